@@ -1,0 +1,1 @@
+"""What a network and a domain mean. Nothing here solves or searches."""

@@ -1,0 +1,315 @@
+"""Piecewise-affine activations, each described in one vocabulary that every search and the checker share.
+
+An activation looks at the signs of some *tests* on its pre-activations z. It fills each of its *slots* with one
+*option*, and the options' *effects* make its outputs. The options of a slot partition the values of z, boundaries
+included, and the one that applies is also the first whose explicit rows all hold.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from sdn_exact.errors import ModelError
+from sdn_exact.model.numbers import exact, exact_text, to_float
+from sdn_solvers.matrix import Array
+
+ZERO, ONE = Fraction(0), Fraction(1)
+LayerPattern = str | tuple[int | None, ...]
+
+
+class Test(NamedTuple):
+    """The affine form `z[plus] - z[minus] - constant`."""
+
+    plus: int
+    minus: int | None = None
+    constant: Fraction = ZERO
+
+
+class Literal(NamedTuple):
+    """The half-space `sign * test > 0`, or `>= 0` unless `strict`."""
+
+    test: int
+    sign: int
+    strict: bool
+
+    def negated(self) -> Literal:
+        return Literal(self.test, -self.sign, not self.strict)
+
+    def holds(self, value: Fraction | int) -> bool:
+        return self.sign * value > 0 or (value == 0 and not self.strict)
+
+
+class Effect(NamedTuple):
+    """Output `output` is `scale * z[source] + offset`. An output i that no effect names is `z[i]`."""
+
+    output: int
+    source: int
+    scale: Fraction
+    offset: Fraction = ZERO
+
+
+class Option(NamedTuple):
+    """One state of a slot. It applies iff all `rows` (explicit) hold, and a literal of each clause (implicit)."""
+
+    rows: tuple[Literal, ...]
+    clauses: tuple[tuple[Literal, ...], ...] = ()
+    effects: tuple[Effect, ...] = ()
+
+
+Slot = tuple[Option, ...]
+
+
+def walls(here: Option, there: Option) -> list[Literal]:
+    """Return the literals, true `here`, whose hyperplanes hold every common boundary of two options of a slot."""
+    theirs = {*there.rows, *(literal for clause in there.clauses for literal in clause)}
+    implicit = {literal for clause in here.clauses for literal in clause}
+    return [row for row in here.rows if row.negated() in theirs] + [
+        row.negated() for row in there.rows if row.negated() in implicit
+    ]
+
+
+def _like(z: Array, value: Fraction) -> Any:
+    return value if z.dtype == object else z.dtype.type(to_float(value))
+
+
+class Activation(ABC):
+    """`choose` and `apply` take a batch (samples, width) of floats, or of Fractions for exact answers."""
+
+    kind: ClassVar[str]
+    continuous: ClassVar[bool] = True
+
+    def outputs(self, width: int) -> int:
+        return width
+
+    def slot_count(self, width: int) -> int:
+        return self.outputs(width)
+
+    def tests(self, width: int) -> list[Test]:
+        return [Test(neuron) for neuron in range(width)]
+
+    @abstractmethod
+    def slots(self, width: int) -> list[Slot]: ...
+
+    @abstractmethod
+    def choose(self, z: Array) -> Array:
+        """Return the option of every slot, (samples, slots)."""
+
+    @abstractmethod
+    def apply(self, z: Array) -> Array: ...
+
+    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
+        """Write a layer's options as users see them."""
+        return "".join(map(str, options))
+
+    def options(self, pattern: Any, width: int) -> tuple[int, ...]:
+        """Undo `pattern`."""
+        return tuple(map(int, pattern))
+
+    def __str__(self) -> str:
+        settings = ", ".join(f"{name} {exact_text(Fraction(value))}" for name, value in vars(self).items())
+        return self.kind.replace("_", " ") + (f" ({settings})" if settings else "")
+
+
+class _Hinge(Activation):
+    """One bit a neuron, 1 iff strictly positive; otherwise the neuron is multiplied by `slope`."""
+
+    slope: Fraction
+
+    def slots(self, width: int) -> list[Slot]:
+        return [
+            (Option((Literal(i, -1, False),), effects=(Effect(i, i, self.slope),)), Option((Literal(i, 1, True),)))
+            for i in range(width)
+        ]
+
+    def choose(self, z: Array) -> Array:
+        return (z > 0).astype(np.int16)
+
+    def apply(self, z: Array) -> Array:
+        return np.where(z > 0, z, z * _like(z, self.slope))
+
+
+@dataclass(frozen=True)
+class Relu(_Hinge):
+    kind = "relu"
+    slope = ZERO
+
+
+@dataclass(frozen=True)
+class Abs(_Hinge):
+    kind = "abs"
+    slope = -ONE
+
+
+@dataclass(frozen=True)
+class LeakyRelu(_Hinge):
+    kind = "leaky_relu"
+    slope: Fraction
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "slope", exact(self.slope, "The slope of a leaky ReLU", ModelError))
+
+
+@dataclass(frozen=True)
+class Clip(Activation):
+    """Three states a neuron: 0 at or below `lower`, 1 between, 2 at or above `upper`."""
+
+    kind = "clip"
+    lower: Fraction
+    upper: Fraction
+
+    def __post_init__(self) -> None:
+        for bound in ("lower", "upper"):
+            object.__setattr__(self, bound, exact(getattr(self, bound), f"The {bound} bound of a clip", ModelError))
+        if self.lower >= self.upper:
+            raise ModelError("A clip's lower bound is not below its upper bound. Swap them, or remove the layer.")
+
+    def tests(self, width: int) -> list[Test]:
+        return [Test(neuron, None, bound) for neuron in range(width) for bound in (self.lower, self.upper)]
+
+    def slots(self, width: int) -> list[Slot]:
+        def slot(neuron: int) -> Slot:
+            low, high = Literal(2 * neuron, -1, False), Literal(2 * neuron + 1, 1, False)
+            return (
+                Option((low,), effects=(Effect(neuron, neuron, ZERO, self.lower),)),
+                Option((low.negated(), high.negated())),
+                Option((high,), effects=(Effect(neuron, neuron, ZERO, self.upper),)),
+            )
+
+        return [slot(neuron) for neuron in range(width)]
+
+    def choose(self, z: Array) -> Array:
+        return (z > _like(z, self.lower)).astype(np.int16) + (z >= _like(z, self.upper))
+
+    def apply(self, z: Array) -> Array:
+        return np.minimum(np.maximum(z, _like(z, self.lower)), _like(z, self.upper))
+
+
+@dataclass(frozen=True)
+class _Grouped(Activation):
+    group_size: int
+
+    def __post_init__(self) -> None:
+        size = exact(self.group_size, "group_size", ModelError)
+        if size.denominator != 1 or size < 1:
+            raise ModelError(f"group_size is {self.group_size!r}. Set it to a whole number, 1 or more.")
+        object.__setattr__(self, "group_size", int(size))
+
+    def group_count(self, width: int) -> int:
+        if width % self.group_size:
+            raise ModelError(
+                f"{width} neurons do not split into groups of {self.group_size}. "
+                f"Set group_size to the value used in training; it must divide {width}."
+            )
+        return width // self.group_size
+
+    def grouped(self, z: Array) -> Array:
+        return z.reshape(len(z), self.group_count(z.shape[1]), self.group_size)
+
+
+class _Extreme(_Grouped):
+    """One output for each consecutive group. Its state is the lowest winning index."""
+
+    sign: ClassVar[int]
+
+    def outputs(self, width: int) -> int:
+        return self.group_count(width)
+
+    def tests(self, width: int) -> list[Test]:
+        groups = (range(first, first + self.group_size) for first in range(0, width, self.group_size))
+        return [Test(i, j) for group in groups for i, j in combinations(group, 2)]
+
+    def slots(self, width: int) -> list[Slot]:
+        size = self.group_size
+        tie = {pair: n for n, pair in enumerate(combinations(range(size), 2))}
+
+        def wins(group: int, i: int) -> Option:
+            first = group * len(tie)
+            earlier = (Literal(first + tie[j, i], -self.sign, True) for j in range(i))
+            later = (Literal(first + tie[i, j], self.sign, False) for j in range(i + 1, size))
+            return Option((*earlier, *later), effects=(Effect(group, group * size + i, ONE),))
+
+        return [tuple(wins(group, i) for i in range(size)) for group in range(self.outputs(width))]
+
+    def choose(self, z: Array) -> Array:
+        return (self.sign * self.grouped(z)).argmax(2).astype(np.int16)
+
+    def apply(self, z: Array) -> Array:
+        return self.sign * (self.sign * self.grouped(z)).max(2)
+
+    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
+        return tuple(options)
+
+
+class Max(_Extreme):
+    kind = "max"
+    sign = 1
+
+
+class Min(_Extreme):
+    kind = "min"
+    sign = -1
+
+
+@dataclass(frozen=True)
+class Door(_Grouped):
+    """The sliding door activation. Slot 0 is the active door and slot 1 the inactive; the last option is "absent".
+
+    The first group that is all strictly positive is multiplied by `alpha`, the first that is all strictly
+    negative becomes 0, and the others pass unchanged.
+    """
+
+    kind = "sliding_door"
+    continuous = False
+    alpha: Fraction = Fraction(2)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "alpha", exact(self.alpha, "A sliding door's alpha", ModelError))
+
+    def outputs(self, width: int) -> int:
+        return self.group_count(width) * self.group_size
+
+    def slot_count(self, width: int) -> int:
+        return 2
+
+    def slots(self, width: int) -> list[Slot]:
+        groups = [range(first, first + self.group_size) for first in range(0, width, self.group_size)]
+
+        def slot(sign: int, scale: Fraction) -> Slot:
+            fails = tuple(tuple(Literal(i, -sign, False) for i in group) for group in groups)
+            return tuple(
+                Option(
+                    rows=tuple(Literal(i, sign, True) for i in group),
+                    clauses=fails[:door],
+                    effects=tuple(Effect(i, i, scale) for i in group),
+                )
+                for door, group in enumerate([*groups, range(0)])
+            )
+
+        return [slot(1, self.alpha), slot(-1, ZERO)]
+
+    def choose(self, z: Array) -> Array:
+        groups, absent = self.grouped(z), np.ones((len(z), 1), dtype=bool)
+        doors = [np.hstack([side.all(2), absent]).argmax(1) for side in (groups > 0, groups < 0)]
+        return np.stack(doors, axis=1).astype(np.int16)
+
+    def apply(self, z: Array) -> Array:
+        doors, group = self.choose(z), np.arange(z.shape[1]) // self.group_size
+        opened = np.where(group == doors[:, :1], z * _like(z, self.alpha), z)
+        return np.where(group == doors[:, 1:], _like(z, ZERO), opened)
+
+    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
+        return tuple(None if door == self.group_count(width) else door for door in options)
+
+    def options(self, pattern: Any, width: int) -> tuple[int, ...]:
+        return tuple(self.group_count(width) if door is None else int(door) for door in pattern)
+
+
+KINDS: dict[str, type[Activation]] = {kind.kind: kind for kind in (Door, Relu, LeakyRelu, Abs, Clip, Max, Min)}

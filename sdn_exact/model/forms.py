@@ -1,0 +1,127 @@
+"""The exact affine forms and rules that a pattern gives, on the cube coordinates of a domain."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdn_exact.model.activations import Literal, Option, Slot, walls
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Affine, Key, Network
+from sdn_solvers.matrix import Matrix
+
+# Enough for the prefixes of a search's recent regions, without holding a whole atlas in big integers.
+_CACHED_ENTRIES = 4_000_000
+
+
+class Rules(NamedTuple):
+    """A point has the pattern iff all `rows` (explicit) hold, and a literal of each of the `clauses` (implicit)."""
+
+    rows: tuple[Literal, ...]
+    clauses: tuple[tuple[Literal, ...], ...]
+
+
+class Forms:
+    """A network on a domain. Tests and slots are numbered through all stages, and a key may be cut short anywhere."""
+
+    def __init__(self, network: Network, box: Box) -> None:
+        self.network, self.box = network, box
+        self.dimension = len(box.free)
+        self.stage_tests = [stage.activation.tests(stage.affine.width) for stage in network.stages]
+        self.first_tests = tuple(accumulate(map(len, self.stage_tests), initial=0))
+        self.stage_of_slot = [n for n, stage in enumerate(network.stages) for _ in range(stage.slot_count)]
+        widest = max(stage.affine.width for stage in network.stages)
+        cache = lru_cache(max(16, _CACHED_ENTRIES // (8 * widest * (self.dimension + 1))))
+        self._preactivations = cache(self._compose)
+        self._outputs = cache(self._activate)
+        self._tests = cache(self._stage_tests)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Forms, (self.network, self.box)
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Every slot of a key, with its literals numbered through all stages."""
+
+        def shifted(literals: Sequence[Literal], first: int) -> tuple[Literal, ...]:
+            return tuple(Literal(test + first, sign, strict) for test, sign, strict in literals)
+
+        return [
+            tuple(Option(shifted(o.rows, first), tuple(shifted(c, first) for c in o.clauses), o.effects) for o in slot)
+            for stage, first in zip(self.network.stages, self.first_tests)
+            for slot in stage.slots
+        ]
+
+    def rules(self, key: Key) -> Rules:
+        options = [slot[option] for slot, option in zip(self.slots, key)]
+        return Rules(tuple(r for o in options for r in o.rows), tuple(c for o in options for c in o.clauses))
+
+    def walls(self, here: Key, there: Key) -> list[Literal]:
+        """Return the literals, true `here`, whose hyperplanes hold every common boundary of two different keys."""
+        slot = first_difference(here, there)
+        return walls(self.slots[slot][here[slot]], self.slots[slot][there[slot]])
+
+    def tests(self, key: Key) -> Matrix:
+        """Return the tests of every stage that the key reaches, one form a row."""
+        return Matrix.join(
+            self.stage_forms(key, stage) for stage in range(self.stage_of_slot[max(len(key), 1) - 1] + 1)
+        )
+
+    def stage_forms(self, key: Key, stage: int) -> Matrix:
+        """Return one stage's tests. Only the options of earlier stages matter."""
+        return self._tests(key[: self.network.first_slots[stage]], stage)
+
+    def preactivations(self, key: Key, stage: int) -> Matrix:
+        """Return one stage's pre-activations. Those of the last stage are the network's outputs."""
+        return self._preactivations(key[: self.network.first_slots[stage]], stage)
+
+    def _stage_tests(self, prefix: Key, stage: int) -> Matrix:
+        z, tests = self._preactivations(prefix, stage), self.stage_tests[stage]
+        forms = z[[test.plus for test in tests]]
+        if any(test.minus is not None for test in tests):
+            forms = forms - z[[test.minus for test in tests]]
+        return _plus_constants(forms, [-test.constant for test in tests])
+
+    def _compose(self, prefix: Key, stage: int) -> Matrix:
+        affine, starts = self.network.stages[stage].affine, self.network.first_signals
+        total = self.read_inputs(affine)
+        for layer in range(stage):
+            first, last = max(affine.start, starts[layer]), min(affine.stop, starts[layer + 1])
+            if first < last:
+                outputs = self._outputs(prefix[: self.network.first_slots[layer + 1]], layer)
+                weights = affine.matrix[:, first - affine.start : last - affine.start]
+                total = total + weights @ outputs[first - starts[layer] : last - starts[layer]]
+        return total
+
+    def read_inputs(self, affine: Affine) -> Matrix:
+        """Return the part of an affine map that no pattern changes: its bias, and its terms in the inputs."""
+        read = max(0, min(affine.stop, self.network.inputs) - affine.start)
+        forms = np.zeros((affine.width, (self.network.inputs if read else self.dimension) + 1), dtype=object)
+        forms[:, affine.start : affine.start + read] = affine.matrix.numerators[:, :read]
+        forms[:, -1] = affine.matrix.numerators[:, -1]
+        matrix = Matrix(forms, affine.matrix.denominator)
+        return self.box.on_cube(matrix) if read else matrix
+
+    def _activate(self, prefix: Key, stage: int) -> Matrix:
+        layer, first = self.network.layers[stage], self.network.first_slots[stage]
+        sources: list[int] = list(range(layer.outputs))
+        scales: list[Any] = [1] * layer.outputs
+        offsets: list[Any] = [0] * layer.outputs
+        for slot, option in zip(layer.slots, prefix[first:]):
+            for output, *effect in slot[option].effects:
+                sources[output], scales[output], offsets[output] = effect  # type: ignore[assignment]
+        return _plus_constants(self.preactivations(prefix, stage)[sources] * Matrix.of(scales)[:, None], offsets)
+
+
+def first_difference(here: Key, there: Key) -> int:
+    return next(slot for slot, (a, b) in enumerate(zip(here, there)) if a != b)
+
+
+def _plus_constants(forms: Matrix, constants: Sequence[Any]) -> Matrix:
+    if not any(constants):
+        return forms
+    return Matrix.join([forms[:, :-1], forms[:, -1:] + Matrix.of(constants)[:, None]], axis=1)

@@ -1,0 +1,300 @@
+"""A network: a sequence of piecewise-affine layers, each reading the input and any earlier layers."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import DomainError, ModelError, OptionError
+from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Slot
+from sdn_exact.model.box import Box, exact_vector
+from sdn_solvers.matrix import Array, Matrix, Vector
+
+Key = tuple[int, ...]
+"""The option of every slot, layer by layer, then the class. Sorted keys are in the order of the paper's Theorem 1."""
+Pattern = tuple[LayerPattern, ...]
+
+
+@dataclass(frozen=True)
+class Affine:
+    """Exact affine forms of the *signals* from `start` on: weights, then the bias in the last column.
+
+    The signals are the network's inputs followed by each layer's outputs, in order.
+    """
+
+    matrix: Matrix
+    start: int = 0
+
+    @property
+    def width(self) -> int:
+        return len(self.matrix)
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.matrix.shape[1] - 1
+
+
+@dataclass(frozen=True)
+class Layer:
+    affine: Affine
+    activation: Activation
+
+    @property
+    def outputs(self) -> int:
+        return self.activation.outputs(self.affine.width)
+
+    @property
+    def slot_count(self) -> int:
+        return self.activation.slot_count(self.affine.width)
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        return self.activation.slots(self.affine.width)
+
+
+@dataclass(frozen=True, repr=False)
+class Network:
+    """The function that real arithmetic gives on the exact values of the weights.
+
+    `dtype` is the float type that the model runs in. `dropped` names a final operator that an import left out:
+    the classes are still the file's, but the output values are not.
+    """
+
+    inputs: int
+    layers: tuple[Layer, ...]
+    output: Affine
+    domain: Box | None = None
+    argmin: bool = False
+    input_names: tuple[str, ...] | None = None
+    class_names: tuple[str, ...] | None = None
+    dtype: str = "float64"
+    dropped: str | None = None
+    caveats: tuple[str, ...] = ()
+    name: str = field(default="network", compare=False)
+
+    def __post_init__(self) -> None:
+        signals = self.inputs
+        for index, layer in enumerate(self.stages):
+            if not 0 <= layer.affine.start <= layer.affine.stop <= signals or not layer.affine.width:
+                raise ModelError(f"Layer {index} is empty, or reads values that do not exist yet. Check its shape.")
+            try:
+                signals += layer.outputs
+            except ModelError as error:
+                raise ModelError(f"Layer {index}: {error}") from None
+        if self.argmin and self.outputs == 1:
+            raise OptionError("argmin needs two outputs or more: one output gives class 1 iff it is > 0. Drop argmin.")
+        for what, names, count in (("input", self.input_names, self.inputs), ("class", self.class_names, self.classes)):
+            if names is not None and not len(names) == len(set(names)) == count:
+                raise OptionError(f"The network needs {count} distinct {what} names, not {list(names)!r:.200}.")
+        if self.domain is not None:
+            object.__setattr__(self, "domain", self.domain.fitted(self.inputs, self.input_names))
+
+    @staticmethod
+    def chain(
+        weights: Sequence[Any], biases: Sequence[Any], activations: Sequence[Activation], **details: Any
+    ) -> Network:
+        """Build a plain stack from weights (out × in) and biases, with one activation for each layer but the last."""
+        if not len(weights) == len(biases) == len(activations) + 1:
+            raise ModelError(
+                f"Got {len(weights)} weight matrices, {len(biases)} biases and {len(activations)} activations. "
+                "Give one bias for each matrix, and one activation for each but the last."
+            )
+        matrices = [_layer_matrix(index, weight, bias) for index, (weight, bias) in enumerate(zip(weights, biases))]
+        inputs = matrices[0].shape[1] - 1
+        start, width, layers = 0, inputs, []
+        for index, (matrix, activation) in enumerate(zip(matrices, [*activations, Relu()])):
+            if matrix.shape[1] - 1 != width:
+                raise ModelError(f"Layer {index} reads {matrix.shape[1] - 1} values but gets {width}. Use out × in.")
+            layers.append(Layer(Affine(matrix, start), activation))
+            try:
+                start, width = start + width, layers[-1].outputs
+            except ModelError as error:
+                raise ModelError(f"Layer {index}: {error}") from None
+        details.setdefault("dtype", "float32" if getattr(weights[0], "dtype", None) == np.float32 else "float64")
+        return Network(inputs, tuple(layers[:-1]), layers[-1].affine, **details)
+
+    @property
+    def outputs(self) -> int:
+        return self.output.width
+
+    @property
+    def classes(self) -> int:
+        return max(self.outputs, 2)
+
+    @property
+    def continuous(self) -> bool:
+        return all(layer.activation.continuous for layer in self.layers)
+
+    @property
+    def decision_rule(self) -> str:
+        if self.outputs == 1:
+            return "class 1 iff the output is > 0"
+        return f"the {'smallest' if self.argmin else 'largest'} output wins, the lowest index on a tie"
+
+    @cached_property
+    def stages(self) -> tuple[Layer, ...]:
+        """The layers, then the decision as one more layer whose only slot is the class."""
+        decision = Relu() if self.outputs == 1 else (Min if self.argmin else Max)(self.outputs)
+        return (*self.layers, Layer(self.output, decision))
+
+    @cached_property
+    def first_slots(self) -> tuple[int, ...]:
+        """Where each stage's options start in a key, and then the length of a key."""
+        return tuple(accumulate((stage.slot_count for stage in self.stages), initial=0))
+
+    @cached_property
+    def first_signals(self) -> tuple[int, ...]:
+        """Where each layer's outputs start among the signals, and then the number of signals."""
+        return tuple(accumulate((layer.outputs for layer in self.layers), initial=self.inputs))
+
+    @cached_property
+    def hash(self) -> str:
+        """SHA-256 of the exact weights, the wiring and the activations. Names, domain and decision rule are apart."""
+        digest = hashlib.sha256(f"inputs {self.inputs}\n".encode())
+        kinds = [" ".join(map(str, [a.kind, *vars(a).values()])) for a in (layer.activation for layer in self.layers)]
+        for stage, kind in zip(self.stages, [*kinds, "output"]):
+            matrix = stage.affine.matrix.reduced()
+            numbers = " ".join(
+                map(hex, [stage.affine.start, *matrix.shape, matrix.denominator, *matrix.numerators.flat])
+            )
+            digest.update(f"{kind}\n{numbers}\n".encode())
+        return digest.hexdigest()
+
+    def replace(self, **changes: Any) -> Network:
+        """Return a copy with other details, such as `argmin=True` or `class_names=("no", "yes")`."""
+        names = {key: tuple(map(str, value)) for key, value in changes.items() if key.endswith("_names") and value}
+        return replace(self, **changes | names)
+
+    def box(self, domain: Box | None = None) -> Box:
+        """Return `domain` with a bound for every input, or else the stored domain."""
+        domain = self.domain if domain is None else domain
+        if domain is None:
+            raise DomainError(
+                "The network stores no domain. Give one: --lower and --upper, or --domain FILE; in Python, Box(0, 1)."
+            )
+        if not isinstance(domain, Box):
+            raise DomainError(f"The domain is a {type(domain).__name__}. Give a Box, such as Box(0, 1).")
+        return domain.fitted(self.inputs, self.input_names or (self.domain.names if self.domain else None))
+
+    def point(self, values: Any) -> Vector:
+        """Read one input exactly."""
+        point = exact_vector(values, "A coordinate")
+        if len(point) != self.inputs:
+            raise DomainError(f"The point has {len(point)} coordinates. Give one for each of the {self.inputs} inputs.")
+        return point
+
+    def class_name(self, label: int) -> str:
+        return self.class_names[label] if self.class_names else str(label)
+
+    def pattern(self, key: Sequence[int]) -> Pattern:
+        return tuple(
+            layer.activation.pattern([*map(int, key[first:last])], layer.affine.width)
+            for layer, first, last in zip(self.layers, self.first_slots, self.first_slots[1:])
+        )
+
+    def key(self, pattern: Sequence[Any], label: int | str | None = None) -> Key:
+        """Undo `pattern`, and append the class, by index or name, if one is given."""
+        parts = (
+            list(pattern) if label is None else [*pattern, [index_of(label, self.class_names, self.classes, "class")]]
+        )
+        try:
+            stages = zip(self.stages[: len(self.layers) + (label is not None)], parts, strict=True)
+            key = [
+                range(len(slot)).index(option)
+                for stage, part in stages
+                for slot, option in zip(stage.slots, stage.activation.options(part, stage.affine.width), strict=True)
+            ]
+        except (TypeError, ValueError):
+            example = [*self.pattern([0] * self.first_slots[-1])]
+            raise OptionError(f"{pattern!r:.200} is not a pattern of this network. Write it like {example}.") from None
+        return tuple(key)
+
+    def evaluate(self, points: Any, dtype: str = "float64") -> Array:
+        """Return the outputs in floating point, for one input or a batch (samples, inputs)."""
+        *_, outputs = self.preactivations(self._batch(points, dtype))
+        return outputs[0] if np.ndim(points) == 1 else outputs
+
+    def classify(self, points: Any, dtype: str = "float64") -> Array:
+        """Return the classes in floating point, for one input or a batch."""
+        labels = self.stages[-1].activation.choose(np.atleast_2d(self.evaluate(points, dtype)))[:, 0]
+        return labels[0] if np.ndim(points) == 1 else labels
+
+    def keys(self, points: Any) -> Array:
+        """Return the key of each input of a batch, in floating point."""
+        return self._choices(self._batch(points, "float64"))
+
+    def evaluate_exact(self, point: Any) -> Vector:
+        *_, outputs = self.preactivations(np.array([self.point(point)], dtype=object))
+        return tuple(outputs[0])
+
+    def key_exact(self, point: Any) -> Key:
+        return tuple(self._choices(np.array([self.point(point)], dtype=object))[0].tolist())
+
+    def classify_exact(self, point: Any) -> int:
+        return self.key_exact(point)[-1]
+
+    def preactivations(self, points: Array) -> Iterator[Array]:
+        """Yield every stage's pre-activations for a batch, in its own type: floats, or Fractions."""
+        signals = np.empty((len(points), self.first_signals[-1]), dtype=points.dtype)
+        signals[:, : self.inputs] = points
+        for stage, first in zip(self.stages, self.first_signals):
+            matrix, read = stage.affine.matrix, signals[:, stage.affine.start : stage.affine.stop]
+            with np.errstate(all="ignore"):
+                if points.dtype == object:
+                    z = (Matrix.of(read) @ matrix[:, :-1].T + matrix[:, -1]).fractions()
+                else:
+                    rounded = matrix.floats.astype(points.dtype, copy=False)
+                    z = read @ rounded[:, :-1].T + rounded[:, -1]
+                if stage is not self.stages[-1]:
+                    signals[:, first : first + stage.outputs] = stage.activation.apply(z)
+            yield z
+
+    def _choices(self, points: Array) -> Array:
+        return np.hstack([stage.activation.choose(z) for stage, z in zip(self.stages, self.preactivations(points))])
+
+    def _batch(self, points: Any, dtype: str) -> Array:
+        try:
+            batch = np.atleast_2d(np.asarray(points, dtype=dtype))
+        except (TypeError, ValueError) as error:
+            raise DomainError(f"The inputs are not an array of numbers ({error}). Give one row a sample.") from None
+        if batch.shape[1:] != (self.inputs,):
+            raise DomainError(f"The inputs have shape {batch.shape}. Give {self.inputs} columns, one row a sample.")
+        return batch
+
+    def __repr__(self) -> str:
+        widths = "-".join(map(str, [self.inputs, *(stage.affine.width for stage in self.stages)]))
+        kinds = dict.fromkeys(str(layer.activation) for layer in self.layers)
+        return f"<Network {self.name} {widths}: {'; '.join(kinds) or 'affine'}>"
+
+
+def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str) -> int:
+    """Return the index of an input, output or class given by name or by index. A name wins over a numeral."""
+    if isinstance(item, str) and names and item in names:
+        return list(names).index(item)
+    if str(item).strip().isdecimal() and int(item) < count:
+        return int(item)
+    known = f", or one of {', '.join(names[:12])}{', …' * (len(names) > 12)}" if names else ""
+    raise OptionError(f"There is no {what} {item!r}. Give an index from 0 to {count - 1}{known}.")
+
+
+def _layer_matrix(index: int, weight: Any, bias: Any) -> Matrix:
+    try:
+        weight, bias = np.asarray(weight), np.asarray(bias)
+        if weight.ndim != 2 or bias.shape != weight.shape[:1] or not weight.size:
+            raise ModelError(
+                f"Layer {index} has weights {weight.shape} and biases {bias.shape}. Use out × in, and out."
+            )
+        if weight.dtype.kind == bias.dtype.kind == "f":
+            return Matrix.from_floats(np.column_stack([weight, bias]))
+        return Matrix.of(np.column_stack([weight.astype(object), bias.astype(object)]))
+    except (ValueError, OverflowError, AttributeError):
+        raise ModelError(
+            f"Layer {index} has a weight or bias that is NaN, infinite or not a number. "
+            "Training may have diverged: save the network again from a sound checkpoint."
+        ) from None

@@ -1,0 +1,63 @@
+"""Exact numbers in and out: text is an exact decimal, a float is its binary value."""
+
+import math
+import re
+from collections.abc import Iterable
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import InputError, OptionError
+from sdn_solvers.matrix import nearest_float
+
+Number = int | float | str | Fraction | Decimal
+
+MAX_DIGITS = 4000
+_EXPONENT = re.compile(r"[eE]([-+]?[\d_]+)$")
+_PLAIN_DIGITS = 10**600  # `str` refuses integers far longer than this; Decimal does not
+
+
+def exact(value: Any, what: str = "The value", error: type[InputError] = OptionError) -> Fraction:
+    """Return the exact value of a number, or of text such as `0.1`, `1e-30` or `1/3`."""
+    if isinstance(value, Fraction):
+        return value
+    if isinstance(value, np.generic):
+        value = value.item()
+    try:
+        if isinstance(value, str | Decimal):
+            value = str(value).strip().replace("−", "-")
+            exponent = _EXPONENT.search(value)
+            if len(value) > MAX_DIGITS or (exponent and abs(int(exponent[1])) > MAX_DIGITS):
+                raise error(f"{what} has more than {MAX_DIGITS} digits. Write a shorter number.")
+        return Fraction(value)
+    except (ValueError, TypeError, OverflowError, ZeroDivisionError):
+        raise error(f"{what} is {value!r:.60}, not a finite number. Write it like 0.25, 1e-3 or 1/3.") from None
+
+
+def exact_text(value: Fraction) -> str:
+    """Write a number exactly: as a decimal where that is short, and otherwise as `p/q`."""
+    numerator, denominator = value.as_integer_ratio()
+    if abs(numerator) < _PLAIN_DIGITS:
+        places = next((n for n in range(31) if 10**n % denominator == 0), None)
+        if places is not None:
+            digits = str(abs(numerator) * 10**places // denominator).rjust(places + 1, "0")
+            return "-" * (numerator < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
+    return f"{Decimal(numerator)}/{Decimal(denominator)}"
+
+
+def to_float(value: Fraction | float) -> float:
+    return nearest_float(*value.as_integer_ratio()) if isinstance(value, Fraction) else float(value)
+
+
+def json_number(value: Fraction | float) -> float | str:
+    """Round for JSON, which has no infinity."""
+    rounded = to_float(value)
+    return rounded if math.isfinite(rounded) else str(rounded)
+
+
+def short_text(values: Iterable[Fraction | float], most: int = 6) -> str:
+    """Write a point for a person: rounded, and cut short after `most` coordinates."""
+    texts = [f"{to_float(value):.6g}" for value in values]
+    return f"({', '.join(texts if len(texts) <= most else [*texts[: most - 1], '…'])})"

@@ -1,0 +1,156 @@
+"""Exact rational arrays: Python integers over one common denominator."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Vector = tuple[Fraction, ...]
+
+# From this many multiplications for each entry converted, FLINT repays the conversion.
+_FLINT_RATIO = 6
+
+
+def nearest_float(numerator: int, denominator: int) -> float:
+    """Return the correctly rounded quotient, or an infinity where it overflows."""
+    try:
+        return numerator / denominator
+    except OverflowError:
+        return math.inf if (numerator > 0) == (denominator > 0) else -math.inf
+
+
+class Matrix:
+    """An immutable rational array of any shape: `numerators / denominator`, with `denominator > 0`.
+
+    A matrix of affine forms holds one form a row, with the constant term last.
+    """
+
+    def __init__(self, numerators: Array, denominator: int = 1) -> None:
+        self.numerators: Array = np.asarray(numerators, dtype=object)
+        self.denominator = denominator
+
+    @staticmethod
+    def from_floats(values: Any) -> Matrix:
+        """Take finite floats at their exact binary values."""
+        floats = np.asarray(values, dtype=np.float64)
+        if not np.isfinite(floats).all():
+            raise ValueError("NaN and infinity have no exact value")
+        fractions, exponents = np.frexp(floats.ravel())
+        mantissas = np.ldexp(fractions, 53).astype(np.int64)
+        trailing_zeros = np.maximum(np.frexp((mantissas & -mantissas).astype(np.float64))[1] - 1, 0)
+        exponents = np.where(mantissas == 0, 0, exponents - 53 + trailing_zeros)
+        lowest = int(exponents.min(initial=0))
+        numerators = (mantissas >> trailing_zeros).astype(object) << (exponents - lowest).astype(object)
+        matrix = Matrix(numerators.reshape(floats.shape), 1 << -lowest)
+        matrix.__dict__["floats"] = floats.copy()
+        return matrix
+
+    @staticmethod
+    def of(values: Any) -> Matrix:
+        """Take a nested sequence of integers, floats and Fractions at their exact values."""
+        entries = np.asarray(values, dtype=object)
+        ratios = [(int(v), 1) if isinstance(v, np.integer) else v.as_integer_ratio() for v in entries.flat]
+        denominator = math.lcm(*{q for _, q in ratios})
+        numerators = np.array([p * (denominator // q) for p, q in ratios], dtype=object)
+        return Matrix(numerators.reshape(entries.shape), denominator)
+
+    @staticmethod
+    def zeros(*shape: int) -> Matrix:
+        return Matrix(np.zeros(shape, dtype=object))
+
+    @staticmethod
+    def identity(rows: int, columns: int | None = None) -> Matrix:
+        return Matrix(np.eye(rows, columns, dtype=object))
+
+    @staticmethod
+    def join(parts: Iterable[Matrix], axis: int = 0) -> Matrix:
+        parts = list(parts)
+        denominator = math.lcm(*(part.denominator for part in parts))
+        return Matrix(np.concatenate([part._over(denominator) for part in parts], axis), denominator)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.numerators.shape
+
+    @property
+    def T(self) -> Matrix:
+        return Matrix(self.numerators.T, self.denominator)
+
+    @cached_property
+    def floats(self) -> Array:
+        """Each entry rounded to the nearest float64."""
+        rounded = [nearest_float(numerator, self.denominator) for numerator in self.numerators.flat]
+        return np.array(rounded, dtype=np.float64).reshape(self.shape)
+
+    def fractions(self) -> Array:
+        entries = [Fraction(numerator, self.denominator) for numerator in self.numerators.flat]
+        return np.array(entries, dtype=object).reshape(self.shape)
+
+    def reduced(self) -> Matrix:
+        """Return the same values over their least common denominator."""
+        divisor = math.gcd(self.denominator, *self.numerators.flat)
+        return self if divisor == 1 else Matrix(self.numerators // divisor, self.denominator // divisor)
+
+    def reshape(self, *shape: int) -> Matrix:
+        return Matrix(self.numerators.reshape(shape), self.denominator)
+
+    def at(self, point: Sequence[Fraction]) -> Vector:
+        """Evaluate each row as an affine form."""
+        return tuple((self @ Matrix.of([*point, 1])).fractions())
+
+    def _over(self, denominator: int) -> Array:
+        factor = denominator // self.denominator
+        return self.numerators if factor == 1 else self.numerators * factor
+
+    def __len__(self) -> int:
+        return len(self.numerators)
+
+    def __getitem__(self, index: Any) -> Matrix:
+        return Matrix(self.numerators[index], self.denominator)
+
+    def __neg__(self) -> Matrix:
+        return Matrix(-self.numerators, self.denominator)
+
+    def __add__(self, other: Matrix) -> Matrix:
+        denominator = math.lcm(self.denominator, other.denominator)
+        return Matrix(self._over(denominator) + other._over(denominator), denominator)
+
+    def __sub__(self, other: Matrix) -> Matrix:
+        return self + -other
+
+    def __mul__(self, other: Matrix | Fraction | int) -> Matrix:
+        """Multiply entry by entry, with numpy's broadcasting."""
+        factor = other.numerators if isinstance(other, Matrix) else other.numerator
+        return Matrix(self.numerators * factor, self.denominator * other.denominator)
+
+    def __matmul__(self, other: Matrix) -> Matrix:
+        return Matrix(integer_product(self.numerators, other.numerators), self.denominator * other.denominator)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Matrix) and self.shape == other.shape and not (self - other).numerators.any()
+
+    def __hash__(self) -> int:
+        reduced = self.reduced()
+        return hash((reduced.denominator, *reduced.numerators.flat))
+
+    def __repr__(self) -> str:
+        return f"Matrix({np.array2string(self.fractions(), separator=', ', formatter={'object': str})})"
+
+
+def integer_product(left: Array, right: Array) -> Array:
+    """Multiply two arrays of Python integers as matrices."""
+    if left.ndim == right.ndim == 2:
+        rows, columns = len(left), right.shape[1]
+        if left.size * columns > _FLINT_RATIO * (left.size + right.size + rows * columns):
+            from flint import fmpz_mat
+
+            product = fmpz_mat(left.tolist()) * fmpz_mat(right.tolist())
+            return np.array([*map(int, product.entries())], dtype=object).reshape(rows, columns)
+    return left @ right
