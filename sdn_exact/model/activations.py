@@ -19,6 +19,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.model.numbers import exact, exact_text, to_float
 from sdn_solvers.matrix import Array
+from sdn_solvers.rules import Literal
 
 ZERO, ONE = Fraction(0), Fraction(1)
 LayerPattern = str | tuple[int | None, ...]
@@ -30,20 +31,6 @@ class Test(NamedTuple):
     plus: int
     minus: int | None = None
     constant: Fraction = ZERO
-
-
-class Literal(NamedTuple):
-    """The half-space `sign * test > 0`, or `>= 0` unless `strict`."""
-
-    test: int
-    sign: int
-    strict: bool
-
-    def negated(self) -> Literal:
-        return Literal(self.test, -self.sign, not self.strict)
-
-    def holds(self, value: Fraction | int) -> bool:
-        return self.sign * value > 0 or (value == 0 and not self.strict)
 
 
 class Effect(NamedTuple):

@@ -5,24 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from sdn_exact.model.activations import Literal, Option, Slot, walls
+from sdn_exact.model.activations import Option, Slot, walls
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Affine, Key, Network
 from sdn_solvers.matrix import Matrix
+from sdn_solvers.rules import Literal, Rules
 
 # Enough for the prefixes of a search's recent regions, without holding a whole atlas in big integers.
 _CACHED_ENTRIES = 4_000_000
-
-
-class Rules(NamedTuple):
-    """A point has the pattern iff all `rows` (explicit) hold, and a literal of each of the `clauses` (implicit)."""
-
-    rows: tuple[Literal, ...]
-    clauses: tuple[tuple[Literal, ...], ...]
 
 
 class Forms:

@@ -154,3 +154,11 @@ def integer_product(left: Array, right: Array) -> Array:
             product = fmpz_mat(left.tolist()) * fmpz_mat(right.tolist())
             return np.array([*map(int, product.entries())], dtype=object).reshape(rows, columns)
     return left @ right
+
+
+def solve(square: Array, right: Array) -> Matrix:
+    """Solve an integer system for one right-hand side. Raises ZeroDivisionError if it is singular."""
+    from flint import fmpz_mat
+
+    numerators, denominator = fmpz_mat(square.tolist()).solve(fmpz_mat(right[:, None].tolist())).numer_denom()
+    return Matrix(np.array([*map(int, numerators.entries())], dtype=object), int(denominator))

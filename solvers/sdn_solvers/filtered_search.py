@@ -1,0 +1,259 @@
+"""The compiled clause search. Floats answer only where a rigorous error bound agrees; otherwise it says DOUBT.
+
+It is the filter in front of `search`, and answers the same questions. A refutation is written to `trace` as integers:
+
+    0                              a clause is false under the signs assumed
+    n > 0, then n × (test, weight) the weighted sum of the tests is negative on the cube
+    -1 - code, then two more       a case split: first with that row, then with its opposite
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_solvers.compiled import inlined, part
+from sdn_solvers.matrix import Array
+from sdn_solvers.simplex import (
+    FEASIBLE,
+    INFEASIBLE,
+    Simplex,
+    copy_state,
+    new_simplex,
+    sign_of,
+    solve,
+    value_at,
+)
+
+EMPTY, FOUND, DOUBT = 0, 1, 2
+ROWS, CLAUSES, TRACE, PLANE, SOLVES = range(5)
+POINT_SCALE = 2.0**44
+_SHORT_WEIGHTS, _LONG_WEIGHTS = 2.0**16, 2.0**52
+_SATISFIED, _BLOCKED = -1, -2
+_DEEPEST_BIT = 62
+
+
+class Solver(NamedTuple):
+    lp: Simplex
+    counts: Array  # indexed by ROWS, CLAUSES, TRACE, PLANE (a test, or -1) and SOLVES
+    signs: Array  # the sign assumed for each test, or 0
+    bits: Array  # for each assumed test, the bit of the branch that assumed it; 0 for explicit rows
+    clause_starts: Array
+    literals: Array
+    trace: Array
+    witness: Array
+    sums: Array
+    branches: Array  # for each depth: the row code, where its trace and its second half start, and what the first used
+
+
+def new_solver(tests: int, variables: int, levels: int, literals: int, trace: int) -> Solver:
+    """`levels` is how many states the caller keeps; branching gets the rest."""
+    depth = min(tests, literals) + 1
+    return Solver(
+        new_simplex(tests, variables, levels + depth),
+        np.array([0, 0, 0, -1, 0]),
+        np.zeros(tests, np.int64),
+        np.zeros(tests, np.int64),
+        np.zeros(literals + 2, np.int64),
+        np.zeros(literals + 1, np.int64),
+        np.empty(trace, np.int64),
+        np.zeros(variables),
+        np.zeros(variables + 1),
+        np.zeros((depth, 4), np.int64),
+    )
+
+
+@inlined
+def push_row(solver: Solver, code: int, bit: int) -> None:
+    solver.lp.rows[solver.counts[ROWS]] = code
+    solver.counts[ROWS] += 1
+    solver.signs[code >> 1], solver.bits[code >> 1] = sign_of(code), bit
+
+
+@inlined
+def pop_rows(solver: Solver, count: int) -> None:
+    for i in range(count, solver.counts[ROWS]):
+        solver.signs[solver.lp.rows[i] >> 1] = 0
+    solver.counts[ROWS] = count
+
+
+@inlined
+def write(solver: Solver, word: int) -> None:
+    """A full trace keeps its last word, and `has_room` turns the answer into DOUBT."""
+    solver.trace[solver.counts[TRACE]] = word
+    solver.counts[TRACE] = min(solver.counts[TRACE] + 1, len(solver.trace) - 1)
+
+
+@inlined
+def has_room(solver: Solver) -> bool:
+    return solver.counts[TRACE] < len(solver.trace) - 1
+
+
+@part
+def search(solver: Solver, level: int, solved: int, hint: Array) -> int:
+    """Decide the rows and clauses from state `level`, which meets `rows[:solved]`, and is left meeting all the rows.
+
+    FOUND leaves a point in `witness`: on the plane, the point that `onto_plane` makes of it. `hint` is tried first.
+    """
+    lp, branches, explicit = solver.lp, solver.branches, solver.counts[ROWS]
+    depth, answer = 0, DOUBT
+    while True:
+        solver.counts[SOLVES] += 1
+        status = solve(lp, level + depth, solved, solver.counts[ROWS])
+        used = -1
+        if status == FEASIBLE:
+            if depth == 0 and _is_witness(solver, hint):
+                answer = FOUND
+                break
+            code, used = _branching_row(solver, lp.point[level + depth])
+            if code == _SATISFIED:
+                answer = FOUND if _is_witness(solver, lp.point[level + depth]) else DOUBT
+                break
+            if code != _BLOCKED:
+                branches[depth, 0], branches[depth, 1], branches[depth, 2] = code, solver.counts[TRACE], -1
+                write(solver, -1 - code)
+                solved, depth = _enter(solver, level, depth, code), depth + 1
+                continue
+            write(solver, 0)
+        elif status == INFEASIBLE:
+            used = write_farkas(solver, level + depth)
+        if used < 0 or not has_room(solver):
+            break
+        depth = _backtrack(solver, depth, used)
+        if depth < 0:
+            answer = EMPTY
+            break
+        pop_rows(solver, explicit + depth)
+        solved, depth = _enter(solver, level, depth, branches[depth, 0] ^ 1), depth + 1
+    pop_rows(solver, explicit)
+    return answer
+
+
+@part
+def _enter(solver: Solver, level: int, depth: int, code: int) -> int:
+    copy_state(solver.lp, level + depth, level + depth + 1)
+    push_row(solver, code, 1 << min(depth, _DEEPEST_BIT))
+    return solver.counts[ROWS] - 1
+
+
+@inlined
+def _backtrack(solver: Solver, depth: int, used: int) -> int:
+    """Return the depth of the deepest split whose second half is still needed, or -1. `used` is a set of bits."""
+    branches, trace = solver.branches, solver.trace
+    for split in range(depth - 1, -1, -1):
+        bit, begin, second = 1 << min(split, _DEEPEST_BIT), branches[split, 1], branches[split, 2]
+        if not used & bit:  # The last half stands without the assumption, so it replaces the whole split.
+            gap = (begin + 1 if second < 0 else second) - begin
+            solver.counts[TRACE] -= gap
+            for i in range(begin, solver.counts[TRACE]):
+                trace[i] = trace[i + gap]
+        elif second < 0:
+            branches[split, 2], branches[split, 3] = solver.counts[TRACE], used
+            return split
+        else:
+            used |= branches[split, 3]
+            if split < _DEEPEST_BIT:
+                used &= ~bit
+    return -1
+
+
+@inlined
+def _branching_row(solver: Solver, point: Array) -> tuple[int, int]:
+    """Return the nearest open literal of the shortest, most broken clause; or _BLOCKED with the bits that block one."""
+    lp, chosen, worst = solver.lp, _SATISFIED, np.inf
+    for clause in range(solver.counts[CLAUSES]):
+        best, nearest, used, still_open = -np.inf, _BLOCKED, 0, 0
+        for i in range(solver.clause_starts[clause], solver.clause_starts[clause + 1]):
+            code = solver.literals[i]
+            assumed = solver.signs[code >> 1] * sign_of(code)
+            if assumed < 0:
+                used |= solver.bits[code >> 1]
+                continue
+            value = np.inf if assumed > 0 else value_at(lp.forms, code, point) - 2 * lp.errors[code >> 1]
+            value = value / (lp.norms[code >> 1] + 1e-300) - lp.margin[0] / 2
+            still_open += 1
+            if not value <= best:
+                best, nearest = value, code
+            if best > 0:
+                break
+        if best > 0:
+            continue
+        if nearest == _BLOCKED:
+            return (_BLOCKED if still_open == 0 else _SATISFIED), used
+        if best + 4 * still_open < worst:
+            chosen, worst = nearest, best + 4 * still_open
+    return chosen, 0
+
+
+@part
+def _is_witness(solver: Solver, point: Array) -> bool:
+    """Round the point into `witness`, and return whether it is certain to answer the question."""
+    lp, witness, plane = solver.lp, solver.witness, solver.counts[PLANE]
+    if not abs(point[0]) < 1:
+        return False
+    for j in range(len(witness)):
+        witness[j] = np.rint(point[j] * POINT_SCALE) / POINT_SCALE
+    drift = 0.0  # how far the exact point on the plane can be from the witness
+    if plane >= 0:
+        least_slope = lp.norms[plane] - lp.errors[plane]
+        if not least_slope > 0:
+            return False
+        drift = 2 * len(witness) * (abs(value_at(lp.forms, 2 * plane, witness)) + lp.errors[plane]) / least_slope
+    for j in range(len(witness)):
+        if not abs(witness[j]) + drift < 1:
+            return False
+    for i in range(solver.counts[ROWS] - 1, -1, -1):
+        if not _clears(lp, lp.rows[i], witness, drift):
+            return False
+    for clause in range(solver.counts[CLAUSES] - 1, -1, -1):
+        i, end = solver.clause_starts[clause], solver.clause_starts[clause + 1]
+        while i < end and not _clears(lp, solver.literals[i], witness, drift):
+            i += 1
+        if i == end:
+            return False
+    return True
+
+
+@inlined
+def _clears(lp: Simplex, code: int, point: Array, drift: float) -> bool:
+    return value_at(lp.forms, code, point) > lp.errors[code >> 1] + drift * lp.norms[code >> 1]
+
+
+@part
+def write_farkas(solver: Solver, level: int) -> int:
+    """Round the multipliers of an infeasible state to integers and test them. Return the bits that they use, or -1."""
+    lp, sums, begin = solver.lp, solver.sums, solver.counts[TRACE]
+    size = len(lp.rates)
+    largest = 1.0 if lp.entering[0] >= 0 else 0.0
+    for j in range(size):
+        if lp.holder[level, j] >= 0:
+            largest = max(largest, abs(lp.rates[j]))
+    for scale in (_SHORT_WEIGHTS, _LONG_WEIGHTS):
+        solver.counts[TRACE], used, error, terms = begin, 0, 0.0, 0
+        write(solver, 0)
+        for j in range(size + 1):
+            sums[j] = 0.0
+        for column in range(size + 1):
+            code = lp.holder[level, column] if column < size else lp.entering[0]
+            if code < 0:
+                continue
+            weight = np.rint((-lp.rates[column] if column < size else 1.0) / largest * scale) * sign_of(code)
+            test = code >> 1
+            if not (weight * solver.signs[test] > 0 or (test == solver.counts[PLANE] and abs(weight) > 0)):
+                continue
+            for j in range(size + 1):
+                sums[j] += weight * lp.forms[test, j]
+            # Each error is at least the rounding of one long sum over its form; this test makes two.
+            error += 3 * abs(weight) * lp.errors[test]
+            used |= solver.bits[test] if test != solver.counts[PLANE] else 0
+            terms += 1
+            write(solver, test)
+            write(solver, int(weight))
+        maximum = sums[size]
+        for j in range(size):
+            maximum += abs(sums[j])
+        if -np.inf < maximum < -error:
+            solver.trace[begin] = terms
+            return used
+    return -1

@@ -1,0 +1,228 @@
+"""A compiled dual simplex method for many small, related LPs on the cube. It only proposes.
+
+Rows are pushed on a stack and solved from a copy of the parent's state, so a child costs a few pivots. A row is
+coded as 2·test, plus 1 if it is negated, and is held a little inside its boundary.
+
+Each state has one column for each variable. Column j is variable j itself, resting at a bound, or else the slack of
+a row that is held at its margin. In that case variable j is basic, and a line of the tableau expresses it in the
+columns. A pivot therefore costs (held rows × variables), which suits 784 inputs as well as 2.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_solvers.compiled import inlined, part
+from sdn_solvers.matrix import Array
+
+FEASIBLE, INFEASIBLE, STALLED = 0, 1, 2
+MARGIN = 2.0**-30
+BOUND = 1 - MARGIN
+AT_BOUND = -1
+
+
+class Simplex(NamedTuple):
+    """`forms[t]` is within `errors[t]` of test t everywhere on the cube, the rounding of evaluating it included."""
+
+    forms: Array  # (tests, variables + 1)
+    errors: Array
+    norms: Array  # the L1 norm of each test's slopes
+    margin: Array  # one number: how far inside the rows are held, relative to their norms
+    rows: Array  # the stack of row codes
+    # One state for each level:
+    point: Array
+    costs: Array  # the objective's rate along each column
+    direction: Array  # the way each column may move; 0 for an equality
+    holder: Array  # the row code in each column, or AT_BOUND
+    basic: Array  # the variable of each line of the tableau; the last entry counts the lines
+    tableau: Array
+    # The row being pivoted in, over the columns. After INFEASIBLE these give the multipliers.
+    rates: Array
+    ratios: Array
+    entering: Array
+
+
+def new_simplex(tests: int, variables: int, levels: int) -> Simplex:
+    lines = min(variables, tests) + 1
+    return Simplex(
+        np.zeros((tests, variables + 1)),
+        np.zeros(tests),
+        np.zeros(tests),
+        np.array([MARGIN]),
+        np.zeros(tests + 1, np.int64),
+        np.empty((levels, variables)),
+        np.empty((levels, variables)),
+        np.empty((levels, variables)),
+        np.empty((levels, variables), np.int64),
+        np.empty((levels, lines + 1), np.int64),
+        np.empty((levels, lines, variables)),
+        np.zeros(variables),
+        np.zeros(variables),
+        np.zeros(1, np.int64),
+    )
+
+
+@inlined
+def sign_of(code: int) -> int:
+    return 1 - 2 * (code & 1)
+
+
+@inlined
+def value_at(forms: Array, code: int, point: Array) -> float:
+    form = forms[code >> 1]
+    total = form[len(point)]
+    for j in range(len(point)):
+        total += form[j] * point[j]
+    return total * sign_of(code)
+
+
+@part
+def start(lp: Simplex, level: int, objective: int) -> None:
+    """Begin with no rows, maximising the row `objective`; if that is negative, any point will do."""
+    for j in range(len(lp.rates)):
+        # Unequal small costs break the ties that would make the method stall.
+        cost = (1 + (j * 0.6180339887) % 1) * (1 - 2 * (j & 1))
+        if objective >= 0:
+            cost = cost * 1e-10 + sign_of(objective) * lp.forms[objective >> 1, j] / lp.norms[objective >> 1]
+        lp.costs[level, j] = cost
+        lp.direction[level, j] = -1.0 if cost > 0 else 1.0
+        lp.point[level, j] = -lp.direction[level, j] * BOUND
+        lp.holder[level, j] = AT_BOUND
+    lp.basic[level, -1] = 0
+
+
+@inlined
+def copy_state(lp: Simplex, source: int, target: int) -> None:
+    size = len(lp.rates)
+    for j in range(size):
+        lp.point[target, j] = lp.point[source, j]
+        lp.costs[target, j] = lp.costs[source, j]
+    for j in range(size):
+        lp.direction[target, j] = lp.direction[source, j]
+        lp.holder[target, j] = lp.holder[source, j]
+    lines = lp.basic[target, -1] = lp.basic[source, -1]
+    for line in range(lines):
+        lp.basic[target, line] = lp.basic[source, line]
+        for j in range(size):
+            lp.tableau[target, line, j] = lp.tableau[source, line, j]
+
+
+@part
+def hold_equal(lp: Simplex, level: int, test: int) -> int:
+    """Keep a test at zero from now on. Call this before any row is solved."""
+    value = value_at(lp.forms, 2 * test, lp.point[level])
+    code = 2 * test + (value > 0)
+    column = _pivot_in(lp, level, code, abs(value))
+    if column < 0:
+        return INFEASIBLE
+    lp.direction[level, column] = 0.0
+    return FEASIBLE
+
+
+@part
+def solve(lp: Simplex, level: int, solved: int, count: int) -> int:
+    """Make the state meet `rows[:count]`, given that it meets `rows[:solved]`."""
+    point, size = lp.point[level], len(lp.rates)
+    for _ in range(50 + 10 * (count + size)):
+        worst, shortfall, entering = MARGIN / 8, 0.0, 0
+        for i in range(solved, count):
+            code = lp.rows[i]
+            norm = lp.norms[code >> 1]
+            short = lp.margin[0] * norm + 2 * lp.errors[code >> 1] - value_at(lp.forms, code, point)
+            if short > worst * norm:
+                worst, shortfall, entering = short / norm, short, code
+        for line in range(lp.basic[level, -1]):
+            short = abs(point[lp.basic[level, line]]) - BOUND
+            if short > worst:
+                worst, shortfall, entering = short, short, -1 - line
+        if shortfall == 0:
+            return FEASIBLE
+        if _pivot_in(lp, level, entering, shortfall) < 0:
+            return INFEASIBLE
+        solved = 0
+    return STALLED
+
+
+@part
+def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
+    """Raise a row, or the bound of tableau line -1 - entering, by `shortfall`. Return its column, or -1 if it cannot."""
+    point, costs, direction, holder = lp.point[level], lp.costs[level], lp.direction[level], lp.holder[level]
+    basic, tableau, rates = lp.basic[level], lp.tableau[level], lp.rates
+    size, lines = len(rates), basic[-1]
+    lp.entering[0] = entering
+    if entering >= 0:
+        form, sign = lp.forms[entering >> 1], float(sign_of(entering))
+        for j in range(size):
+            rates[j] = sign * form[j] * (holder[j] == AT_BOUND)
+        for line in range(lines):
+            weight = sign * form[basic[line]]
+            for j in range(size):
+                rates[j] += weight * tableau[line, j]
+    else:
+        sign = -1.0 if point[basic[-1 - entering]] > 0 else 1.0
+        for j in range(size):
+            rates[j] = sign * tableau[-1 - entering, j]
+    column = _ratio_test(lp, level, shortfall)
+    if column < 0:
+        return -1
+
+    if holder[column] == AT_BOUND:  # That variable becomes basic.
+        for j in range(size):
+            tableau[lines, j] = 0.0
+        tableau[lines, column], basic[lines] = 1.0, column
+        lines += 1
+    inverse = 1 / rates[column]
+    for line in range(lines):
+        factor = tableau[line, column] * inverse
+        for j in range(size):
+            tableau[line, j] -= factor * rates[j]
+        tableau[line, column] = factor
+    factor = costs[column] * inverse
+    for j in range(size):
+        costs[j] -= factor * rates[j]
+    costs[column], holder[column], direction[column] = factor, entering, 1.0
+
+    if entering < 0:  # The variable goes back to its own column, at its bound.
+        variable, lines = basic[-1 - entering], lines - 1
+        basic[-1 - entering] = basic[lines]
+        for j in range(size):
+            tableau[-1 - entering, j] = tableau[lines, j]
+        for line in range(lines):
+            moved, tableau[line, column] = tableau[line, column], tableau[line, variable]
+            tableau[line, variable] = sign * moved
+        costs[column], holder[column], direction[column] = costs[variable], holder[variable], direction[variable]
+        costs[variable], holder[variable], direction[variable] = sign * factor, AT_BOUND, sign
+        point[variable] = -sign * BOUND
+    basic[-1] = lines
+    return column
+
+
+@inlined
+def _ratio_test(lp: Simplex, level: int, shortfall: float) -> int:
+    """Move the cheapest columns, each from bound to bound, until one makes up the shortfall; return that one."""
+    point, direction, holder, basic = lp.point[level], lp.direction[level], lp.holder[level], lp.basic[level]
+    rates, ratios, costs, size = lp.rates, lp.ratios, lp.costs[level], len(lp.rates)
+    for j in range(size):
+        gain = rates[j] * direction[j]
+        ratios[j] = gain / (abs(costs[j]) + 1e-30) if gain > 1e-11 * shortfall else 0.0
+    while True:
+        column, best = -1, 0.0
+        for j in range(size):
+            if ratios[j] > best:
+                column, best = j, ratios[j]
+        if column < 0:
+            return -1
+        step = shortfall / rates[column]
+        flips = holder[column] == AT_BOUND and abs(step) > 2 * BOUND
+        if flips:
+            step = 2 * BOUND * direction[column]
+        if holder[column] == AT_BOUND:
+            point[column] += step
+        for line in range(basic[-1]):
+            point[basic[line]] += step * lp.tableau[level, line, column]
+        if not flips:
+            return column
+        shortfall -= step * rates[column]
+        direction[column], ratios[column] = -direction[column], 0.0

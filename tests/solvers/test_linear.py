@@ -1,0 +1,97 @@
+"""The exact LP ladder, against hand-worked answers and enumeration of vertices."""
+
+import itertools
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from sdn_solvers.evidence import Farkas, Optimum, Point
+from sdn_solvers.highs import HotModel
+from sdn_solvers.linear import Programs
+from sdn_solvers.matrix import Matrix, solve
+from sdn_solvers.rules import Literal, Question, Rules
+from sdn_solvers.search import Search
+
+TINY = Fraction(1, 2**200)
+
+
+def positive(count, strict=True):
+    return [Literal(test, 1, strict) for test in range(count)]
+
+
+def vertices(rows):
+    size = rows.shape[1] - 1
+    sides = [[sign * (i == j) for i in range(size)] + [1] for j in range(size) for sign in (1, -1)]
+    rows = np.array([*rows.tolist(), *sides], dtype=object)
+    for chosen in itertools.combinations(rows, size):
+        try:
+            point = tuple(solve(np.array(chosen)[:, :-1], -np.array(chosen)[:, -1]).fractions())
+        except ZeroDivisionError:
+            continue
+        if min(Matrix(rows).at(point)) >= 0:
+            yield point
+
+
+@pytest.mark.parametrize("highs", [True, False])
+@pytest.mark.parametrize("seed", range(60))
+def test_programs_agree_with_enumerated_vertices(seed, highs, monkeypatch):
+    if not highs:
+        monkeypatch.setattr(HotModel, "maximize", lambda *_: None)
+    rng = random.Random(seed)
+    size, count = rng.randint(1, 3), rng.randint(1, 5)
+    forms = Matrix.of([[rng.randint(-2, 2) for _ in range(size + 1)] for _ in range(count)])
+    objective = Matrix.of([Fraction(rng.randint(-3, 3), 3) for _ in range(size + 1)])
+    rows = [Literal(test, 1, rng.random() < 0.5) for test in range(count)]
+    corners, programs = list(vertices(forms.numerators)), Programs(forms, interior=False)
+
+    best = programs.maximum(rows, objective)
+    if corners:
+        assert best.value == max(objective[None].at(corner)[0] for corner in corners)
+        *slopes, constant = (objective + Matrix.of(best.multipliers) @ forms).fractions()
+        assert constant + sum(map(abs, slopes)) == best.value
+    else:
+        assert best.maximum(forms) < 0
+
+    found = programs.point(rows)
+    mean = [sum(axis) / len(corners) for axis in zip(*corners)]
+    if corners and all(map(Literal.holds, rows, forms.at(mean))):
+        assert all(map(Literal.holds, rows, forms.at(found.coordinates)))
+    else:
+        assert found.maximum(forms) < 0 or (found.maximum(forms) == 0 and any(row.strict for row in found.rows))
+
+
+@pytest.mark.parametrize(("gap", "kind"), [(TINY, Point), (0, Farkas), (-TINY, Farkas)])
+def test_no_tolerance_decides_a_sliver(gap, kind):
+    forms = Matrix.of([[1, 1, Fraction(-1, 3)], [-1, -1, Fraction(1, 3) + gap]])
+    assert isinstance(Programs(forms).point(positive(2)), kind)
+
+
+def test_entries_that_highs_would_drop_or_refuse():
+    forms = Matrix.of([[1e-300, 0, -1e-301], [-1e300, 1e-300, 2e299]])
+    assert min(forms.at(Programs(forms).point(positive(2)).coordinates)) > 0
+
+
+def test_chebyshev_ball_of_a_triangle():
+    ball = Programs(Matrix.of([[-1, -1, 0]])).deepest(positive(1))
+    assert (ball.value, ball.point) == (Fraction(1, 2), (Fraction(-1, 2), Fraction(-1, 2)))
+
+
+def test_a_side_of_the_cube_is_no_common_boundary():
+    question = Question.across(Matrix.of([[1, 0, 1]]), Literal(0, 1), Rules(()), Rules(()))
+    assert isinstance(Search(question).decide(), Farkas)
+
+
+def test_flat_branches_do_not_inflate_a_supremum():
+    # y > 0, and (y <= 0 or x <= 1/4): the first literal leaves only a flat part, which reaches x = 1.
+    forms = Matrix.of([[0, 1, 0], [0, 2, 0], [1, 0, Fraction(-1, 4)]])
+    rules = Rules((Literal(0, 1),), ((Literal(1, -1, False), Literal(2, -1, False)),))
+    best = Search(Question.inside(forms, rules)).supremum(Matrix.of([1, 0, 0]))
+    assert isinstance(best, Optimum) and best.value == Fraction(1, 4)
+
+
+def test_cells_of_a_square_without_a_corner():
+    forms = Matrix.of([[1, 0, 0], [0, 1, 0]])
+    cells = Search(Question.inside(forms, Rules((), (tuple(positive(2)),)))).cells()
+    assert [cell.rows for cell in cells] == [(Literal(0, 1),), (Literal(0, -1), Literal(1, 1))]
