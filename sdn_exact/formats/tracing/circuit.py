@@ -1,0 +1,244 @@
+"""The record of one traced model: every affine form that it computed, and its layers so far.
+
+A traced tensor is a plain integer array of *ids*, so any operator that only moves values is applied to the ids as it
+stands. An id names a *form* and a *lane*: the sample of the batch that it depends on, counted from 1, or 0 for a
+constant. Id 0 is the number zero. Equal work in different lanes gives the same form, so a batch costs little more
+than one sample, and "alike and apart" is a comparison of integers.
+"""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NoReturn
+
+import numpy as np
+
+from sdn_exact.errors import ModelError
+from sdn_exact.formats import limits
+from sdn_exact.formats.tracing.sparse import Sparse
+from sdn_exact.model.activations import Activation, Door
+from sdn_exact.model.network import Affine, Layer
+from sdn_solvers.matrix import Array, Matrix
+
+
+class NotABatch(Exception):
+    """The rows of the leading dimension are mixed, or treated differently."""
+
+
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """A tensor that depends on the input."""
+
+    circuit: Circuit
+    ids: Array
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.ids.shape
+
+    @property
+    def ndim(self) -> int:
+        return self.ids.ndim
+
+    @property
+    def size(self) -> int:
+        return self.ids.size
+
+    def reshape(self, *shape: Any) -> Traced:
+        return Traced(self.circuit, self.ids.reshape(*shape))
+
+    def transpose(self, *axes: Any) -> Traced:
+        return Traced(self.circuit, self.ids.transpose(*axes))
+
+    def __getitem__(self, index: Any) -> Traced:
+        return Traced(self.circuit, np.asarray(self.ids[index]))
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise ModelError(
+            "a weight, bound, index or condition depends on the input, so this step is not affine. Make it a constant."
+        )
+
+
+Value = Traced | Array
+"""A constant is an array of floats, integers or Fractions."""
+
+
+@dataclass(frozen=True)
+class Ending:
+    """A value that is not piecewise-affine. It may be moved and returned, but not computed with."""
+
+    step: str
+
+    def misuse(self) -> ModelError:
+        return ModelError(
+            f"it computes with the result of {self.step}, which is not piecewise-affine and can be dropped only at "
+            "the very end. Use ReLU or another piecewise-affine activation there."
+        )
+
+
+def exact_matrix(values: Value) -> Matrix:
+    values = np.asarray(values)
+    try:
+        return Matrix.from_floats(values) if values.dtype.kind in "fb" else Matrix.of(values)
+    except (ValueError, OverflowError, AttributeError):
+        raise ModelError(
+            "a weight is NaN, infinite or not a number. Training may have diverged: export from a sound checkpoint."
+        ) from None
+
+
+class Circuit:
+    """Column 0 of a form is its constant term, and column s + 1 its weight on signal s."""
+
+    def __init__(self, shapes: Sequence[Sequence[int]], samples: int = 1) -> None:
+        """Start with one input of each shape. With `samples` above 1, the leading dimensions are taken for a batch."""
+        self.samples = samples
+        self.step = "the input"
+        self.layers: list[Layer] = []
+        self.caveats: list[str] = []
+        self.class_names: tuple[str, ...] | None = None
+        self._blocks: list[Sparse | Sequence[Ending]] = []
+        self._first_forms, self._first_signals = [0], [0]
+        self._spent = self._weights = 0
+        self.constant(np.zeros(1))
+        sizes = [math.prod(limits.allowed_shape(shape)) // samples for shape in shapes]
+        self.input_count = sum(sizes)
+        ids = self._ids(self._new_signals(self.input_count), np.arange(1, samples + 1)[:, None])
+        parts = np.split(ids, np.cumsum(sizes)[:-1], axis=1)
+        self.inputs = [Traced(self, part.reshape(shape)) for part, shape in zip(parts, shapes)]
+
+    def spend(self, size: int) -> None:
+        self._spent += size
+        limits.within(self._spent, limits.COMPOSING_BYTES, "bytes of exact weights to compose")
+
+    def note(self, caveat: str) -> None:
+        if caveat not in self.caveats:
+            self.caveats.append(caveat)
+
+    def constant(self, values: Array) -> Array:
+        """Return ids for an array of numbers."""
+        distinct, which = np.unique(values, return_inverse=True)
+        self.spend(64 * len(distinct))
+        rows = Sparse.regular(np.zeros((len(distinct), 1), dtype=int), exact_matrix(distinct))
+        return self._ids(self._store(rows)[which], 0).reshape(np.shape(values))
+
+    def linear(self, ids: Array, weights: Matrix) -> Array:
+        """Return `ids @ weights`, for a table of ids."""
+        forms, lanes = self._apart(ids)
+        forms, back = self._distinct(forms)
+        self.spend(16 * len(forms) * weights.numerators.size)
+        columns = np.repeat(forms, weights.shape[1], axis=0)
+        values = Matrix(np.tile(weights.numerators.T, (len(forms), 1)), weights.denominator)
+        return self._ids(self._combine(columns, values).reshape(len(forms), weights.shape[1])[back], lanes[:, None])
+
+    def scale(self, ids: Array, factors: Array) -> Array:
+        """Multiply entry by entry, with broadcasting."""
+        distinct, which = np.unique(factors, return_inverse=True)
+        ids, which = np.broadcast_arrays(ids, which.reshape(np.shape(factors)))
+        forms, lanes = self._apart(ids.reshape(-1, 1))
+        pairs, back = self._distinct(np.column_stack([forms, which.ravel()]))
+        scaled = self._combine(pairs[:, :1], exact_matrix(distinct)[pairs[:, 1:]])
+        return self._ids(scaled[back], lanes).reshape(ids.shape)
+
+    def activate(self, groups: Array, activation: Activation) -> Array:
+        """Add a layer for a table of ids with one group a row. Each row of a sliding door is a layer of its own."""
+        forms, back, lanes = self.one_sample(groups)
+        outputs = []
+        for part in forms if isinstance(activation, Door) else [forms.ravel()]:
+            self.layers.append(Layer(self.affine(part), activation))
+            outputs.append(self._new_signals(self.layers[-1].outputs))
+        return self._ids(np.concatenate(outputs).reshape(len(forms), -1)[back], lanes[:, None])
+
+    def one_sample(self, groups: Array) -> tuple[Array, Array, Array]:
+        """Return the groups of forms that every sample has; and for each row of `groups`, its place and its lane."""
+        forms, lanes = self._apart(groups)
+        count = len(groups) // self.samples
+        if count * self.samples != len(groups):
+            raise NotABatch
+        lanes = np.where(lanes == 0, np.arange(len(groups)) // max(count, 1) + 1, lanes)  # a constant suits any lane
+        order = np.argsort(lanes, kind="stable")
+        by_sample = forms[order].reshape(self.samples, count, groups.shape[1])
+        if (np.bincount(lanes)[1:] != count).any() or (by_sample != by_sample[0]).any():
+            raise NotABatch
+        return by_sample[0], np.argsort(order) % max(count, 1), lanes
+
+    def end(self, endings: Sequence[Sequence[Ending]], back: Array, lanes: Array) -> Array:
+        """Return ids for one sample's table of endings, spread over the batch as `one_sample` said."""
+        forms = self._store([ending for row in endings for ending in row])
+        return self._ids(forms.reshape(len(endings), -1)[back], lanes[:, None])
+
+    def ending(self, form: int) -> Ending | None:
+        index = bisect_right(self._first_forms, form) - 1
+        block = self._blocks[index]
+        return None if isinstance(block, Sparse) else block[form - self._first_forms[index]]
+
+    def affine(self, forms: Array) -> Affine:
+        """Write forms as a dense matrix that reads whole layers, so that a plain chain stays one."""
+        distinct, back = np.unique(forms, return_inverse=True)
+        rows, firsts = self._gather(distinct), self._first_signals
+        signals = rows.columns[rows.columns > 0] - 1
+        low, high = (signals.min(), signals.max()) if signals.size else (firsts[-1] - 1,) * 2
+        start, stop = firsts[bisect_right(firsts, low) - 1], firsts[bisect_left(firsts, high + 1)]
+        self._weights += len(forms) * (stop - start + 1)
+        limits.within(self._weights, limits.WEIGHTS, "weights once its layers are dense matrices")
+        values = Matrix(rows.numerators, rows.denominator).reduced()
+        rows = Sparse(rows.starts, rows.columns, values.numerators).take(back)
+        full = rows.dense(np.where(rows.columns > 0, rows.columns - 1 - start, -1), stop - start + 1)
+        return Affine(Matrix(full, values.denominator), start)
+
+    def _ids(self, forms: Array, lanes: Array | int) -> Array:
+        return np.asarray(forms * (self.samples + 1) + lanes)
+
+    def _apart(self, ids: Array) -> tuple[Array, Array]:
+        """Return the forms of a table of ids, and the one lane of each row."""
+        forms, lanes = np.divmod(ids, self.samples + 1)
+        lane = lanes.max(axis=1, initial=0)
+        if ((lanes != 0) & (lanes != lane[:, None])).any():
+            raise NotABatch
+        return forms, lane
+
+    def _distinct(self, table: Array) -> tuple[Array, Array]:
+        if self.samples == 1:
+            return table, np.arange(len(table))
+        places: dict[bytes, int] = {}
+        back = np.array([places.setdefault(row.tobytes(), len(places)) for row in table], dtype=int)
+        return table[np.unique(back, return_index=True)[1]], back
+
+    def _combine(self, forms: Array, weights: Matrix) -> Array:
+        """Store the weighted sum of each row of a table of forms."""
+        distinct, columns = np.unique(forms, return_inverse=True)
+        return self._store(
+            Sparse.regular(columns.reshape(forms.shape), weights).times(self._gather(distinct), self.spend)
+        )
+
+    def _gather(self, forms: Array) -> Sparse:
+        """Return the rows of forms given in ascending order."""
+        if not forms.size:
+            raise ModelError("a tensor is empty. Check the model's shapes.")
+        indices, firsts = np.unique(np.searchsorted(self._first_forms, forms, side="right") - 1, return_index=True)
+        parts = []
+        for index, chosen in zip(indices, np.split(forms, firsts[1:])):
+            block = self._blocks[index]
+            if not isinstance(block, Sparse):
+                raise block[0].misuse()
+            parts.append(block.take(chosen - self._first_forms[index]))
+        return Sparse.stack(parts)
+
+    def _store(self, block: Sparse | Sequence[Ending]) -> Array:
+        self._blocks.append(block)
+        self._first_forms.append(self._first_forms[-1] + len(block))
+        return np.arange(*self._first_forms[-2:])
+
+    def _new_signals(self, count: int) -> Array:
+        self._first_signals.append(self._first_signals[-1] + count)
+        limits.within(self._first_signals[-1], limits.SIGNALS, "inputs and neurons")
+        columns = np.arange(*self._first_signals[-2:])[:, None] + 1
+        return self._store(Sparse.regular(columns, Matrix(np.ones((count, 1), dtype=object))))
+
+
+def number(value: Any) -> Array:
+    """Return a Python or numpy number as an exact constant."""
+    return np.array(value, dtype=object if isinstance(value, Fraction) else np.float64)
