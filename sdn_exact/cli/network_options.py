@@ -1,32 +1,116 @@
 """The options that name a network and its domain."""
 
 import argparse
+import os
+from pathlib import Path
 
-from sdn_exact.errors import DomainError
+from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.formats.domains import data_range, load_domain, read_point
 from sdn_exact.formats.load import load
 from sdn_exact.model.box import Box
+from sdn_exact.model.names import indices_of
 from sdn_exact.model.network import Network
+
+_Range = tuple[str, str | None, str | None]
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("network", metavar="NET", help="the network file")
-    group = parser.add_argument_group("domain and classes")
-    group.add_argument("--lower", help="one number, or one for each input with commas between")
-    group.add_argument("--upper", help="likewise")
-    group.add_argument("--argmin", action="store_true", help="the smallest output wins")
-    group.add_argument("--class-names", metavar="A,B,...", help="names for the classes")
+    parser.add_argument("network", metavar="NET", help="an .onnx, .safetensors or .nnet file, or a torch state dict")
+    add = parser.add_argument_group("network and classes").add_argument
+    add("--activations", metavar="KIND,...", help="for a state dict: relu, leaky_relu:0.01, sliding_door:K:ALPHA, ...")
+    add("--argmin", action="store_true", help="the smallest output wins")
+    add("--class-names", metavar="A,B,...", help="names for the classes")
+    add = parser.add_argument_group("domain", "By default, the one stored in the network file.").add_argument
+    add("--lower", help="one number, or one for each input with commas between")
+    add("--upper", help="likewise")
+    add("--domain", metavar="FILE", help="JSON with lower and upper, or a table of name, lower, upper")
+    add("--data", metavar="FILE", help="the range of the samples in a table or .npy file")
+    add("--columns", metavar="A,B,...", help="the columns of that table that are the inputs")
+    add("--around", metavar="POINT", help="one input, as numbers with commas between or as a file")
+    add("--within", metavar="R", help="stay this close to that input; 5%% is a share of each input's range")
+    add("--free", metavar="A,B,...", help="fix every other input at its value in that input")
+    add("--fix", action="append", metavar="NAME=V", help="fix an input, or a slice such as 2:10; repeatable")
+    add("--range", action="append", metavar="NAME=A:B", help="narrow an input, or a slice; repeatable")
 
 
 def read_network(args: argparse.Namespace) -> Network:
-    network = load(args.network)
-    names = args.class_names.split(",") if args.class_names else network.class_names
+    network = load(args.network, activations=args.activations)
+    names = [name.strip() for name in args.class_names.split(",")] if args.class_names else network.class_names
     return network.replace(argmin=args.argmin or network.argmin, class_names=names)
 
 
 def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     """Return the domain that the options give, or None if they give none. `network.box(...)` completes it."""
-    if args.lower is None and args.upper is None:
-        return None
-    if args.lower is None or args.upper is None:
+    box = _whole_domain(args, network)
+    if args.around is not None:
+        box = _around(args, network, box or network.domain)
+    elif args.within is not None or args.free is not None:
+        raise OptionError("--within and --free need an input to start from. Give it with --around.")
+    ranges = [*map(_range, args.range or ()), *map(_fixed, args.fix or ())]
+    if not ranges:
+        return box
+    if box is None and network.domain is None:
+        return _from_ranges(ranges, network)
+    box = network.box(box)
+    for inputs, *ends in ranges:
+        box = box.narrow({inputs: ends})
+    return box
+
+
+def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:
+    bounds = args.lower is not None or args.upper is not None
+    if bounds + (args.domain is not None) + (args.data is not None) > 1:
+        raise DomainError("The domain is given twice. Use one of --lower with --upper, --domain and --data.")
+    if args.columns is not None and args.data is None and args.around is None:
+        raise OptionError("--columns chooses the inputs in a file of samples. Give that file with --data.")
+    if args.domain is not None:
+        return load_domain(args.domain, network)
+    if args.data is not None:
+        return data_range(args.data, network, columns=args.columns)
+    if bounds and (args.lower is None or args.upper is None):
         raise DomainError("Only one side of the domain is given. Give both --lower and --upper.")
-    return network.box(Box(args.lower.split(","), args.upper.split(",")))
+    return network.box(Box(_numbers(args.lower), _numbers(args.upper))) if bounds else None
+
+
+def _around(args: argparse.Namespace, network: Network, outer: Box | None) -> Box:
+    if args.within is None and (args.free is None or outer is None):
+        raise DomainError("--around needs a size. Add --within R; or, given a domain, --free with the inputs to vary.")
+    in_file = Path(args.around).suffix[1:].isalpha() or os.path.isfile(args.around)
+    point = read_point(args.around, network, columns=args.columns) if in_file else network.point(_numbers(args.around))
+    box = network.box(outer if args.within is None else Box.around(point, _numbers(args.within), outer))
+    return box if args.free is None else box.through(point, args.free)
+
+
+def _numbers(text: str) -> list[str]:
+    return text.strip("[]() ").split(",")
+
+
+def _fixed(text: str) -> _Range:
+    inputs, _, value = text.rpartition("=")
+    if not inputs:
+        raise OptionError(f"--fix {text} names no input or no value. Write it like --fix age=40 or --fix 2:10=0.")
+    return inputs, value, value
+
+
+def _range(text: str) -> _Range:
+    inputs, _, ends = text.rpartition("=")
+    if not inputs or ends.count(":") != 1:
+        raise OptionError(f"--range {text} is not NAME=A:B. Write it like --range age=30:50.")
+    low, high = ends.split(":")
+    return inputs, low.strip() or None, high.strip() or None
+
+
+def _from_ranges(ranges: list[_Range], network: Network) -> Box:
+    """With no domain to narrow, the options must bound every input themselves."""
+    ends = {
+        index: (low, high)
+        for inputs, low, high in ranges
+        for index in indices_of(inputs, network.input_names, network.inputs, "input")
+    }
+    for index in range(network.inputs):
+        if None in ends.get(index, [None]):
+            name = network.input_names[index] if network.input_names else f"x{index}"
+            raise DomainError(
+                f"The input {name} has no bounds. Give --lower and --upper, or a --range for every input."
+            )
+    return network.box(Box(*zip(*(ends[index] for index in range(network.inputs)))))

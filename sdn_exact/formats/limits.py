@@ -17,7 +17,7 @@ NESTING = 16
 WEIGHTS = 2**26
 """Of all layers together, once each is written as a dense matrix."""
 COMPOSING_BYTES = 2 * 2**30
-CONSTANT_BITS = 2**17
+NUMBER_BITS = 2**17
 
 
 def within(count: int, limit: int, what: str) -> None:

@@ -1,19 +1,49 @@
 """Open a network file of any supported kind."""
 
-from sdn_exact.errors import InputError
+from pathlib import Path
+from typing import Any
+
+from sdn_exact.errors import FileError, InputError, OptionError, require
 from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
 from sdn_exact.model.network import Network
 
+_PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt", ".bin")
 
-def load(path: PathLike) -> Network:
-    file = readable(path, limits.NETWORK_BYTES)
-    if file.suffix.lower() != ".onnx":
-        return read_native(file)
-    from sdn_exact.formats.onnx.graph import read_onnx
 
+def load(path: PathLike, *, activations: Any = None) -> Network:
+    """Read an `.onnx`, `.safetensors` or `.nnet` file, or a state dict with its `activations`. Runs no code."""
+    file = readable(path, limits.NNET_BYTES if Path(path).suffix.lower() == ".nnet" else limits.NETWORK_BYTES)
     try:
-        return read_onnx(file).replace(name=file.stem)
+        return _read(file, activations).replace(name=file.stem)
     except InputError as error:
-        raise type(error)(f"{file}: {error}") from None
+        raise type(error)(error if str(error).startswith(str(file)) else f"{file}: {error}") from None
+
+
+def _read(file: Path, activations: Any) -> Network:
+    suffix = file.suffix.lower()
+    if suffix == ".safetensors":
+        return read_native(file, activations)
+    if suffix in _PICKLES:
+        require("torch", "torch")
+        from sdn_exact.pytorch.importing import read_checkpoint
+
+        return read_checkpoint(file, activations)
+    if activations is not None:
+        raise OptionError("only a state dict takes activations. Leave them out.")
+    if suffix == ".onnx":
+        from sdn_exact.formats.onnx.graph import read_onnx
+
+        return read_onnx(file)
+    if suffix == ".nnet":
+        from sdn_exact.formats.nnet import read_nnet
+
+        return read_nnet(file)
+    with file.open("rb") as stream:
+        if stream.read(9)[8:] == b"{":
+            return read_native(file, activations)
+    raise FileError(
+        "its name ends in none of .onnx, .safetensors, .nnet and .pt. "
+        + ("Unpack it first." if suffix in (".gz", ".zip", ".xz") else "Rename it, or convert the model to ONNX.")
+    )

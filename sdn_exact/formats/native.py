@@ -1,53 +1,75 @@
-"""The native network file: safetensors, with JSON under the metadata key `sdn_exact`."""
+"""The native network file: safetensors, with JSON under the metadata key `sdn_exact`.
+
+Format 1 holds a plain chain of float weights. Format 2 adds branches and weights that are no floats, and is written
+only for networks that need it, so that a reader of format 1 refuses what it would misread.
+"""
 
 import json
+import operator
 from fractions import Fraction
+from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
-from sdn_exact.errors import FileError, InputError, ModelError
-from sdn_exact.files import PathLike, readable, replacing
+from sdn_exact.errors import FileError, ModelError, OptionError
+from sdn_exact.files import PathLike, replacing
+from sdn_exact.formats import limits
+from sdn_exact.formats.state_dict import from_state_dict
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.box import Box
-from sdn_exact.model.network import Network
+from sdn_exact.model.network import Affine, Layer, Network, _layer_matrix
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_solvers.matrix import Array, Matrix
 
-FORMAT = 1
-MAX_BYTES = 256 * 2**20
+_DETAILS = ("argmin", "input_names", "class_names", "dropped", "caveats")
 
 
-def read_native(path: PathLike) -> Network:
-    file = readable(path, MAX_BYTES)
+def read_native(file: Path, activations: Any = None) -> Network:
+    """Read our own file or, given `activations`, a state dict saved as safetensors."""
     try:
         with safe_open(file, "np") as stored:
-            head = json.loads((stored.metadata() or {})["sdn_exact"])
-            if head["format"] != FORMAT:
-                raise FileError(f"its format is {head['format']!r}, not {FORMAT}. Upgrade sdn-exact.")
-            tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
-        return _network(head, tensors).replace(name=file.stem)
-    except InputError as error:
-        raise type(error)(f"{file}: {error}") from None
+            metadata, names = stored.metadata() or {}, list(stored.keys())
+            limits.within(len(names), limits.NODES, "tensors")
+            tensors = {name: stored.get_tensor(name) for name in names}
+        weights = sum(int(np.prod(tensor.shape[:2])) for tensor in tensors.values())
+        limits.within(weights, limits.WEIGHTS, "weights")
+        if "sdn_exact" not in metadata:
+            return from_state_dict(tensors, activations, ordered=False)
+        if activations is not None:
+            raise OptionError("it stores its own activations. Leave yours out.")
+        return _network(json.loads(metadata["sdn_exact"]), tensors)
     except KeyError as error:
-        raise FileError(f"{file} lacks the entry {error}. Write it with sdn_exact.save.") from None
+        raise FileError(f"it lacks the entry {error}. Write it with sdn_exact.save.") from None
     except (SafetensorError, ValueError, TypeError, AttributeError, RecursionError) as error:
-        raise FileError(f"{file} is damaged or not a network file ({error}). Copy or save it again.") from None
+        raise FileError(f"it is damaged or not a network file ({error}). Copy or save it again.") from None
 
 
 def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
+    if head["format"] not in (1, 2):
+        raise FileError(f"its format is {head['format']!r}, not 1 or 2. Upgrade sdn-exact.")
     activations = [_activation(entry) for entry in head["activations"]]
     layers = range(len(activations) + 1)
-    weights, biases = ([tensors.pop(f"layers.{n}.{part}") for n in layers] for part in ("weight", "bias"))
+    if head["format"] == 1:
+        weights, biases = ([tensors.pop(f"layers.{n}.{part}") for n in layers] for part in ("weight", "bias"))
+        network = Network.chain(weights, biases, activations)
+    else:
+        starts = zip(layers, map(operator.index, head["starts"]), strict=True)
+        *hidden, output = (Affine(_matrix(n, tensors), start) for n, start in starts)
+        limits.within(operator.index(head["inputs"]), limits.SIGNALS, "inputs")
+        network = Network(head["inputs"], tuple(map(Layer, hidden, activations)), output)
     if tensors:
         raise ModelError(f"the tensor {min(tensors)} is not used. List one activation for each layer but the last.")
     if not isinstance(head.get("argmin", False), bool):
         raise ModelError("argmin is neither true nor false. Set it to one of them.")
-    network = Network.chain(weights, biases, activations, domain=Box(**head["domain"]) if head.get("domain") else None)
-    details = {key: head[key] for key in ("argmin", "input_names", "class_names", "dropped") if head.get(key)}
-    return network.replace(**details, caveats=tuple(map(str, head.get("caveats", ()))))
+    if head.get("dtype", "float64") not in ("float32", "float64"):
+        raise ModelError("dtype is neither float32 nor float64. Set it to one of them.")
+    details = {key: head[key] for key in (*_DETAILS, "dtype") if head.get(key)}
+    details["caveats"] = tuple(map(str, head.get("caveats", ())))
+    return network.replace(**details, domain=Box(**head["domain"]) if head.get("domain") else None)
 
 
 def _activation(entry: dict[str, Any]) -> Activation:
@@ -58,30 +80,70 @@ def _activation(entry: dict[str, Any]) -> Activation:
     return KINDS[kind](**settings)
 
 
+def _matrix(index: int, tensors: dict[str, Array]) -> Matrix:
+    if f"layers.{index}.weight" in tensors:
+        return _layer_matrix(index, tensors.pop(f"layers.{index}.weight"), tensors.pop(f"layers.{index}.bias"))
+    numerators, denominator = (_integers(tensors.pop(f"layers.{index}.{p}")) for p in ("numerators", "denominator"))
+    if numerators.ndim != 2 or denominator.item() < 1:
+        raise ValueError(f"layer {index} is not a matrix over a positive denominator")
+    return Matrix(numerators, denominator.item())
+
+
+def _integers(digits: Array) -> Array:
+    """Read integers whose last axis holds their bytes: little-endian, in two's complement."""
+    if digits.dtype != np.uint8 or not digits.ndim or not 0 < 8 * digits.shape[-1] <= limits.NUMBER_BITS:
+        raise ValueError("an exact weight is not a short row of bytes")
+    data, size = digits.tobytes(), digits.shape[-1]
+    values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
+    return np.array(values, dtype=object).reshape(digits.shape[:-1])
+
+
+def _digits(integers: Array) -> Array:
+    size = max(map(int.bit_length, integers.flat)) // 8 + 1
+    limits.within(8 * size, limits.NUMBER_BITS, "bits in one number")
+    limits.within(size * integers.size, limits.NETWORK_BYTES, "bytes in one layer")
+    data = b"".join(value.to_bytes(size, "little", signed=True) for value in integers.flat)
+    return np.frombuffer(data, dtype=np.uint8).reshape(*integers.shape, size)
+
+
 def save(network: Network, path: PathLike) -> None:
-    """Write a plain stack of layers whose weights are floats, with its domain, names and decision rule."""
-    tensors = {}
-    for index, (stage, start) in enumerate(zip(network.stages, (0, *network.first_signals))):
-        matrix = stage.affine.matrix
+    """Write any network exactly, with its domain, names, decision rule and caveats."""
+    if Path(path).suffix.lower() in (".onnx", ".nnet", ".pt", ".pth"):
+        raise FileError(f"{path} has the ending of another format. Name it {Path(path).stem}.safetensors.")
+    tensors = {
+        f"layers.{index}.{part}": np.ascontiguousarray(tensor)
+        for index, stage in enumerate(network.stages)
+        for part, tensor in _tensors(stage.affine.matrix, network.dtype).items()
+    }
+    content = serialize(tensors, {"sdn_exact": json.dumps(_head(network, tensors), default=_stored_number)})
+    limits.within(len(content), limits.NETWORK_BYTES, "bytes as a native file")
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def _tensors(matrix: Matrix, dtype: str) -> dict[str, Array]:
+    for candidate in dict.fromkeys([dtype, "float64"]):
         with np.errstate(over="ignore"):
-            stored = matrix.floats.astype(network.dtype)
-        if (stage.affine.start, stage.affine.stop) != (start, network.first_signals[index]):
-            raise ModelError(f"Layer {index} has a branch, which the native file cannot hold. Keep the original file.")
-        if not np.isfinite(stored).all() or Matrix.from_floats(stored) != matrix:
-            raise ModelError(f"Layer {index} would be rounded to {network.dtype} if saved. Keep the original file.")
-        tensors[f"layers.{index}.weight"] = np.ascontiguousarray(stored[:, :-1])
-        tensors[f"layers.{index}.bias"] = np.ascontiguousarray(stored[:, -1])
+            stored = matrix.floats.astype(candidate)
+        if np.isfinite(stored).all() and Matrix.from_floats(stored) == matrix:
+            return {"weight": stored[:, :-1], "bias": stored[:, -1]}
+    matrix = matrix.reduced()
+    return {"numerators": _digits(matrix.numerators), "denominator": _digits(np.array([matrix.denominator], object))}
+
+
+def _head(network: Network, tensors: dict[str, Array]) -> dict[str, Any]:
     head: dict[str, Any] = {
-        "format": FORMAT,
+        "format": 1,
         "activations": [{"kind": layer.activation.kind, **vars(layer.activation)} for layer in network.layers],
     }
+    windows = [(stage.affine.start, stage.affine.stop) for stage in network.stages]
+    if windows != [*pairwise((0, *network.first_signals))] or any(name.endswith("numerators") for name in tensors):
+        head |= {"format": 2, "inputs": network.inputs, "starts": [int(start) for start, _ in windows]}
+    if head["format"] == 2 or tensors["layers.0.weight"].dtype != network.dtype:
+        head["dtype"] = network.dtype
     if network.domain:
         head["domain"] = network.domain.to_json() | {"lower": network.domain.lower, "upper": network.domain.upper}
-    for key in ("argmin", "input_names", "class_names", "dropped", "caveats"):
-        if getattr(network, key):
-            head[key] = getattr(network, key)
-    with replacing(path) as scratch:
-        scratch.write_bytes(serialize(tensors, {"sdn_exact": json.dumps(head, default=_stored_number)}))
+    return head | {key: getattr(network, key) for key in _DETAILS if getattr(network, key)}
 
 
 def _stored_number(value: Fraction) -> float | str:

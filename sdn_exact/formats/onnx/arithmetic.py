@@ -15,6 +15,8 @@ from sdn_exact.formats.tracing import algebra, endings, windows
 from sdn_exact.formats.tracing.algebra import add, is_integer, multiply
 from sdn_exact.formats.tracing.circuit import Traced, Value, number
 
+_SLOPE, _HARD_SLOPE, _EPSILON = np.float32([0.01, 0.2, 1e-5]).tolist()
+
 
 def gemm(
     a: Value,
@@ -81,7 +83,7 @@ def batch_norm(
     mean: Value,
     variance: Value,
     *,
-    epsilon: float = float(np.float32(1e-5)),
+    epsilon: float = _EPSILON,
     momentum: float = 0,
     training_mode: int = 0,
     spatial: int = 1,
@@ -155,7 +157,7 @@ def _product(x: Value, axes: Sequence[int], keep: bool) -> Value:
     return reduce(multiply, (groups[..., index] for index in range(groups.shape[-1])))
 
 
-def _hard_sigmoid(x: Value, *, alpha: float = float(np.float32(0.2)), beta: float = 0.5) -> Value:
+def _hard_sigmoid(x: Value, *, alpha: float = _HARD_SLOPE, beta: float = 0.5) -> Value:
     return algebra.clip(add(multiply(x, number(alpha)), number(beta)), 0, 1)
 
 
@@ -179,7 +181,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "GlobalAveragePool": lambda x: algebra.mean(x, range(2, x.ndim), True),
     "GlobalMaxPool": lambda x: algebra.extreme(x, range(2, x.ndim), True),
     "HardSigmoid": _hard_sigmoid,
-    "LeakyRelu": lambda x, *, alpha=float(np.float32(0.01)): algebra.leaky_relu(x, number(alpha)),
+    "LeakyRelu": lambda x, *, alpha=_SLOPE: algebra.leaky_relu(x, number(alpha)),
     "MatMul": algebra.matmul,
     "Max": lambda *values: algebra.extreme(algebra.stack(values), [-1]),
     "MaxPool": max_pool,

@@ -83,6 +83,10 @@ def linear(x: Value, weights: Value) -> Value:
     return _constant(lambda left, right: left @ right, rows, np.asarray(weights), math.prod(shape)).reshape(shape)
 
 
+def dense(x: Value, weights: Value, bias: Value) -> Value:
+    return add(linear(x, weights), bias)
+
+
 def matmul(a: Value, b: Value) -> Value:
     if b.ndim == 1:
         return matmul(a, b[:, None])[..., 0]
@@ -194,7 +198,7 @@ def _constant(operation: Callable[[Matrix, Matrix], Matrix], a: Array, b: Array,
     """Compute with two constants. Integers stay integers, since they serve as shapes and indices."""
     left, right = exact_matrix(a), exact_matrix(b)
     bits = sum(max(map(int.bit_length, [m.denominator, *m.numerators.flat])) for m in (left, right))
-    limits.within(bits, limits.CONSTANT_BITS, "bits in a computed constant")
+    limits.within(bits, limits.NUMBER_BITS, "bits in a computed constant")
     limits.within(size * (128 + bits // 4), limits.COMPOSING_BYTES, "bytes of exact weights to compose")
     result = operation(left, right)
     return result.numerators.astype(np.int64) if is_integer(a) and is_integer(b) else result.fractions()
