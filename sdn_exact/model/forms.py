@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from typing import Any
@@ -13,7 +14,7 @@ from sdn_exact.model.activations import Option, Slot, walls
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Affine, Key, Network
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.rules import Literal, Rules
+from sdn_solvers.rules import Literal, Question, Rules
 
 # Enough for the prefixes of a search's recent regions, without holding a whole atlas in big integers.
 _CACHED_ENTRIES = 4_000_000
@@ -27,6 +28,7 @@ class Forms:
         self.dimension = len(box.free)
         self.stage_tests = [stage.activation.tests(stage.affine.width) for stage in network.stages]
         self.first_tests = tuple(accumulate(map(len, self.stage_tests), initial=0))
+        self.test_count = self.first_tests[-1]
         self.stage_of_slot = [n for n, stage in enumerate(network.stages) for _ in range(stage.slot_count)]
         widest = max(stage.affine.width for stage in network.stages)
         cache = lru_cache(max(16, _CACHED_ENTRIES // (8 * widest * (self.dimension + 1))))
@@ -58,6 +60,39 @@ class Forms:
         """Return the literals, true `here`, whose hyperplanes hold every common boundary of two different keys."""
         slot = first_difference(here, there)
         return walls(self.slots[slot][here[slot]], self.slots[slot][there[slot]])
+
+    def inside(self, key: Key) -> Question:
+        """Ask whether the inputs with this key have an interior."""
+        return Question.inside(self.tests(key), self.rules(key))
+
+    def across(self, here: Key, there: Key, wall: Literal, extra: tuple[Sequence[Literal], ...] = ((), ())) -> Question:
+        """Ask whether two keys, which agree before the wall's slot, meet on the wall; each side may have `extra` rows.
+
+        Up to the wall's stage they share their tests. The later tests of `there` are numbered from `test_count` on.
+        """
+        shared = self.first_tests[self.stage_of_test(wall.test) + 1]
+
+        def renumbered(literals: Iterable[Literal]) -> tuple[Literal, ...]:
+            return tuple(
+                one if one.test < shared else Literal(one.test + self.test_count, *one[1:]) for one in literals
+            )
+
+        mine, theirs, tests = self.rules(here), self.rules(there), self.tests(here)
+        padding = Matrix.zeros(self.test_count + shared - len(tests), self.dimension + 1)
+        return Question.across(
+            Matrix.join([tests, padding, self.tests(there)[shared:]]),
+            wall,
+            Rules((*mine.rows, *extra[0]), mine.clauses),
+            Rules(renumbered((*theirs.rows, *extra[1])), tuple(map(renumbered, theirs.clauses))),
+        )
+
+    def test(self, key: Key, test: int) -> Matrix:
+        """Return one test, as a matrix of one row."""
+        stage = self.stage_of_test(test)
+        return self.stage_forms(key, stage)[test - self.first_tests[stage], None]
+
+    def stage_of_test(self, test: int) -> int:
+        return bisect_right(self.first_tests, test) - 1
 
     def tests(self, key: Key) -> Matrix:
         """Return the tests of every stage that the key reaches, one form a row."""

@@ -5,6 +5,10 @@ It is the filter in front of `search`, and answers the same questions. A refutat
     0                              a clause is false under the signs assumed
     n > 0, then n × (test, weight) the weighted sum of the tests is negative on the cube
     -1 - code, then two more       a case split: first with that row, then with its opposite
+    DEBT + i                       the rows of `debts[i]` seem to cancel exactly
+
+Where sets touch without overlapping, the best sum has a maximum of exactly zero, which floats cannot confirm. The
+search goes on as if they had, and leaves a *debt*: EMPTY stands only once the caller has settled each one exactly.
 """
 
 from __future__ import annotations
@@ -27,7 +31,9 @@ from sdn_solvers.simplex import (
 )
 
 EMPTY, FOUND, DOUBT = 0, 1, 2
-ROWS, CLAUSES, TRACE, PLANE, SOLVES = range(5)
+ROWS, CLAUSES, TRACE, PLANE, SOLVES, DEBTS, CREDIT = range(7)
+DEBT = 1 << 60
+MOST_DEBTS = 4096
 POINT_SCALE = 2.0**44
 _SHORT_WEIGHTS, _LONG_WEIGHTS = 2.0**16, 2.0**52
 _SATISFIED, _BLOCKED = -1, -2
@@ -36,12 +42,13 @@ _DEEPEST_BIT = 62
 
 class Solver(NamedTuple):
     lp: Simplex
-    counts: Array  # indexed by ROWS, CLAUSES, TRACE, PLANE (a test, or -1) and SOLVES
+    counts: Array  # indexed by ROWS, CLAUSES, TRACE, PLANE (a test, or -1), SOLVES, DEBTS and CREDIT (the most debts)
     signs: Array  # the sign assumed for each test, or 0
     bits: Array  # for each assumed test, the bit of the branch that assumed it; 0 for explicit rows
     clause_starts: Array
     literals: Array
     trace: Array
+    debts: Array  # one word for the caller, a count, and that many row codes
     witness: Array
     sums: Array
     branches: Array  # for each depth: the row code, where its trace and its second half start, and what the first used
@@ -52,12 +59,13 @@ def new_solver(tests: int, variables: int, levels: int, literals: int, trace: in
     depth = min(tests, literals) + 1
     return Solver(
         new_simplex(tests, variables, levels + depth),
-        np.array([0, 0, 0, -1, 0]),
+        np.array([0, 0, 0, -1, 0, 0, 0]),
         np.zeros(tests, np.int64),
         np.zeros(tests, np.int64),
         np.zeros(literals + 2, np.int64),
         np.zeros(literals + 1, np.int64),
         np.empty(trace, np.int64),
+        np.zeros((MOST_DEBTS, min(tests, variables) + 3), np.int64),
         np.zeros(variables),
         np.zeros(variables + 1),
         np.zeros((depth, 4), np.int64),
@@ -256,4 +264,28 @@ def write_farkas(solver: Solver, level: int) -> int:
         if -np.inf < maximum < -error:
             solver.trace[begin] = terms
             return used
-    return -1
+    solver.counts[TRACE] = begin
+    return _borrow(solver, level)
+
+
+@inlined
+def _borrow(solver: Solver, level: int) -> int:
+    """Note the rows that matter in an infeasible state as a debt. Return the bits that they use, or -1."""
+    if solver.counts[DEBTS] >= solver.counts[CREDIT]:
+        return -1
+    lp, debt, size, used = solver.lp, solver.debts[solver.counts[DEBTS]], len(solver.lp.rates), 0
+    noise = 1e-9 * (lp.norms[lp.entering[0] >> 1] if lp.entering[0] >= 0 else 1.0)
+    debt[1] = 0
+    for column in range(size + 1):
+        code = lp.holder[level, column] if column < size else lp.entering[0]
+        if (
+            code >= 0
+            and code >> 1 != solver.counts[PLANE]
+            and (column == size or -lp.rates[column] * lp.norms[code >> 1] > noise)
+        ):
+            debt[2 + debt[1]] = code
+            debt[1] += 1
+            used |= solver.bits[code >> 1]
+    write(solver, DEBT + solver.counts[DEBTS])
+    solver.counts[DEBTS] += 1
+    return used

@@ -162,3 +162,19 @@ def solve(square: Array, right: Array) -> Matrix:
 
     numerators, denominator = fmpz_mat(square.tolist()).solve(fmpz_mat(right[:, None].tolist())).numer_denom()
     return Matrix(np.array([*map(int, numerators.entries())], dtype=object), int(denominator))
+
+
+def rank(integers: Array) -> int:
+    from flint import fmpz_mat
+
+    return fmpz_mat(integers.tolist()).rank()
+
+
+def null_vector(integers: Array) -> list[int]:
+    """Return a shortest integer vector on some line that the matrix maps to zero, or [] if there is none."""
+    from flint import fmpz_mat
+
+    basis, nullity = fmpz_mat(integers.tolist()).nullspace()
+    vector = [int(basis[i, 0]) for i in range(integers.shape[1])] if nullity else []
+    divisor = math.gcd(*vector)
+    return [entry // divisor for entry in vector]

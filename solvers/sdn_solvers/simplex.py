@@ -42,6 +42,7 @@ class Simplex(NamedTuple):
     rates: Array
     ratios: Array
     entering: Array
+    steepest: Array  # one number: the axis of the plane's greatest slope
 
 
 def new_simplex(tests: int, variables: int, levels: int) -> Simplex:
@@ -60,6 +61,7 @@ def new_simplex(tests: int, variables: int, levels: int) -> Simplex:
         np.empty((levels, lines, variables)),
         np.zeros(variables),
         np.zeros(variables),
+        np.zeros(1, np.int64),
         np.zeros(1, np.int64),
     )
 

@@ -1,0 +1,175 @@
+"""Kernels that turn a pattern into rows and clauses for the compiled search."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_exact.geometry.tables import (
+    FIRST_EFFECT,
+    FIRST_NEURON,
+    FIRST_OPTION,
+    FIRST_OUTPUT,
+    FIRST_RULE,
+    FIRST_SLOT,
+    FIRST_TEST,
+    FIRST_WEIGHT,
+    READ_START,
+    READ_STOP,
+    Tables,
+)
+from sdn_solvers.compiled import inlined, part
+from sdn_solvers.filtered_search import CLAUSES, PLANE, Solver, push_row
+from sdn_solvers.matrix import Array
+from sdn_solvers.planes import UNDERFLOW
+from sdn_solvers.simplex import Simplex, sign_of
+
+# What adding an option did. A rule that floats cannot settle is left out: a refutation stands, a point does not.
+ADDED, LEFT_OUT, CONTRADICTED = 0, 1, 2
+
+
+class Composer(NamedTuple):
+    """Float forms under two patterns at once. Side 1's tests are numbered after side 0's."""
+
+    neurons: Array
+    neuron_slacks: Array
+    outputs: Array
+    output_slacks: Array
+    held: Array  # for each side and stage: the prefix that its forms are for, or -1 in the last place
+
+
+def new_composer(net: Tables) -> Composer:
+    totals, width = net.stages[-1], net.bases.shape[1]
+    neurons, outputs = totals[FIRST_NEURON], totals[FIRST_OUTPUT]
+    held = np.full((2, len(net.stages), len(net.slots)), -1)
+    return Composer(
+        np.zeros((2, neurons, width)),
+        np.zeros((2, neurons)),
+        np.zeros((2, outputs, width)),
+        np.zeros((2, outputs)),
+        held,
+    )
+
+
+@inlined
+def _norm(form: Array) -> float:
+    total = 0.0
+    for j in range(len(form)):
+        total += abs(form[j])
+    return total
+
+
+@inlined
+def _scaled(size: float, slack: float) -> float:
+    """Zero only if a factor is, so that a slack of zero means an exact zero."""
+    return size * slack + UNDERFLOW if size != 0 and slack != 0 else 0.0
+
+
+@part
+def compose(net: Tables, composer: Composer, lp: Simplex, side: int, stage: int, key: Array) -> None:
+    """Put a stage's tests under `key` into `lp`. The earlier stages must have been composed for the same key."""
+    here, after, held = net.stages[stage], net.stages[stage + 1], composer.held[side, stage]
+    same = held[-1] == 0
+    for slot in range(here[FIRST_SLOT]):
+        same &= held[slot] == key[slot]
+        held[slot] = key[slot]
+    if same:
+        return
+    held[-1] = 0
+    if stage > 0:
+        _activate(net, composer, side, stage - 1, key)
+    neurons, slacks = composer.neurons[side], composer.neuron_slacks[side]
+    outputs, output_slacks, width = composer.outputs[side], composer.output_slacks[side], neurons.shape[1]
+    weight = here[FIRST_WEIGHT]
+    for neuron in range(here[FIRST_NEURON], after[FIRST_NEURON]):
+        slack = net.base_slacks[neuron]
+        for j in range(width):
+            neurons[neuron, j] = net.bases[neuron, j]
+        for output in range(here[READ_START], here[READ_STOP]):
+            if output_slacks[output] != 0:
+                slack += _scaled(net.weights[1, weight], output_slacks[output])
+                factor = net.weights[0, weight]
+                for j in range(width):
+                    neurons[neuron, j] += factor * outputs[output, j]
+            weight += 1
+        slacks[neuron] = _scaled(1.001, slack + net.rounding * _norm(neurons[neuron]))
+    for test in range(here[FIRST_TEST], after[FIRST_TEST]):
+        plus, minus, row = net.tests[test, 0], net.tests[test, 1], test + side * len(net.tests)
+        for j in range(width):
+            lp.forms[row, j] = neurons[plus, j] - (neurons[minus, j] if minus >= 0 else 0.0)
+        lp.forms[row, -1] -= net.constants[0, test]
+        lp.errors[row] = slacks[plus] + (slacks[minus] if minus >= 0 else 0.0) + net.rounding * net.constants[1, test]
+        lp.norms[row] = _norm(lp.forms[row, :-1])
+
+
+@inlined
+def _activate(net: Tables, composer: Composer, side: int, stage: int, key: Array) -> None:
+    here, after = net.stages[stage], net.stages[stage + 1]
+    neurons, slacks = composer.neurons[side], composer.neuron_slacks[side]
+    outputs, output_slacks = composer.outputs[side], composer.output_slacks[side]
+    for output in range(here[FIRST_OUTPUT], after[FIRST_OUTPUT]):
+        neuron = output - here[FIRST_OUTPUT] + here[FIRST_NEURON]
+        output_slacks[output] = slacks[neuron]
+        for j in range(neurons.shape[1]):
+            outputs[output, j] = neurons[neuron, j]
+    for slot in range(here[FIRST_SLOT], after[FIRST_SLOT]):
+        option = net.slots[slot, FIRST_OPTION] + key[slot]
+        for effect in range(net.options[option, FIRST_EFFECT], net.options[option + 1, FIRST_EFFECT]):
+            output, neuron = net.effects[effect, 0], net.effects[effect, 1]
+            for j in range(neurons.shape[1]):
+                outputs[output, j] = net.effect_values[0, effect, 0] * neurons[neuron, j]
+            outputs[output, -1] += net.effect_values[0, effect, 1]
+            slack = _scaled(net.effect_values[1, effect, 0], slacks[neuron])
+            output_slacks[output] = slack + net.rounding * net.effect_values[1, effect, 1]
+
+
+@part
+def add_option(net: Tables, solver: Solver, option: int, side: int, facing: int, only_on_plane: bool) -> int:
+    """Add an option's rules, on the tests of `side`, as they stand where the plane's test has the sign `facing`."""
+    lp, plane, outcome = solver.lp, solver.counts[PLANE], ADDED
+    for rule in range(net.options[option, FIRST_RULE], net.options[option + 1, FIRST_RULE]):
+        begin = end = solver.clause_starts[solver.counts[CLAUSES]]
+        satisfied = doubtful = on_plane = False
+        for i in range(net.rule_starts[rule], net.rule_starts[rule + 1]):
+            code = (net.literals[i] >> 1) + 2 * side * len(net.tests)
+            test = code >> 1
+            if test == plane:
+                on_plane = True
+                satisfied |= sign_of(code) == facing
+            elif lp.errors[test] == 0:
+                satisfied |= not net.literals[i] & 1
+            elif _may_vanish(lp, test, plane):
+                doubtful = True
+            else:
+                satisfied |= solver.signs[test] == sign_of(code)
+                solver.literals[end] = code
+                end += 1
+        if (satisfied and not doubtful) or (only_on_plane and not on_plane):
+            continue
+        if doubtful:
+            outcome = LEFT_OUT
+        elif end == begin or (end == begin + 1 and solver.signs[solver.literals[begin] >> 1] != 0):
+            return CONTRADICTED
+        elif end == begin + 1:
+            push_row(solver, solver.literals[begin], 0)
+        else:
+            solver.counts[CLAUSES] += 1
+            solver.clause_starts[solver.counts[CLAUSES]] = end
+    return outcome
+
+
+@inlined
+def _may_vanish(lp: Simplex, test: int, plane: int) -> bool:
+    """Return False only if the test is certainly not zero on the whole plane, or on the whole cube."""
+    form, error = lp.forms[test], lp.errors[test]
+    if plane < 0:
+        return not lp.norms[test] + abs(form[-1]) > 2 * error
+    other, other_error, pivot = lp.forms[plane], lp.errors[plane], lp.steepest[0]
+    for j in range(len(form) - 1, -1, -1):
+        doubt = error * (abs(other[pivot]) + abs(other[j]) + 2 * other_error) + other_error * (
+            abs(form[pivot]) + abs(form[j])
+        )
+        if abs(form[j] * other[pivot] - form[pivot] * other[j]) > 2 * doubt + UNDERFLOW:
+            return False
+    return True

@@ -1,0 +1,122 @@
+"""The LP geometry's stages, cut into tasks for the workers. The results do not depend on who ran what."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sdn_exact.geometry.joining import Joining, advance
+from sdn_exact.geometry.kernels import Kernels, Walk
+from sdn_exact.geometry.narrowing import narrowed
+from sdn_exact.geometry.state import Known, Log, Spool
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Key
+from sdn_exact.work import Stopped, Work
+from sdn_solvers.arrays import distinct_pairs, distinct_rows
+from sdn_solvers.matrix import Array
+
+_CHECKPOINT_SECONDS = 5.0
+_ANCHORS_A_TASK = 2048
+
+
+def list_regions(forms: Forms, known: Known, work: Work, limit: int, checkpoint: Callable[[], None]) -> None:
+    """Search below the pending prefixes. However this ends, `known` holds what was found and what is left."""
+    length, fresh = known.keys.shape[1], known.pending == {()}
+    spool = Spool() if known.log and fresh else None
+    if fresh and not spool and (narrow := narrowed(forms)):
+        inner = Known(known.keys[:0])
+        try:
+            _search(Kernels(narrow, length), inner, work, limit, lambda: None, None)
+        finally:
+            known.keys = distinct_rows(np.vstack([known.keys, inner.keys]))[0]
+    _search(Kernels(forms, length, bool(spool), None if spool else known.keys), known, work, limit, checkpoint, spool)
+    if known.log and spool:
+        known.log["regions"] = spool
+
+
+def _search(
+    kernels: Kernels, known: Known, work: Work, limit: int, checkpoint: Callable[[], None], spool: Spool | None
+) -> None:
+    found, count, saved = [known.keys], 0 if () in known.pending else len(known.keys), work.elapsed
+    # One assignment commits a result, so that Ctrl-C cannot lose a prefix.
+    pending = frozenset(known.pending)
+
+    def publish() -> None:
+        found[:] = [distinct_rows(np.vstack(found))[0]]
+        known.keys, known.pending = found[0], set(pending)
+
+    queue = deque(_shared_out(sorted(pending)))
+    try:
+        with work.bar("regions", "regions") as counted:
+            for task, listing in work.run(Kernels.list_below, kernels, queue):
+                found += listing.keys
+                pending = pending.difference(task).union(listing.pending)
+                queue.extendleft(_shared_out(listing.pending))
+                if spool:
+                    spool.append(listing.trees)
+                count += (added := sum(map(len, listing.keys)))
+                if pending:
+                    counted(added)
+                if count > limit and pending:
+                    raise Stopped(
+                        f"There are more than {limit:,} regions. Raise --max-regions, or take a slice with --fix or --range."
+                    )
+                if work.elapsed > saved + _CHECKPOINT_SECONDS * (1 + count / 1e6):
+                    publish()
+                    checkpoint()
+                    saved = work.elapsed
+    finally:
+        publish()
+
+
+def _shared_out(prefixes: list[Key]) -> list[tuple[Key, ...]]:
+    return [tuple(prefixes[half::2]) for half in range(min(2, len(prefixes)))]
+
+
+def edges(forms: Forms, keys: Array, work: Work, log: Log | None) -> Array:
+    pairs, spool = [], Spool() if log else None
+    queue = deque((first, min(first + _ANCHORS_A_TASK, len(keys))) for first in range(0, len(keys), _ANCHORS_A_TASK))
+    with work.bar("edges", "regions", len(keys)) as counted:
+        for (first, last), walk in work.run(_later_neighbours, Kernels(forms, keys.shape[1], bool(log), keys), queue):
+            pairs.append(walk.contacts[:, [0, 2]])
+            if first + walk.done < last:
+                queue.appendleft((first + walk.done, last))
+            if spool:
+                spool.append(walk.trees)
+            counted(walk.done)
+    if log and spool:
+        log["edges"] = spool
+    return distinct_pairs(np.vstack(pairs))
+
+
+def _later_neighbours(kernels: Kernels, anchors: tuple[int, int]) -> Walk:
+    return kernels.walk(kernels.known, np.arange(*anchors), kernels.known, later=True)
+
+
+def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[], None]) -> Iterator[Array]:
+    """Fill `known.roots` class by class, the smallest first, and yield each class's regions when it is done."""
+    keys, roots = known.keys, np.asarray(known.roots)
+    spool = Spool() if known.log and roots.max() < 0 else None
+    narrow = None if spool else narrowed(forms)
+    phases = [Kernels(each, keys.shape[1], bool(spool)) for each in (narrow, forms) if each]
+    regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
+    queue = deque(
+        Joining.begin(label, keys[regions[label]]) for label in sorted(regions, key=lambda c: len(regions[c]))
+    )
+    with work.bar("region components", "links", sum(len(rows) - 1 for rows in regions.values())) as counted:
+        for _, (state, walk) in work.run(advance, phases, queue):
+            rows = regions[state.label]
+            if walk is None:
+                _, first, labels = np.unique(state.roots(), return_index=True, return_inverse=True)
+                roots[rows] = rows[first[labels]]
+                checkpoint()
+                yield rows
+                continue
+            queue.appendleft(state)
+            if spool:
+                spool.append((state.label, walk))
+            counted(len(walk.contacts))
+    if known.log and spool:
+        known.log["joins"] = spool

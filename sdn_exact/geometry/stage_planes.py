@@ -1,0 +1,125 @@
+"""Every stage's tests under many prefixes at once, as planes for the vertex geometry."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from sdn_exact.geometry.keys import key_at
+from sdn_exact.geometry.tables import (
+    FIRST_EFFECT,
+    FIRST_NEURON,
+    FIRST_OPTION,
+    FIRST_OUTPUT,
+    FIRST_SLOT,
+    FIRST_TEST,
+    FIRST_WEIGHT,
+    READ_START,
+    READ_STOP,
+    tabulate,
+)
+from sdn_exact.model.forms import Forms
+from sdn_solvers.arrays import distinct_rows, ranges
+from sdn_solvers.matrix import Array
+from sdn_solvers.planes import UNDERFLOW, Planes
+
+
+class StagePlanes:
+    """Goes through the stages in order. Under prefix p, the current stage's test t is plane `first + p · tests + t`.
+
+    Forms are held as (prefix, coefficient, neuron), with slacks as `Tables` defines them.
+    """
+
+    def __init__(self, forms: Forms) -> None:
+        self.forms, self.net = forms, tabulate(forms)
+        self.planes = Planes(forms.dimension)
+        self.prefixes = np.zeros((1, 0), np.int16)
+        self.stage = 0
+        self.firsts: list[int] = []
+        self._outputs, self._output_slacks = np.zeros((1, forms.dimension + 1, 0)), np.zeros((1, 0))
+        self._first_output = 0
+        self._compose()
+
+    def advance(self, prefix: Array, options: Array) -> Array:
+        """Go on to the next stage, given the prefix and options of each cell. Return each cell's new prefix."""
+        rows, places = distinct_rows(np.column_stack([prefix >> 15, prefix & 0x7FFF, options]).astype(np.int16))
+        parents, options = rows[:, 0].astype(np.int64) << 15 | rows[:, 1], rows[:, 2:]
+        self.prefixes = np.hstack([self.prefixes[parents], options])
+        self.stage += 1
+        if self.stage < len(self.forms.network.stages):
+            with np.errstate(all="ignore"):
+                self._activate(parents, options)
+            self._compose()
+        return places
+
+    def test_of(self, planes: Array) -> Array:
+        stage = np.searchsorted(self.firsts, planes, side="right") - 1
+        first_tests = self.net.stages[:, FIRST_TEST]
+        return first_tests[stage] + (planes - np.array(self.firsts)[stage]) % np.maximum(np.diff(first_tests), 1)[stage]
+
+    def _compose(self) -> None:
+        net, (here, after) = self.net, self.net.stages[self.stage : self.stage + 2]
+        neurons, tests = slice(here[FIRST_NEURON], after[FIRST_NEURON]), slice(here[FIRST_TEST], after[FIRST_TEST])
+        width, read = neurons.stop - neurons.start, here[READ_STOP] - here[READ_START]
+        window = (
+            slice(here[READ_START] - self._first_output, here[READ_STOP] - self._first_output) if read else slice(0)
+        )
+        weights, sizes = net.weights[:, here[FIRST_WEIGHT] : after[FIRST_WEIGHT]].reshape(2, width, read)
+        count, size = self._outputs.shape[:2]
+        with np.errstate(all="ignore"):
+            z = (self._outputs[:, :, window].reshape(count * size, read) @ weights.T).reshape(count, size, width)
+            z += net.bases[neurons].T
+            # The floor keeps products from underflowing, so that a slack of zero means an exact zero.
+            slacks = _floored(self._output_slacks[:, window]) @ _floored(sizes).T + net.base_slacks[neurons]
+            self._neurons, self._slacks = z, 1.001 * (slacks + net.rounding * np.einsum("pjn->pn", abs(z)))
+            plus, minus = (net.tests[tests, :2] - neurons.start).T
+            self.tests, self.errors = z, self._slacks
+            if len(plus) != width or (minus >= 0).any() or net.constants[1, tests].any():
+                subtracts, minus = minus >= 0, np.maximum(minus, 0)
+                self.tests = z[:, :, plus] - np.where(subtracts, z[:, :, minus], 0)
+                self.tests[:, -1] -= net.constants[0, tests]
+                self.errors = (
+                    self._slacks[:, plus] + subtracts * self._slacks[:, minus] + net.rounding * net.constants[1, tests]
+                )
+        exact = partial(_exact_test, self.forms, self.prefixes, self.stage)
+        self.firsts.append(self.planes.add(self.tests.transpose(0, 2, 1).reshape(-1, size), self.errors.ravel(), exact))
+
+    def _activate(self, parents: Array, options: Array) -> None:
+        net, (here, after) = self.net, self.net.stages[self.stage - 1 : self.stage + 1]
+        width = after[FIRST_OUTPUT] - here[FIRST_OUTPUT]
+        chosen = (options + net.slots[here[FIRST_SLOT] : after[FIRST_SLOT], FIRST_OPTION]).ravel()
+        counts = np.diff(net.options[:, FIRST_EFFECT]).take(chosen)
+        acting = counts.nonzero()[0]
+        effects = ranges(net.options[:, FIRST_EFFECT].take(chosen[acting]), counts[acting])
+        rows = np.repeat(acting // options.shape[1], counts[acting])
+        # Each output takes one effect; the first `width` of these stand for "unchanged".
+        which = np.tile(np.arange(width), len(parents))
+        which[rows * width + net.effects[:, 0].take(effects) - here[FIRST_OUTPUT]] = width + effects
+        which = which.reshape(-1, width)
+        scales, scale_sizes = np.hstack([np.ones((2, width)), net.effect_values[:, :, 0]])
+        offsets, offset_sizes = np.hstack([np.zeros((2, width)), net.effect_values[:, :, 1]])
+        z, slacks = self._neurons.take(parents, 0), self._slacks.take(parents, 0)
+        if not np.array_equal(*(net.effects[effects] - here[[FIRST_OUTPUT, FIRST_NEURON]]).T) or width != z.shape[2]:
+            sources = np.concatenate([np.arange(width), net.effects[:, 1] - here[FIRST_NEURON]]).take(which)
+            z, slacks = np.take_along_axis(z, sources[:, None], 2), np.take_along_axis(slacks, sources, 1)
+        z *= scales.take(which)[:, None]
+        slacks = _floored(slacks) * _floored(scale_sizes).take(which)
+        if offset_sizes.any():
+            z[:, -1] += offsets.take(which)
+            slacks += net.rounding * offset_sizes.take(which)
+        later = net.stages[self.stage : -1]
+        needed = later[later[:, READ_STOP] > later[:, READ_START], READ_START].min(initial=here[FIRST_OUTPUT])
+        if needed < here[FIRST_OUTPUT]:
+            z = np.concatenate([self._outputs[parents, :, needed - self._first_output :], z], axis=2)
+            slacks = np.hstack([self._output_slacks[parents, needed - self._first_output :], slacks])
+        self._outputs, self._output_slacks, self._first_output = z, slacks, needed
+
+
+def _floored(values: Array) -> Array:
+    return values + (values != 0) * UNDERFLOW**0.5
+
+
+def _exact_test(forms: Forms, prefixes: Array, stage: int, index: int) -> Array:
+    prefix, test = divmod(index, len(forms.stage_tests[stage]))
+    return forms.stage_forms(key_at(prefixes, prefix), stage).numerators[test]

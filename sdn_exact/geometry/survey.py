@@ -1,0 +1,169 @@
+"""What is known about a network's regions, in compact arrays, and how each geometry adds to it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from sdn_exact.errors import OptionError
+from sdn_exact.geometry.tiling import Tiling, cells_by_lp, contacts_by_lp, over_limit
+from sdn_exact.geometry.vertices import Subdivision, TooManyVertices, rebuilt
+from sdn_exact.geometry.state import Known, Limits
+from sdn_exact.model.forms import Forms
+from sdn_exact.work import Work
+from sdn_solvers.arrays import connected, distinct_pairs
+from sdn_solvers.matrix import Array
+from sdn_solvers.polytopes import Polytopes
+
+METHODS = ("auto", "lp", "vertices")
+MEASURED_INPUTS = 4
+MOST_VERTEX_INPUTS = 12
+_SMALL_JOB_VERTICES = 150_000  # About what the vertex geometry does while numba loads.
+
+
+@dataclass
+class Survey:
+    """Each method finishes one stage if it is not yet known, or raises `Stopped` and keeps what it proved."""
+
+    forms: Forms
+    known: Known
+    method: str = "auto"
+    limits: Limits = field(default_factory=Limits)
+    checkpoint: Callable[[], None] = lambda: None
+    _subdivision: Subdivision | None = None
+
+    def __post_init__(self) -> None:
+        if self.method not in METHODS:
+            raise OptionError(f"There is no method {self.method!r}. Choose from {', '.join(METHODS)}.")
+        if self.method == "vertices" and self.forms.dimension > MOST_VERTEX_INPUTS:
+            raise OptionError(
+                f"The vertex geometry takes up to {MOST_VERTEX_INPUTS} free inputs, not {self.forms.dimension}. "
+                "Use --method lp, or fix some inputs."
+            )
+
+    @property
+    def keys(self) -> Array:
+        return self.known.keys
+
+    @property
+    def has_classes(self) -> bool:
+        return self.keys.shape[1] == self.forms.network.first_slots[-1]
+
+    @property
+    def measurable(self) -> bool:
+        return self.forms.dimension <= MEASURED_INPUTS
+
+    @property
+    def by_vertices(self) -> bool:
+        return self.known.by_vertices
+
+    def list_regions(self, work: Work, measuring: bool = False) -> None:
+        if not self.known.pending:
+            return
+        if not self.keys.shape[1]:
+            self.known.keys, self.known.pending = np.zeros((1, 0), np.int16), set()
+            self.known.edges = np.empty((0, 2), np.int64)
+            return
+        if budget := self._vertex_budget(measuring):
+            try:
+                stages = len(self.forms.network.layers) + self.has_classes
+                self._subdivision = Subdivision(self.forms, stages, work, budget)
+                self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
+                return
+            except TooManyVertices:
+                if self.method == "vertices":
+                    raise
+        from sdn_exact.geometry import lp
+
+        lp.list_regions(self.forms, self.known, work, self.limits.regions, self.checkpoint)
+
+    def _vertex_budget(self, measuring: bool) -> int:
+        """Return how many vertices to allow before turning to LPs. docs/performance.md has the measurements."""
+        size, network = self.forms.dimension, self.forms.network
+        if self.method != "auto":
+            return self.limits.vertices * (self.method == "vertices")
+        if len(self.keys) or (self.known.log and not self.measurable):
+            return 0
+        if size <= 2 or (size <= 3 and network.continuous) or (measuring and self.measurable):
+            return self.limits.vertices
+        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 5)) * (size <= 8)
+
+    def edges(self, work: Work) -> Array:
+        """Return every pair of regions with a common boundary, sorted."""
+        self.list_regions(work)
+        if self.known.edges is None and self.by_vertices:
+            tiling = self.tiling(work)
+            self.known.edges = distinct_pairs(tiling.owners[tiling.contacts])
+        elif self.known.edges is None:
+            from sdn_exact.geometry import lp
+
+            self.known.edges = lp.edges(self.forms, self.keys, work, self.known.log)
+        return self.known.edges
+
+    def region_components(self, work: Work) -> Iterator[Array]:
+        """Fill `known.roots`, yielding the regions of each class as soon as its region components are known."""
+        self.list_regions(work)
+        known = self.known
+        if known.roots is None:
+            known.roots = np.full(len(self.keys), -1)
+        if known.roots.min() < 0 and (self.by_vertices or (known.edges is not None and not known.log)):
+            labels = connected(len(self.keys), self.within_classes(self.edges(work)))
+            known.roots = np.unique(labels, return_index=True)[1][labels]
+        if known.roots.max() >= 0:
+            yield np.flatnonzero(known.roots >= 0)
+        if known.roots.min() < 0:
+            from sdn_exact.geometry import lp
+
+            yield from lp.join_classes(self.forms, known, work, self.checkpoint)
+
+    def region_labels(self, work: Work) -> Array:
+        """Number the region components in the order of their first regions."""
+        for _ in self.region_components(work):
+            pass
+        return np.unique(np.asarray(self.known.roots), return_inverse=True)[1]
+
+    def within_classes(self, edges: Array) -> Array:
+        return edges[self.keys[edges[:, 0], -1] == self.keys[edges[:, 1], -1]]
+
+    def tiling(self, work: Work) -> Tiling:
+        self.list_regions(work, measuring=True)
+        if self.known.tiling is None:
+            self.known.tiling = self._subdivision.tiling(work) if self._subdivision else self._tiling_by_lp(work)
+        return self.known.tiling
+
+    def _tiling_by_lp(self, work: Work) -> Tiling:
+        cells = cells_by_lp(self.forms, self.keys, work, self.limits.piece_solves)
+        if len(cells.owners) == len(self.keys):
+            links = np.column_stack(
+                [np.arange(len(self.keys)), np.unique(labels := self.region_labels(work), return_index=True)[1][labels]]
+            )
+            return Tiling(cells.owners, cells.starts, cells.codes, links)
+        solves = 0
+        with work.bar("pieces", "pairs") as advance:
+
+            def tick() -> None:
+                nonlocal solves
+                solves += 1
+                if solves > self.limits.piece_solves:
+                    raise over_limit(self.limits.piece_solves)
+                advance(1)
+
+            contacts = contacts_by_lp(self.forms, self.keys, cells, self.within_classes(self.edges(work)), tick)
+        return Tiling(cells.owners, cells.starts, cells.codes, contacts)
+
+    def pieces(self, work: Work) -> tuple[Array, Array]:
+        """Return the piece and the component of each cell of the tiling."""
+        tiling = self.tiling(work)
+        here, there = tiling.owners[tiling.contacts].T
+        count, same_class = len(tiling.owners), self.keys[here, -1] == self.keys[there, -1]
+        return connected(count, tiling.contacts[here == there]), connected(count, tiling.contacts[same_class])
+
+    @cached_property
+    def polytopes(self) -> Polytopes:
+        """The cells of the tiling, with their vertices."""
+        if self._subdivision:
+            return self._subdivision.polytopes
+        return rebuilt(self.forms, self.keys, self.tiling(Work(progress=False)))

@@ -1,0 +1,173 @@
+"""The vertex geometry: cut the whole domain into cells, stage by stage, keeping every cell's vertices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from sdn_exact.geometry.stage_planes import StagePlanes
+from sdn_exact.geometry.tables import FIRST_SLOT, FIRST_TEST, code_of
+from sdn_exact.geometry.tiling import Tiling
+from sdn_exact.model.activations import Slot, walls
+from sdn_exact.model.forms import Forms
+from sdn_exact.work import Stopped, Work
+from sdn_solvers.arrays import distinct_pairs, scrambled, with_room
+from sdn_solvers.contacts import contacts
+from sdn_solvers.matrix import Array
+from sdn_solvers.polytopes import Polytopes
+
+_UNKNOWN = 2
+
+
+class TooManyVertices(Stopped):
+    pass
+
+
+class Subdivision:
+    """The cells of every region. `keys` are the regions, and `owners` gives each cell's."""
+
+    def __init__(self, forms: Forms, stages: int, work: Work, limit: int) -> None:
+        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms)
+        self.polytopes = Polytopes.cube(self.source.planes)
+        self.owners = np.zeros(1, np.int64)
+        # From this stage on the network is continuous; cells remember which cell of that moment they came from.
+        self.tail = 1 + max((n for n in range(stages) if not forms.network.stages[n].activation.continuous), default=-1)
+        self.ancestors = np.zeros(1, np.int64)
+        with work.bar("regions", "steps", forms.network.first_slots[stages]) as advance:
+            for stage in range(stages):
+                self._cut_stage(stage, advance)
+        self.keys = self.source.prefixes
+
+    def _cut_stage(self, stage: int, advance: Callable[[int], None]) -> None:
+        slots, count = self.forms.network.stages[stage].slots, self.polytopes.count
+        self._signs, self._options = self._signs_by_box(), np.full((count, len(slots)), -1, np.int16)
+        self._origins = np.arange(count)
+        for index, slot in enumerate(slots):
+            if len(slot) > 2 and not any(option.clauses for option in slot) and len({len(o.rows) for o in slot}) == 1:
+                self._clip_copies(index, slot)
+            else:
+                self._first_match(index, slot)
+            advance(1)
+        origins = self._origins[: self.polytopes.count]
+        self.ancestors = np.arange(len(origins)) if stage < self.tail else self.ancestors[origins]
+        self.owners = self.source.advance(self.owners[origins], self._options[: len(origins)])
+
+    def _signs_by_box(self) -> Array:
+        """Return the sign of each test on each cell, where the cell's bounding box shows it."""
+        lower, upper = self.polytopes.bounds()
+        tests, errors = self.source.tests.take(self.owners, 0), self.source.errors.take(self.owners, 0)
+        with np.errstate(all="ignore"):
+            middle = np.einsum("cjt,cj->ct", tests[:, :-1], (lower + upper) / 2) + tests[:, -1]
+            reach = np.einsum("cjt,cj->ct", abs(tests[:, :-1]), (upper - lower) * 0.5001) + 2 * errors
+            signs = _UNKNOWN - (middle > reach).view(np.int8) - 3 * (middle < -reach).view(np.int8)
+        first = self.source.net.stages[self.source.stage, FIRST_TEST]
+        always_zero = self.source.net.tests[first : first + signs.shape[1], 2] > 0
+        signs[:, always_zero] = 0
+        return signs
+
+    def _first_match(self, index: int, slot: Slot) -> None:
+        """Give each cell the first option whose rows hold, cutting a cell only by a test that still matters to it."""
+        for number, option in enumerate(slot[:-1]):
+            cells = (self._options[: self.polytopes.count, index] < 0).nonzero()[0]
+            if not len(cells):
+                return
+            for test, sign, strict in option.rows:
+                cells = np.concatenate([cells, self._resolve(cells[self._signs[cells, test] == _UNKNOWN], test)])
+                cells = cells[sign * self._signs[cells, test] >= strict]
+            self._options[cells, index] = number
+        options = self._options[: self.polytopes.count, index]
+        options[options < 0] = len(slot) - 1
+
+    def _resolve(self, cells: Array, test: int) -> Array:
+        """Find a test's sign on each cell, and return the new cells that hold the negative parts."""
+        if not len(cells):
+            return cells
+        before = self.polytopes.count
+        self._signs[cells, test], cut = self.polytopes.split(cells, 2 * self._planes(cells, test))
+        self._check_size(self.polytopes.size)
+        added, parents = slice(before, self.polytopes.count), cells[cut]
+        self._signs, self._options, self._origins = (
+            with_room(a, added.stop) for a in (self._signs, self._options, self._origins)
+        )
+        for array in (self._signs, self._options, self._origins):
+            array[added] = array.take(parents, 0)
+        self._signs[added, test] = -1
+        return np.arange(added.start, added.stop)
+
+    def _clip_copies(self, index: int, slot: Slot) -> None:
+        """Clip a copy of each cell for each option of a maximum, which keeps each winner's part in one piece."""
+        tests, signs, strict = np.array([option.rows for option in slot]).transpose(2, 0, 1)
+        known = self._signs[: self.polytopes.count]
+        possible = [
+            ((known[:, t] == _UNKNOWN) | (known[:, t] * s >= must)).all(1) for t, s, must in zip(tests, signs, strict)
+        ]
+        cells, options = np.transpose(possible).nonzero()
+        self._check_size(self.polytopes.size * len(cells) // self.polytopes.count)
+        copies, alive = self.polytopes.take(cells), np.ones(len(cells), bool)
+        for step in range(tests.shape[1]):
+            chosen = (alive & (known[cells, tests[options, step]] == _UNKNOWN)).nonzero()[0]
+            option = options[chosen]
+            halves = 2 * self._planes(cells[chosen], tests[option, step]) + (signs[option, step] < 0)
+            alive[chosen] = copies.split(chosen, halves, keep_both=False)[0] >= strict[option, step]
+        self.polytopes, cells = copies.take(alive.nonzero()[0]), cells[alive]
+        self._signs, self._options, self._origins = self._signs[cells], self._options[cells], self._origins[cells]
+        self._options[:, index] = options[alive]
+
+    def _planes(self, cells: Array, tests: Array | int) -> Array:
+        return self.source.firsts[-1] + self.owners.take(self._origins.take(cells)) * self._signs.shape[1] + tests
+
+    def _check_size(self, vertices: int) -> None:
+        if vertices > self.limit:
+            raise TooManyVertices(
+                f"The cells have more than {self.limit:,} vertices. "
+                "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
+            )
+
+    def tiling(self, work: Work) -> Tiling:
+        """Return the cells by their facets, with every contact."""
+        cells, halves = facets = self.polytopes.facets()
+        codes = 2 * self.source.test_of(halves >> 1) + (halves & 1)
+        flips = (codes >= 2 * self.source.net.stages[self.tail, FIRST_TEST]) & ~self.polytopes.touched[cells]
+        pairs = [np.column_stack([cells[flips], self._flipped(cells[flips], codes[flips])])]
+        if not flips.all():
+            pairs.append(contacts(self.polytopes, facets, ~flips, work.check))
+        starts = np.searchsorted(cells, np.arange(self.polytopes.count + 1))
+        return Tiling(self.owners, starts, codes, distinct_pairs(np.concatenate(pairs)))
+
+    def _flipped(self, cells: Array, codes: Array) -> Array:
+        """Return the cell beyond each facet, where the network is continuous and no other test holds a vertex.
+
+        There a facet changes one slot alone. That cell exists, so distinct hashes identify it beyond doubt.
+        """
+        first, length = self.source.net.stages[self.tail, FIRST_SLOT], self.keys.shape[1]
+        changes = np.zeros((2 * self.forms.test_count, 2), np.int64)
+        for number, slot in enumerate(self.forms.slots[first:length]):
+            for here, there in np.ndindex(len(slot), len(slot)):
+                for wall in walls(slot[here], slot[there]):
+                    changes[code_of(wall)] = number, there - here
+        for seed in range(1, 2**20):
+            weights = scrambled(np.arange(length - first + 1) + (seed << 32))
+            hashes = np.einsum("rs,s->r", self.keys[:, first:], weights[:-1].view(np.int64))[self.owners]
+            hashes += scrambled(self.ancestors - (seed << 32)).view(np.int64)
+            order = hashes.argsort()
+            if np.diff(hashes[order]).all():
+                break
+        wanted = hashes[cells] + (weights.view(np.int64)[changes[:, 0]] * changes[:, 1])[codes]
+        return order[np.searchsorted(hashes[order], wanted)]
+
+
+def rebuilt(forms: Forms, keys: Array, tiling: Tiling) -> Polytopes:
+    """Return the polytopes of cells that are known only by their rows."""
+    source, prefix = StagePlanes(forms), np.zeros(len(keys), np.int64)
+    cells, tests = np.repeat(np.arange(len(tiling.owners)), np.diff(tiling.starts)), tiling.codes >> 1
+    halves = tiling.codes & 1
+    for stage in range(forms.stage_of_slot[keys.shape[1] - 1] + 1):
+        first, last = forms.first_tests[stage : stage + 2]
+        here = (first <= tests) & (tests < last)
+        halves[here] += 2 * (
+            source.firsts[-1] + prefix[tiling.owners[cells[here]]] * (last - first) + tests[here] - first
+        )
+        prefix = source.advance(prefix, keys[:, slice(*forms.network.first_slots[stage : stage + 2])])
+    cubes = Polytopes.cube(source.planes).take(np.zeros(len(tiling.owners), np.int64))
+    return cubes.clipped(tiling.starts[:-1], np.diff(tiling.starts), halves)[0]

@@ -1,0 +1,210 @@
+"""Kernels that work around one region: its neighbours across each wall, and its bounding box."""
+
+from __future__ import annotations
+
+from sdn_exact.geometry.compose import ADDED, CONTRADICTED, LEFT_OUT, add_option
+from sdn_exact.geometry.descent import (
+    AFTER,
+    AT_ANCHOR,
+    AT_SLOT,
+    AT_WALL,
+    DOUBTFUL,
+    LOGGING,
+    TREE,
+    Descent,
+    add_prefix,
+    arrive,
+    clear,
+    compose_through,
+    crosses,
+    decide,
+    descend,
+    first_above,
+    is_satisfied,
+    is_sought,
+    is_spent,
+    log,
+    open_frame,
+    record,
+)
+from sdn_exact.geometry.tables import (
+    CONTINUOUS,
+    FIRST_OPTION,
+    FIRST_SLOT,
+    FIRST_TEST,
+    HIGH_TEST,
+    LOW_TEST,
+    MENTIONS,
+    STAGE,
+    Tables,
+)
+from sdn_exact.model.trees import BRANCH, FLIP, REFUTED, SKIPPED
+from sdn_solvers.compiled import inlined, kernel, part
+from sdn_solvers.filtered_search import (
+    EMPTY,
+    FOUND,
+    PLANE,
+    ROWS,
+    TRACE,
+    has_room,
+    push_row,
+)
+from sdn_solvers.matrix import Array
+from sdn_solvers.simplex import FEASIBLE, MARGIN, hold_equal, sign_of
+
+EXTENT_STEP = 2.0**-24
+
+
+@kernel
+def walk(
+    net: Tables, run: Descent, keys: Array, anchors: Array, targets: Array, parts: Array, exhausted: Array, later: bool
+) -> int:
+    """Record the neighbours of `keys[anchors]`, and return how many anchors this call got through.
+
+    With `later`, only targets after the anchor are sought. With `parts`, only those in other parts are, each one
+    found is joined to it, and an anchor is marked `exhausted` unless its part grew enough first.
+    """
+    for done in range(len(anchors)):
+        if done and is_spent(run):
+            return done
+        anchor = run.state[AT_ANCHOR] = anchors[done]
+        run.state[AFTER] = anchor if later else -1
+        if not exhausted[anchor] and not is_satisfied(run, parts):
+            exhausted[anchor] = _walk_around(net, run, keys[anchor], targets, parts)
+    return len(anchors)
+
+
+@part
+def _walk_around(net: Tables, run: Descent, key: Array, targets: Array, parts: Array) -> bool:
+    spans, composed = run.spans, False
+    spans[0, 0], spans[0, 1] = 0, len(targets)
+    for slot in range(len(key)):
+        spans[slot + 1, 0] = first_above(targets, spans[slot, 0], spans[slot, 1], slot, key[slot] - 1)
+        spans[slot + 1, 1] = first_above(targets, spans[slot + 1, 0], spans[slot, 1], slot, key[slot])
+    for slot in range(len(key) - 1, -1, -1):  # Late slots first: they leave the least to search.
+        here = net.slots[slot, FIRST_OPTION] + key[slot]
+        for test in range(net.slots[slot, HIGH_TEST] - 1, net.slots[slot, LOW_TEST] - 1, -1):
+            mention = net.mentions[net.options[here, MENTIONS] + test]
+            beyond = _sought_option(net, run, targets, parts, slot, here, test) if mention else -1
+            if beyond < 0:
+                continue
+            if not composed:
+                compose_through(net, run, 0, key, len(key) - 1)
+                composed = True
+            begin = run.solver.counts[TRACE]
+            run.state[AT_SLOT], run.state[AT_WALL] = slot, 2 * test + (mention < 0)
+            settled = _cross(net, run, key, targets, parts, slot, beyond) and has_room(run.solver)
+            if is_satisfied(run, parts):
+                run.solver.counts[TRACE] = begin
+                return False
+            if not settled:
+                run.solver.counts[TRACE] = begin
+                record(run, DOUBTFUL, slot)
+            elif run.state[LOGGING]:
+                record(run, TREE, run.solver.counts[TRACE])
+    return True
+
+
+@inlined
+def _sought_option(net: Tables, run: Descent, targets: Array, parts: Array, slot: int, here: int, test: int) -> int:
+    """Return an option beyond the wall under which some target is sought, or -1."""
+    first, low, high = net.slots[slot, FIRST_OPTION], run.spans[slot, 0], run.spans[slot, 1]
+    for option in range(net.slots[slot + 1, FIRST_OPTION] - first):
+        if crosses(net, here, first + option, test):
+            low = first_above(targets, low, high, slot, option - 1)
+            if is_sought(run, parts, low, first_above(targets, low, high, slot, option)):
+                return option
+    return -1
+
+
+@part
+def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, slot: int, beyond: int) -> bool:
+    """Search the far side of the wall, and return False if floats cannot settle it."""
+    solver, wall, stage = run.solver, run.state[AT_WALL], net.slots[slot, STAGE]
+    lp, plane = solver.lp, wall >> 1
+    clear(run, slot, -1)
+    solver.counts[PLANE], lp.steepest[0] = plane, 0
+    for j in range(len(lp.rates)):
+        if abs(lp.forms[plane, j]) > abs(lp.forms[plane, lp.steepest[0]]):
+            lp.steepest[0] = j
+    outcome = CONTRADICTED if lp.errors[plane] == 0 else add_prefix(net, run, key, len(key), sign_of(wall))
+    for i in range(len(key)):
+        run.key[i] = key[i]
+    low, high = run.spans[slot, 0], run.spans[slot, 1]
+
+    # Where the network is continuous and no other rule lies in the wall, crossing it changes this slot alone.
+    flips = net.slots[slot, CONTINUOUS] and outcome == ADDED and not _has_vanished(net, run, stage + 1, len(key))
+    if flips:
+        run.key[slot] = beyond
+        for i in range(slot, len(key)):
+            low = first_above(targets, low, high, i, run.key[i] - 1)
+            high = first_above(targets, low, high, i, run.key[i])
+        log(run, FLIP)
+        if not is_sought(run, parts, low, high):
+            log(run, SKIPPED)
+            return True
+    else:
+        for i in range(net.stages[stage, FIRST_SLOT], slot):
+            if outcome != CONTRADICTED:
+                outcome = max(
+                    outcome, add_option(net, solver, net.slots[i, FIRST_OPTION] + key[i], 0, -sign_of(wall), True)
+                )
+
+    if outcome != CONTRADICTED and hold_equal(lp, slot, plane) != FEASIBLE:
+        return _misses_cube(run, plane)
+    lp.margin[0] = MARGIN + 8 * len(lp.rates) * lp.errors[plane] / lp.norms[plane]
+    answer = decide(run, slot, 0, run.hints[slot], outcome)
+    if answer != FOUND:
+        return answer == EMPTY
+    if flips:
+        arrive(run, parts, low)
+        return True
+    log(run, BRANCH)
+    open_frame(run, slot, solver.counts[ROWS], low, high, outcome)
+    for j in range(len(solver.witness)):
+        run.hints[slot, j] = solver.witness[j]
+    return descend(net, run, targets, parts, slot, net.slots[slot, FIRST_OPTION] + key[slot])
+
+
+@inlined
+def _misses_cube(run: Descent, plane: int) -> bool:
+    lp = run.solver.lp
+    for word in (REFUTED, 1, plane, -1 if lp.forms[plane, -1] > 0 else 1):
+        log(run, word)
+    return abs(lp.forms[plane, -1]) > lp.norms[plane] + 2 * lp.errors[plane]
+
+
+@inlined
+def _has_vanished(net: Tables, run: Descent, first_stage: int, length: int) -> bool:
+    """Return whether a later test is zero under this pattern, but perhaps not under another."""
+    for test in range(net.stages[first_stage, FIRST_TEST], net.stages[net.slots[length, STAGE], FIRST_TEST]):
+        if run.solver.lp.errors[test] == 0 and not net.tests[test, 2]:
+            return True
+    return False
+
+
+@kernel
+def extend(net: Tables, run: Descent, key: Array, reached: Array, bounds: Array, first: int) -> int:
+    """Widen a bounding box to hold one more region, from direction `first` on; return the one in doubt, if any.
+
+    Direction 2j is u_j and 2j + 1 is -u_j. Some point exceeds `reached`, and none exceeds `bounds`.
+    """
+    solver, lp, test = run.solver, run.solver.lp, 2 * len(net.tests)
+    compose_through(net, run, 0, key, len(key) - 1)
+    for direction in range(first, len(bounds)):
+        while bounds[direction] < 1:
+            for j in range(len(lp.rates)):
+                lp.forms[test, j] = sign_of(direction) * (j == direction >> 1)
+            lp.forms[test, -1], lp.norms[test], lp.errors[test] = -bounds[direction], 1.0, 3 * net.rounding
+            clear(run, 0, 2 * test)
+            push_row(solver, 2 * test, 0)
+            outcome = add_prefix(net, run, key, len(key), 0)
+            answer = decide(run, 0, 0, run.hints[0], outcome)
+            solver.counts[TRACE] = 0
+            if answer == EMPTY:
+                break
+            if answer != FOUND or outcome == LEFT_OUT:
+                return direction
+            reached[direction] = sign_of(direction) * solver.witness[direction >> 1]
+            bounds[direction] = min(1.0, reached[direction] + EXTENT_STEP)
+    return len(bounds)
