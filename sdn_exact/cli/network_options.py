@@ -7,11 +7,10 @@ from pathlib import Path
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, load_domain, read_point
 from sdn_exact.formats.load import load
-from sdn_exact.model.box import Box
-from sdn_exact.model.names import indices_of
+from sdn_exact.model.box import Box, exact_vector
 from sdn_exact.model.network import Network
 
-_Range = tuple[str, str | None, str | None]
+_Range = tuple[str, list[str] | None, list[str] | None]
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
@@ -49,9 +48,7 @@ def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     ranges = [*map(_range, args.range or ()), *map(_fixed, args.fix or ())]
     if not ranges:
         return box
-    if box is None and network.domain is None:
-        return _from_ranges(ranges, network)
-    box = network.box(box)
+    box = network.box(_hull(ranges, network) if box is None and network.domain is None else box)
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
     return box
@@ -89,28 +86,23 @@ def _fixed(text: str) -> _Range:
     inputs, _, value = text.rpartition("=")
     if not inputs:
         raise OptionError(f"--fix {text} names no input or no value. Write it like --fix age=40 or --fix 2:10=0.")
-    return inputs, value, value
+    return inputs, _numbers(value), _numbers(value)
 
 
 def _range(text: str) -> _Range:
     inputs, _, ends = text.rpartition("=")
     if not inputs or ends.count(":") != 1:
         raise OptionError(f"--range {text} is not NAME=A:B. Write it like --range age=30:50.")
-    low, high = ends.split(":")
-    return inputs, low.strip() or None, high.strip() or None
+    low, high = (_numbers(end) if end.strip() else None for end in ends.split(":"))
+    return inputs, low, high
 
 
-def _from_ranges(ranges: list[_Range], network: Network) -> Box:
-    """With no domain to narrow, the options must bound every input themselves."""
-    ends = {
-        index: (low, high)
-        for inputs, low, high in ranges
-        for index in indices_of(inputs, network.input_names, network.inputs, "input")
-    }
-    for index in range(network.inputs):
-        if None in ends.get(index, [None]):
-            name = network.input_names[index] if network.input_names else f"x{index}"
-            raise DomainError(
-                f"The input {name} has no bounds. Give --lower and --upper, or a --range for every input."
-            )
-    return network.box(Box(*zip(*(ends[index] for index in range(network.inputs)))))
+def _hull(ranges: list[_Range], network: Network) -> Box:
+    """With no domain to narrow, the options must bound every input themselves. Return a box that holds them all."""
+    ends = [exact_vector(end, "A bound") for _, *pair in ranges for end in pair if end]
+    hull = network.box(Box(min(map(min, ends), default=0), max(map(max, ends), default=0)))
+    bounded = set(hull.indices([inputs for inputs, low, high in ranges if low and high]))
+    for index, name in enumerate(hull.input_names):
+        if index not in bounded:
+            raise DomainError(f"{name} has no bounds. Give --lower and --upper, or a --range for every input.")
+    return hull

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from sdn_exact.errors import FileError, InputError, OptionError, require
+from sdn_exact.errors import FileError, InputError, OptionError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
@@ -26,7 +26,6 @@ def _read(file: Path, activations: Any) -> Network:
     if suffix == ".safetensors":
         return read_native(file, activations)
     if suffix in _PICKLES:
-        require("torch", "torch")
         from sdn_exact.pytorch.importing import read_checkpoint
 
         return read_checkpoint(file, activations)

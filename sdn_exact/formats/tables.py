@@ -70,10 +70,9 @@ class Table:
     def texts(self, column: int) -> list[str]:
         if self._quoted or self.separator == " ":
             return [self.cells(row)[column] for row in range(len(self))]
-        if 2 * column > self.width:
-            return [
-                t.rsplit(self.separator, t.count(self.separator) - column + 1)[column > 0].strip() for _, t in self.rows
-            ]
+        if column > self.width // 2:  # Splitting from the nearer end spares a wide table most of the work.
+            tails = (text.rsplit(self.separator, text.count(self.separator) - column + 1) for _, text in self.rows)
+            return [tail[1].strip() for tail in tails]
         return [text.split(self.separator, column + 1)[column].strip() for _, text in self.rows]
 
     def exact(self, column: int) -> list[Fraction]:
@@ -101,7 +100,8 @@ class Table:
         values = self.floats(columns)
         attained = (values == values.min(axis=0)) | (values == values.max(axis=0))
         rows = {*values.argmin(axis=0), *values.argmax(axis=0)}
-        rows.update(row for row in np.flatnonzero(attained.any(axis=1)) if _LONG_NUMBER.search(self.rows[row].text))
+        candidates = np.flatnonzero(attained.any(axis=1)).tolist()
+        rows.update(row for row in candidates if _LONG_NUMBER.search(self.rows[row].text))
         found: list[dict[str, int]] = [{} for _ in columns]
         for row in rows:
             cells = self.cells(row)

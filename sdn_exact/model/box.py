@@ -100,7 +100,7 @@ class Box:
         """Return a part of this box: `box.narrow(age=(30, 50))`. An end that is None stays as it is."""
         lower, upper = list(self.lower), list(self.upper)
         for inputs, ends in {**(ranges or {}), **named}.items():
-            if np.shape(ends)[:1] != (2,):
+            if len(_listed(ends)) != 2:
                 raise DomainError(f"The range of {inputs} is {ends!r:.60}. Give its two ends, as in (0, 1).")
             indices = self.indices(inputs)
             for bounds, end in zip((lower, upper), ends):

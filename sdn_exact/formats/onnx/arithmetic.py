@@ -15,7 +15,7 @@ from sdn_exact.formats.tracing import algebra, endings, windows
 from sdn_exact.formats.tracing.algebra import add, is_integer, multiply
 from sdn_exact.formats.tracing.circuit import Traced, Value, number
 
-_SLOPE, _HARD_SLOPE, _EPSILON = np.float32([0.01, 0.2, 1e-5]).tolist()
+_SLOPE, _HARD_SLOPE, _EPSILON = (float(np.float32(default)) for default in (0.01, 0.2, 1e-5))
 
 
 def gemm(
@@ -43,7 +43,7 @@ def divide(a: Value, b: Value) -> Value:
 
 
 def power(x: Value, exponent: Value) -> Value:
-    times = np.asarray(exponent).item() if exponent.size == 1 else None
+    times = np.asarray(exponent).item() if exponent.size == 1 else 0
     if times not in range(1, 9):
         raise unsupported("this power")
     return reduce(multiply, [x] * int(times))

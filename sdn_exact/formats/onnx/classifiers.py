@@ -94,6 +94,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "LinearClassifier": linear_classifier,
     "LinearRegressor": linear_regressor,
     "LogSoftmax": partial(softmax, operator="LogSoftmax"),
+    "Normalizer": lambda x, *, norm="MAX": endings.renormalised(x),
     "Scaler": scaler,
     "Sigmoid": endings.sigmoid,
     "Softmax": partial(softmax, operator="Softmax"),

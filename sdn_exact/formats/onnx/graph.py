@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sdn_exact.errors import FileError, ModelError
 from sdn_exact.formats import limits
-from sdn_exact.formats.onnx import arithmetic, classifiers, movement
+from sdn_exact.formats.onnx import arithmetic, classifiers, door, movement
 from sdn_exact.formats.onnx.model_file import Graph, Model, Node, read_model
-from sdn_exact.formats.tracing.circuit import Circuit, NotABatch, Traced, Value
+from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value, traced_by_sample
 from sdn_exact.formats.tracing.endings import finish
 from sdn_exact.model.network import Network
 
 OPERATORS = movement.OPERATORS | arithmetic.OPERATORS | classifiers.OPERATORS
+OPERATORS[door.OPERATOR] = door.sliding_door
 # What numpy and our operators raise when given wrong shapes, types or attributes.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
 
@@ -26,15 +27,10 @@ def read_onnx(file: Path) -> Network:
         model = read_model(file)
     except (*_MALFORMED, RuntimeError, OSError) as error:
         raise FileError(f"it is damaged ({error!s:.200}). Copy or export it again.") from None
-    leading = {shape[0] if len(shape) > 1 else 1 for shape in model.inputs.values()}
-    if len(leading) == 1 and leading != {1}:
-        with suppress(NotABatch):
-            return _trace(model, leading.pop())
-    return _trace(model, 1)
+    return traced_by_sample(list(model.inputs.values()), partial(_trace, model))
 
 
-def _trace(model: Model, samples: int) -> Network:
-    circuit = Circuit(list(model.inputs.values()), samples)
+def _trace(model: Model, circuit: Circuit) -> Network:
     outputs = _run(model.graph, dict(zip(model.inputs, circuit.inputs)), circuit, model.opset)
     one_each = circuit.input_count == len(model.inputs) > 1
     return finish(circuit, outputs, dtype=model.dtype, input_names=tuple(model.inputs) if one_each else None)
@@ -42,7 +38,7 @@ def _trace(model: Model, samples: int) -> Network:
 
 def _run(graph: Graph, outer: dict[str, Value], circuit: Circuit, opset: int) -> list[Value]:
     values = outer | graph.constants
-    for node in _needed(graph.nodes, graph.outputs):
+    for node in _needed(list(door.with_doors(graph.nodes)), graph.outputs):
         circuit.step = node.title
         try:
             results = _apply(node, values, circuit, opset)

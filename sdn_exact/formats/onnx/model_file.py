@@ -108,6 +108,9 @@ class _Reader:
         constants = {tensor.name: self.tensor(tensor) for tensor in proto.initializer}
         constants |= {tensor.values.name: self.sparse_tensor(tensor) for tensor in proto.sparse_initializer}
         nodes = [self.node(index, node) for index, node in enumerate(proto.node)]
+        names = [*constants, *(name for node in nodes for name in node.outputs if name)]
+        if len(set(names)) < len(names):
+            raise FileError("two of its values share a name. Export it again.")
         return Graph(nodes, constants, [value.name for value in proto.output])
 
     def node(self, index: int, proto: onnx.NodeProto) -> Node:

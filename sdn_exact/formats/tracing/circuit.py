@@ -10,7 +10,8 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, NoReturn
@@ -21,7 +22,7 @@ from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.sparse import Sparse
 from sdn_exact.model.activations import Activation, Door
-from sdn_exact.model.network import Affine, Layer
+from sdn_exact.model.network import Affine, Layer, Network
 from sdn_solvers.matrix import Array, Matrix
 
 
@@ -156,14 +157,17 @@ class Circuit:
         """Return the groups of forms that every sample has; and for each row of `groups`, its place and its lane."""
         forms, lanes = self._apart(groups)
         count = len(groups) // self.samples
+        if not count:
+            raise ModelError("a tensor is empty. Check the model's shapes.") if self.samples == 1 else NotABatch
         if count * self.samples != len(groups):
             raise NotABatch
-        lanes = np.where(lanes == 0, np.arange(len(groups)) // max(count, 1) + 1, lanes)  # a constant suits any lane
+        lanes = np.where(lanes == 0, np.arange(len(groups)) // count + 1, lanes)  # a constant suits any lane
         order = np.argsort(lanes, kind="stable")
         by_sample = forms[order].reshape(self.samples, count, groups.shape[1])
-        if (np.bincount(lanes)[1:] != count).any() or (by_sample != by_sample[0]).any():
+        in_order = (np.diff(order[::count]) > 0).all()
+        if not in_order or (np.bincount(lanes)[1:] != count).any() or (by_sample != by_sample[0]).any():
             raise NotABatch
-        return by_sample[0], np.argsort(order) % max(count, 1), lanes
+        return by_sample[0], np.argsort(order) % count, lanes
 
     def end(self, endings: Sequence[Sequence[Ending]], back: Array, lanes: Array) -> Array:
         """Return ids for one sample's table of endings, spread over the batch as `one_sample` said."""
@@ -237,6 +241,15 @@ class Circuit:
         limits.within(self._first_signals[-1], limits.SIGNALS, "inputs and neurons")
         columns = np.arange(*self._first_signals[-2:])[:, None] + 1
         return self._store(Sparse.regular(columns, Matrix(np.ones((count, 1), dtype=object))))
+
+
+def traced_by_sample(shapes: Sequence[Sequence[int]], trace: Callable[[Circuit], Network]) -> Network:
+    """Take a common leading dimension for a batch if the model treats its rows alike and apart, and else for data."""
+    leading = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
+    if len(leading) == 1 and leading != {1}:
+        with suppress(NotABatch):
+            return trace(Circuit(shapes, leading.pop()))
+    return trace(Circuit(shapes))
 
 
 def number(value: Any) -> Array:

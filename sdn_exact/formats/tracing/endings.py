@@ -69,6 +69,15 @@ def subtract(a: Value, b: Value) -> Value:
     return algebra.move(lambda ids: np.broadcast_to(ids, algebra.common_shape(a, b)), flipped)
 
 
+def renormalised(x: Value) -> Traced:
+    """Divide softmax scores by a norm of them all, which keeps their order."""
+    scores, family = _endings(x), object()
+    sources = {(score.operator, score.family) if isinstance(score, Score) else (None, None) for score in scores}
+    if len(sources) != 1 or sources.pop()[0] != "Softmax" or not len(scores) == x.shape[-1] > 1:
+        raise ModelError("it divides by a norm that depends on the input, which is not affine. Use a fixed scaler.")
+    return _rewritten(x, [replace(score, family=family) for score in scores])
+
+
 def winner(x: Value, axes: Sequence[int], keep: bool, argmin: bool = False) -> Traced:
     """Return the index of the largest entry, or of the smallest; the lowest on a tie."""
     circuit, ids = _traced(algebra.grouped(x, axes, keep))
@@ -108,6 +117,12 @@ def look_up(x: Value, names: Iterable[Any]) -> Traced:
     return _rewritten(x, [replace(label, names=texts)])
 
 
+def unusable(circuit: Circuit, shape: Sequence[int]) -> Traced:
+    """Return a result that is not piecewise-affine, and that a model is free to ignore."""
+    ids = circuit.end([[Ending(circuit.step)]], np.zeros(1, dtype=int), np.zeros(1, dtype=int))
+    return Traced(circuit, np.full(shape, ids.item()))
+
+
 def label_texts(names: Iterable[Any]) -> tuple[str, ...]:
     return tuple(name.decode() if isinstance(name, bytes) else str(name) for name in names)
 
@@ -127,7 +142,7 @@ def finish(circuit: Circuit, outputs: Sequence[Value], **details: Any) -> Networ
         tuple(circuit.layers),
         circuit.affine(np.array(decision.logits, dtype=int)),
         argmin=decision.argmin,
-        class_names=None if names == label_texts(range(len(names or ()))) else names,
+        class_names=names,
         dropped=decision.dropped[0] if decision.dropped else None,
         caveats=tuple(circuit.caveats),
         **details,

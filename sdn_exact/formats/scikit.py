@@ -1,0 +1,167 @@
+"""Networks from scikit-learn: MLPs and linear models, alone or behind affine preprocessing.
+
+Estimators are known by their exact class, since a subclass may compute something else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import ModelError
+from sdn_exact.formats.tracing import algebra, endings
+from sdn_exact.formats.tracing.algebra import add, divide, multiply, subtract
+from sdn_exact.formats.tracing.circuit import Circuit, Value
+from sdn_exact.model.network import Network
+
+_SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_LINEAR_MODELS = """LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV SGDRegressor LinearSVR
+    LogisticRegression LogisticRegressionCV RidgeClassifier SGDClassifier LinearSVC Perceptron"""
+_SELECTORS = "VarianceThreshold SelectKBest SelectPercentile SelectFromModel RFE RFECV SequentialFeatureSelector"
+
+
+def from_sklearn(estimator: Any) -> Network:
+    """Import a fitted model or pipeline as a function of its raw features, keeping feature and class names."""
+    if not hasattr(estimator, "get_params"):
+        raise ModelError(f"This is a {type(estimator).__name__}, not a scikit-learn model. For a file, use load.")
+    first = _first_step(estimator)
+    if not hasattr(first, "n_features_in_"):
+        raise ModelError(f"The {type(first).__name__} is not fitted. Call fit first.")
+    circuit = Circuit([(first.n_features_in_,)])
+    outputs = _apply(estimator, circuit.inputs[0])
+    circuit.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
+    names = tuple(map(str, getattr(first, "feature_names_in_", ()))) or None
+    return endings.finish(circuit, [outputs], input_names=names, name=type(estimator).__name__)
+
+
+def _kind(step: Any) -> str | None:
+    return type(step).__name__ if type(step).__module__.startswith("sklearn.") else None
+
+
+def _steps(pipeline: Any) -> list[Any]:
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def _first_step(estimator: Any) -> Any:
+    return _first_step(_steps(estimator)[0]) if _kind(estimator) == "Pipeline" and _steps(estimator) else estimator
+
+
+def _apply(step: Any, x: Value) -> Value:
+    if _kind(step) not in _STEPS:
+        raise _refusal(step, "is not affine, or is not supported")
+    try:
+        return _STEPS[type(step).__name__](step, x)
+    except AttributeError:
+        raise ModelError(f"The {type(step).__name__} is not fitted. Call fit first.") from None
+
+
+def _refusal(step: Any, reason: str) -> ModelError:
+    return ModelError(
+        f"The {type(step).__name__} {reason}, so it cannot be represented exactly. Import only the steps after it, "
+        "as in from_sklearn(pipeline[1:]), and give the domain in their units."
+    )
+
+
+def _pipeline(pipeline: Any, x: Value) -> Value:
+    for step in _steps(pipeline):
+        x = _apply(step, x)
+    return x
+
+
+def _columns(transformer: Any, x: Value) -> Value:
+    parts = []
+    for name, step, _ in transformer.transformers_:
+        chosen = [*transformer._transformer_to_input_indices[name]]
+        if step != "drop" and chosen:
+            part = x[chosen] if step == "passthrough" else _apply(step, x[chosen])
+            parts.append(multiply(part, np.array((transformer.transformer_weights or {}).get(name, 1))))
+    return algebra.move(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _centre_and_scale(scaler: Any) -> tuple[Value, Value]:
+    """Return c and s of a scaler that computes (x - c) / s."""
+    match _kind(scaler):
+        case "StandardScaler":
+            centre, scale = scaler.mean_ if scaler.with_mean else 0.0, scaler.scale_ if scaler.with_std else 1.0
+        case "RobustScaler":
+            centre = scaler.center_ if scaler.with_centering else 0.0
+            scale = scaler.scale_ if scaler.with_scaling else 1.0
+        case "MaxAbsScaler":
+            centre, scale = 0.0, scaler.scale_
+        case "MinMaxScaler":
+            return divide(-scaler.min_, scaler.scale_), divide(np.array(1.0), scaler.scale_)
+        case _:
+            raise _refusal(scaler, "is not an affine scaler")
+    return np.asarray(centre), np.asarray(scale)
+
+
+def _scaler(scaler: Any, x: Value) -> Value:
+    centre, scale = _centre_and_scale(scaler)
+    x = divide(subtract(x, centre), scale)
+    return algebra.clip(x, *getattr(scaler, "feature_range", (-1, 1))) if getattr(scaler, "clip", False) else x
+
+
+def _scaled_target(model: Any, x: Value) -> Value:
+    centre, scale = _centre_and_scale(model.transformer_)
+    return add(multiply(_apply(model.regressor_, x), scale), centre)
+
+
+def _imputer(imputer: Any, x: Value) -> Value:
+    """No real input is missing, so only the columns that were empty in training change: they are left out."""
+    if imputer.add_indicator or (
+        isinstance(imputer.missing_values, int | float) and np.isfinite(imputer.missing_values)
+    ):
+        raise _refusal(imputer, "replaces a number, or adds indicators")
+    return x if imputer.keep_empty_features else x[~np.isnan(imputer.statistics_.astype(float))]
+
+
+def _pca(pca: Any, x: Value) -> Value:
+    if pca.whiten:
+        raise _refusal(pca, "whitens by an irrational factor (a StandardScaler after it does the same)")
+    return algebra.linear(subtract(x, pca.mean_), pca.components_.T)
+
+
+def _function(transformer: Any, x: Value) -> Value:
+    if transformer.func is not None:
+        raise _refusal(transformer, "calls a Python function")
+    return x
+
+
+def _mlp(mlp: Any, x: Value) -> Value:
+    if mlp.activation not in ("relu", "identity") and len(mlp.coefs_) > 1:
+        raise ModelError(f"The MLP's activation {mlp.activation!r} is not piecewise-affine. Train it with 'relu'.")
+    for index, (weights, bias) in enumerate(zip(mlp.coefs_, mlp.intercepts_)):
+        x = algebra.dense(algebra.relu(x) if index and mlp.activation == "relu" else x, weights, bias)
+    if mlp.out_activation_ == "softmax":
+        return endings.softmax(x, -1)
+    if mlp.out_activation_ == "logistic" and x.size == 1 and len(mlp.classes_) == 2:
+        return endings.sigmoid(x)
+    if mlp.out_activation_ != "identity":
+        raise ModelError("The MLP has several labels a sample, one class or a Poisson loss. Train a plain one.")
+    return x
+
+
+def _linear_model(model: Any, x: Value) -> Value:
+    weights = model.coef_.toarray() if hasattr(model.coef_, "toarray") else model.coef_
+    if getattr(getattr(model, "_label_binarizer", None), "y_type_", "").startswith("multilabel"):
+        raise ModelError("The model has several labels a sample. Train one model for each label.")
+    return algebra.dense(x, np.atleast_2d(weights).T, np.asarray(model.intercept_))
+
+
+_STEPS: dict[str, Callable[[Any, Value], Value]] = {
+    "ColumnTransformer": _columns,
+    "FunctionTransformer": _function,
+    "MLPClassifier": _mlp,
+    "MLPRegressor": _mlp,
+    "PCA": _pca,
+    "Pipeline": _pipeline,
+    "SimpleImputer": _imputer,
+    "TransformedTargetRegressor": _scaled_target,
+    "TruncatedSVD": lambda svd, x: algebra.linear(x, svd.components_.T),
+    **dict.fromkeys(("StandardScaler", "RobustScaler", "MaxAbsScaler", "MinMaxScaler"), _scaler),
+    **dict.fromkeys(_SEARCHES, lambda search, x: _apply(search.best_estimator_, x)),
+    **dict.fromkeys(_SELECTORS.split(), lambda selector, x: x[selector.get_support()]),
+    **dict.fromkeys(_LINEAR_MODELS.split(), _linear_model),
+}

@@ -1,0 +1,112 @@
+"""`.nnet` files and the native file."""
+
+import json
+from fractions import Fraction
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import sdn_exact as sx
+from formats.graphs import Graph, is_plain_chain
+
+DATA = Path(__file__).parents[1] / "data"
+NNET = """// Two inputs, two neurons and one output
+2,2,1,2,
+2,2,1,
+0,
+0,-1.5,
+10,1.5,
+4,0,0.1,
+3,1,2,
+1,0.5,
+-1,0,
+0.1,
+0,
+1e-1,7,
+-0.2,
+"""
+
+
+def nnet(text, tmp_path):
+    (tmp_path / "n.NNET").write_bytes(text.encode())
+    return sx.load(tmp_path / "n.NNET")
+
+
+def head_of(path):
+    with safe_open(path, "np") as stored:
+        return json.loads(stored.metadata()["sdn_exact"])
+
+
+def test_nnet_is_exact_decimals_from_raw_inputs_to_raw_outputs(tmp_path):
+    network = nnet(NNET, tmp_path)
+    hidden = Fraction(1, 3) + Fraction("0.5") + Fraction("0.1")
+    assert network.evaluate_exact([5, 1]) == ((hidden / 10 - Fraction("0.2")) * 2 + Fraction("0.1"),)
+    assert network.domain == sx.Box([0, -1.5], [10, 1.5])
+    assert is_plain_chain(network)
+    assert nnet("\ufeff" + NNET.replace(",\n", " \r\n\r\n"), tmp_path) == network
+    assert nnet(NNET.replace("10,1.5", "inf,3.40282e+38"), tmp_path).domain is None
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("-0.2,\n", "", "ends before a bias of layer 1"),
+        ("-0.2,\n", "-0.2,\n1,\n", "line 15 comes after"),
+        ("1,0.5,", "1,", "line 9 has 1 number"),
+        ("1,0.5,", "1,nan,", "line 9 has 'nan'"),
+        ("1,0.5,", "1,1e-99999999,", "digits"),
+        ("3,1,2,", "3,0,2,", "divides by zero"),
+        ("2,2,1,\n", "2,99999999999,1,\n", "limit"),
+        ("2,2,1,\n", "3,2,1,\n", "disagree"),
+    ],
+)
+def test_a_faulty_nnet_is_refused(old, new, message, tmp_path):
+    with pytest.raises(sx.InputError, match=message):
+        nnet(NNET.replace(old, new), tmp_path)
+
+
+def test_a_plain_chain_of_floats_is_saved_in_format_1(tmp_path):
+    source, path = DATA / "trained/plane_10_10.safetensors", tmp_path / "n.safetensors"
+    network = sx.load(source).replace(argmin=True, input_names=["a", "b"], domain=sx.Box("0.1", 0.7, integer=[]))
+    sx.save(network, path)
+    assert sx.load(path) == network
+    assert head_of(path)["format"] == 1
+    assert all(np.array_equal(tensor, load_file(source)[name]) for name, tensor in load_file(path).items())
+
+
+def test_branches_and_fractions_are_saved_exactly_in_format_2(tmp_path):
+    g, path = Graph(x=[1, 2]), tmp_path / "n.safetensors"
+    for network in (nnet(NNET, tmp_path), g.load(tmp_path, g.Softmax(g.Add(g.Relu("x"), "x")))):
+        sx.save(network, path)
+        assert sx.load(path) == network
+        assert head_of(path)["format"] == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"format": 3}, {"starts": [0]}, {"starts": [0, 9]}, {"starts": [0, 1.5]}, {"inputs": 10**12}, {"dtype": "O"}],
+)
+def test_a_faulty_native_file_is_refused(change, tmp_path):
+    path = tmp_path / "n.safetensors"
+    sx.save(nnet(NNET, tmp_path), path)
+    save_file(load_file(path), path, {"sdn_exact": json.dumps(head_of(path) | change)})
+    with pytest.raises(sx.InputError, match=r"n\.safetensors"):
+        sx.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("cut_short.safetensors", "damaged"),
+        ("not_finite.safetensors", "NaN"),
+        ("uneven.safetensors", "groups"),
+        ("smooth.onnx", "Tanh"),
+        ("absent.onnx", "does not exist"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_fault(name, message):
+    with pytest.raises(sx.InputError, match=f"{name}.*{message}"):
+        sx.load(DATA / "bad" / name)
