@@ -1,0 +1,11 @@
+"""The built-in network. `python -m experiments.coast` trains it."""
+
+from pathlib import Path
+
+from sdn_exact.formats.load import load
+from sdn_exact.model.network import Network
+
+
+def example() -> Network:
+    """Return a small trained SDN on [0, 1]² that maps a coast: sea and land, with an islet and a thin spit."""
+    return load(Path(__file__).with_name("coast.safetensors"))

@@ -1,0 +1,1 @@
+"""Training: labelled data from files, arrays or generators, and `train`. Only the loop itself needs torch."""

@@ -1,0 +1,107 @@
+"""What training reports. Accuracies and sat-rates are measured in floating point, on samples."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.model.activations import Door
+from sdn_exact.model.network import Network
+from sdn_exact.model.provenance import provenance
+from sdn_exact.training.dataset import Dataset
+from sdn_exact.training.settings import Settings
+
+_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Score:
+    """`sat_rate` is the share of (sample, door layer) pairs with both doors, or None with no door layer."""
+
+    samples: int
+    accuracy: float
+    sat_rate: float | None
+
+    def __str__(self) -> str:
+        return f"accuracy {self.accuracy:.2%}" + ("" if self.sat_rate is None else f", sat-rate {self.sat_rate:.2%}")
+
+
+def score(network: Network, data: Dataset) -> Score:
+    keys = np.vstack([network.keys(data.inputs[at : at + _BATCH]) for at in range(0, len(data), _BATCH)])
+    both_doors = [
+        (keys[:, first : first + 2] < layer.activation.group_count(layer.affine.width)).all(1)
+        for layer, first in zip(network.layers, network.first_slots)
+        if isinstance(layer.activation, Door)
+    ]
+    accuracy = float(np.mean(keys[:, -1] == data.labels))
+    return Score(len(data), accuracy, float(np.mean(both_doors)) if both_doors else None)
+
+
+@dataclass(frozen=True)
+class Epoch:
+    """One pass over the data, counted from 1. `loss` includes the penalty; it and `accuracy` are running means."""
+
+    number: int
+    loss: float
+    accuracy: float
+    validation: Score | None
+    seconds: float
+    snapshot: Callable[[], Network] = field(repr=False, compare=False)
+
+    @property
+    def network(self) -> Network:
+        """The network as it was at the end of this epoch."""
+        return self.snapshot()
+
+    def __str__(self) -> str:
+        return f"loss {self.loss:.4f}, " + (
+            f"validation {self.validation}" if self.validation else f"accuracy {self.accuracy:.2%}"
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Training:
+    """A trained network with its domain. `scores` has `training`, and `validation` and `test` where there are such."""
+
+    network: Network
+    data: Dataset
+    settings: Settings
+    scores: dict[str, Score]
+    history: list[dict[str, Any]]
+    interrupted: bool = False
+
+    @property
+    def accuracy(self) -> float:
+        """On the test set, or else the validation set, or else the training set."""
+        return [*self.scores.values()][-1].accuracy
+
+    @property
+    def sat_rate(self) -> float | None:
+        return [*self.scores.values()][-1].sat_rate
+
+    def to_json(self) -> dict[str, Any]:
+        return provenance(self.network, self.network.box()) | {
+            "data": {"name": self.data.name, "notes": list(self.data.notes)},
+            "settings": asdict(self.settings),
+            "interrupted": self.interrupted,
+            "accuracy": self.accuracy,
+            "sat_rate": self.sat_rate,
+            "scores": {part: asdict(measured) for part, measured in self.scores.items()},
+            "history": self.history,
+        }
+
+    def __repr__(self) -> str:
+        box, early = self.network.box(), " (interrupted by Ctrl-C)" * self.interrupted
+        lines = [
+            f"Trained {repr(self.network)[len('<Network ') : -1]}",
+            f"on {self.data.name} for {len(self.history)} epochs{early}, seed {self.settings.seed}.",
+            *self.data.notes,
+            *([f"Inputs: {', '.join(box.names):.300}"] if box.names else []),
+            f"Domain: {box}",
+            f"Classes: {', '.join(self.data.class_names):.300}",
+            *(f"  {part:<11}{found.samples:>8,} samples: {found}" for part, found in self.scores.items()),
+        ]
+        return "\n".join(lines)

@@ -1,0 +1,90 @@
+"""Open labelled data of any supported kind."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import FileError, OptionError
+from sdn_exact.formats.tables import read_table
+from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
+from sdn_exact.training.dataset import Dataset
+from sdn_exact.training.settings import number, whole
+from sdn_exact.training.synthetic import SHAPES, synthetic
+from sdn_exact.training.tabular import Frame, from_table
+
+SYNTHETIC_SAMPLES = 4000
+_MOST_SYNTHETIC = 10**7
+
+
+def load_data(
+    source: Any,
+    labels: Any = None,
+    *,
+    label: int | str | None = None,
+    columns: Any = None,
+    pool: int | None = None,
+    samples: int | None = None,
+    noise: float = 0.0,
+    seed: int = 0,
+) -> Dataset:
+    """Read a table, an `.npz` file, IDX files or their folder, a DataFrame, an array with `labels`, or a built-in shape.
+
+    In a table, `label` and `columns` choose the labels and the inputs. `pool` shrinks images to that many pixels a
+    side, `samples` keeps that many at random, and `noise` is the chance that a label becomes another class.
+    """
+    random = np.random.default_rng([whole("seed", seed, 0), 1])
+    if samples is not None:
+        whole("samples", samples, 2, _MOST_SYNTHETIC)
+    if isinstance(source, tuple) and len(source) == 2 and labels is None:
+        source, labels = source
+    if isinstance(source, str | os.PathLike) and labels is not None:
+        raise OptionError("A file brings its own labels. Leave yours out; to choose their column, use label=.")
+    data = _from_columns(source, labels, label, columns)
+    if data is None and (label is not None or columns is not None):
+        raise OptionError("--label and --columns choose columns of a table, and this data is none. Leave them out.")
+    data = data or _from_other(source, labels, samples or SYNTHETIC_SAMPLES, seed)
+    if len(data.class_names) < 2:
+        raise FileError(f"Every sample of {data.name} has the class {data.class_names[0]!r}. Check --label.")
+    if samples is not None and samples < len(data):
+        data = data.take(np.sort(random.choice(len(data), samples, replace=False)))
+    if number("noise", noise, 0, 1):
+        shifts = random.integers(1, len(data.class_names), len(data)) * (random.random(len(data)) < noise)
+        data = replace(data, labels=(data.labels + shifts) % len(data.class_names))
+    return data if pool is None else data.pooled(pool)
+
+
+def _from_columns(source: Any, labels: Any, label: Any, columns: Any) -> Dataset | None:
+    if hasattr(source, "iloc") and hasattr(source, "columns"):
+        if source.empty:
+            raise FileError("The DataFrame is empty. Give one row for each sample.")
+        return from_table(Frame(source), "DataFrame", label, columns, labels)
+    if not isinstance(source, str | os.PathLike) or _is_shape(source) or _is_idx(path := Path(source)):
+        return None
+    if not path.exists():
+        raise FileError(f"{path} does not exist. Check the path, or name built-in data: {', '.join(SHAPES)}.")
+    return None if path.suffix.lower() == ".npz" else from_table(read_table(path), path.name, label, columns)
+
+
+def _from_other(source: Any, labels: Any, samples: int, seed: int) -> Dataset:
+    if isinstance(source, Dataset) and labels is None:
+        return source
+    if _is_shape(source):
+        return synthetic(source, samples, seed)
+    if isinstance(source, str | os.PathLike):
+        return (from_idx if _is_idx(Path(source)) else from_npz)(Path(source))
+    if labels is None:
+        raise OptionError("The samples have no labels. Give both, as in train(inputs, labels).")
+    return from_arrays(source, labels, "array")
+
+
+def _is_shape(source: Any) -> bool:
+    return isinstance(source, str) and source in SHAPES and not os.path.isfile(source)
+
+
+def _is_idx(path: Path) -> bool:
+    return path.is_dir() or bool(IDX_IMAGES.search(path.name))

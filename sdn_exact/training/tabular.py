@@ -1,0 +1,130 @@
+"""Training data from a delimited table or a DataFrame: numbers stay as they are, and words become 0/1 inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import FileError
+from sdn_exact.formats.tables import Table
+from sdn_exact.model.box import Box
+from sdn_exact.model.names import folded, index_of, indices_of
+from sdn_exact.training.arrays import finite_floats, label_texts
+from sdn_exact.training.dataset import Dataset, categories, class_labels
+from sdn_solvers.matrix import Array
+
+MOST_CATEGORIES = 50
+_LABEL_NAMES = ("label", "labels", "class", "target")
+_ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
+
+
+class Frame:
+    """A DataFrame, with as much of `Table` as training reads."""
+
+    def __init__(self, frame: Any) -> None:
+        self.header: tuple[str, ...] = tuple(map(str, frame.columns))
+        self.width, self._frame = len(self.header), frame
+        self.numeric = tuple(n for n, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf")
+
+    def __len__(self) -> int:
+        return len(self._frame)
+
+    def where(self, row: int, column: int) -> str:
+        return f"The DataFrame's row {self._frame.index[row]!s}, column {self.header[column]!r}"
+
+    def texts(self, column: int) -> list[str]:
+        return label_texts(self._frame.iloc[:, column])
+
+    def floats(self, columns: Sequence[int]) -> Array:
+        values = self._frame.iloc[:, columns].to_numpy(dtype=float, na_value=np.nan)
+        return finite_floats(values, lambda row, n: self.where(row, columns[n]))
+
+    def extremes(self, columns: Sequence[int]) -> tuple[Array, Array]:
+        values = self.floats(columns)
+        return values.min(0), values.max(0)
+
+
+def from_table(table: Table | Frame, name: str, label: Any, columns: Any, labels: Any = None) -> Dataset:
+    """`label` and `columns` choose columns by name or index. `labels`, one a row, stands in for a column of them."""
+    if labels is None:
+        target = _label_column(table, label)
+        classes, class_names = class_labels(table.texts(target), partial(table.where, column=target))
+        notes = [f"The labels are in column {_title(table, target)}."]
+    else:
+        target, notes = None, []
+        classes, class_names = class_labels(label_texts(labels, len(table)), "Label {}".format)
+    chosen = _input_columns(table, target, columns, notes)
+    if not chosen:
+        raise FileError(f"{name} has no column of inputs beside its labels. Check its separator, and --columns.")
+    inputs, domain = _encoded(table, chosen, notes)
+    return Dataset(inputs, classes, class_names, domain, name, tuple(notes))
+
+
+def _title(table: Table | Frame, column: int) -> str:
+    return repr(table.header[column]) if table.header and table.header[column] else f"number {column + 1}"
+
+
+def _label_column(table: Table | Frame, label: Any) -> int:
+    if label is not None:
+        return index_of(label, table.header, table.width, "column")
+    header = [*map(folded, table.header or ())]
+    names = _LABEL_NAMES if "x" in header else (*_LABEL_NAMES, "y")  # beside x, y is a coordinate
+    return next((header.index(name) for name in names if name in header), table.width - 1)
+
+
+def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes: list[str]) -> list[int]:
+    if columns is not None:
+        chosen = list(dict.fromkeys(indices_of(columns, table.header, table.width, "column")))
+        if target in chosen:
+            raise FileError(f"Column {_title(table, target)} holds the labels. Drop it from --columns, or set --label.")
+        return chosen
+
+    def is_input(column: int) -> bool:
+        if table.header and folded(table.header[column]) in _ROW_NUMBERS:
+            return False
+        most = min(MOST_CATEGORIES, max(2, len(table) // 2))
+        return column in table.numeric or 1 < len({*map(folded, set(table.texts(column)))}) <= most
+
+    others = [column for column in range(table.width) if column != target]
+    chosen = [*filter(is_input, others)]
+    if skipped := [_title(table, column) for column in others if column not in chosen]:
+        notes.append(f"Left out as row numbers, free text or one repeated word: column {', '.join(skipped)}.")
+    return chosen
+
+
+def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Box]:
+    numeric = [column for column in chosen if column in table.numeric]
+    numbers = dict(zip(numeric, zip(table.floats(numeric).T, *table.extremes(numeric)))) if numeric else {}
+    inputs: list[tuple[Any, ...]] = []
+    integer, one_hot = [], []
+    for column in chosen:
+        name = table.header[column] if table.header else f"x{column}"
+        if column in numbers:
+            inputs.append((name, *numbers[column]))
+            continue
+        flags = _flags(table, column)
+        if len(flags) == 1:
+            integer.append(len(inputs))
+        else:
+            one_hot.append(range(len(inputs), len(inputs) + len(flags)))
+        inputs += [(f"{name}={word}", values, 0, 1) for word, values in flags.items()]
+        notes.append(
+            f"Column {_title(table, column)} became the 0/1 input{'s' * (len(flags) > 1)} for {', '.join(flags):.200}."
+        )
+    names, values, lower, upper = zip(*inputs)
+    named = len(numeric) < len(chosen) or (table.header and not all(name.isdecimal() for name in names))
+    return np.stack(values, axis=1, dtype=float), Box(lower, upper, names if named else None, integer, one_hot)
+
+
+def _flags(table: Table | Frame, column: int) -> dict[str, Array]:
+    """Return an indicator for each word of a column, or for the second alone if there are two."""
+    indices, words = categories(table.texts(column), partial(table.where, column=column))
+    if len(words) > MOST_CATEGORIES:
+        raise FileError(
+            f"Column {_title(table, column)} has {len(words):,} different words, above the limit of {MOST_CATEGORIES}. "
+            "Drop it from --columns."
+        )
+    return {words[index]: indices == index for index in range(len(words) == 2, len(words))}

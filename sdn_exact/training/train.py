@@ -1,0 +1,125 @@
+"""`train`: from labelled data to a network that carries its domain."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import OptionError
+from sdn_exact.formats import limits
+from sdn_exact.formats.load import load
+from sdn_exact.formats.state_dict import _activations as parse_activations
+from sdn_exact.model.activations import Activation, Door
+from sdn_exact.model.box import Box
+from sdn_exact.model.names import folded
+from sdn_exact.model.network import Network
+from sdn_exact.training.dataset import Dataset
+from sdn_exact.training.results import Epoch, Training, score
+from sdn_exact.training.settings import Settings, whole
+from sdn_exact.training.sources import load_data
+
+HIDDEN = (12, 12)
+
+
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    hidden: Sequence[int] | int | None = None,
+    activations: Any = None,
+    start: Any = None,
+    domain: Box | None = None,
+    callback: Callable[[Epoch], Any] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> Training:
+    """Train a classifier. The same data, options and seed give the same weights on one machine.
+
+    `data`, `labels` and the options `label`, `columns`, `pool`, `samples` and `noise` go to `load_data`; the other
+    options are the fields of `Settings`. `hidden` counts each layer's neurons. `activations` is one activation, or one
+    for each layer: `Door(2)` by default, `Relu()`, or text such as `"relu"` or `"door:3:2"`. `start` is a network,
+    an `SDN` or a file, whose shape and weights are used instead. `callback` gets each `Epoch`, and ends the training by
+    returning True. Ctrl-C ends it too, and keeps the last whole epoch.
+    """
+    reading = {key: options.pop(key) for key in ("label", "columns", "pool", "samples", "noise") if key in options}
+    if unknown := options.keys() - (known := [field.name for field in fields(Settings)]):
+        raise OptionError(f"train has no option {min(unknown)!r}. Its settings are {', '.join(known)}.")
+    settings = Settings(**options)
+    dataset = load_data(data, labels, seed=settings.seed, **reading)
+    if start is not None and (hidden is not None or activations is not None):
+        raise OptionError("A start brings its own layers and activations. Leave yours out.")
+    first = _fresh(dataset, hidden, activations, settings.seed) if start is None else _given(start)
+    dataset = dataset if start is None else _matched(dataset, first)
+    numbered = dataset.class_names == tuple(map(str, range(first.classes)))
+    box = (dataset.domain if domain is None else first.box(domain)).fitted(first.inputs, dataset.domain.names)
+    first = first.replace(domain=box, input_names=box.names, class_names=None if numbered else dataset.class_names)
+    return _run(first, start is None, dataset, settings, callback, progress)
+
+
+def _run(
+    first: Network, fresh: bool, data: Dataset, settings: Settings, callback: Callable[..., Any] | None, progress: bool
+) -> Training:
+    from sdn_exact.pytorch.fitting import Fitter
+
+    training, validation = data.split(settings.validation, settings.seed)
+    settings = replace(settings, epochs=settings.epochs_for(len(training)))
+    fitter = Fitter(first, fresh, training, validation, settings)
+    last, history, interrupted = None, [], False
+    try:
+        for last in fitter.epochs(progress):
+            history.append(_record(last))
+            if callback and isinstance(answer := callback(last), bool | np.bool_) and answer:
+                break
+    except KeyboardInterrupt:
+        interrupted = True
+    if last is None:
+        raise KeyboardInterrupt
+    network, parts = last.network, {"training": training, "validation": validation, "test": data.test}
+    scores = {name: score(network, part) for name, part in parts.items() if part}
+    return Training(network, data, settings, scores, history, interrupted)
+
+
+def _record(epoch: Epoch) -> dict[str, Any]:
+    held = epoch.validation
+    measured = {"validation_accuracy": held.accuracy, "validation_sat_rate": held.sat_rate} if held else {}
+    return {"epoch": epoch.number, "loss": epoch.loss, "accuracy": epoch.accuracy, "seconds": epoch.seconds} | measured
+
+
+def _fresh(data: Dataset, hidden: Any, activations: Any, seed: int) -> Network:
+    """Return random weights for standardised inputs, uniform within 1/sqrt(fan-in)."""
+    widths = [whole("A hidden layer's width", n, 1) for n in np.ravel(HIDDEN if hidden is None else hidden).tolist()]
+    kinds: list[Activation] = parse_activations(Door(2) if activations is None else activations, len(widths))
+    reads = [len(data.domain), *(kind.outputs(width) for kind, width in zip(kinds, widths))]
+    shapes = list(zip([*widths, len(data.class_names)], reads))
+    if (count := sum(rows * columns for rows, columns in shapes)) > limits.WEIGHTS:
+        raise OptionError(f"That makes {count:,} weights, above the limit of {limits.WEIGHTS:,}. Use fewer neurons.")
+    random = np.random.default_rng([seed, 2])
+    layers = [(random.uniform(-1, 1, (rows, n + 1)) / n**0.5).astype(np.float32) for rows, n in shapes]
+    name = data.name.partition(".")[0]
+    return Network.chain([layer[:, :-1] for layer in layers], [layer[:, -1] for layer in layers], kinds, name=name)
+
+
+def _given(start: Any) -> Network:
+    network = load(start) if isinstance(start, str | os.PathLike) else start
+    network = network.to_network() if hasattr(network, "to_network") else network
+    if not isinstance(network, Network):
+        raise OptionError(f"start is a {type(start).__name__}. Give a network or its file; for a module, from_torch.")
+    return network
+
+
+def _matched(data: Dataset, start: Network) -> Dataset:
+    """Return the data with its classes numbered as the network numbers them, if the two fit."""
+    ours, theirs = data.domain.names, start.input_names or (start.domain.names if start.domain else None)
+    if len(data.domain) != start.inputs or (ours and theirs and [*map(folded, ours)] != [*map(folded, theirs)]):
+        raise OptionError(
+            f"The network to start from reads {', '.join(theirs) if theirs else f'{start.inputs} inputs':.200}, but "
+            f"{data.name} has {', '.join(ours) if ours else len(data.domain)!s:.200}. Choose them with --columns."
+        )
+    numerals = tuple(map(str, range(start.classes)))
+    if start.class_names or set(data.class_names) <= set(numerals) or len(data.class_names) != start.classes:
+        return data.with_classes(start.class_names or numerals)
+    return data
