@@ -13,9 +13,23 @@ _EXPORTS = {
     "model.network": "Network",
     "formats.load": "load",
     "formats.native": "save",
+    "formats.domains": "load_domain data_range",
+    "formats.scikit": "from_sklearn",
+    "pytorch.importing": "from_torch",
+    "pytorch.layers": "SlidingDoor SDN to_torch",
+    "forecast": "info",
+    "examples": "example",
+    "geometry.state": "Limits",
+    "atlas.atlas": "Atlas NoSuchRegion",
+    "atlas.building": "regions load_atlas",
+    "atlas.region": "Region OnBoundary",
+    "analysis.verify": "verify",
+    "analysis.report": "Report",
+    "analysis.findings": "Finding Component",
+    "work": "Stopped",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
-__all__ = ["__version__", *_HOMES]
+__all__ = ["__version__", *(name for name, home in _HOMES.items() if not home.startswith("pytorch."))]
 
 
 def __getattr__(name: str) -> Any:
@@ -25,4 +39,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return ["__version__", *_HOMES]

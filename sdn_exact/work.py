@@ -23,6 +23,10 @@ class Stopped(Exception):
     """The deadline or a work limit was reached. Whoever started the work reports what is proved so far."""
 
 
+class OverLimit(Stopped):
+    """One stage reached its work limit. Later stages that do not need it may still run."""
+
+
 STOPS = (Stopped, KeyboardInterrupt)
 
 
@@ -52,6 +56,10 @@ class Work:
     def elapsed(self) -> float:
         return time.monotonic() - self.started
 
+    @property
+    def is_long(self) -> bool:
+        return self.elapsed > _QUIET_SECONDS
+
     def check(self) -> None:
         """Raise `Stopped` once the time is up."""
         if self.timeout is not None and self.elapsed > self.timeout:
@@ -61,7 +69,9 @@ class Work:
 
     def say(self, text: str) -> None:
         if self.progress:
-            print(text, file=sys.stderr, flush=True)
+            from tqdm import tqdm
+
+            tqdm.write(text, file=sys.stderr)
 
     @contextmanager
     def bar(self, title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:

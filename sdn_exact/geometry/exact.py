@@ -13,8 +13,8 @@ from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import BRANCH, EXACT_WITNESS, REFUTED, SKIPPED
 from sdn_solvers.evidence import Conflict, Farkas, Point, Refutation, Split
-from sdn_solvers.matrix import Matrix, Vector, null_vector
 from sdn_solvers.linear import Programs
+from sdn_solvers.matrix import Matrix, Vector, null_vector
 from sdn_solvers.rules import Literal
 from sdn_solvers.search import Search
 

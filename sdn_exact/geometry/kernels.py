@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -198,6 +198,12 @@ class Kernels:
         for _, anchor, slot, wall, end in records[records[:, KIND] == TREE].tolist():
             yield (anchor, slot, wall), run.solver.trace[begin:end]
             begin = end
+
+
+@lru_cache(4)
+def kernels_for(forms: Forms, length: int) -> Kernels:
+    """Keep the tables and workspaces between small questions."""
+    return Kernels(forms, length)
 
 
 def _paid(tree: Array, leaves: list[Any]) -> Tree:

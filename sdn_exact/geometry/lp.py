@@ -13,7 +13,7 @@ from sdn_exact.geometry.narrowing import narrowed
 from sdn_exact.geometry.state import Known, Log, Spool
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_exact.work import Stopped, Work
+from sdn_exact.work import OverLimit, Work
 from sdn_solvers.arrays import distinct_pairs, distinct_rows
 from sdn_solvers.matrix import Array
 
@@ -60,7 +60,7 @@ def _search(
                 if pending:
                     counted(added)
                 if count > limit and pending:
-                    raise Stopped(
+                    raise OverLimit(
                         f"There are more than {limit:,} regions. Raise --max-regions, or take a slice with --fix or --range."
                     )
                 if work.elapsed > saved + _CHECKPOINT_SECONDS * (1 + count / 1e6):

@@ -9,9 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from sdn_exact.errors import OptionError
+from sdn_exact.files import PathLike
+from sdn_exact.geometry.measures import Measures
+from sdn_exact.geometry.state import Known, Limits
+from sdn_exact.geometry.storage import save_known
 from sdn_exact.geometry.tiling import Tiling, cells_by_lp, contacts_by_lp, over_limit
 from sdn_exact.geometry.vertices import Subdivision, TooManyVertices, rebuilt
-from sdn_exact.geometry.state import Known, Limits
 from sdn_exact.model.forms import Forms
 from sdn_exact.work import Work
 from sdn_solvers.arrays import connected, distinct_pairs
@@ -60,6 +63,11 @@ class Survey:
     def by_vertices(self) -> bool:
         return self.known.by_vertices
 
+    def save(self, path: PathLike) -> None:
+        if self.by_vertices:
+            self.tiling()  # so that the file can answer every question without cutting the domain again
+        save_known(self.forms, self.known, path)
+
     def list_regions(self, work: Work, measuring: bool = False) -> None:
         if not self.known.pending:
             return
@@ -69,10 +77,7 @@ class Survey:
             return
         if budget := self._vertex_budget(measuring):
             try:
-                stages = len(self.forms.network.layers) + self.has_classes
-                self._subdivision = Subdivision(self.forms, stages, work, budget)
-                self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
-                return
+                return self._subdivide(work, budget)
             except TooManyVertices:
                 if self.method == "vertices":
                     raise
@@ -91,8 +96,9 @@ class Survey:
             return self.limits.vertices
         return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 5)) * (size <= 8)
 
-    def edges(self, work: Work) -> Array:
+    def edges(self, work: Work | None = None) -> Array:
         """Return every pair of regions with a common boundary, sorted."""
+        work = work or Work()
         self.list_regions(work)
         if self.known.edges is None and self.by_vertices:
             tiling = self.tiling(work)
@@ -128,11 +134,22 @@ class Survey:
     def within_classes(self, edges: Array) -> Array:
         return edges[self.keys[edges[:, 0], -1] == self.keys[edges[:, 1], -1]]
 
-    def tiling(self, work: Work) -> Tiling:
+    def tiling(self, work: Work | None = None) -> Tiling:
+        work = work or Work()
         self.list_regions(work, measuring=True)
         if self.known.tiling is None:
-            self.known.tiling = self._subdivision.tiling(work) if self._subdivision else self._tiling_by_lp(work)
+            self.known.tiling = self._tiling_by_vertices(work) or self._tiling_by_lp(work)
         return self.known.tiling
+
+    def _tiling_by_vertices(self, work: Work) -> Tiling | None:
+        if not self._subdivision and (self.by_vertices or (self.method == "auto" and self.measurable)):
+            self._subdivide(work, self.limits.vertices)
+        return self._subdivision and self._subdivision.tiling(work)
+
+    def _subdivide(self, work: Work, budget: int) -> None:
+        stages = len(self.forms.network.layers) + self.has_classes
+        self._subdivision = Subdivision(self.forms, stages, work, budget)
+        self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
 
     def _tiling_by_lp(self, work: Work) -> Tiling:
         cells = cells_by_lp(self.forms, self.keys, work, self.limits.piece_solves)
@@ -166,4 +183,8 @@ class Survey:
         """The cells of the tiling, with their vertices."""
         if self._subdivision:
             return self._subdivision.polytopes
-        return rebuilt(self.forms, self.keys, self.tiling(Work(progress=False)))
+        return rebuilt(self.forms, self.keys, self.tiling())
+
+    @cached_property
+    def measures(self) -> Measures:
+        return Measures(self.polytopes, self.keys[self.tiling().owners, -1])

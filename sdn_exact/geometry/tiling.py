@@ -11,7 +11,7 @@ import numpy as np
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.tables import code_of, literal_of
 from sdn_exact.model.forms import Forms
-from sdn_exact.work import Stopped, Work
+from sdn_exact.work import OverLimit, Work
 from sdn_solvers.arrays import ranges
 from sdn_solvers.matrix import Array
 from sdn_solvers.rules import Literal
@@ -98,8 +98,8 @@ def candidate_contacts(cells: Tiling, edges: Array) -> Iterator[tuple[int, int, 
         yield from ((first, second, alone) for first, second in product(of_region[here], of_region[there]))
 
 
-def over_limit(limit: int) -> Stopped:
-    return Stopped(
+def over_limit(limit: int) -> OverLimit:
+    return OverLimit(
         f"Cutting the regions into pieces would take more than {limit:,} solves. "
         "Raise --max-piece-solves, or take a slice with --fix or --range."
     )

@@ -11,7 +11,7 @@ from sdn_exact.geometry.tables import FIRST_SLOT, FIRST_TEST, code_of
 from sdn_exact.geometry.tiling import Tiling
 from sdn_exact.model.activations import Slot, walls
 from sdn_exact.model.forms import Forms
-from sdn_exact.work import Stopped, Work
+from sdn_exact.work import OverLimit, Work
 from sdn_solvers.arrays import distinct_pairs, scrambled, with_room
 from sdn_solvers.contacts import contacts
 from sdn_solvers.matrix import Array
@@ -20,7 +20,7 @@ from sdn_solvers.polytopes import Polytopes
 _UNKNOWN = 2
 
 
-class TooManyVertices(Stopped):
+class TooManyVertices(OverLimit):
     pass
 
 

@@ -11,9 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from sdn_exact.display import Drawable
 from sdn_exact.errors import DomainError, ModelError, OptionError
 from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Slot
 from sdn_exact.model.box import Box, exact_vector
+from sdn_exact.model.names import index_of
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 Key = tuple[int, ...]
@@ -59,7 +61,7 @@ class Layer:
 
 
 @dataclass(frozen=True, repr=False)
-class Network:
+class Network(Drawable):
     """The function that real arithmetic gives on the exact values of the weights.
 
     `dtype` is the float type that the model runs in. `dropped` names a final operator that an import left out:
@@ -105,7 +107,7 @@ class Network:
                 f"Got {len(weights)} weight matrices, {len(biases)} biases and {len(activations)} activations. "
                 "Give one bias for each matrix, and one activation for each but the last."
             )
-        matrices = [_layer_matrix(index, weight, bias) for index, (weight, bias) in enumerate(zip(weights, biases))]
+        matrices = [layer_matrix(index, weight, bias) for index, (weight, bias) in enumerate(zip(weights, biases))]
         inputs = matrices[0].shape[1] - 1
         start, width, layers = 0, inputs, []
         for index, (matrix, activation) in enumerate(zip(matrices, [*activations, Relu()])):
@@ -273,17 +275,7 @@ class Network:
         return f"<Network {self.name} {widths}: {'; '.join(kinds) or 'affine'}>"
 
 
-def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str) -> int:
-    """Return the index of an input, output or class given by name or by index. A name wins over a numeral."""
-    if isinstance(item, str) and names and item in names:
-        return list(names).index(item)
-    if str(item).strip().isdecimal() and int(item) < count:
-        return int(item)
-    known = f", or one of {', '.join(names[:12])}{', …' * (len(names) > 12)}" if names else ""
-    raise OptionError(f"There is no {what} {item!r}. Give an index from 0 to {count - 1}{known}.")
-
-
-def _layer_matrix(index: int, weight: Any, bias: Any) -> Matrix:
+def layer_matrix(index: int, weight: Any, bias: Any) -> Matrix:
     try:
         weight, bias = np.asarray(weight), np.asarray(bias)
         if weight.ndim != 2 or bias.shape != weight.shape[:1] or not weight.size:

@@ -73,7 +73,7 @@ class Matrix:
     def join(parts: Iterable[Matrix], axis: int = 0) -> Matrix:
         parts = list(parts)
         denominator = math.lcm(*(part.denominator for part in parts))
-        return Matrix(np.concatenate([part._over(denominator) for part in parts], axis), denominator)
+        return Matrix(np.concatenate([part.over(denominator) for part in parts], axis), denominator)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -105,7 +105,7 @@ class Matrix:
         """Evaluate each row as an affine form."""
         return tuple((self @ Matrix.of([*point, 1])).fractions())
 
-    def _over(self, denominator: int) -> Array:
+    def over(self, denominator: int) -> Array:
         factor = denominator // self.denominator
         return self.numerators if factor == 1 else self.numerators * factor
 
@@ -120,7 +120,7 @@ class Matrix:
 
     def __add__(self, other: Matrix) -> Matrix:
         denominator = math.lcm(self.denominator, other.denominator)
-        return Matrix(self._over(denominator) + other._over(denominator), denominator)
+        return Matrix(self.over(denominator) + other.over(denominator), denominator)
 
     def __sub__(self, other: Matrix) -> Matrix:
         return self + -other

@@ -1,0 +1,1 @@
+"""From regions to a verdict: limiting balls, islands, protrusions and the report."""

@@ -1,0 +1,84 @@
+"""Limiting balls, in the inputs' own units."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.geometry.measures import Balls, radius_of
+from sdn_exact.geometry.parts import Extent
+from sdn_exact.model.box import Box
+from sdn_exact.model.numbers import json_number, to_float
+from sdn_solvers.matrix import Vector
+from sdn_solvers.moments import Solid
+
+Real = Fraction | float
+
+
+@dataclass(frozen=True)
+class LimitingBall:
+    """The L∞ ball about a set's centre of gravity that just holds the set, with the set's volume and bounding box.
+
+    `basis` says how the numbers were found. `exact`: they are Fractions. `enclosed`: floats, whose error
+    `radius_bounds` shows. `bounded`: only the bounds are known. `estimated`: the centre is sampled, and
+    `center_error` is the half-width of its 95% confidence interval. `radius_bounds` and `box` are always proved.
+
+    `radius` is in the inputs' units. `size` is the radius in the metric of the run's threshold: the same number,
+    unless the threshold was a percentage.
+    """
+
+    basis: str
+    box: tuple[tuple[Real, ...], tuple[Real, ...]]
+    radius_bounds: tuple[Real, Real]
+    size_bounds: tuple[Real, Real]
+    volume: Real | None = None
+    center: tuple[Real, ...] | None = None
+    radius: Real | None = None
+    size: Real | None = None
+    center_error: float | None = None
+
+    @staticmethod
+    def exact(solid: Solid, box: Box, scales: Vector) -> LimitingBall:
+        radius, size = radius_of(solid, box.half_widths), radius_of(solid, scales)
+        corners, volume = (
+            (box.from_cube(solid.lower), box.from_cube(solid.upper)),
+            solid.volume * math.prod(box.half_widths),
+        )
+        return LimitingBall(
+            "exact", corners, (radius, radius), (size, size), volume, box.from_cube(solid.center), radius, size
+        )
+
+    @staticmethod
+    def enclosed(balls: Balls, index: int, box: Box, scales: Vector) -> LimitingBall:
+        one = Balls(*(column[index : index + 1] for column in balls))
+        radii, sizes = (
+            (float(low[0]), float(high[0])) for low, high in (one.radii(box.half_widths), one.radii(scales))
+        )
+        lower, center, upper = map(
+            tuple, box.from_cube_floats(np.clip([one.lower[0], one.centers[0], one.upper[0]], -1, 1)).tolist()
+        )
+        volume = float(one.volumes[0]) * to_float(math.prod(box.half_widths, start=Fraction(1)))
+        return LimitingBall("enclosed", (lower, upper), radii, sizes, volume, center, sum(radii) / 2, sum(sizes) / 2)
+
+    @staticmethod
+    def bounded(extent: Extent, convex: bool, box: Box, scales: Vector) -> LimitingBall:
+        """With w the longest side, w/2 <= radius <= w, and <= w·d/(d+1) for a convex set."""
+        factor = Fraction(len(scales), len(scales) + 1) if convex else 1
+        radii, sizes = ((low / 2, high * factor) for low, high in map(extent.widths, (box.half_widths, scales)))
+        corners = box.from_cube([-bound for bound in extent.bounds[1::2]]), box.from_cube(extent.bounds[::2])
+        return LimitingBall("bounded", corners, radii, sizes)
+
+    def to_json(self) -> dict[str, Any]:
+        low, high = map(to_float, self.radius_bounds)
+        return {
+            "basis": self.basis,
+            "volume": None if self.volume is None else json_number(self.volume),
+            "center": self.center and [*map(json_number, self.center)],
+            "radius": None if self.radius is None else json_number(self.radius),
+            "radius_bounds": [json_number(math.nextafter(low, 0)), json_number(math.nextafter(high, math.inf))],
+            "bounding_box": {side: [*map(json_number, corner)] for side, corner in zip(("lower", "upper"), self.box)},
+        } | ({} if self.center_error is None else {"center_error": self.center_error})

@@ -1,0 +1,107 @@
+"""Up to four free inputs: every component's ball and every piece's share is decided."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from sdn_exact.analysis.balls import LimitingBall, Real
+from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.geometry.measures import Balls, radius_of
+from sdn_exact.geometry.parts import Part, split
+from sdn_exact.geometry.survey import Survey
+from sdn_exact.model.numbers import to_float
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.work import OverLimit, Work
+from sdn_solvers.matrix import Array, Matrix
+
+_CELLS_ALWAYS_EXACT = 1000
+_REPORTED_ERROR = 1e-6
+
+
+def measured_components(survey: Survey, labels: Array, thresholds: Thresholds, work: Work) -> list[Component]:
+    """Return the components with balls that are sharp enough to compare with the radius."""
+    balls = survey.measures.balls(labels)
+    return [
+        Component(part, _ball(part, balls, index, thresholds, work))
+        for index, part in enumerate(split(survey, labels, True))
+    ]
+
+
+def _ball(part: Part, balls: Balls, index: int, thresholds: Thresholds, work: Work) -> LimitingBall:
+    work.check()
+    measures, box = part.survey.measures, part.survey.forms.box
+    ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
+    low, high = ball.size_bounds
+    sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
+    if sharp and not low < thresholds.radius <= high and len(measures.labels) > _CELLS_ALWAYS_EXACT:
+        return ball
+    return LimitingBall.exact(measures.solid(np.asarray(part.cells)), box, thresholds.scales(box))
+
+
+def measured_finding(
+    part: Part, ball: LimitingBall, thresholds: Thresholds, share: tuple[Real, Real] | None = None
+) -> Finding:
+    measures, cells = part.survey.measures, np.asarray(part.cells)
+    largest_first = Part(part.survey, part.regions, cells[np.argsort(-measures.moments.volumes[cells], kind="stable")])
+    return Finding.shown(
+        largest_first,
+        ball,
+        thresholds,
+        kind="protrusion" if share else "island",
+        evidence="proved",
+        touches_domain_edge=measures.touches_edge(cells),
+        share_bounds=share,
+    )
+
+
+def protrusions(
+    survey: Survey, pieces: Array, in_island: Array, thresholds: Thresholds, work: Work
+) -> Iterator[Finding]:
+    """Yield every protrusion. `pieces` and `in_island` are given for each cell."""
+    measures, scales, ratio = survey.measures, thresholds.scales(survey.forms.box), thresholds.ratio
+    balls, first_cells = measures.balls(pieces), np.unique(pieces, return_index=True)[1]
+    with np.errstate(all="ignore"):
+        low, high = (radii[:, None] / Matrix.of(scales).floats for radii in balls.radii(scales))
+        inner = np.fmax(low * (1 - 1e-12) - 2 * balls.errors[:, None], 0)
+        outer = np.fmin(high * (1 + 1e-12) + 2 * balls.errors[:, None], 2)
+    # A piece that alone fills enough of its ball needs no look at the others.
+    alone = balls.volumes - balls.volume_errors > (to_float(ratio) + 1e-9) * np.minimum(2 * outer, 2).prod(1) + 1e-300
+    compared = 0
+    with work.bar("protrusions", "cells") as advance:
+
+        def count(cells: int) -> None:
+            nonlocal compared
+            if (compared := compared + cells) > survey.limits.share_cells:
+                raise OverLimit(
+                    f"The pieces' balls overlap more than {survey.limits.share_cells:,} cells. "
+                    "Raise --max-share-cells, use --ratio 0, or take a slice with --fix or --range."
+                )
+            advance(cells)
+
+        for label in np.unique(measures.labels).tolist():
+            chosen = np.flatnonzero((measures.labels[first_cells] == label) & ~in_island[first_cells] & ~alone)
+            boxes = [
+                (balls.centers[chosen] - reach[chosen], balls.centers[chosen] + reach[chosen])
+                for reach in (inner, outer)
+            ]
+            least, most = measures.share_bounds(label, *boxes, to_float(ratio), count)
+            for place in np.flatnonzero(least < to_float(ratio) + 1e-9).tolist():
+                cells = np.flatnonzero(pieces == chosen[place])
+                part = Part(survey, survey.tiling().owners[cells[:1]], cells)
+                share: tuple[Real, Real] = (float(least[place]), float(most[place]))
+                if share[1] >= ratio or share[1] - share[0] > 1e-3 * share[1]:
+                    share = (_exact_share(part, thresholds),) * 2
+                if share[1] < ratio:
+                    yield measured_finding(part, _ball(part, balls, chosen[place], thresholds, work), thresholds, share)
+                count(0)
+
+
+def _exact_share(part: Part, thresholds: Thresholds) -> Fraction:
+    measures, scales = part.survey.measures, thresholds.scales(part.survey.forms.box)
+    solid = measures.solid(np.asarray(part.cells))
+    radius = radius_of(solid, scales)
+    lower, upper = (tuple(c + sign * radius / scale for c, scale in zip(solid.center, scales)) for sign in (-1, 1))
+    return measures.share(part.label, lower, upper)

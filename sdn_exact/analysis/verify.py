@@ -1,0 +1,181 @@
+"""The main job: regions, region components, pieces, protrusions, in that order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.analysis.bounded import bounded_component, bounded_island, estimated_protrusions
+from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.measured import measured_components, measured_finding, protrusions
+from sdn_exact.analysis.report import Report
+from sdn_exact.atlas.atlas import Atlas, counted
+from sdn_exact.atlas.building import open_survey
+from sdn_exact.errors import OptionError
+from sdn_exact.files import PathLike
+from sdn_exact.geometry.parts import Part, split
+from sdn_exact.geometry.state import Limits
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import Number
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.work import STOPS, OverLimit, Work, stop_reason
+from sdn_solvers.matrix import Array
+
+STAGES = ("regions", "region-components", "pieces", "protrusions")
+_SHOWN_AT_ONCE = 3
+
+
+def verify(
+    network: Network | Atlas,
+    domain: Box | None = None,
+    radius: Number = "4%",
+    ratio: Number = "0.2",
+    *,
+    stop_after: str = "protrusions",
+    method: str = "auto",
+    limits: Limits | None = None,
+    checkpoint: PathLike | None = None,
+    proof: bool = False,
+    workers: int | None = None,
+    timeout: float | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Report:
+    """Find the islands and protrusions of a network on a domain, or prove that there are none.
+
+    Given an atlas instead of a network, nothing that it knows is searched again. A timeout, Ctrl-C or a work limit
+    gives a report of all that is proved so far. `proof=True` keeps the search's evidence for `report.proof()`.
+    """
+    thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress)
+    if stop_after not in STAGES:
+        raise OptionError(f"There is no stage {stop_after!r}. Choose from {', '.join(STAGES)}.")
+    if isinstance(network, Atlas):
+        if not network.survey.has_classes or (domain is not None and network.network.box(domain) != network.domain):
+            raise OptionError("This atlas has no classes, or is of another domain. Pass the network instead.")
+        survey = network.survey
+        survey.limits = limits or survey.limits
+    else:
+        survey = open_survey(network, domain, True, method, limits, checkpoint, proof)
+    report = Report(Atlas(survey), thresholds)
+    try:
+        _Run(report, work).through(STAGES.index(stop_after))
+    except STOPS as stop:
+        report.notes.append(stop_reason(stop))
+    survey.checkpoint()
+    if not report.complete and not report.notes:
+        report.notes.append(f"Stopped after the {stop_after.replace('-', ' ')}, as asked.")
+    report.findings.sort(key=lambda finding: finding.rank)
+    report.seconds = work.elapsed
+    return report
+
+
+class _Run:
+    """Adds to the report as it goes, so that stopping at any moment leaves it true."""
+
+    def __init__(self, report: Report, work: Work) -> None:
+        self.report, self.work = report, work
+        self.survey, self.thresholds = report.atlas.survey, report.thresholds
+        self.shown = 0
+
+    def through(self, stage: int) -> None:
+        survey, report = self.survey, self.report
+        measuring = survey.measurable and stage >= STAGES.index("pieces")
+        survey.list_regions(self.work, measuring)
+        # A lone class is one component, which fills the domain.
+        self.has_boundaries = bool((survey.keys[:, -1] != survey.keys[0, -1]).any())
+        if stage >= STAGES.index("region-components"):
+            for regions in survey.region_components(self.work):
+                if not (measuring and survey.by_vertices):
+                    self._seek_islands(regions)
+            report.region_components = int(survey.region_labels(self.work).max()) + 1
+        if stage < STAGES.index("pieces"):
+            return
+        try:
+            pieces, components = self._measure() if measuring else self._bound()
+        except OverLimit as limit:
+            report.notes.append(str(limit))
+            measuring = False
+        if not self.thresholds.ratio:
+            report.all_protrusions = True
+        elif stage == STAGES.index("protrusions") and measuring:
+            in_island = np.isin(components, [components[np.asarray(one.part.cells)[0]] for one in report.islands])
+            self._add(protrusions(survey, pieces, in_island, self.thresholds, self.work))
+            report.all_protrusions = True
+        elif stage == STAGES.index("protrusions"):
+            self._estimate()
+
+    def _seek_islands(self, regions: Array) -> None:
+        """A region component whose bounding box is narrow is made of islands, whatever its pieces."""
+        groups = split(self.survey, np.asarray(self.survey.known.roots)[regions], of_cells=False)
+        for group in sorted(groups, key=lambda group: len(group.regions)) if self.has_boundaries else ():
+            self.work.check()
+            component, extent = bounded_component(Part(self.survey, regions[group.regions]), self.thresholds, False)
+            if self._is_island(component):
+                self._add([bounded_island(component, extent, self.thresholds)])
+
+    def _measure(self) -> tuple[Array, Array]:
+        pieces, labels = self.survey.pieces(self.work)
+        components = measured_components(self.survey, labels, self.thresholds, self.work)
+        self._settle(int(pieces.max()) + 1, sorted(components, key=lambda one: -(one.ball.volume or 0)))
+        self._replace(
+            measured_finding(one.part, one.ball, self.thresholds) for one in components if self._is_island(one)
+        )
+        self.report.all_islands = True
+        return pieces, labels
+
+    def _bound(self) -> tuple[Array, Array]:
+        survey, convex = self.survey, self.survey.forms.network.continuous
+        pieces, labels = (
+            (np.arange(len(survey.keys)), survey.region_labels(self.work)) if convex else survey.pieces(self.work)
+        )
+        bounded = []
+        for part in split(survey, labels, of_cells=not convex):
+            self.work.check()
+            bounded.append(bounded_component(part, self.thresholds, True))
+        self._settle(int(pieces.max()) + 1, sorted((one for one, _ in bounded), key=lambda one: -len(one.part.regions)))
+        self._replace(bounded_island(*one, self.thresholds) for one in bounded if self._is_island(one[0]))
+        radius = self.thresholds.radius
+        unsure = (
+            sum(one.ball.size_bounds[0] < radius <= one.ball.size_bounds[1] for one, _ in bounded) * self.has_boundaries
+        )
+        self.report.all_islands = not unsure
+        if unsure:
+            self.report.notes.append(
+                f"The radius of {counted(unsure, 'component')} is too near R for bounds to decide. "
+                "Try another --radius, or a slice with at most four free inputs."
+            )
+        return pieces, labels
+
+    def _estimate(self) -> None:
+        self.report.notes.append(
+            f"Protrusions are only estimated here, on up to {self.survey.limits.estimates} pieces (--max-estimates). "
+            "To prove them, take a slice with at most four free inputs; --ratio 0 asks about islands alone."
+        )
+        taken = [region for island in self.report.islands for region in island.part.regions]
+        if self.has_boundaries:
+            candidates = np.setdiff1d(np.arange(len(self.survey.keys)), taken)
+            self._add(estimated_protrusions(self.survey, candidates, self.thresholds, self.work))
+
+    def _is_island(self, component: Component) -> bool:
+        return self.has_boundaries and component.ball.size_bounds[1] < self.thresholds.radius
+
+    def _settle(self, pieces: int, components: list[Component]) -> None:
+        self.report.pieces, self.report.components = pieces, components
+
+    def _replace(self, islands: Iterable[Finding]) -> None:
+        """Islands found as whole region components give way to the components that they are made of."""
+        if self.report.findings:
+            self.report.findings = list(islands)
+        else:
+            self._add(islands)
+
+    def _add(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            self.report.findings.append(finding)
+            if self.shown < _SHOWN_AT_ONCE and finding.evidence == "proved" and self.work.is_long:
+                self.shown += 1
+                self.work.say(f"Proved after {self.work.elapsed:.1f} s: {finding!r}")
+            self.work.check()

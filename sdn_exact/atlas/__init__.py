@@ -1,0 +1,1 @@
+"""Regions as users see them: the atlas, one region, adjacency, and questions about one input."""

@@ -1,0 +1,95 @@
+"""Making an atlas: by search, or from a file."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.atlas.atlas import Atlas
+from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.files import PathLike, writable
+from sdn_exact.geometry.state import Known, Limits, Log
+from sdn_exact.geometry.storage import load_known, stored_domain
+from sdn_exact.geometry.survey import Survey
+from sdn_exact.model.box import Box
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Network
+from sdn_exact.work import STOPS, Work, stop_reason
+
+MOST_CLASSES = 256
+
+
+def forms_on(network: Network, domain: Box | None) -> Forms:
+    if not isinstance(network, Network):
+        raise OptionError(f"Expected a Network, not a {type(network).__name__}. Make one with load or from_torch.")
+    box = network.box(domain)
+    if not box.free:
+        raise DomainError(
+            "Every input is fixed, so the domain is one point. Give some input an upper bound above its lower."
+        )
+    if network.classes > MOST_CLASSES:
+        raise OptionError(
+            f"The network has {network.classes} outputs; the limit is {MOST_CLASSES}. Keep those that matter."
+        )
+    return Forms(network, box)
+
+
+def open_survey(
+    network: Network,
+    domain: Box | None,
+    classes: bool,
+    method: str,
+    limits: Limits | None,
+    checkpoint: PathLike | None,
+    proof: bool,
+) -> Survey:
+    forms = forms_on(network, domain)
+    known = Known(np.zeros((0, network.first_slots[-1] - (not classes)), np.int16))
+    if checkpoint is not None and writable(checkpoint).exists():
+        known = load_known(forms, checkpoint, known.keys.shape[1])
+    known.log = Log() if proof else None
+    survey = Survey(forms, known, method, limits or Limits())
+    if checkpoint is not None:
+        survey.checkpoint = partial(survey.save, Path(checkpoint).absolute())
+    return survey
+
+
+def regions(
+    network: Network,
+    domain: Box | None = None,
+    *,
+    classes: bool = True,
+    edges: bool = False,
+    method: str = "auto",
+    limits: Limits | None = None,
+    checkpoint: PathLike | None = None,
+    proof: bool = False,
+    workers: int | None = None,
+    timeout: float | None = None,
+    scheduler: Any = None,
+    progress: bool = True,
+) -> Atlas:
+    """List the regions of a network on a domain; without `classes`, its activation patterns.
+
+    A timeout, Ctrl-C or a work limit gives the regions proved so far, with `complete` false. A `checkpoint` file is
+    resumed if it exists, and kept up to date. `proof=True` keeps the search's evidence for `atlas.proof()`.
+    """
+    work = Work(workers, timeout, scheduler, progress)
+    survey, notes = open_survey(network, domain, classes, method, limits, checkpoint, proof), []
+    try:
+        survey.list_regions(work)
+        if edges:
+            survey.edges(work)
+    except STOPS as stop:
+        notes.append(stop_reason(stop))
+    survey.checkpoint()
+    return Atlas(survey, tuple(notes))
+
+
+def load_atlas(path: PathLike, network: Network) -> Atlas:
+    """Open a saved atlas of this network, on the domain that it was made for."""
+    forms = forms_on(network, stored_domain(path))
+    return Atlas(Survey(forms, load_known(forms, path)))

@@ -1,0 +1,54 @@
+"""The options that `verify`, `regions` and `demo` share."""
+
+import argparse
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from sdn_exact.cli.options import add_json, add_work, work_settings
+from sdn_exact.errors import FileError
+from sdn_exact.files import writable
+from sdn_exact.geometry.state import Limits
+from sdn_exact.geometry.survey import METHODS
+
+_LIMITS = {
+    "regions": "regions to list by LP",
+    "vertices": "vertices to keep",
+    "piece_solves": "solves to find the pieces by LP",
+    "share_cells": "cells to compare with the pieces' balls",
+    "estimates": "pieces to sample, above four free inputs",
+}
+_OUTPUTS = ("checkpoint", "proof", "graphml", "plot", "html")
+
+
+def add_search(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--method", choices=METHODS, default="auto", help="the geometry; the answers are the same")
+    parser.add_argument("--proof", metavar="FILE", help="write a proof, for `sdn-exact check`")
+    parser.add_argument("--graphml", metavar="FILE", help="write the classification graph")
+    parser.add_argument("--checkpoint", metavar="FILE", help="keep the atlas in FILE, and resume from it if it exists")
+    add_json(parser)
+    add_work(parser)
+    group = parser.add_argument_group("work limits")
+    for limit in fields(Limits):
+        text = f"{_LIMITS[limit.name]} (default: {limit.default:,})"
+        group.add_argument(
+            f"--max-{limit.name.replace('_', '-')}", type=int, default=limit.default, metavar="N", help=text
+        )
+
+
+def search_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the API's keyword arguments, once it is clear that every output can be written without harm."""
+    taken = [Path(name).resolve() for name in (getattr(args, "network", None), getattr(args, "domain", None)) if name]
+    for option in _OUTPUTS:
+        if name := getattr(args, option, None):
+            if writable(name).resolve() in taken:
+                raise FileError(f"--{option} would overwrite {name}, which this command also uses. Give another name.")
+            taken.append(Path(name).resolve())
+    limits = Limits(**{limit.name: getattr(args, f"max_{limit.name}") for limit in fields(Limits)})
+    return {
+        "method": args.method,
+        "limits": limits,
+        "checkpoint": args.checkpoint,
+        "proof": bool(args.proof),
+        **work_settings(args),
+    }

@@ -1,0 +1,49 @@
+"""The two thresholds of a robustness verdict, and the metric that a radius is measured in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from sdn_exact.errors import OptionError
+from sdn_exact.model.box import Box
+from sdn_exact.model.numbers import Number, exact, exact_text, to_float
+from sdn_solvers.matrix import Vector
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """An island's radius is below `radius`; a protrusion's share is below `ratio`.
+
+    If `relative`, each axis is first scaled to its width in the domain.
+    """
+
+    radius: Fraction
+    relative: bool
+    ratio: Fraction
+
+    @staticmethod
+    def read(radius: Number, ratio: Number) -> Thresholds:
+        relative = isinstance(radius, str) and radius.strip().endswith("%")
+        length = exact(str(radius).strip()[:-1], "The radius") / 100 if relative else exact(radius, "The radius")
+        if length < 0:
+            raise OptionError(f"The radius is {radius}, which is negative. Give a length such as 0.04, or 4%.")
+        if not 0 <= (share := exact(ratio, "The ratio")) <= 1:
+            raise OptionError(f"The ratio is {ratio}. Give a share from 0 to 1, such as 0.2; 0 skips protrusions.")
+        return Thresholds(length, relative, share)
+
+    def scales(self, box: Box) -> Vector:
+        """Return the length of one unit of each cube coordinate."""
+        return (Fraction(1, 2),) * len(box.free) if self.relative else box.half_widths
+
+    def length_text(self, length: Fraction | float) -> str:
+        return f"{100 * to_float(length):.3g}%" if self.relative else f"{to_float(length):.3g}"
+
+    def to_json(self) -> dict[str, Any]:
+        radius = f"{exact_text(100 * self.radius)}%" if self.relative else exact_text(self.radius)
+        return {"radius": radius, "ratio": exact_text(self.ratio)}
+
+    def __str__(self) -> str:
+        radius = f"{100 * to_float(self.radius):g}%" if self.relative else f"{to_float(self.radius):g}"
+        return f"R = {radius}, r = {to_float(self.ratio):g}"
