@@ -18,6 +18,7 @@ from sdn_exact.geometry.parts import Part
 from sdn_exact.model.network import Network, Pattern
 from sdn_exact.model.numbers import exact_text, json_number, short_text, to_float
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.work import Work
 from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
@@ -44,7 +45,10 @@ class Component(Drawable):
     @property
     def regions(self) -> list[Region]:
         survey = self.part.survey
-        return [Region(survey.forms, key_at(survey.keys, region), survey) for region in self.part.regions]
+        return [
+            Region(survey.forms, key_at(survey.keys, region), None if survey.partial else survey)
+            for region in self.part.regions
+        ]
 
     @property
     def patterns(self) -> list[Pattern]:
@@ -167,9 +171,15 @@ class Finding(Component):
 
     def proof(self) -> Proof:
         """Return a proof that this is an island or a protrusion."""
-        from sdn_exact.analysis.certify import finding_proof
+        from sdn_exact.proofs.surveys import Verdict, survey_proof
 
-        return finding_proof(self)
+        if self.evidence != "proved":
+            raise OptionError(
+                "An estimate has no proof. Verify a slice with at most four free inputs through its witness."
+            )
+        stage = "region_components" if self.part.cells is None and not self.network.continuous else "components"
+        verdict = Verdict(self.thresholds, [(self.kind, self.witness)], complete=False)
+        return survey_proof(self.part.survey, stage, Work(), verdict, f"At {self.thresholds}: {self!r}.")
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.analysis.findings import Component, Finding
-from sdn_exact.atlas.atlas import Atlas, counted, setting_lines
+from sdn_exact.atlas.atlas import Atlas, setting_lines
 from sdn_exact.display import Drawable, Tabular
 from sdn_exact.files import PathLike
+from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.work import Work
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
@@ -65,11 +67,20 @@ class Report(Tabular, Drawable):
             "protrusions": len(self.protrusions),
         }
 
-    def proof(self) -> Proof:
+    def proof(self, **running: Any) -> Proof:
         """Return a proof of the verdict, and of the counts and findings behind it."""
-        from sdn_exact.analysis.certify import report_proof
+        from sdn_exact.proofs.surveys import Verdict, survey_proof
 
-        return report_proof(self)
+        # Findings that stand for whole region components may come before the pieces, or be left from before them.
+        refined = self.components is not None and (
+            self.all_islands or all(f.part.cells is not None for f in self.islands)
+        )
+        stage = (
+            "components" if refined else "region_components" if self.region_components or self.islands else "regions"
+        )
+        findings = [(one.kind, one.witness) for one in (*self.islands, *self.protrusions)]
+        verdict = Verdict(self.thresholds, findings, self.complete)
+        return survey_proof(self.atlas.survey, stage, Work(**running), verdict, repr(self).splitlines()[0])
 
     def write_html(self, path: PathLike, **settings: Any) -> None:
         """Write one offline page with the verdict, the findings and a map."""

@@ -11,7 +11,7 @@ from sdn_exact.analysis.bounded import bounded_component, bounded_island, estima
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.measured import measured_components, measured_finding, protrusions
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.atlas import Atlas, counted
+from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import open_survey
 from sdn_exact.errors import OptionError
 from sdn_exact.files import PathLike
@@ -19,7 +19,7 @@ from sdn_exact.geometry.parts import Part, split
 from sdn_exact.geometry.state import Limits
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import Number
+from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.work import STOPS, OverLimit, Work, stop_reason
 from sdn_solvers.matrix import Array

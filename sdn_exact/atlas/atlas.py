@@ -17,6 +17,7 @@ from sdn_exact.geometry.parts import split
 from sdn_exact.geometry.survey import Survey
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Key, Network
+from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.work import Work
 from sdn_solvers.matrix import Array
@@ -29,10 +30,6 @@ if TYPE_CHECKING:
 
 class NoSuchRegion(InputError, LookupError):
     """The atlas has no region with that index, or with that pattern and class."""
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 class Atlas(Tabular, Drawable):

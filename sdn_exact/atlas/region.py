@@ -13,17 +13,19 @@ import numpy as np
 from sdn_exact.display import Drawable
 from sdn_exact.errors import DomainError
 from sdn_exact.geometry.keys import key_at, span
-from sdn_exact.geometry.parts import is_interior, supremum
+from sdn_exact.geometry.parts import exact_box, is_interior
 from sdn_exact.geometry.survey import Survey
 from sdn_exact.model.box import Box
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import short_text
+from sdn_exact.rules.conjunction import Conjunction
+from sdn_exact.work import Work
 from sdn_solvers.matrix import Vector
+from sdn_solvers.rules import Rules
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
-    from sdn_exact.rules.conjunction import Conjunction
 
 
 @dataclass(frozen=True)
@@ -93,25 +95,18 @@ class Region(Drawable):
 
     def rules(self) -> Conjunction:
         """Return the explicit and implicit rules on the inputs: as formulas, and as exact matrices."""
-        from sdn_exact.rules.conjunction import region_rules
-
-        return region_rules(self.network, self.domain, self.key)
+        return Conjunction.of(self.forms, self.key)
 
     def cells(self) -> Iterator[Conjunction]:
         """Yield, one at a time, disjoint convex cells whose closures cover the region."""
-        from sdn_exact.rules.conjunction import cell_rules
         from sdn_solvers.search import Search
 
         for cell in Search(self.forms.inside(self.key)).cells():
-            yield cell_rules(self.network, self.domain, self.key, cell.rows)
+            yield Conjunction.of(self.forms, self.key, Rules(cell.rows))
 
     def bounding_box(self) -> Box:
         """Return the smallest closed box that holds the region, exactly."""
-        question = self.forms.inside(self.key)
-        ends = [supremum(question, direction) for direction in range(2 * self.forms.dimension)]
-        return Box(
-            self.domain.from_cube([-end for end in ends[1::2]]), self.domain.from_cube(ends[::2]), self.domain.names
-        )
+        return exact_box(self.forms, self.key)
 
     def chebyshev_ball(self) -> InnerBall:
         """Return the largest L∞ ball in one convex part of the region: in all of it, if it has no implicit rules."""
@@ -138,6 +133,12 @@ class Region(Drawable):
         walk = kernels_for(self.forms, len(self.key)).walk(np.array([self.key], np.int16), np.zeros(1, np.int64), None)
         return [Region(self.forms, key, survey) for key in sorted(set(map(tuple, walk.keys.tolist())))]
 
+    def region_component(self, **running: Any) -> list[Region]:
+        """Return the regions of this class that are joined to this one by common boundaries, by walking outwards."""
+        from sdn_exact.geometry.lp import reachable
+
+        return [Region(self.forms, key, self.survey) for key in reachable(self.forms, self.key, Work(**running))]
+
     def proof(self, of: str = "interior") -> Proof:
         """Prove the region's `interior` (that it is not empty), its `bounding_box` or its `chebyshev_ball`."""
         from sdn_exact.proofs.local import region_proof
@@ -151,8 +152,7 @@ class Region(Drawable):
         return hash(self.key)
 
     def __repr__(self) -> str:
-        label = "" if self.label is None else f", class {self.network.class_name(self.label)}"
-        return f"<Region {pattern_text(self.pattern)}{label}>"
+        return f"<Region {self.network.key_text(self.key)}>"
 
 
 def same_setting(first: Forms, second: Forms) -> bool:

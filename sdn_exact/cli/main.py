@@ -19,7 +19,7 @@ COMMANDS = {
     "regions": "list the regions, and the classification graph",
     "check": "check a proof file in exact arithmetic",
     "prove": "decide a global specification",
-    "lipschitz": "compute the Lipschitz constant",
+    "lipschitz": "compute the Lipschitz constant, or the smallest epsilon for a delta",
     "cross-check": "compare the sampling verifier, or another tool's claims, with the exact answer",
     "train": "train a sliding door or ReLU network",
 }

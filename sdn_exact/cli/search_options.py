@@ -18,6 +18,7 @@ _LIMITS = {
     "share_cells": "cells to compare with the pieces' balls",
     "estimates": "pieces to sample, above four free inputs",
 }
+_INPUTS = ("network", "domain", "data", "around")
 _OUTPUTS = ("checkpoint", "proof", "graphml", "plot", "html")
 
 
@@ -38,7 +39,7 @@ def add_search(parser: argparse.ArgumentParser) -> None:
 
 def search_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the API's keyword arguments, once it is clear that every output can be written without harm."""
-    taken = [Path(name).resolve() for name in (getattr(args, "network", None), getattr(args, "domain", None)) if name]
+    taken = [Path(name).resolve() for option in _INPUTS if (name := getattr(args, option, None))]
     for option in _OUTPUTS:
         if name := getattr(args, option, None):
             if writable(name).resolve() in taken:

@@ -50,7 +50,7 @@ def run_on(network: Network, domain: Box | None, args: argparse.Namespace) -> in
         if args.graphml:
             report.atlas.write_graphml(args.graphml, **work_settings(args) | {"timeout": None})
         if args.proof:
-            report.proof().save(args.proof)
+            report.proof(**work_settings(args) | {"timeout": None}).save(args.proof)
     elif args.proof or args.graphml:
         print("No proof or graph was written, since the regions were not all listed.", file=sys.stderr)
     return verdict_status(report.verdict, args)

@@ -25,7 +25,7 @@ from sdn_solvers.search import Search
 
 NO_PARTS = np.zeros(0, np.int64)
 _RECORDS = 8192
-_TRACE_WORDS = 1 << 22
+_TRACE_WORDS = 1 << 20
 _SOLVE_COST = 2_000_000  # One task's solves × inputs: a fraction of a second.
 _DOUBT_COST, _DEBT_COST = 2000, 100  # Exact work takes about as long as this many compiled solves.
 
@@ -60,6 +60,7 @@ class Kernels:
         self.forms, self.length, self.logging = forms, length, logging
         self.no_keys = np.zeros((0, length), np.int16)
         self.known = self.no_keys if known is None else known
+        self.solves = _SOLVE_COST // max(16, forms.dimension) + 1  # one task's share
         self._local, self._cancellations = threading.local(), Cancellations(forms)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -186,7 +187,7 @@ class Kernels:
         run: Descent = self._local.run
         run.state[:] = 0
         run.state[[descent.ROLE, descent.LOGGING, descent.AT_WALL]] = role, self.logging, -1
-        run.state[descent.BUDGET] = _SOLVE_COST // max(16, self.forms.dimension) + 1
+        run.state[descent.BUDGET] = self.solves
         run.solver.counts[[SOLVES, TRACE, DEBTS, CREDIT]] = 0, 0, 0, credit
         return run
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from itertools import islice
 
 import numpy as np
 
 from sdn_exact.geometry.joining import Joining, advance
-from sdn_exact.geometry.kernels import Kernels, Walk
+from sdn_exact.geometry.kernels import Kernels, Walk, kernels_for
 from sdn_exact.geometry.narrowing import narrowed
 from sdn_exact.geometry.state import Known, Log, Spool
 from sdn_exact.model.forms import Forms
@@ -95,6 +96,22 @@ def _later_neighbours(kernels: Kernels, anchors: tuple[int, int]) -> Walk:
     return kernels.walk(kernels.known, np.arange(*anchors), kernels.known, later=True)
 
 
+def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
+    """Return a region's region component, without a list of the other regions."""
+    kernels, seen, frontier = kernels_for(forms, len(start)), {start}, deque([start])
+    with work.bar("neighbours", "regions") as counted:
+        while frontier:
+            keys = np.array(list(islice(frontier, _ANCHORS_A_TASK)), np.int16)
+            walk = kernels.walk(keys, np.arange(len(keys)), None)
+            for _ in range(walk.done):
+                frontier.popleft()
+            found = set(map(tuple, walk.keys[walk.keys[:, -1] == start[-1]].tolist())) - seen
+            seen |= found
+            frontier += found
+            counted(walk.done)
+    return sorted(seen)
+
+
 def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[], None]) -> Iterator[Array]:
     """Fill `known.roots` class by class, the smallest first, and yield each class's regions when it is done."""
     keys, roots = known.keys, np.asarray(known.roots)
@@ -108,6 +125,8 @@ def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[]
     with work.bar("region components", "links", sum(len(rows) - 1 for rows in regions.values())) as counted:
         for _, (state, walk) in work.run(advance, phases, queue):
             rows = regions[state.label]
+            if spool:
+                spool.append((state.label, int(state.parts.argmin()), walk))
             if walk is None:
                 _, first, labels = np.unique(state.roots(), return_index=True, return_inverse=True)
                 roots[rows] = rows[first[labels]]
@@ -115,8 +134,6 @@ def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[]
                 yield rows
                 continue
             queue.appendleft(state)
-            if spool:
-                spool.append((state.label, walk))
             counted(len(walk.contacts))
     if known.log and spool:
         known.log["joins"] = spool

@@ -11,6 +11,7 @@ import numpy as np
 
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.survey import Survey
+from sdn_exact.model.box import Box
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_solvers.evidence import Point
@@ -40,6 +41,13 @@ def supremum(question: Question, direction: int) -> Fraction:
 
     best = Search(question).supremum(direction_form(question.forms.shape[1] - 1, direction))
     return best.value if best else Fraction(-1)
+
+
+def exact_box(forms: Forms, key: Key) -> Box:
+    """Return the smallest closed box of inputs that holds a region."""
+    question, box = forms.inside(key), forms.box
+    ends = [supremum(question, direction) for direction in range(2 * forms.dimension)]
+    return Box(box.from_cube([-end for end in ends[1::2]]), box.from_cube(ends[::2]), box.names)
 
 
 def is_interior(forms: Forms, key: Key, point: Vector) -> bool:

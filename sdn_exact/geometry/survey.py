@@ -36,6 +36,7 @@ class Survey:
     method: str = "auto"
     limits: Limits = field(default_factory=Limits)
     checkpoint: Callable[[], None] = lambda: None
+    partial: bool = False  # whether the keys are one region component, and not an atlas
     _subdivision: Subdivision | None = None
 
     def __post_init__(self) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import combinations, pairwise, product
 
 import numpy as np
 
@@ -90,7 +90,7 @@ def contacts_by_lp(forms: Forms, keys: Array, cells: Tiling, edges: Array, tick:
 def candidate_contacts(cells: Tiling, edges: Array) -> Iterator[tuple[int, int, bool]]:
     """Yield the pairs of cells within each region and then along each edge, and whether they are bound to touch."""
     firsts = np.searchsorted(cells.owners, np.arange(cells.owners[-1] + 2)).tolist()
-    of_region = [range(first, last) for first, last in zip(firsts, firsts[1:])]
+    of_region = [range(first, last) for first, last in pairwise(firsts)]
     for group in of_region:
         yield from ((first, second, False) for first, second in combinations(group, 2))
     for here, there in edges.tolist():

@@ -48,6 +48,7 @@ from sdn_solvers.filtered_search import (
     TRACE,
     has_room,
     push_row,
+    write,
 )
 from sdn_solvers.matrix import Array
 from sdn_solvers.simplex import FEASIBLE, MARGIN, hold_equal, sign_of
@@ -170,7 +171,8 @@ def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, 
 def _misses_cube(run: Descent, plane: int) -> bool:
     lp = run.solver.lp
     for word in (REFUTED, 1, plane, -1 if lp.forms[plane, -1] > 0 else 1):
-        log(run, word)
+        if run.state[LOGGING]:
+            write(run.solver, word)
     return abs(lp.forms[plane, -1]) > lp.norms[plane] + 2 * lp.errors[plane]
 
 

@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import reduce
 from itertools import combinations
 from typing import Any, ClassVar, NamedTuple
 
@@ -284,7 +285,10 @@ class Door(_Grouped):
 
     def choose(self, z: Array) -> Array:
         groups, absent = self.grouped(z), np.ones((len(z), 1), dtype=bool)
-        doors = [np.hstack([side.all(2), absent]).argmax(1) for side in (groups > 0, groups < 0)]
+        doors = [
+            np.hstack([reduce(np.logical_and, np.moveaxis(side, 2, 0)), absent]).argmax(1)
+            for side in (groups > 0, groups < 0)
+        ]
         return np.stack(doors, axis=1).astype(np.int16)
 
     def apply(self, z: Array) -> Array:

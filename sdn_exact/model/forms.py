@@ -91,6 +91,14 @@ class Forms:
         stage = self.stage_of_test(test)
         return self.stage_forms(key, stage)[test - self.first_tests[stage], None]
 
+    def is_always_zero(self, test: int) -> bool:
+        """Return whether a test is a neuron with no weights on earlier layers, that is zero on the whole domain."""
+        stage = self.stage_of_test(test)
+        plus, minus, constant = self.stage_tests[stage][test - self.first_tests[stage]]
+        affine = self.network.stages[stage].affine
+        weights = affine.matrix.numerators[plus, max(0, self.network.inputs - affine.start) : -1]
+        return minus is None and not (constant or any(weights) or any(self._read[stage].numerators[plus]))
+
     def stage_of_test(self, test: int) -> int:
         return bisect_right(self.first_tests, test) - 1
 
@@ -117,7 +125,7 @@ class Forms:
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
         affine, starts = self.network.stages[stage].affine, self.network.first_signals
-        total = self.read_inputs(affine)
+        total = self._read[stage]
         for layer in range(stage):
             first, last = max(affine.start, starts[layer]), min(affine.stop, starts[layer + 1])
             if first < last:
@@ -125,6 +133,10 @@ class Forms:
                 weights = affine.matrix[:, first - affine.start : last - affine.start]
                 total = total + weights @ outputs[first - starts[layer] : last - starts[layer]]
         return total
+
+    @cached_property
+    def _read(self) -> list[Matrix]:
+        return [self.read_inputs(stage.affine) for stage in self.network.stages]
 
     def read_inputs(self, affine: Affine) -> Matrix:
         """Return the part of an affine map that no pattern changes: its bias, and its terms in the inputs."""

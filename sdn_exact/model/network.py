@@ -200,6 +200,11 @@ class Network(Drawable):
             for layer, first, last in zip(self.layers, self.first_slots, self.first_slots[1:])
         )
 
+    def key_text(self, key: Sequence[int]) -> str:
+        layers = " ".join(layer if isinstance(layer, str) else str(list(layer)) for layer in self.pattern(key))
+        label = f"class {self.class_name(key[-1])}" if len(key) == self.first_slots[-1] else ""
+        return ", ".join(filter(None, [layers, label]))
+
     def key(self, pattern: Sequence[Any], label: int | str | None = None) -> Key:
         """Undo `pattern`, and append the class, by index or name, if one is given."""
         parts = (

@@ -57,6 +57,10 @@ def json_number(value: Fraction | float) -> float | str:
     return rounded if math.isfinite(rounded) else str(rounded)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def short_text(values: Iterable[Fraction | float], most: int = 6) -> str:
     """Write a point for a person: rounded, and cut short after `most` coordinates."""
     texts = [f"{to_float(value):.6g}" for value in values]

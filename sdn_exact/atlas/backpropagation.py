@@ -1,0 +1,139 @@
+"""Rule back-propagation: from a class, or a linear condition on the outputs, to a disjunction of rules on the inputs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import Any
+
+from sdn_exact.atlas.building import forms_on, regions
+from sdn_exact.errors import OptionError
+from sdn_exact.model.box import Box
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.names import index_of
+from sdn_exact.model.network import Affine, Key, Layer, Network
+from sdn_exact.model.numbers import counted, exact
+from sdn_exact.rules.conjunction import Conjunction, Rule
+from sdn_exact.rules.text import on_inputs
+from sdn_exact.work import Stopped
+from sdn_solvers.evidence import Point
+from sdn_solvers.matrix import Matrix
+from sdn_solvers.rules import Literal, Question, Rules
+from sdn_solvers.search import Search
+
+_SHOWN_TERMS = 3
+
+
+@dataclass(frozen=True, repr=False)
+class Disjunction(Sequence[Conjunction]):
+    """One term for each pattern under which the condition holds on a set with interior. Terms are built on demand."""
+
+    forms: Forms
+    keys: list[Key]
+    condition: tuple[Rule, ...]  # on the outputs; empty if the keys end in a class
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return replace(self, keys=self.keys[index])
+        return _term(self.forms, self.keys[index], self.condition)
+
+    def steps(self, index: int) -> Iterator[Conjunction]:
+        """Yield one term's rules on what each layer reads, from the last layer back to the inputs."""
+        network = self.forms.network
+        for stage in range(len(network.layers), 0, -1):
+            yield _term(_from_stage(network, stage), self.keys[index][network.first_slots[stage] :], self.condition)
+        yield self[index]
+
+    def holds(self, point: Any) -> bool:
+        return any(term.holds(point) for term in self)
+
+    def to_sympy(self) -> Any:
+        import sympy
+
+        return sympy.Or(*(term.to_sympy() for term in self))
+
+    def __repr__(self) -> str:
+        terms = [
+            f"Under {self.forms.network.key_text(key)}:\n{term!r}" for key, term in zip(self.keys[:_SHOWN_TERMS], self)
+        ]
+        return "\n".join(
+            [f"A disjunction of {counted(len(self), 'term')}.", *terms, *["…"] * (len(self) > _SHOWN_TERMS)]
+        )
+
+    def _repr_latex_(self) -> str:
+        terms = [rf"\left({term._repr_latex_().strip('$')}\right)" for term in self[:_SHOWN_TERMS]] or [r"\text{false}"]
+        terms += [rf"\text{{{len(self) - _SHOWN_TERMS} more}}"] * (len(self) > _SHOWN_TERMS)
+        return r"$$\begin{array}{l}" + r"\\ \lor\;".join(terms) + r"\end{array}$$"
+
+
+def backpropagate(
+    network: Network, condition: Any, domain: Box | None = None, pattern: Sequence[Any] | None = None, **running: Any
+) -> Disjunction:
+    """Return the rules on the inputs under which a condition holds.
+
+    `condition` is a class, by index or name; or linear sympy inequalities in y0, y1, ..., one or a list or an `And`.
+    Given a `pattern`, its one term is returned whether or not it is empty, and no domain is needed.
+    """
+    forms = forms_on(network, domain or network.domain or (None if pattern is None else Box(-1, 1)))
+    is_class = not (isinstance(condition, list | tuple) or hasattr(condition, "free_symbols"))
+    rules = () if is_class else _output_rules(network, condition)
+    if pattern is not None:
+        return Disjunction(forms, [network.key(pattern, condition if is_class else None)], rules)
+    label = index_of(condition, network.class_names, network.classes, "class") if is_class else None
+    atlas = regions(network, forms.box, classes=is_class, **running)
+    if not atlas.complete:
+        raise Stopped(atlas.notes[0])
+    keys = map(tuple, (atlas.keys[atlas.keys[:, -1] == label] if is_class else atlas.keys).tolist())
+    return Disjunction(forms, [key for key in keys if is_class or _has_interior(forms, key, rules)], rules)
+
+
+def _on_cube(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Matrix:
+    rows, outputs = Matrix.of([rule.form for rule in condition]), forms.preactivations(key, len(forms.network.layers))
+    return rows @ Matrix.join([outputs, Matrix.identity(forms.dimension + 1)[-1:]])
+
+
+def _has_interior(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> bool:
+    tests, (rows, clauses) = forms.tests(key), forms.rules(key)
+    added = tuple(Literal(len(tests) + i, 1, rule.strict) for i, rule in enumerate(condition))
+    question = Question.inside(Matrix.join([tests, _on_cube(forms, key, condition)]), Rules(rows + added, clauses))
+    return isinstance(Search(question).decide(), Point)
+
+
+def _term(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Conjunction:
+    term = Conjunction.of(forms, key)
+    rows = on_inputs(_on_cube(forms, key, condition), forms.box) if condition else []
+    return replace(term, rows=term.rows + tuple(Rule(form, rule.strict) for form, rule in zip(rows, condition)))
+
+
+def _from_stage(network: Network, first: int) -> Forms:
+    """Return the later stages as a network whose inputs are all the signals before them."""
+    stages = network.stages[first:]
+    start = min(stage.affine.start for stage in stages)
+    names = [*(network.input_names or (f"x{i}" for i in range(network.inputs)))]
+    names += [f"h{n}_{i}" for n, layer in enumerate(network.layers[:first]) for i in range(layer.outputs)]
+    *layers, last = (Layer(Affine(s.affine.matrix, s.affine.start - start), s.activation) for s in stages)
+    tail = Network(len(names) - start, tuple(layers), last.affine, argmin=network.argmin)
+    return Forms(tail, Box(-1, 1, names[start:]))
+
+
+def _output_rules(network: Network, condition: Any) -> tuple[Rule, ...]:
+    import sympy
+
+    if network.dropped:
+        raise OptionError(
+            f"The import dropped a final {network.dropped}, so the outputs are not the file's. Ask about a class; "
+            "or, to mean the values before it, pass network.replace(dropped=None)."
+        )
+    parts = condition if isinstance(condition, list | tuple) else sympy.And.make_args(condition)
+    names, rules = [f"y{i}" for i in range(network.outputs)], []
+    for part in parts:
+        terms = sympy.expand(part.gts - part.lts).as_coefficients_dict() if hasattr(part, "gts") else {None: 0}
+        if not all(term == 1 or str(term) in names for term in terms):
+            raise OptionError(f"{part} is not a linear inequality in y0 to {names[-1]}. Write it like y0 > 2*y1 + 1.")
+        values = {str(term): exact(str(sympy.Rational(value))) for term, value in terms.items()}
+        rules.append(Rule(tuple(values.get(name, Fraction(0)) for name in [*names, "1"]), part.rel_op in "<>"))
+    return tuple(rules)

@@ -1,0 +1,1 @@
+"""The proof checker: exact arithmetic, and no solver or search."""

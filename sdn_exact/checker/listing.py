@@ -1,0 +1,150 @@
+"""Claims about all regions, from search trees: the list of regions, the edges, and the region components."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+
+from sdn_exact.checker.cases import Cases, literal
+from sdn_exact.checker.kernel import check_answer, need, read_point
+from sdn_exact.checker.partition import Partition
+from sdn_exact.checker.stream import Evidence, integers
+from sdn_exact.model.activations import walls
+from sdn_exact.model.network import Key
+from sdn_exact.model.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED
+from sdn_solvers.rules import Literal
+
+Sought = Callable[[int, int], bool]
+"""Whether a contact between two regions, by index, is in question."""
+
+
+def check_regions(cases: Cases, evidence: Evidence, keys: list[Key]) -> None:
+    """Check that the trees cover every pattern, and find a witness for exactly the listed ones."""
+    found: set[Key] = set()
+    unproved: set[Key] = {()}
+    for entries, tree in evidence.items("trees"):
+        root, words = cases.key(entries), iter(integers(tree))
+        need(root in unproved, "a tree is for a prefix that no other tree defers")
+        unproved.remove(root)
+        stack = [(root, cases.inside(root[:-1]))]
+        while stack:
+            (prefix, parent), word = stack.pop(), next(words)
+            if word == DEFERRED:
+                unproved.add(prefix)
+                continue
+            case = cases.extended(parent, prefix, range(len(prefix))[-1:])
+            if word == BRANCH:
+                need(len(prefix) < len(keys[0]), "a tree branches below a whole pattern")
+                stack += [(child, case) for child in _children(cases, prefix)]
+            elif check_answer(case, word, words):
+                found.add(prefix)
+        need(next(words, None) is None, "a tree has words left over")
+    need(not unproved, "the case split does not cover every pattern")
+    need(found == set(keys), "the list of regions is not the list of patterns with witnesses")
+
+
+def check_edges(cases: Cases, evidence: Evidence, keys: list[Key]) -> set[tuple[int, int]]:
+    """Return every edge, as (smaller, larger) indices."""
+    return set(_check_crossings(cases, evidence, keys, range(len(keys)), lambda anchor, other: other > anchor))
+
+
+def check_region_components(cases: Cases, evidence: Evidence, keys: list[Key]) -> list[int]:
+    """Join regions along the links, then check that nothing of its class touches a part, but for one part a class."""
+    parts = Partition(len(keys))
+    for first, second, code, answer in evidence.items("links"):
+        need(min(first, second) >= 0 and keys[first][-1] == keys[second][-1], "a link joins two classes")
+        words = iter(integers(answer))
+        need(
+            check_answer(cases.across(keys[first], keys[second], literal(code)), next(words), words),
+            "a link is refuted",
+        )
+        parts.join(first, second)
+    labels = parts.labels()
+    spared = {keys[region][-1]: labels[region] for region in integers(evidence.take("spared"))}
+    anchors = [region for region, key in enumerate(keys) if labels[region] != spared.get(key[-1])]
+
+    def apart(anchor: int, other: int) -> bool:
+        return keys[anchor][-1] == keys[other][-1] and labels[anchor] != labels[other]
+
+    need(not list(_check_crossings(cases, evidence, keys, anchors, apart)), "two region components touch")
+    return labels
+
+
+def _check_crossings(
+    cases: Cases, evidence: Evidence, keys: list[Key], anchors: range | list[int], sought: Sought
+) -> Iterator[tuple[int, int]]:
+    """Yield every sought contact of the anchors. Two regions can only meet on a wall of their first difference."""
+    crossed = set()
+    for anchor, slot, code, tree in evidence.items("crossings"):
+        need(min(anchor, slot) >= 0, "a crossing has a negative index")
+        yield from _Crossing(cases, keys, anchor, slot, literal(code), sought).check(iter(integers(tree)))
+        crossed.add((anchor, slot, *literal(code)[:2]))
+    for anchor in anchors:
+        key = keys[anchor]
+        for slot, options in enumerate(cases.forms.slots[: len(key)]):
+            for option, there in enumerate(options):
+                missing = any((anchor, slot, *wall[:2]) not in crossed for wall in walls(options[key[slot]], there))
+                needed = missing and any(sought(anchor, other) for other in _below(keys, (*key[:slot], option)))
+                need(not needed, f"a wall of region {anchor} is not searched")
+
+
+class _Crossing:
+    """The search beyond one wall of one region."""
+
+    def __init__(self, cases: Cases, keys: list[Key], anchor: int, slot: int, wall: Literal, sought: Sought) -> None:
+        self.cases, self.keys, self.anchor, self.slot, self.wall, self.sought = cases, keys, anchor, slot, wall, sought
+        self.key, options = keys[anchor], cases.forms.slots[slot]
+        self.beyond = [
+            n
+            for n, there in enumerate(options)
+            if wall[:2] in [one[:2] for one in walls(options[self.key[slot]], there)]
+        ]
+        need(self.beyond, "a crossing is not on a wall of its slot")
+
+    def check(self, words: Iterator[int]) -> Iterator[tuple[int, int]]:
+        root = self.key[: self.slot]
+        stack = [(root, self.cases.across(self.key, root, self.wall), self.slot)]
+        while stack:
+            (prefix, parent, done), word = stack.pop(), next(words)
+            if word == SKIPPED:
+                blocked = len(prefix) > self.slot and prefix[self.slot] not in self.beyond
+                need(blocked or not self._sought(prefix), "a crossing skips a region in question")
+            elif word == FLIP:
+                need(prefix == root and self._changes_one_slot(), "a wall is wrongly said to change one slot alone")
+                # Both sides' rules agree on the wall, so the anchor's stand for its neighbour's.
+                stack.append(((*root, *self.beyond, *self.key[self.slot + 1 :]), parent, len(self.key)))
+            elif word not in (BRANCH, REFUTED) and not self._sought(prefix):
+                read_point(word, words, parent.dimension)
+            else:
+                case = self.cases.extended(parent, prefix, range(done, len(prefix)), self.wall)
+                if word == BRANCH:
+                    need(len(prefix) < len(self.key), "a tree branches below a whole pattern")
+                    stack += [(child, case, len(prefix)) for child in _children(self.cases, prefix)]
+                elif check_answer(case, word, words):
+                    need(len(prefix) == len(self.key), "a witness stands for less than a whole pattern")
+                    yield self.anchor, _below(self.keys, prefix)[0]
+        need(next(words, None) is None, "a tree has words left over")
+
+    def _sought(self, prefix: Key) -> bool:
+        return any(self.sought(self.anchor, other) for other in _below(self.keys, prefix))
+
+    def _changes_one_slot(self) -> bool:
+        """If the network is continuous across the wall, every rule that does not vanish there holds on both sides."""
+        forms, case = self.cases.forms, self.cases.on_wall(self.key, self.wall)
+        stage, rules = forms.stage_of_slot[self.slot], forms.rules(self.key)
+        tests = {one.test for clause in (rules.rows, *rules.clauses) for one in clause} - {self.wall.test}
+        steady = all(
+            (multiple := case.multiple(test)) is None
+            or (multiple == 0 and (test < forms.first_tests[stage + 1] or forms.is_always_zero(test)))
+            for test in tests
+        )
+        return steady and forms.network.stages[stage].activation.continuous and len(self.beyond) == 1
+
+
+def _children(cases: Cases, prefix: Key) -> list[Key]:
+    """Last first, for a stack."""
+    return [(*prefix, option) for option in reversed(range(len(cases.forms.slots[len(prefix)])))]
+
+
+def _below(keys: list[Key], prefix: Key) -> range:
+    return range(bisect_left(keys, prefix), bisect_left(keys, (*prefix, 1 << 30)))

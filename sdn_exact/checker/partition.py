@@ -1,0 +1,32 @@
+"""Connected parts."""
+
+from collections.abc import Iterable
+
+
+class Partition:
+    def __init__(self, count: int, pairs: Iterable[tuple[int, int]] = ()) -> None:
+        self._parents = list(range(count))
+        for pair in pairs:
+            self.join(*pair)
+
+    def find(self, item: int) -> int:
+        parents = self._parents
+        while parents[item] != item:
+            parents[item] = parents[parents[item]]
+            item = parents[item]
+        return item
+
+    def join(self, first: int, second: int) -> None:
+        low, high = sorted((self.find(first), self.find(second)))
+        self._parents[high] = low
+
+    def labels(self) -> list[int]:
+        """Name each item's part by its lowest item."""
+        return [self.find(item) for item in range(len(self._parents))]
+
+
+def groups(labels: list[int]) -> list[list[int]]:
+    found: dict[int, list[int]] = {}
+    for item, label in enumerate(labels):
+        found.setdefault(label, []).append(item)
+    return list(found.values())

@@ -1,0 +1,104 @@
+"""One convex polytope by its exact vertices. This shares nothing with the vertex geometry that it checks."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
+from itertools import product
+from typing import Any, NamedTuple
+
+from flint import fmpq, fmpz_mat
+
+from sdn_exact.checker.kernel import dot
+
+Row = tuple[int, ...]
+
+
+class Vertex(NamedTuple):
+    point: Row  # numerators, then their positive denominator
+    tight: frozenset[Row]  # the polytope's rows that are zero here
+
+
+Polytope = list[Vertex]
+
+
+def primitive(row: Sequence[int], sign: int = 1) -> Row:
+    divisor = sign * math.gcd(*row)
+    return tuple(entry // divisor for entry in row)
+
+
+def box_rows(lower: Sequence[Fraction | int], upper: Sequence[Fraction | int]) -> list[Row]:
+    return [
+        (*(sign * bound.denominator * (i == j) for i in range(len(lower))), -sign * bound.numerator)
+        for sign, corner in ((1, lower), (-1, upper))
+        for j, bound in enumerate(corner)
+    ]
+
+
+def cube(size: int) -> Polytope:
+    rows = box_rows([-1] * size, [1] * size)
+    corners = ((*corner, 1) for corner in product((-1, 1), repeat=size))
+    return [Vertex(corner, frozenset(row for row in rows if not dot(row, corner))) for corner in corners]
+
+
+def clipped(polytope: Polytope, rows: Iterable[Row]) -> Polytope:
+    """Return the closure of the points where every row is strictly positive, which may be empty."""
+    for row in rows:
+        values = [dot(row, vertex.point) for vertex in polytope]
+        if max(values) <= 0:
+            return []
+        if min(values) >= 0:
+            continue
+        kept = [v if value else Vertex(v.point, v.tight | {row}) for v, value in zip(polytope, values) if value >= 0]
+        for (inner, above), (outer, below) in product(zip(polytope, values), repeat=2):
+            # Two vertices share an edge iff no third is tight on all the rows that both are.
+            if (
+                above > 0 > below
+                and sum(map((common := inner.tight & outer.tight).issubset, (v.tight for v in polytope))) == 2
+            ):
+                kept.append(
+                    Vertex(primitive([above * q - below * p for p, q in zip(inner.point, outer.point)]), common | {row})
+                )
+        polytope = kept
+    return polytope
+
+
+def facets(polytope: Polytope) -> dict[Row, Polytope]:
+    """Return the (d-1)-dimensional faces of a polytope with interior, by their rows."""
+    faces = {row: [v for v in polytope if row in v.tight] for row in frozenset().union(*(v.tight for v in polytope))}
+    return {row: face for row, face in faces.items() if fmpz_mat([v.point for v in face]).rank() == len(row) - 1}
+
+
+def moments(polytope: Polytope) -> list[Any]:
+    """Return the integral of each coordinate, and then the volume."""
+    size = len(polytope[0].point) - 1
+    totals = [fmpq(0)] * (size + 1)
+    for corners in _simplices(polytope, size):
+        volume = fmpq(abs(fmpz_mat(corners).det()), math.factorial(size) * math.prod(corner[-1] for corner in corners))
+        totals = [
+            total + volume * sum(fmpq(c[j], c[-1]) for c in corners) / (size + 1) for j, total in enumerate(totals)
+        ]
+    return totals
+
+
+def _simplices(face: Polytope, dimension: int) -> Iterator[list[Row]]:
+    """Join the first vertex to each facet that misses it. A face of too low a dimension yields nothing."""
+    if dimension == 0:
+        yield [face[0].point]
+        return
+    rows = frozenset().union(*(v.tight for v in face)) - face[0].tight
+    for members in {tuple(i for i, v in enumerate(face) if row in v.tight) for row in rows}:
+        for corners in _simplices([face[i] for i in members], dimension - 1):
+            yield [face[0].point, *corners]
+
+
+def total(terms: Sequence[Any]) -> Any:
+    """Add by halves, so that few of the additions see a long denominator."""
+    return sum(terms, fmpq(0)) if len(terms) < 4 else total(terms[: len(terms) // 2]) + total(terms[len(terms) // 2 :])
+
+
+def rounded_box(polytope: Polytope) -> list[list[float]]:
+    """Rounding keeps order, so rounded boxes that are strictly apart are truly apart."""
+    axes = list(zip(*([entry / v.point[-1] for entry in v.point[:-1]] for v in polytope)))
+    return [[*map(min, axes)], [*map(max, axes)]]

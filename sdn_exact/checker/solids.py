@@ -1,0 +1,146 @@
+"""Every claim about a domain with few free inputs, from a list of cells that is checked to tile it."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from flint import fmpq
+
+from sdn_exact.checker.cases import Cases, literal
+from sdn_exact.checker.kernel import Case, dot, need
+from sdn_exact.checker.partition import Partition, groups
+from sdn_exact.checker.polytope import (
+    Polytope,
+    Row,
+    box_rows,
+    clipped,
+    cube,
+    facets,
+    moments,
+    primitive,
+    rounded_box,
+    total,
+)
+from sdn_exact.checker.stream import Evidence, integers
+from sdn_exact.model.network import Key
+from sdn_solvers.matrix import Vector
+
+MOST_INPUTS = 4
+
+
+class Solids:
+    """Each cell has an interior and lies in its region, no two overlap, and their volumes add up to the cube's."""
+
+    def __init__(self, cases: Cases, evidence: Evidence, keys: list[Key]) -> None:
+        self.keys, self.size = keys, cases.forms.dimension
+        need(self.size <= MOST_INPUTS, f"cells are evidence for at most {MOST_INPUTS} free inputs")
+        self.owners: list[int] = []
+        self.cells: list[Polytope] = []
+        for owner, codes in evidence.items("cells"):
+            need(owner >= 0, "a cell has a negative index")
+            self.owners.append(owner)
+            self.cells.append(_cell(cases.inside(keys[owner]), integers(codes)))
+        need(len(set(self.owners)) == len(keys), "a listed region has no cell")
+        self.boxes = np.array([*map(rounded_box, self.cells)])
+        self.facets = [*map(facets, self.cells)]
+        for a, b in (pair for group in groups(self.owners) for pair in combinations(group, 2)):
+            need(
+                not _meet(self.boxes[a], self.boxes[b]) or not clipped(self.cells[a], self.facets[b]),
+                "two cells overlap",
+            )
+        self.moments = [*map(moments, self.cells)]
+        need(total([one[-1] for one in self.moments]) == 2**self.size, "the cells do not cover the domain")
+
+    @cached_property
+    def contacts(self) -> list[tuple[int, int]]:
+        """The pairs of cells with a common boundary."""
+        sides: dict[Row, list[int]] = defaultdict(list)
+        for cell, faces in enumerate(self.facets):
+            for row in faces:
+                sides[row].append(cell)
+        found = []
+        for row, cells in sides.items():
+            opposite = tuple(-entry for entry in row)
+            if row > opposite and (others := sides.get(opposite)):
+                boxes = np.array([rounded_box(self.facets[other][opposite]) for other in others])
+                for cell in cells:
+                    face = self.facets[cell][row]
+                    near = (others[i] for i in np.flatnonzero(_meet(np.array(rounded_box(face)), boxes)))
+                    found += [(cell, other) for other in near if clipped(face, self.facets[other].keys() - {opposite})]
+        return found
+
+    def edges(self) -> set[tuple[int, int]]:
+        pairs = ((self.owners[a], self.owners[b]) for a, b in self.contacts)
+        return {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
+
+    def parts(self, colours: Sequence[int]) -> list[int]:
+        """Label the cells by the connected parts of each colour."""
+        return Partition(len(self.cells), ((a, b) for a, b in self.contacts if colours[a] == colours[b])).labels()
+
+    def holding(self, key: Key, point: Sequence[int]) -> int:
+        """Return a cell of the region whose closure holds the point."""
+        cells = (n for n, owner in enumerate(self.owners) if self.keys[owner] == key)
+        found = [n for n in cells if all(dot(row, point) >= 0 for row in self.facets[n])]
+        need(found, "a finding's witness lies in no region")
+        return found[0]
+
+    def ball(self, cells: Sequence[int], scales: Vector) -> tuple[list[Any], Any]:
+        """Return the centre of gravity and the limiting radius."""
+        *integrals, volume = (total(column) for column in zip(*(self.moments[cell] for cell in cells)))
+        center = [integral / volume for integral in integrals]
+        points = {vertex.point for cell in cells for vertex in self.cells[cell]}
+        axes = ([fmpq(point[j], point[-1]) for point in points] for j in range(self.size))
+        return center, max(max(max(axis) - c, c - min(axis)) * rational(s) for axis, c, s in zip(axes, center, scales))
+
+    def protrudes(self, piece: Sequence[int], labels: np.ndarray, scales: Vector, ratio: Fraction) -> bool:
+        """Return whether the piece's class fills less than `ratio` of its limiting ball, clipped to the cube."""
+        center, radius = self.ball(piece, scales)
+        lower, upper = (
+            [fraction(max(-1, min(1, c + sign * radius / rational(s)))) for c, s in zip(center, scales)]
+            for sign in (-1, 1)
+        )
+        wanted = rational(ratio * math.prod(high - low for low, high in zip(lower, upper)))
+        filled = total([self.moments[cell][-1] for cell in piece])
+        if filled >= wanted:
+            return False
+        near, label = np.flatnonzero(_meet(np.array([lower, upper], dtype=float), self.boxes)), labels[piece[0]]
+        if (labels[near] == label).all():
+            return False
+        for cell in sorted(set(near[labels[near] == label].tolist()) - set(piece)):
+            part = clipped(self.cells[cell], box_rows(lower, upper))
+            filled += moments(part)[-1] if part else 0
+            if filled >= wanted:
+                return False
+        return True
+
+
+def _cell(region: Case, codes: list[int]) -> Polytope:
+    def row(code: int) -> Row:
+        return primitive(region.forms[code >> 1][0], literal(code).sign)
+
+    cell = clipped(cube(region.dimension), map(row, codes))
+    need(cell, "a cell has no interior")
+    for rule in (*((code,) for code in region.rows), *region.clauses):
+        # The quick test suffices for most rules.
+        if not any(all(not region.is_positive(code ^ 1, vertex.point) for vertex in cell) for code in rule):
+            need(not clipped(cell, (row(code ^ 1) for code in rule)), "a cell reaches outside its region")
+    return cell
+
+
+def _meet(box: np.ndarray, others: np.ndarray) -> Any:
+    return ((others[..., 0, :] <= box[1]) & (box[0] <= others[..., 1, :])).all(-1)
+
+
+def rational(value: Fraction) -> Any:
+    return fmpq(value.numerator, value.denominator)
+
+
+def fraction(value: Any) -> Fraction:
+    return Fraction(int(value.numerator), int(value.denominator))

@@ -1,0 +1,148 @@
+"""Proofs about one region, or two, with explanations for a person."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from sdn_exact.checker.cases import Cases
+from sdn_exact.checker.local import check_local
+from sdn_exact.checker.stream import Record
+from sdn_exact.errors import OptionError
+from sdn_exact.geometry.exact import Contact, meet, tree_of
+from sdn_exact.geometry.parts import exact_box
+from sdn_exact.geometry.tables import code_of
+from sdn_exact.geometry.witnesses import inner_ball
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Key
+from sdn_exact.model.numbers import counted, short_text
+from sdn_exact.proofs.proof import Proof, rational_words, words
+from sdn_exact.proofs.recorder import Recorder
+from sdn_exact.rules.text import on_inputs, origin_text, row_text
+from sdn_solvers.evidence import Farkas, Point, Refutation, Split
+from sdn_solvers.matrix import Vector
+from sdn_solvers.rules import Literal
+from sdn_solvers.search import Search
+
+_SHOWN_RULES = 8
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Emptiness(Proof):
+    """Either outcome is proved. `point` is an input inside the region, or None if it is `empty`."""
+
+    point: Vector | None
+
+    @property
+    def empty(self) -> bool:
+        return self.point is None
+
+    def __bool__(self) -> bool:
+        return self.empty
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Adjacency(Proof):
+    """Either outcome is proved, and it is true iff the regions are adjacent.
+
+    `point` is then an input on the common boundary. `hyperplane` holds a coefficient for each input and a constant:
+    that form is zero on the boundary, and positive on the first region's side.
+    """
+
+    point: Vector | None
+    hyperplane: Vector | None
+
+    @property
+    def adjacent(self) -> bool:
+        return self.point is not None
+
+    def __bool__(self) -> bool:
+        return self.adjacent
+
+
+def emptiness_proof(forms: Forms, key: Key) -> Emptiness:
+    answer, name = Search(forms.inside(key)).decide(), f"The region {forms.network.key_text(key)}"
+    point = forms.box.from_cube(answer.coordinates) if isinstance(answer, Point) else None
+    if isinstance(answer, Point):
+        text = f"{name} is not empty: {short_text(point or ())} meets all its rules strictly."
+    else:
+        text = "\n".join([f"{name} is empty.", *_Reasons(forms, key, key).refuted(answer)])
+    claim = {"kind": "nonempty" if point else "empty", "region": list(key)}
+    return Emptiness(forms.network, forms.box, claim, lambda: [{"answer": words(tree_of(answer))}], text, point)
+
+
+def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
+    outcome, reasons = meet(forms, here, there), _Reasons(forms, here, there)
+    names = f"{forms.network.key_text(here)} and {forms.network.key_text(there)}"
+    claim: Record = {
+        "kind": "adjacent" if isinstance(outcome, Contact) else "not_adjacent",
+        "region": list(here),
+        "other": list(there),
+    }
+    records: list[Record]
+    if isinstance(outcome, Contact):
+        point, plane = forms.box.from_cube(outcome.point), reasons.form(outcome.wall)
+        records = [{"wall": code_of(outcome.wall)}, {"answer": words(tree_of(Point(outcome.point)))}]
+        text = f"Adjacent: {names}.\n  They meet on {reasons.plane(outcome.wall)}\n  at {short_text(point)}, where all their other rules hold strictly."
+        return Adjacency(forms.network, forms.box, claim, lambda: records, text, point, plane)
+    lines = [f"Not adjacent: {names}. They could meet on {counted(len(outcome), 'hyperplane')}."]
+    for wall, refutation in outcome:
+        lines += [f"Not on {reasons.plane(wall)}.", *reasons.refuted(refutation, wall.test)]
+    records = [{"answer": words(tree_of(refutation))} for _, refutation in outcome]
+    return Adjacency(forms.network, forms.box, claim, lambda: records, "\n".join(lines), None, None)
+
+
+def region_proof(forms: Forms, key: Key, of: str) -> Proof:
+    claim: dict[str, Any]
+    if of == "interior":
+        return emptiness_proof(forms, key)
+    if of == "bounding_box":
+        box = exact_box(forms, key)
+        claim = {"kind": of, "lower": rational_words(box.lower), "upper": rational_words(box.upper)}
+    elif of == "chebyshev_ball":
+        ball = inner_ball(forms.inside(key), forms.box, forms.box.half_widths, largest=True)
+        claim = {"kind": "inner_ball", "center": rational_words(ball.center), "radius": rational_words([ball.radius])}
+    else:
+        raise OptionError(f"A region has no proof of {of!r}. Choose interior, bounding_box or chebyshev_ball.")
+    claim["region"], recorder = list(key), Recorder()
+    text = check_local(Cases(forms), claim, recorder)
+    return Proof(forms.network, forms.box, claim, lambda: recorder.records, f"{text[0].upper()}{text[1:]}.")
+
+
+@dataclass(frozen=True)
+class _Reasons:
+    """Puts rules, numbered as in `Forms.across`, into words."""
+
+    forms: Forms
+    here: Key
+    there: Key
+
+    def form(self, literal: Literal) -> Vector:
+        side, test = divmod(literal.test, self.forms.test_count)
+        return on_inputs(self.forms.test(self.there if side else self.here, test) * literal.sign, self.forms.box)[0]
+
+    def plane(self, wall: Literal) -> str:
+        return f"{row_text(self.form(wall), self.forms.box, '=')} ({origin_text(self.forms, wall.test)})"
+
+    def refuted(self, refutation: Refutation, plane: int | None = None) -> list[str]:
+        leaves = list(_leaves(refutation))
+        sums = [leaf for leaf in leaves if isinstance(leaf, Farkas)]
+        rows = [row for row in dict.fromkeys(row for leaf in sums for row in leaf.rows) if row.test != plane]
+        if not rows:
+            return ["  It misses the inside of the domain." if sums else "  The rules ask for both signs of one value."]
+        cases = f" in any of the {len(leaves)} cases of the implicit rules" * (len(leaves) > 1)
+        lines = [f"  No input in the domain meets these rules together{cases}:"]
+        for row in rows[:_SHOWN_RULES]:
+            side, test = divmod(row.test, self.forms.test_count)
+            origin = origin_text(self.forms, test) + ", second region" * side
+            lines.append(f"    {row_text(self.form(row), self.forms.box, '>')} ({origin})")
+        return lines + [f"    … and {len(rows) - _SHOWN_RULES} more"] * (len(rows) > _SHOWN_RULES)
+
+
+def _leaves(refutation: Refutation) -> Iterator[Refutation]:
+    if isinstance(refutation, Split):
+        yield from _leaves(refutation.holds)
+        yield from _leaves(refutation.fails)
+    else:
+        yield refutation

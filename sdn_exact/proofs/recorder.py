@@ -1,0 +1,50 @@
+"""Proving by running the checker's own argument, and answering each of its questions with the exact search."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.checker.cases import literal
+from sdn_exact.checker.kernel import Case, Point
+from sdn_exact.checker.stream import Evidence, Record
+from sdn_exact.proofs.proof import words
+from sdn_solvers.matrix import Matrix
+from sdn_solvers.rules import Question
+
+
+def question_of(case: Case) -> Question:
+    common = math.lcm(*{denominator for _, denominator in case.forms.values()})
+    forms = np.zeros((max(case.forms, default=0) + 1, case.dimension + 1), dtype=object)
+    for test, (row, denominator) in case.forms.items():
+        forms[test] = [entry * (common // denominator) for entry in row]
+    clauses = (*((code,) for code in sorted(case.rows)), *case.clauses)
+    return Question(Matrix(forms, common), tuple(tuple(map(literal, clause)) for clause in clauses), case.plane)
+
+
+class Recorder(Evidence):
+    """`hints` supplies every record but the answers, by name."""
+
+    def __init__(self, **hints: Callable[..., Any]) -> None:
+        self.hints = hints
+        self.records: list[Record] = []
+
+    def take(self, name: str, *about: Any) -> Any:
+        self.records.append({name: self.hints[name](*about)})
+        return self.records[-1][name]
+
+    def decide(self, case: Case) -> Point | None:
+        from sdn_exact.geometry.exact import tree_of
+        from sdn_solvers import evidence
+        from sdn_solvers.search import Search
+
+        answer = Search(question_of(case)).decide()
+        self.records.append({"answer": words(tree_of(answer))})
+        return Matrix.of([*answer.coordinates, 1]).numerators.tolist() if isinstance(answer, evidence.Point) else None
+
+    def drained(self) -> Iterable[Record]:
+        records, self.records = self.records, []
+        return records

@@ -1,0 +1,265 @@
+"""Proofs about the whole domain: the regions, the graph, the components, findings and the verdict."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.checker.bounds import Member, check_pieces
+from sdn_exact.checker.cases import Cases
+from sdn_exact.checker.stream import Record
+from sdn_exact.checker.surveys import ByTrees
+from sdn_exact.errors import OptionError
+from sdn_exact.geometry.keys import span
+from sdn_exact.geometry.parts import Part, direction_form
+from sdn_exact.geometry.state import Known, Log, Spool
+from sdn_exact.geometry.survey import Survey
+from sdn_exact.model.network import Key
+from sdn_exact.model.numbers import counted
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.model.trees import WITNESS
+from sdn_exact.proofs.proof import Proof, rational_words, words
+from sdn_exact.proofs.recorder import Recorder, question_of
+from sdn_exact.work import Work
+from sdn_solvers.matrix import Vector
+
+_COUNTS = {
+    "regions": ("regions",),
+    "edges": ("regions", "edges"),
+    "region_components": ("regions", "region_components"),
+    "components": ("regions", "region_components", "pieces", "components"),
+}
+_WORDS_A_RECORD = 100_000
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Findings by kind and witness, and whether they are all there are."""
+
+    thresholds: Thresholds
+    findings: Sequence[tuple[str, Vector]]
+    complete: bool
+
+    def claim(self) -> Record:
+        kinds = [kind for kind, _ in self.findings]
+        return self.thresholds.to_json() | {
+            "verdict": "not_robust" if kinds else "robust" if self.complete else "undecided",
+            "complete": self.complete,
+            "islands": kinds.count("island"),
+            "protrusions": kinds.count("protrusion"),
+        }
+
+
+def survey_proof(survey: Survey, of: str, work: Work, verdict: Verdict | None = None, headline: str = "") -> Proof:
+    if of not in _COUNTS or (of.endswith("components") and not survey.has_classes):
+        raise OptionError(
+            f"This atlas has no proof of {of!r}. Choose from {', '.join(_COUNTS)}; components need classes."
+        )
+    survey.list_regions(work)
+    counts = {name: _count(survey, name, work) for name in _COUNTS[of]}
+    by_cells = survey.measurable and (survey.by_vertices or of == "components") and survey.keys.size > 0
+    claim = {
+        "kind": "survey",
+        "classes": survey.has_classes,
+        "evidence": "cells" if by_cells else "trees",
+        "counts": counts,
+    }
+    claim |= verdict.claim() if verdict else {}
+    text = f"There are exactly {', '.join(counted(n, name.replace('_', ' ')[:-1]) for name, n in counts.items())}."
+    if by_cells:
+        text += f"\nEvidence: {counted(len(survey.tiling(work).owners), 'convex cell')} that tile the domain, each inside its region."
+    else:
+        text += "\nEvidence: a witness for each region and contact, and refutations that cover every other pattern."
+    prover = _Prover(survey, claim, verdict, work)
+    return Proof(survey.forms.network, survey.forms.box, claim, prover.records, f"{headline}\n{text}".lstrip())
+
+
+def _count(survey: Survey, name: str, work: Work) -> int:
+    if name == "regions" or (name == "pieces" and survey.forms.network.continuous):
+        return len(survey.keys)
+    if name == "edges":
+        return len(survey.edges(work))
+    if name == "region_components" or survey.forms.network.continuous:
+        return int(survey.region_labels(work).max()) + 1
+    return int(survey.pieces(work)[name == "components"].max()) + 1
+
+
+def _chunked(name: str, items: Iterable[Any], size: Any = len) -> Iterator[Record]:
+    chunk, total = [], 0
+    for item in items:
+        chunk.append(item)
+        if (total := total + size(item) + 1) > _WORDS_A_RECORD:
+            yield {name: chunk}
+            chunk, total = [], 0
+    if chunk:
+        yield {name: chunk}
+
+
+def _last_length(item: list[Any]) -> int:
+    return len(item[-1])
+
+
+@dataclass
+class _Prover:
+    survey: Survey
+    claim: Record
+    verdict: Verdict | None
+    work: Work
+
+    def records(self) -> Iterator[Record]:
+        survey, counts = self.survey, self.claim["counts"]
+        yield from _chunked("regions", map(np.ndarray.tolist, survey.keys))
+        argument = _Argument(self)
+        if self.claim["evidence"] == "cells":
+            tiling = survey.tiling(self.work)
+            cells = zip(tiling.owners.tolist(), np.split(tiling.codes, tiling.starts[1:-1]))
+            yield from _chunked("cells", ([owner, codes.tolist()] for owner, codes in cells), _last_length)
+        else:
+            yield from self._trees()
+            yield from argument.pieces()
+        if "edges" in counts:
+            yield from _chunked("edges", map(np.ndarray.tolist, survey.edges(self.work)))
+        if self.verdict:
+            yield from _chunked(
+                "findings", ([kind, rational_words(x)] for kind, x in self.verdict.findings), _last_length
+            )
+            if self.claim["evidence"] == "trees":
+                yield from argument.prove_findings(self.verdict)
+
+    def _trees(self) -> Iterator[Record]:
+        counts, convex = self.claim["counts"], self.survey.forms.network.continuous
+        if not self.survey.keys.size:
+            yield {"trees": [[[], [WITNESS, *[0] * self.survey.forms.dimension]]]}
+            return
+        trees = ([list(prefix), words(tree)] for batch in self._logged("regions") for prefix, tree in batch)
+        yield from _chunked("trees", trees, _last_length)
+        if "edges" in counts or ("pieces" in counts and not convex):
+            crossings = (
+                [*crossing, words(tree)] for batch in self._logged("edges") for crossing, tree in batch.items()
+            )
+            yield from _chunked("crossings", crossings, _last_length)
+        elif "region_components" in counts:
+            yield from self._joins()
+
+    def _joins(self) -> Iterator[Record]:
+        keys, labels, log = self.survey.keys, self.survey.region_labels(self.work), self._logged("joins")
+        rows = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[:, -1]).tolist()}
+        links = (
+            [first, second, wall, words(point)]
+            for label, _, walk in log
+            if walk
+            for (first, second), wall, point in zip(
+                rows[label][walk.contacts[:, [0, 2]]].tolist(), walk.contacts[:, 1].tolist(), walk.points
+            )
+        )
+        yield from _chunked("links", links, _last_length)
+        spared = {label: int(rows[label][giant]) for label, giant, walk in log if walk is None}
+        yield {"spared": list(spared.values())}
+        crossings = (
+            [int(rows[label][anchor]), slot, wall, words(tree)]
+            for label, _, walk in log
+            for (anchor, slot, wall), tree in (walk.trees.items() if walk else ())
+            if labels[rows[label][anchor]] != labels[spared[label]]
+        )
+        yield from _chunked("crossings", crossings, _last_length)
+
+    def _logged(self, stage: str) -> Spool:
+        """Return a stage's evidence, searching again if the first search did not keep it."""
+        from sdn_exact.geometry import lp
+
+        survey = self.survey
+        log = survey.known.log = survey.known.log or Log()
+        if stage not in log and stage == "regions":
+            lp.list_regions(survey.forms, Known(survey.keys[:0], log=log), self.work, len(survey.keys), lambda: None)
+        elif stage not in log and stage == "edges":
+            lp.edges(survey.forms, survey.keys, self.work, log)
+        elif stage not in log:
+            list(
+                lp.join_classes(
+                    survey.forms,
+                    Known(survey.keys, roots=np.full(len(survey.keys), -1), log=log),
+                    self.work,
+                    lambda: None,
+                )
+            )
+        return log[stage]
+
+
+class _Argument(ByTrees):
+    """The checker's reasoning about pieces and radii, taking the regions and their components as known."""
+
+    def __init__(self, prover: _Prover) -> None:
+        self.survey, self.work, self.thresholds = (
+            prover.survey,
+            prover.work,
+            prover.verdict and prover.verdict.thresholds,
+        )
+        self.cases, self.connected = Cases(prover.survey.forms), "pieces" in prover.claim["counts"]
+        self.evidence = self.recorder = Recorder(parts=self._parts, box=self._box, span=self._span)
+        self.counts = prover.claim["counts"]
+
+    def pieces(self) -> Iterable[Record]:
+        if self.counts.keys() <= {"regions", "edges"}:
+            return []
+        self.keys = list(map(tuple, self.survey.keys.tolist()))
+        self.members = [Member(key) for key in self.keys]
+        labels = self.survey.region_labels(self.work)
+        self.parts = np.unique(labels, return_index=True)[1][labels].tolist()
+        if self.connected and not self.cases.forms.network.continuous:
+            edges = map(tuple, self.survey.edges(self.work).tolist())
+            self.members, _, self.parts = check_pieces(self.cases, self.recorder, self.keys, edges)
+        return self.recorder.drained()
+
+    def prove_findings(self, verdict: Verdict) -> Iterable[Record]:
+        network, box = self.cases.forms.network, self.cases.forms.box
+        if verdict.findings or verdict.complete:
+            stated = [(kind, network.key_exact(x), box.to_cube(x)) for kind, x in verdict.findings]
+            list(self.findings(verdict.thresholds, stated, verdict.complete))
+        return self.recorder.drained()
+
+    def _parts(self, key: Key) -> list[list[int]]:
+        from sdn_exact.geometry.tables import code_of
+        from sdn_solvers.search import Search
+
+        return [[*map(code_of, cell.rows)] for cell in Search(self.cases.forms.inside(key)).cells()]
+
+    def _box(self, members: Sequence[Member]) -> list[int | str]:
+        """Return a bounding box: a quick one where that is narrow enough, and otherwise the exact one."""
+        scales, size = self._scales(), self.cases.forms.dimension
+        regions = np.unique([span(self.survey.keys, member.key).start for member in members])
+        quick = Part(self.survey, regions).extent(scales)
+        if self.thresholds and quick.widths(scales)[1] < self.thresholds.radius:
+            return rational_words(quick.bounds)
+        return rational_words(
+            max(self._farthest(one, direction)[0] for one in members) for direction in range(2 * size)
+        )
+
+    def _span(self, members: Sequence[Member]) -> list[list[Any]]:
+        """Return two points at least 2R apart, each with its member."""
+        scales, ends = self._scales(), {}  # type: ignore[var-annotated]
+        for index in np.random.default_rng(0).permutation(len(members)).tolist():
+            for axis, scale in enumerate(scales):
+                for direction in (2 * axis, 2 * axis + 1):
+                    found = (*self._farthest(members[index], direction), index)
+                    ends[direction] = max(ends.get(direction, found), found)
+                if (
+                    self.thresholds
+                    and (ends[2 * axis][0] + ends[2 * axis + 1][0]) * scale >= 2 * self.thresholds.radius
+                ):
+                    return [[ends[end][2], rational_words(ends[end][1])] for end in (2 * axis, 2 * axis + 1)]
+        raise RuntimeError("A component that was found wide is narrow. Please report this network as a bug.")
+
+    def _farthest(self, member: Member, direction: int) -> tuple[Fraction, Vector]:
+        from sdn_solvers.search import Search
+
+        best = Search(question_of(member.case(self.cases))).supremum(
+            direction_form(self.cases.forms.dimension, direction)
+        )
+        return (best.value, best.point) if best else (Fraction(-1), ())
+
+    def _scales(self) -> Vector:
+        return self.thresholds.scales(self.cases.forms.box) if self.thresholds else ()

@@ -1,0 +1,47 @@
+"""Rules in the inputs' own units and names."""
+
+from __future__ import annotations
+
+from fractions import Fraction
+
+import numpy as np
+
+from sdn_exact.model.box import Box
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.numbers import to_float
+from sdn_solvers.matrix import Matrix, Vector
+
+_SHOWN_TERMS = 6
+
+
+def on_inputs(forms: Matrix, box: Box) -> list[Vector]:
+    """Rewrite forms of the cube coordinates as forms of all the inputs. Fixed inputs get a coefficient of zero."""
+    slopes = forms[:, :-1] * Matrix.of([1 / half_width for half_width in box.half_widths])
+    rows = np.full((len(forms), len(box) + 1), Fraction(0), dtype=object)
+    rows[:, box.free] = slopes.fractions()
+    rows[:, -1] = (forms[:, -1] - slopes @ Matrix.of([box.center[i] for i in box.free])).fractions()
+    return list(map(tuple, rows))
+
+
+def row_text(form: Vector, box: Box, relation: str) -> str:
+    """Write `form relation 0`, rounded, with its largest terms."""
+    terms = [(to_float(value), name) for value, name in zip(form, box.input_names) if value]
+    least = sorted((abs(value) for value, _ in terms), reverse=True)[:_SHOWN_TERMS][-1:]
+    shown = [
+        f"{value:+.4g}·{name}".replace("+1·", "+").replace("-1·", "-")
+        for value, name in terms
+        if abs(value) >= least[0]
+    ][:_SHOWN_TERMS]
+    shown += ["+…"] * (len(terms) > len(shown)) + [f"{to_float(form[-1]):+.4g}"] * bool(form[-1] or not terms)
+    return (
+        " ".join(f"{term[0]} {term[1:]}" if i else term.lstrip("+") for i, term in enumerate(shown)) + f" {relation} 0"
+    )
+
+
+def origin_text(forms: Forms, test: int) -> str:
+    """Say which neurons a test looks at."""
+    stage = forms.stage_of_test(test)
+    plus, minus, _ = forms.stage_tests[stage][test - forms.first_tests[stage]]
+    if stage == len(forms.network.layers):
+        return "the output" if minus is None else f"output {plus} against output {minus}"
+    return f"layer {stage}, neuron {plus}" + ("" if minus is None else f" against neuron {minus}")
