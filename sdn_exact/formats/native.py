@@ -21,7 +21,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import from_state_dict
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.box import Box
-from sdn_exact.model.network import Affine, Layer, Network, _layer_matrix
+from sdn_exact.model.network import Affine, Layer, Network, layer_matrix
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_solvers.matrix import Array, Matrix
 
@@ -82,7 +82,7 @@ def _activation(entry: dict[str, Any]) -> Activation:
 
 def _matrix(index: int, tensors: dict[str, Array]) -> Matrix:
     if f"layers.{index}.weight" in tensors:
-        return _layer_matrix(index, tensors.pop(f"layers.{index}.weight"), tensors.pop(f"layers.{index}.bias"))
+        return layer_matrix(index, tensors.pop(f"layers.{index}.weight"), tensors.pop(f"layers.{index}.bias"))
     numerators, denominator = (_integers(tensors.pop(f"layers.{index}.{p}")) for p in ("numerators", "denominator"))
     if numerators.ndim != 2 or denominator.item() < 1:
         raise ValueError(f"layer {index} is not a matrix over a positive denominator")

@@ -28,7 +28,7 @@ def from_state_dict(tensors: Mapping[str, Array], activations: Any, *, ordered: 
             "without their module. Load it into the module, and pass that to sdn_exact.from_torch."
         )
     layers = layers if ordered and _is_chain(layers, tensors) else _running_order(layers, tensors)
-    kinds = _activations(activations, len(layers) - 1)
+    kinds = parse_activations(activations, len(layers) - 1)
     order = ", ".join(name.removesuffix(".weight") for name in layers)
     return Network.chain(
         [tensors[name] for name in layers],
@@ -55,7 +55,8 @@ def _running_order(layers: list[str], tensors: Mapping[str, Array]) -> list[str]
     return list(fitting[0])
 
 
-def _activations(given: Any, count: int) -> list[Activation]:
+def parse_activations(given: Any, count: int) -> list[Activation]:
+    """Read one activation or one for each hidden layer, as objects or as text such as `relu,sliding_door:2`."""
     if given is None and count:
         raise OptionError(
             "A state dict does not record its activations. Give them: --activations relu, or one for each hidden "

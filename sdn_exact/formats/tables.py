@@ -5,11 +5,12 @@ from __future__ import annotations
 import csv
 import math
 import re
+import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,6 @@ from sdn_exact.formats.text import read_text
 from sdn_exact.model.names import index_of
 from sdn_exact.model.numbers import exact, to_float
 from sdn_solvers.matrix import Array, Vector
-
-# Only a number this long, or this small, can share its float with a different number.
-_LONG_NUMBER = re.compile(r"\d(?:[\d.]{15}|\d?,\d{14})|[eE]-\d{3}|/")
 
 
 @dataclass(frozen=True)
@@ -101,7 +99,7 @@ class Table:
         attained = (values == values.min(axis=0)) | (values == values.max(axis=0))
         rows = {*values.argmin(axis=0), *values.argmax(axis=0)}
         candidates = np.flatnonzero(attained.any(axis=1)).tolist()
-        rows.update(row for row in candidates if _LONG_NUMBER.search(self.rows[row].text))
+        rows.update(row for row in candidates if self._has_long_number(row))
         found: list[dict[str, int]] = [{} for _ in columns]
         for row in rows:
             cells = self.cells(row)
@@ -109,6 +107,12 @@ class Table:
                 found[n][cells[columns[n]]] = row
         numbers = [[self._exact(cell, row, n) for cell, row in cells.items()] for n, cells in zip(columns, found)]
         return tuple(map(min, numbers)), tuple(map(max, numbers))
+
+    def _has_long_number(self, row: int) -> bool:
+        """Only a number of more than 15 digits, or a tiny one, can share its float with a different number."""
+        marks = b"123456789." + (b"," if self.separator != "," or self._quoted else b"")
+        outline = self.rows[row].text.encode().translate(bytes.maketrans(marks + b"E", b"0" * len(marks) + b"e"))
+        return b"0" * 16 in outline or b"e-000" in outline or "/" in self.rows[row].text
 
     @cached_property
     def _quoted(self) -> bool:
@@ -130,7 +134,10 @@ class Table:
         elif self._quoted and any(' "' in line for line in lines):
             raise ValueError("numpy would not see a quote behind a space")
         delimiter = self.separator.strip(" ") or None
-        return np.loadtxt(lines, delimiter=delimiter, usecols=columns, quotechar='"', comments=None, ndmin=2)
+        read = partial(np.loadtxt, lines, delimiter=delimiter, usecols=columns, quotechar='"', comments=None, ndmin=2)
+        with suppress(ValueError, DeprecationWarning), warnings.catch_warnings(action="error"):
+            return read(dtype=np.int64).astype(np.float64)  # several times as fast, for pixels and counts
+        return read()
 
     def _float(self, cell: str, row: int, column: int) -> float:
         value = to_float(self._exact(cell, row, column))

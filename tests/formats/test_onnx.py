@@ -238,3 +238,11 @@ def test_a_file_past_the_size_limit_is_not_opened(tmp_path):
         stream.truncate(limits.NETWORK_BYTES + 1)
     with pytest.raises(sx.FileError, match="256 MiB"):
         sx.load(tmp_path / "m.onnx")
+
+
+def test_weights_in_narrow_types_are_taken_at_their_stored_values(tmp_path):
+    g = Graph(x=[1, 1])
+    g.constants.append(helper.make_tensor("half", TensorProto.BFLOAT16, [1], [0.375]))
+    quantised = g.DequantizeLinear(np.int8([-128]), 0.1, np.int8(2))
+    y = g.Add(g.Mul("x", g.Cast("half", to=TensorProto.FLOAT)), quantised)
+    assert g.load(tmp_path, y).evaluate_exact([1]) == (Fraction(3, 8) - 130 * TENTH,)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from onnx import TensorProto
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.onnx.model_file import Node
+from sdn_exact.formats.onnx.schema import TensorProto
 from sdn_exact.formats.tracing.algebra import activate
 from sdn_exact.formats.tracing.circuit import Value
 from sdn_exact.model.activations import Door

@@ -6,15 +6,18 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import onnx
 from google.protobuf.message import DecodeError
 
 from sdn_exact.errors import FileError, ModelError
 from sdn_exact.formats import limits
+from sdn_exact.formats.onnx.schema import TensorProto, attribute_value, messages, numpy_type, to_array
 from sdn_solvers.matrix import Array
+
+if TYPE_CHECKING:
+    import onnx
 
 _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
@@ -49,9 +52,9 @@ class Model:
 
 def read_model(file: Path) -> Model:
     try:
-        proto = onnx.load_model_from_string(file.read_bytes())
+        proto = messages.ModelProto.FromString(file.read_bytes())
     except DecodeError:
-        proto = onnx.ModelProto()
+        proto = messages.ModelProto()
     if not proto.graph.output:
         raise FileError("it is damaged, nested too deeply or not an ONNX model. Copy or export it again.")
     _check_graph_size(proto)
@@ -64,7 +67,7 @@ def read_model(file: Path) -> Model:
     if not inputs:
         raise ModelError("the graph has no input. Export the model with its input left open.")
     opset = max((entry.version for entry in proto.opset_import if entry.domain in _DOMAINS[:2]), default=1)
-    double = any(value.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE for value in inputs)
+    double = any(value.type.tensor_type.elem_type == TensorProto.DOUBLE for value in inputs)
     return Model(graph, {value.name: _shape(value) for value in inputs}, opset, "float64" if double else "float32")
 
 
@@ -90,7 +93,7 @@ def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     sizes = [dimension.dim_value for dimension in tensor.shape.dim]
     unknown = [axis for axis, size in enumerate(sizes) if size < 1]
     named_batch = len(unknown) == 1 and "batch" in tensor.shape.dim[unknown[0]].dim_param.lower()
-    if tensor.elem_type == onnx.TensorProto.STRING:
+    if tensor.elem_type == TensorProto.STRING:
         raise ModelError(f"the input {value.name!r} is text. Encode it as numbers before the network.")
     if not tensor.HasField("shape") or (any(unknown) and not named_batch):
         raise ModelError(
@@ -115,30 +118,30 @@ class _Reader:
 
     def node(self, index: int, proto: onnx.NodeProto) -> Node:
         operator = proto.op_type if proto.domain in _DOMAINS else f"{proto.domain}.{proto.op_type}"
-        attributes = {entry.name: self.attribute(onnx.helper.get_attribute_value(entry)) for entry in proto.attribute}
+        attributes = {entry.name: self.attribute(attribute_value(entry)) for entry in proto.attribute}
         title = f"node {proto.name or index!r:.80} ({repr(operator)[1:-1]:.80})"
         return Node(operator, title, tuple(proto.input), tuple(proto.output), attributes)
 
     def attribute(self, value: Any) -> Any:
         match value:
-            case onnx.TensorProto():
+            case messages.TensorProto():
                 return self.tensor(value)
-            case onnx.SparseTensorProto():
+            case messages.SparseTensorProto():
                 return self.sparse_tensor(value)
-            case onnx.GraphProto():
+            case messages.GraphProto():
                 return self.graph(value)
         return value.decode() if isinstance(value, bytes) else value
 
     def tensor(self, proto: onnx.TensorProto) -> Array:
         limits.allowed_shape(proto.dims)
-        if proto.data_location == onnx.TensorProto.EXTERNAL:
+        if proto.data_location == TensorProto.EXTERNAL:
             proto.raw_data = self.external(proto)
-            proto.data_location = onnx.TensorProto.DEFAULT
-        array = onnx.numpy_helper.to_array(proto)
+            proto.data_location = TensorProto.DEFAULT
+        array = to_array(proto)
         if array.dtype.kind == "c":
             raise ModelError(f"the tensor {proto.name!r} is complex. Use real weights.")
         # bfloat16 and the like are no numpy floats, but float64 holds them exactly.
-        return array if array.dtype.isbuiltin == 1 or array.dtype.kind in "US" else array.astype(np.float64)
+        return array if array.dtype.isbuiltin != 2 else array.astype(np.float64)
 
     def sparse_tensor(self, proto: onnx.SparseTensorProto) -> Array:
         shape, values, places = limits.allowed_shape(proto.dims), self.tensor(proto.values), self.tensor(proto.indices)
@@ -154,7 +157,7 @@ class _Reader:
             raise FileError(f"its external data {location!r} lies outside the model's folder. Export it as one file.")
         if not file.is_file():
             raise FileError(f"its weights are in {location!r}, which is missing. Put that file beside the model.")
-        size = math.prod(proto.dims) * onnx.helper.tensor_dtype_to_np_dtype(proto.data_type).itemsize
+        size = math.prod(proto.dims) * numpy_type(proto.data_type).itemsize
         self.external_bytes += size
         limits.within(self.external_bytes, limits.NETWORK_BYTES, "bytes of external data")
         with file.open("rb") as stream:

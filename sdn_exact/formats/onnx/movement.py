@@ -7,10 +7,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from onnx.helper import np_dtype_to_tensor_dtype, tensor_dtype_to_np_dtype
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.limits import allowed_shape
+from sdn_exact.formats.onnx.schema import numpy_type
 from sdn_exact.formats.tracing import endings
 from sdn_exact.formats.tracing.algebra import common_shape, move
 from sdn_exact.formats.tracing.circuit import Traced, Value
@@ -36,19 +36,22 @@ def constant_of_shape(shape: Value, *, value: Any = 0.0) -> Array:
 
 
 def cast(x: Value, *, to: int, saturate: int = 1) -> Value:
-    """A change of float type rounds a stored constant, and means nothing to real arithmetic on the input."""
-    dtype = tensor_dtype_to_np_dtype(to)
-    if not isinstance(x, Traced):
-        return x.astype(dtype) if dtype.isbuiltin == 1 else x.astype(dtype).astype(np.float64)
-    if not (dtype.kind == "f" and dtype.itemsize > 1) and not (dtype.kind != "b" and endings.is_label(x)):
-        raise unsupported(f"a cast to {dtype}")
-    return x
+    return _as_type(x, numpy_type(to))
 
 
 def cast_like(x: Value, other: Value, *, saturate: int = 1) -> Value:
-    return (
-        x if isinstance(other, Traced) or other.dtype == object else cast(x, to=np_dtype_to_tensor_dtype(other.dtype))
-    )
+    return x if isinstance(other, Traced) or other.dtype == object else _as_type(x, other.dtype)
+
+
+def _as_type(x: Value, dtype: np.dtype[Any]) -> Value:
+    """A change of float type rounds a stored constant, and means nothing to real arithmetic on the input."""
+    if not isinstance(x, Traced):
+        if x.dtype == object and dtype.kind == "f":  # computed exactly, not stored
+            return x
+        return x.astype(dtype) if dtype.isbuiltin != 2 else x.astype(dtype).astype(np.float64)
+    if not (dtype.kind == "f" and dtype.itemsize > 1) and not (dtype.kind != "b" and endings.is_label(x)):
+        raise unsupported(f"a cast to {dtype}")
+    return x
 
 
 def dropout(x: Value, ratio: Any = None, training_mode: Any = False, *, seed: int = 0, is_test: int = 1) -> Value:

@@ -34,7 +34,7 @@ class Sparse:
     @staticmethod
     def stack(parts: Sequence[Sparse]) -> Sparse:
         denominator = math.lcm(*(part.denominator for part in parts))
-        numerators = [Matrix(part.numerators, part.denominator)._over(denominator) for part in parts]
+        numerators = [Matrix(part.numerators, part.denominator).over(denominator) for part in parts]
         starts = _starts(np.concatenate([part.lengths for part in parts]))
         return Sparse(starts, np.concatenate([part.columns for part in parts]), np.concatenate(numerators), denominator)
 
