@@ -1,0 +1,75 @@
+"""`info`: the description, and the forecast against true counts."""
+
+import json
+import subprocess
+import sys
+from math import comb
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import sdn_exact as sx
+from formats.graphs import Graph
+from sdn_exact.cli.main import main
+from sdn_exact.description import info
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def arrangement(inputs, neurons):
+    """Return ReLUs whose hyperplanes are in general position and all meet near the centre, under one class."""
+    random = np.random.default_rng(0)
+    weights = [random.normal(size=(neurons, inputs)), np.zeros((1, neurons))]
+    return sx.Network.chain(weights, [random.normal(size=neurons), np.ones(1)], [sx.Relu()], domain=sx.Box(-1e6, 1e6))
+
+
+def test_a_small_network_is_counted():
+    description = info(arrangement(2, 6))
+    assert (description.forecast.regions, description.forecast.kind) == (1 + 6 + 15, "counted")
+    assert (description.outlook, description.advice) == ("quick", [])
+
+
+def test_an_estimate_is_near_the_true_count():
+    forecast = info(arrangement(6, 20)).forecast
+    assert forecast.kind == "estimated"
+    assert forecast.regions == pytest.approx(sum(comb(20, k) for k in range(7)), rel=0.5)
+
+
+def test_a_hopeless_run_comes_with_advice_and_its_slice_is_within_reach():
+    network = arrangement(40, 60)
+    assert info(network).outlook == "out_of_reach"
+    assert "--free 0,1" in repr(info(network))
+    assert info(network, network.domain.fix({"2:": 0})).outlook == "quick"
+    assert info(network, network.domain.fix({":": 0})).outlook is None
+
+
+def test_the_command_shows_layers_wiring_and_caveats_without_a_domain(tmp_path, capsys):
+    g = Graph(x=[1, 2])
+    path = str(g.save(tmp_path, g.Softmax(g.Add(g.Abs(g.Relu("x")), "x"))))
+    assert main(["info", path, "--json", "--argmin", "--class-names", "no, yes"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert [(layer["activation"], layer["reads"]) for layer in result["layers"]] == [
+        ("relu", ["inputs"]),
+        ("abs", ["layer 0"]),
+        (None, ["inputs", "layer 1"]),
+    ]
+    assert (result["domain"], result["forecast"], result["dropped"]) == (None, None, "Softmax")
+    assert result["network"]["class_names"] == ["no", "yes"]
+    assert "smallest" in result["decision_rule"]
+    assert main(["info", path]) == 0
+    summary = capsys.readouterr().out
+    assert all(text in summary for text in ("reads inputs, layer 1", "Softmax was dropped", "--lower"))
+
+
+def test_an_onnx_file_loads_without_the_slow_imports_and_leaves_onnx_usable():
+    code = f"""
+import sys, sdn_exact
+path = {str(DATA / "onnx/gather.onnx")!r}
+network = sdn_exact.load(path)
+assert not {{"onnx", "torch", "numba"}} & set(sys.modules)
+import onnx
+onnx.checker.check_model(onnx.load(path))
+assert sdn_exact.load(path) == network
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
