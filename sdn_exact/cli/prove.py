@@ -1,0 +1,108 @@
+"""`sdn-exact prove`: decide a global specification."""
+
+import argparse
+from collections.abc import Callable
+
+from sdn_exact.cli.network_options import add_network, read_domain, read_network
+from sdn_exact.cli.options import add_gate, add_json, add_work, show, verdict_status, work_settings
+from sdn_exact.errors import OptionError
+from sdn_exact.files import writable
+from sdn_exact.formats.load import load
+from sdn_exact.formats.vnnlib import load_vnnlib
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.specs.proving import prove
+from sdn_exact.specs.statements import Fair, Hyperproperty, Lipschitz, Monotone, Robust, RobustOrAbstain, Specification
+from sdn_exact.specs.verdicts import Holds, Violated
+
+_DELTA = "how far apart two inputs may be on each axis; 4%% is a share of each input's range"
+
+
+def add_logits(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--logits", action="store_true", help="ask about the values before a final Sigmoid or Softmax")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    properties = parser.add_subparsers(dest="property", required=True, metavar="PROPERTY")
+
+    def add(name: str, summary: str, stated: Callable[[argparse.Namespace], Specification]) -> argparse.ArgumentParser:
+        command = properties.add_parser(name, help=summary, description=f"Decide whether {summary}.")
+        command.set_defaults(stated=stated)
+        for add_options in (add_network, add_logits, add_gate, add_json, add_work):
+            add_options(command)
+        command.add_argument("--proof", metavar="FILE", help="save the evidence, for `sdn-exact check`")
+        return command
+
+    command = add("monotone", "an output only rises, or only falls, with an input", _monotone)
+    command.add_argument("--input", required=True, metavar="I", help="the input that is raised")
+    command.add_argument("--output", metavar="J", help="the output; needed if there are several")
+    direction = command.add_mutually_exclusive_group(required=True)
+    direction.add_argument("--increasing", action="store_true", help="the output never falls")
+    direction.add_argument("--decreasing", action="store_true", help="the output never rises")
+
+    command = add("robust", "close inputs have close outputs", lambda args: Robust(args.delta, args.epsilon))
+    command.add_argument("--delta", required=True, metavar="D", help=_DELTA)
+    command.add_argument("--epsilon", required=True, metavar="E", help="how far apart their outputs may be")
+
+    summary = "close inputs have one class, unless either abstains"
+    command = add("robust-or-abstain", summary, lambda args: RobustOrAbstain(args.delta, args.abstain))
+    command.add_argument("--delta", required=True, metavar="D", help=_DELTA)
+    command.add_argument("--abstain", metavar="J", help="the class that means no answer (default: none does)")
+
+    summary = "the outputs move at most K times as far as the inputs"
+    command = add("lipschitz", summary, lambda args: Lipschitz(args.constant, args.norm))
+    command.add_argument("--constant", required=True, metavar="K", help="the bound on that ratio")
+    command.add_argument("--norm", default="inf", metavar="1|inf", help="for inputs and outputs alike (default: inf)")
+
+    command = add("fair", "a sensitive attribute never changes the class", _fair)
+    command.add_argument("--input", metavar="I", help="the sensitive input")
+    command.add_argument("--values", metavar="A,B,...", help="the values that it takes")
+    command.add_argument("--one-hot", metavar="I,J,...", help="or: the inputs that encode the attribute, one at 1")
+    command.add_argument("--ties", choices=("class", "share"), default="class", help="share: a common winner will do")
+
+    command = add("vnnlib", "a VNN-LIB query is unsatisfiable", lambda args: load_vnnlib(args.query))
+    command.add_argument("query", metavar="FILE", help="the .vnnlib file")
+
+    command = add("nndh", "Sat >= 0 on the inputs that In makes, for every point of the domain", _hyperproperty)
+    command.add_argument(
+        "--in", dest="inputs", required=True, metavar="NET", help="In; the domain options give its box"
+    )
+    command.add_argument(
+        "--sat", required=True, metavar="NET", help="Sat, which reads the inputs and then their outputs"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    if args.proof:
+        writable(args.proof)
+    network, specification = read_network(args), args.stated(args)
+    if args.property == "monotone" and args.output is None and network.outputs > 1:
+        raise OptionError(f"The network has {network.outputs} outputs. Say which one with --output.")
+    domain = _domain(args, network, specification)
+    verdict = prove(network, specification, domain, logits=args.logits, **work_settings(args))
+    show(verdict, args)
+    if args.proof and isinstance(verdict, Holds | Violated):
+        verdict.proof.save(args.proof)
+    return verdict_status(verdict.verdict, args)
+
+
+def _monotone(args: argparse.Namespace) -> Specification:
+    return Monotone(args.input, args.output or 0, args.increasing)
+
+
+def _fair(args: argparse.Namespace) -> Specification:
+    return Fair(args.input, None if args.values is None else args.values.split(","), args.one_hot, args.ties)
+
+
+def _hyperproperty(args: argparse.Namespace) -> Specification:
+    inputs = load(args.inputs)
+    return Hyperproperty(inputs.box(read_domain(args, inputs)), inputs, load(args.sat))
+
+
+def _domain(args: argparse.Namespace, network: Network, specification: Specification) -> Box | None:
+    if args.property == "nndh":
+        return None
+    if args.property == "vnnlib" and not (args.lower or args.upper or args.domain or args.data or args.around):
+        # --fix and --range narrow the query's own bounds, and not those stored in the network.
+        network = network.replace(domain=specification.on(network, None).box if args.fix or args.range else None)
+    return read_domain(args, network)

@@ -1,0 +1,214 @@
+"""VNN-LIB 1.0: declarations of X_i and Y_j, and assertions that together describe a violation."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import NamedTuple
+
+from sdn_exact.errors import DomainError, FileError, InputError
+from sdn_exact.files import PathLike, readable
+from sdn_exact.formats.text import read_text
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact
+from sdn_exact.specs.expressions import Formula, Tape, all_of, any_of
+from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_exact.specs.meaning.program import UNLIMITED, Program, ProgramClaim, hull
+from sdn_exact.specs.statements import Specification
+
+MAX_BYTES = 16 * 2**20
+MAX_NESTING = 100
+MAX_NUMBER_BITS = 2**15
+_TOKEN = re.compile(r"[()]|[^\s()]+")
+_VARIABLE = re.compile(r"([XY])_(0|[1-9][0-9]{0,6})", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
+
+
+class _Term(NamedTuple):
+    """A word; or, if `items` is not None, a list in parentheses whose first word is `word`."""
+
+    line: int
+    word: str
+    items: list[_Term] | None = None
+
+
+class _Malformed(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(f"line {line}: {problem}")
+
+
+@dataclass(frozen=True, repr=False)
+class Vnnlib(Specification):
+    """A VNN-LIB query. It holds iff no input meets all of its assertions, which is VNN-LIB's `unsat`."""
+
+    name: str
+    inputs: int
+    outputs: int
+    violation: Formula
+
+    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+        """The query's own bounds give the domain. A `domain` narrows it; the one stored in the network is not used."""
+        if self.inputs != network.inputs or self.outputs not in (0, network.outputs):
+            raise FileError(
+                f"{self.name} declares {self.inputs} inputs and {self.outputs} outputs, but the network has "
+                f"{network.inputs} and {network.outputs}. Check that the two files belong together."
+            )
+        tape = Tape(self.inputs)
+        tape.call(network, tape.variables, under_test=True)
+        program = tape.program(self.violation)
+        box = self._box(program, None if domain is None else network.box(domain))
+        box = network.box(box)
+        return ProgramClaim(network, box, box, program)
+
+    def _box(self, program: Program, domain: Box | None) -> Box:
+        cover = program.cover()
+        if not cover:  # The assertions contradict each other, so any box will do.
+            return domain or Box([0] * self.inputs, 0)
+        limits = hull(cover)
+        lower, upper = zip(*(limits.get(index, UNLIMITED) for index in range(self.inputs)))
+        if domain is not None:
+            try:
+                narrowed = [*map(max, lower, domain.lower)], [*map(min, upper, domain.upper)]
+                return Box(*narrowed, domain.names, domain.integer, domain.one_hot)
+            except DomainError:
+                raise DomainError(f"The domain and the bounds in {self.name} share no input. Check both.") from None
+        for index, ends in enumerate(zip(lower, upper)):
+            for side, end in zip(("lower", "upper"), ends):
+                if end in UNLIMITED:
+                    raise DomainError(f"{self.name} gives X_{index} no {side} bound. Assert one, or give a domain.")
+        return Box(lower, upper)
+
+    def __repr__(self) -> str:
+        return f"<VNN-LIB query {self.name}: {self.inputs} inputs, {self.outputs} outputs>"
+
+
+def load_vnnlib(path: PathLike) -> Vnnlib:
+    """Read a VNN-LIB file. Its decimals are exact."""
+    file = readable(path, MAX_BYTES)
+    return parse_vnnlib(read_text(file), file.name)
+
+
+def parse_vnnlib(text: str, name: str = "the query") -> Vnnlib:
+    try:
+        commands = _terms(text)
+        inputs, outputs = _declared(commands)
+        names = [f"X_{index}" for index in range(inputs)] + [f"Y_{index}" for index in range(outputs)]
+        variables = {word: Form.variable(index) for index, word in enumerate(names)}
+        asserted = [_formula(*_arguments(term, 1, 1), variables) for term in commands if term.word == "assert"]
+    except _Malformed as error:
+        raise FileError(f"{name}, {error}") from None
+    if not asserted:
+        raise FileError(f"{name} asserts nothing. Check that it is a whole VNN-LIB file.")
+    return Vnnlib(name, inputs, outputs, all_of(asserted))
+
+
+def _terms(text: str) -> list[_Term]:
+    lists: list[tuple[int, list[_Term]]] = [(0, [])]
+    for number, line in enumerate(text.split("\n"), 1):
+        for token in _TOKEN.findall(line.partition(";")[0]):
+            if token == "(":
+                lists.append((number, []))
+                if len(lists) > MAX_NESTING + 1:
+                    raise _Malformed(number, f"parentheses nest more than {MAX_NESTING} deep. Flatten the formula.")
+            elif token != ")":
+                lists[-1][1].append(_Term(number, token))
+            elif len(lists) == 1:
+                raise _Malformed(number, "this ) closes nothing. Remove it.")
+            else:
+                opened, items = lists.pop()
+                if not items or items[0].items is not None:
+                    raise _Malformed(opened, "a ( must be followed by a command or an operator. Remove the extra pair.")
+                lists[-1][1].append(_Term(opened, items[0].word.lower(), items[1:]))
+    if len(lists) > 1:
+        raise _Malformed(lists[1][0], "this ( is never closed. Add a ), or check that the file is whole.")
+    return lists[0][1]
+
+
+def _declared(commands: list[_Term]) -> tuple[int, int]:
+    lines: dict[str, dict[int, int]] = {"X": {}, "Y": {}}
+    for command in commands:
+        if command.items is None or command.word not in ("declare-const", "assert", *_IGNORED):
+            problem = (
+                f"{command.word!r:.40} is not a command of VNN-LIB 1.0. Use declare-const or assert, or ; to comment."
+            )
+            raise _Malformed(command.line, problem)
+        if command.word == "declare-const":
+            name, sort = _arguments(command, 2, 2)
+            match = _VARIABLE.fullmatch(name.word)
+            if not match or sort.word.lower() != "real" or (name.items, sort.items) != (None, None):
+                raise _Malformed(command.line, "declare inputs like (declare-const X_0 Real), and outputs as Y_0.")
+            if int(match[2]) in lines[match[1].upper()]:
+                raise _Malformed(command.line, f"{name.word} is declared twice. Remove one.")
+            lines[match[1].upper()][int(match[2])] = command.line
+    for letter, declared in lines.items():
+        if missing := set(range(len(declared))) - declared.keys():
+            last = max(declared)
+            raise _Malformed(
+                declared[last], f"{letter}_{last} is declared, but {letter}_{min(missing)} is not. Add it."
+            )
+    return len(lines["X"]), len(lines["Y"])
+
+
+def _arguments(term: _Term, least: int, most: float = math.inf) -> list[_Term]:
+    items = term.items or []
+    if not least <= len(items) <= most:
+        count = f"{least}{'' if most == least else ' or more'}"
+        raise _Malformed(term.line, f"{term.word} has {len(items)} arguments. Give it {count}.")
+    return items
+
+
+def _formula(term: _Term, variables: dict[str, Form]) -> Formula:
+    word = term.word.lower()
+    if term.items is None and word in ("true", "false"):
+        return all_of(word == "true")
+    if term.items is not None and word in ("and", "or"):
+        return (all_of if word == "and" else any_of)([_formula(item, variables) for item in _arguments(term, 1)])
+    if term.items is not None and word == "not":
+        return ~_formula(_arguments(term, 1, 1)[0], variables)
+    if term.items is not None and word == "=>":
+        *premises, conclusion = [_formula(item, variables) for item in _arguments(term, 2)]
+        return all_of(premises).implies(conclusion)
+    if term.items is None or word not in ("<", "<=", "=", ">=", ">"):
+        raise _Malformed(term.line, f"{term.word!r:.40} is not a formula. Use and, or, not, =>, <, <=, =, >= or >.")
+    gaps = [left - right for left, right in pairwise(_form(item, variables) for item in _arguments(term, 2))]
+    signs = {"<": [-1], "=": [1, -1], ">": [1]}[word[0]]
+    comparisons = [Formula(">=" if "=" in word else ">", gap * sign) for gap in gaps for sign in signs]
+    return comparisons[0] if len(comparisons) == 1 else all_of(comparisons)
+
+
+def _form(term: _Term, variables: dict[str, Form]) -> Form:
+    if term.items is None:
+        return variables.get(term.word.upper()) or Form.number(_number(term))
+    if term.word not in ("+", "-", "*", "/"):
+        raise _Malformed(term.line, f"{term.word!r:.40} is not an arithmetic operator. Use +, -, * or /.")
+    first, *rest = [_form(item, variables) for item in _arguments(term, 2 if term.word == "/" else 1)]
+    if term.word == "-" and not rest:
+        return -first
+    for form in rest:
+        if term.word in ("+", "-"):
+            first = first + form if term.word == "+" else first - form
+        elif term.word == "*" and (first.is_constant or form.is_constant):
+            first = first * form[ONE] if form.is_constant else form * first[ONE]
+        elif term.word == "/" and form.is_constant and form.terms:
+            first *= 1 / form[ONE]
+        else:
+            raise _Malformed(term.line, "this is not linear. Multiply by numbers only, and divide by nonzero ones.")
+        if max(map(int.bit_length, [first.denominator, *first.terms.values()])) > MAX_NUMBER_BITS:
+            raise _Malformed(term.line, f"a number here needs more than {MAX_NUMBER_BITS} bits. Use shorter numbers.")
+    return first
+
+
+def _number(term: _Term) -> Fraction:
+    if not _NUMBER.fullmatch(term.word):
+        raise _Malformed(
+            term.line, f"{term.word!r:.40} is neither a number nor a declared name. Declare or correct it."
+        )
+    try:
+        return exact(term.word, "a number")
+    except InputError as error:
+        raise _Malformed(term.line, str(error)) from None

@@ -1,0 +1,1 @@
+"""Global specifications. `meaning` says what they claim, and `engine` decides them."""

@@ -1,0 +1,1 @@
+"""Branch and bound over circuits. Nothing here is trusted: every answer comes with evidence."""

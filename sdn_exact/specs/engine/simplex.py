@@ -1,0 +1,173 @@
+"""The compiled relaxation of a branch, and a dual simplex method for it. It only proposes weights and points.
+
+The rows are never listed: each is read from the hull when it is broken. A tight row of an ancestor stays valid, so a
+child starts from its parent's optimum and needs a few pivots. The objective is the depth inside the goal.
+"""
+
+from __future__ import annotations
+
+from sdn_exact.specs.engine.logic import add_multiple, clear, copy, dot
+from sdn_exact.specs.engine.state import Hull, Programs, Scratch
+from sdn_exact.specs.engine.wiring import Wiring
+from sdn_solvers.compiled import inlined, part
+from sdn_solvers.matrix import Array
+
+OPTIMAL, INFEASIBLE, STALLED = range(3)
+_TOLERANCE = 1e-9
+_NOISE = 1e-2  # times the tolerance and a node's size: a little above the allowance for rounding
+_SMALLEST_PIVOT = 1e-9
+
+
+@part
+def rebase(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int) -> None:
+    """Give a level the next base, whose variables are the inputs and the nodes that are not linear now."""
+    base = lp.base[level] = lp.base[level] + 1
+    column, middle, half, length = lp.column[base], lp.middle[base], lp.half[base], lp.length[base]
+    center, tests, count = lp.center[base], lp.tests[base], 1
+    for k in range(len(lower)):
+        is_input, is_zero = k < len(wiring.steps), hull.least[k] == hull.greatest[k] == 0
+        middle[k], half[k] = (hull.greatest[k] + hull.least[k]) / 2, (hull.greatest[k] - hull.least[k]) / 2
+        lp.reach[base, k, 0], lp.reach[base, k, 1] = upper[k], -lower[k]
+        center[k], length[k], column[k] = (lower[k] + upper[k]) / 2, -1, -1
+        if not is_input and not (is_zero and (lower[k] > 0 or upper[k] < 0) and not hull.wanted[k]):
+            row, center[k], length[k] = tests[k], wiring.bias[k], 0
+            clear(row[:count])
+            for j in range(wiring.starts[k], wiring.stops[k]):
+                weight = wiring.weights[k, j]
+                if column[j] >= 0:
+                    row[column[j]] += weight * half[j]
+                    center[k], length[k] = center[k] + weight * middle[j], max(length[k], column[j] + 1)
+                elif half[j] == 0:
+                    center[k] += weight * middle[j]
+                elif weight != 0:
+                    add_multiple(row, weight * hull.lines[j, 0, 0], tests[j, : length[j]])
+                    center[k], length[k] = (
+                        center[k] + weight * hull.lines[j, 0, 0] * center[j],
+                        max(length[k], length[j]),
+                    )
+            lp.norm[base, k] = dot(row[: length[k]], row) ** 0.5
+            scratch.work[0] += (wiring.stops[k] - wiring.starts[k]) * (3 + 0.1 * count)
+        if half[k] > 0 and (is_input or not hull.is_linear[k]):
+            column[k], count = count, count + 1
+    lp.count[base] = count
+    for j in range(count):
+        # Unequal small costs break the ties that would make the method stall.
+        lp.costs[level, j] = 1.0 if j == 0 else 1e-8 * (1 + (j * 0.6180339887) % 1)
+        lp.point[level, j] = 1.0 if j == 0 else -1.0
+        clear(lp.inverse[level, j, :count])
+        lp.inverse[level, j, j], lp.row_node[level, j], lp.row_rate[level, j] = -lp.point[level, j], 0, 0.0
+
+
+@part
+def inherit(lp: Programs, source: int, target: int) -> None:
+    lp.base[target] = lp.base[source]
+    count = lp.count[lp.base[source]] if lp.base[source] >= 0 else 0
+    for j in range(count):
+        lp.point[target, j], lp.costs[target, j] = lp.point[source, j], lp.costs[source, j]
+        lp.row_node[target, j], lp.row_rate[target, j] = lp.row_node[source, j], lp.row_rate[source, j]
+        copy(lp.inverse[target, j], lp.inverse[source, j, :count])
+
+
+@part
+def solve(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int) -> int:
+    """Leave the multipliers of the optimum, or of the contradiction, in `scratch.weight`."""
+    base, count = lp.base[level], lp.count[lp.base[level]]
+    status, multipliers, sign = STALLED, lp.costs[level], 1.0
+    clear(scratch.weight)
+    for _ in range(100 + 20 * count):
+        k, on_test, shortfall = _most_broken(wiring, hull, scratch, lp, lower, upper, level)
+        scratch.work[0] += 0.5 * count * (count + 60)
+        if shortfall == 0:
+            status = OPTIMAL
+            break
+        column = _pivot(lp, level, count, shortfall)
+        if column < 0:
+            status, multipliers, sign, scratch.weight[k] = INFEASIBLE, lp.rates, -1.0, on_test
+            break
+        lp.row_node[level, column], lp.row_rate[level, column] = k, on_test
+    for j in range(count):
+        scratch.weight[lp.row_node[level, j]] += sign * multipliers[j] * lp.row_rate[level, j]
+    for k in range(len(lower) if status == OPTIMAL else 0):
+        scratch.tests[k], scratch.relaxed[k] = _read(wiring, lp, base, lp.point[level], k)
+    return status
+
+
+@inlined
+def _read(wiring: Wiring, lp: Programs, base: int, point: Array, k: int) -> tuple[float, float]:
+    """Return a node's test and, if it has a variable, its value."""
+    value = lp.middle[base, k] + (lp.half[base, k] * point[lp.column[base, k]] if lp.column[base, k] >= 0 else 0.0)
+    if k < len(wiring.steps):
+        return value, value
+    return lp.center[base, k] + dot(lp.tests[base, k, : max(lp.length[base, k], 0)], point), value
+
+
+@part
+def _most_broken(
+    wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int
+) -> tuple[int, float, float]:
+    """Put the most broken row, scaled, in `lp.row`. Return its node, its rate on that node's test, and its shortfall."""
+    base, point = lp.base[level], lp.point[level]
+    worst, node, on_test, on_value, on_depth = max(_TOLERANCE, -point[0]), 0, 0.0, 0.0, 1.0
+    for k in range(len(lower)):
+        has_value, has_sign = lp.column[base, k] >= 0, lower[k] == 0 or upper[k] == 0 or hull.wanted[k] != 0
+        if not (has_value or (has_sign and lp.length[base, k] >= 0)):
+            continue
+        test, value = _read(wiring, lp, base, point, k)
+        half, norm, noise = lp.half[base, k], lp.norm[base, k], _NOISE * hull.size[k]
+        for side in (1.0, -1.0):
+            if k < len(wiring.steps):
+                short = value - upper[k] if side > 0 else lower[k] - value
+                if short > worst * half:
+                    worst, node, on_test, on_value, on_depth = short / half, k, 0.0, -side / half, 0.0
+                continue
+            if has_sign and (hull.wanted[k] == side or (lower[k] if side > 0 else upper[k]) == 0):
+                depth = lp.reach[base, k, int(side < 0)] * (hull.wanted[k] == side and lower[k] < upper[k])
+                short, scale = depth * point[0] - side * test, norm + depth + noise
+                if short > worst * scale:
+                    worst, node, on_test, on_value, on_depth = short / scale, k, side / scale, 0.0, -depth / scale
+            for line in range(int(1 - side), int(3 - side) if has_value else 0):
+                slope, offset = hull.lines[k, line, 0], hull.lines[k, line, 1]
+                short, scale = side * (value - slope * test - offset), abs(slope) * norm + half + noise
+                if short > worst * scale:
+                    worst, node, on_test, on_value, on_depth = (
+                        short / scale,
+                        k,
+                        side * slope / scale,
+                        -side / scale,
+                        0.0,
+                    )
+    clear(lp.row[: lp.count[base]])
+    lp.row[0] = on_depth
+    if on_test != 0:
+        add_multiple(lp.row, on_test, lp.tests[base, node, : lp.length[base, node]])
+    if on_value != 0:
+        lp.row[lp.column[base, node]] += on_value * lp.half[base, node]
+    return node, on_test, worst if worst > _TOLERANCE else 0.0
+
+
+@part
+def _pivot(lp: Programs, level: int, count: int, shortfall: float) -> int:
+    """Make `lp.row` tight in place of the row that is cheapest to release. Return its place, or -1 if none helps."""
+    inverse, costs, point, rates = lp.inverse[level], lp.costs[level], lp.point[level], lp.rates[:count]
+    clear(rates)
+    for i in range(count):
+        if lp.row[i] != 0:
+            add_multiple(rates, lp.row[i], inverse[i, :count])
+    column, best = -1, 0.0
+    for j in range(count):
+        if rates[j] > _SMALLEST_PIVOT and rates[j] > best * (costs[j] + 1e-13):
+            column, best = j, rates[j] / (costs[j] + 1e-13)
+    if column < 0:
+        return -1
+    reciprocal = 1 / rates[column]
+    for i in range(count):
+        factor = inverse[i, column] * reciprocal
+        if factor != 0:
+            add_multiple(inverse[i], -factor, rates)
+            inverse[i, column] = factor
+            point[i] += factor * shortfall
+    factor = costs[column] * reciprocal
+    for j in range(count):
+        costs[j] = max(costs[j] - factor * rates[j], 0.0)
+    costs[column] = factor
+    return column

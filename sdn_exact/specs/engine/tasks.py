@@ -1,0 +1,194 @@
+"""The pieces of work that a search hands to its workers. Each is pure, and takes a fraction of a second."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from enum import Enum
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdn_exact.specs.engine import state
+from sdn_exact.specs.engine.exact import Division, Record, advance, confirm
+from sdn_exact.specs.engine.sampling import best_sample
+from sdn_exact.specs.engine.wiring import Wiring, rounded, wire
+from sdn_exact.specs.meaning.branch import Branch
+from sdn_exact.specs.meaning.form import ONE
+from sdn_exact.specs.meaning.query import Query
+from sdn_solvers.matrix import Array, Vector
+
+_BUDGET = 6e7
+_TRACE_A_LEVEL = 2500
+_MOST_LEVELS, _LEVEL_BYTES = 100, 1 << 28
+_MOST_VARIABLES = 2000
+_SAMPLES, _GENERATIONS = 192, 12
+KNOBS = np.array([10, 40, 0.6, 1.0, 0.1, 0.0, 0.0, 0.0, 0.0, 0, 0, 0, 0, 0, 0, 0, 0])
+for _kv in os.environ.get("KNOBS", "").split():
+    KNOBS[int(_kv.split("=")[0])] = float(_kv.split("=")[1])
+
+
+class Method(Enum):
+    SAMPLE, FLOATS, EXACT = range(3)
+
+
+class Open(NamedTuple):
+    """A branch without its circuit, and how to go on with it."""
+
+    lower: Array
+    upper: Array
+    known: Array
+    method: Method
+    promise: float = 0.0
+
+    @staticmethod
+    def of(branch: Branch, method: Method) -> Open:
+        return Open(np.array(branch.lower), np.array(branch.upper), np.array(branch.known, np.int8), method)
+
+
+class Task(NamedTuple):
+    """`rise` is added to the threshold of a query whose greatest excess is wanted, and is None for any other."""
+
+    case: int
+    branch: Open
+    rise: Fraction | None = None
+    seed: int = 0
+
+
+class Outcome(NamedTuple):
+    """The first steps of the branch's proof, the branches that they leave open, and perhaps a point of the query."""
+
+    steps: Array | Record | None
+    branches: list[Open]
+    point: Vector | None = None
+
+    def records(self) -> Iterator[Record]:
+        if isinstance(self.steps, dict):
+            yield self.steps
+        elif self.steps is not None:
+            yield from _decoded(self.steps.tolist())
+
+
+class Problem:
+    """A query, with the arrays that its tasks share."""
+
+    def __init__(self, query: Query) -> None:
+        self.query = query
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Problem, (self.query,)
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        return wire(self.query)
+
+    @cached_property
+    def variables(self) -> int:
+        """The size of the largest relaxation that the compiled search solves."""
+        return min(_MOST_VARIABLES, 1 + len(self.wiring.steps) + int((np.ptp(self.wiring.slopes, axis=1) > 0).sum()))
+
+    @cached_property
+    def cuts_inputs(self) -> bool:
+        """Halving the box pays only with few inputs, and where a smaller box makes every relaxation tighter."""
+        circuit = self.query.circuit
+        return 0 < circuit.inputs <= state.FEW_INPUTS and all(node.is_hinge for node in circuit.nodes)
+
+    def raised(self, rise: Fraction) -> Problem:
+        """Return the problem whose threshold is higher by `rise`."""
+        assert self.query.excess is not None
+        (index, scale), circuit = self.query.excess, copy.copy(self.query.circuit)
+        circuit.nodes, bias = circuit.nodes[:], self.wiring.bias.copy()
+        form = circuit.nodes[index].form - min(rise / scale, 2)
+        circuit.nodes[index] = circuit.nodes[index]._replace(form=form)
+        bias[index] = rounded(form.terms.get(ONE, 0), form.denominator)
+        problem = Problem(replace(self.query, circuit=circuit))
+        problem.variables, problem.cuts_inputs = self.variables, self.cuts_inputs
+        problem.wiring = self.wiring._replace(bias=bias, excess=index)
+        return problem
+
+
+def perform(problems: list[Problem], task: Task) -> Outcome:
+    problem, branch = problems[task.case], task.branch
+    if task.rise is not None:
+        # A lower bound on the excess was proved for a lower threshold, and an upper bound stays true.
+        problem, branch = problem.raised(task.rise), branch._replace(lower=branch.lower.copy())
+        branch.lower[problem.wiring.excess] = 0
+    if branch.method == Method.SAMPLE:
+        return Outcome(None, [], _sample(problem, branch, task.seed))
+    return (_step_exactly if branch.method == Method.EXACT else _descend)(problem, branch)
+
+
+def _sample(problem: Problem, branch: Open, seed: int) -> Vector | None:
+    circuit = problem.query.circuit
+    groups = [[i for member in group for i in circuit.variables[member].variables] for group in circuit.box.one_hot]
+    bounds = branch.lower[: circuit.inputs], branch.upper[: circuit.inputs]
+    point = best_sample(problem.wiring, *bounds, [*filter(None, groups)], seed, _SAMPLES, _GENERATIONS)
+    return None if point is None else confirm(problem.query, point.tolist())
+
+
+def _step_exactly(problem: Problem, branch: Open) -> Outcome:
+    bounds = (array.tolist() for array in (branch.lower, branch.upper, branch.known))
+    result = advance(problem.query, Branch(problem.query.circuit, *bounds))
+    if not isinstance(result, Division):
+        return Outcome(None, [branch._replace(method=Method.FLOATS)], result)
+    children = [Open.of(child, Method.FLOATS)._replace(promise=branch.promise) for child in result.branches]
+    return Outcome(result.record, children)
+
+
+def _descend(problem: Problem, branch: Open) -> Outcome:
+    from sdn_exact.specs.engine.descent import CANDIDATE, PAUSED
+
+    status, steps, branches, proposed = _compiled(problem, branch, _BUDGET, _MOST_LEVELS)
+    point = confirm(problem.query, proposed.tolist()) if status == CANDIDATE else None
+    if status != PAUSED and point is None:
+        branches[0] = branches[0]._replace(method=Method.EXACT)
+    return Outcome(steps, branches, point)
+
+
+def narrowed(problem: Problem, branch: Open) -> Open | None:
+    """Return a branch with tighter bounds, or None if it is proved empty. The query's goal must hold everywhere."""
+    _, _, branches, _ = _compiled(problem, branch, 1.0, 2)
+    [narrower] = branches or [None]
+    return narrower
+
+
+def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tuple[int, Array, list[Open], Array]:
+    from sdn_exact.specs.engine.descent import descend
+
+    wiring, nodes, conditions, variables = problem.wiring, len(branch.lower), len(branch.known), problem.variables
+    levels = min(levels, _LEVEL_BYTES // (8 * variables**2))
+    stack = state.new_stack(nodes, conditions, levels, _TRACE_A_LEVEL * levels + 16 * nodes)
+    stack.lower[0], stack.upper[0], stack.known[0], stack.promise[0] = (*branch[:3], branch.promise)
+    scratch, programs = state.new_scratch(nodes, conditions), state.new_programs(nodes, variables, levels)
+    knobs = KNOBS.copy()
+    knobs[0] = knobs[0] if problem.cuts_inputs else 1e9
+    knobs[9:11] = 0
+    status, count = descend(wiring, stack, state.new_hull(nodes, conditions), scratch, programs, budget, knobs)
+    KNOBS[9:11] += knobs[9:11]
+    branches = [
+        Open(stack.lower[n].copy(), stack.upper[n].copy(), stack.known[n].copy(), Method.FLOATS, stack.promise[n])
+        for n in reversed(range(count))
+    ]
+    return status, stack.trace[1 : int(stack.trace[0])].copy(), branches, scratch.point[: len(wiring.steps)]
+
+
+def _decoded(trace: list[float]) -> Iterator[Record]:
+    entries = iter(trace)
+    for kind in entries:
+        if kind == state.CONFLICT:
+            yield {"conflict": True}
+        elif kind == state.SPLIT:
+            yield {"split": int(next(entries))}
+        elif kind == state.CUT:
+            yield {"cut": int(next(entries)), "at": next(entries), "first": "above" if next(entries) else "below"}
+        else:
+            pairs = [[int(next(entries)), next(entries)] for _ in range(int(next(entries)))]
+            if kind == state.REFUTE:
+                yield {"refute": pairs}
+            else:
+                lower, upper = ([[code // 2, bound] for code, bound in pairs if code % 2 == side] for side in (0, 1))
+                yield {"lower": lower, "upper": upper}

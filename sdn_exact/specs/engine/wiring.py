@@ -1,0 +1,87 @@
+"""A query in floats and flat arrays, for sampling and for the compiled search."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_exact.specs.meaning.circuit import Every, Sign
+from sdn_exact.specs.meaning.form import ONE
+from sdn_exact.specs.meaning.query import Query
+from sdn_solvers.matrix import Array
+
+SMALLEST = 2.0**-300
+"""No nonzero weight, slope or bound is smaller, so that their products keep their signs. Error bounds allow for it."""
+
+
+class Wiring(NamedTuple):
+    weights: Array  # (nodes, nodes); row k is zero outside starts[k]:stops[k]
+    bias: Array
+    starts: Array
+    stops: Array
+    blocks: Array  # where each block starts, and then the number of nodes
+    steps: Array  # one for each input
+    slopes: Array  # (nodes, 4): the two rising slopes, then the two falling ones
+    switches: Array  # the condition of each of those slopes
+    is_twin: Array
+    owner: Array
+    positive: Array  # the position of the condition "test > 0"; that of "test < 0" is the next
+    ready: Array
+    # One entry for each condition:
+    node: Array  # the node of a sign, or -1 for a junction
+    is_read: Array
+    part_starts: Array
+    parts: Array
+    junctions: Array
+    goal: int
+    given: Array
+    excess: int  # the node whose greatest test is wanted, or -1
+
+
+def rounded(numerator: int, denominator: int) -> float:
+    value = numerator / denominator
+    return value if abs(value) >= SMALLEST or not numerator else SMALLEST if numerator > 0 else -SMALLEST
+
+
+def wire(query: Query) -> Wiring:
+    circuit = query.circuit
+    nodes, count = circuit.nodes, len(circuit.nodes)
+    weights, bias, spans = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
+    for index, node in enumerate(nodes):
+        terms, read = node.form.terms, node.form.variables
+        bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
+        if read:
+            weights[index, read] = [rounded(terms[variable], node.form.denominator) for variable in read]
+            spans[:, index] = read[0], read[-1] + 1
+    sides = [side for node in nodes for side in (node.rising, node.falling)]
+    slopes = [rounded(*value.as_integer_ratio()) for side in sides for value in (side.first, side.second)]
+    switches = [condition for side in sides for condition in (side.if_first, side.if_second)]
+    parts = [condition.parts if isinstance(condition, Every) else () for condition in circuit.conditions]
+    flat, given = [part for junction in parts for part in junction], [query.given, circuit.domain]
+    is_read = np.zeros(len(parts), np.bool_)
+    is_read[np.array([*flat, *switches, *given, query.goal]) >> 1] = True
+    signed = np.array([c.node if isinstance(c, Sign) else -1 for c in circuit.conditions])
+    return Wiring(
+        weights,
+        bias,
+        spans[0],
+        spans[1],
+        np.array([*(block.start for block in circuit.blocks()), count]),
+        np.array(circuit.steps, np.float64),
+        np.array(slopes, np.float64).reshape(count, 4),
+        np.array(switches, np.int64).reshape(count, 4),
+        np.array([node.is_twin for node in nodes], np.bool_),
+        np.array([node.owner for node in nodes], np.int64),
+        np.array([node.positive >> 1 for node in nodes], np.int64),
+        np.array([node.ready for node in nodes], np.int64),
+        signed,
+        is_read,
+        np.array([*accumulate(map(len, parts), initial=0)]),
+        np.array(flat, np.int64),
+        np.flatnonzero(signed < 0),
+        query.goal,
+        np.array(given),
+        -1,
+    )

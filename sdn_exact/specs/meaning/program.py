@@ -1,0 +1,241 @@
+"""Claims that users write themselves, as straight-line programs: hyperproperties and VNN-LIB queries.
+
+*Values* are numbered from 0: the coordinates of the box, then the results of the steps. *Truths* are numbered apart.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sdn_exact.errors import DomainError
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition
+from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_exact.specs.meaning.query import Claim, Query, Witness, is_record
+from sdn_exact.specs.meaning.runs import Run
+from sdn_solvers.matrix import Vector
+
+MAX_CASES = 256
+_KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
+_MAX_TEXT = 400
+
+Limits = dict[int, tuple[Fraction | float, Fraction | float]]
+"""The lower and upper limits of some coordinates. Only an infinite limit is a float."""
+UNLIMITED = (-math.inf, math.inf)
+
+
+class Step(NamedTuple):
+    """`relu` makes a value of one form. `run` gives the outputs of the network under test, and `apply` of `network`.
+
+    `>` and `>=` make a truth of one form, compared with 0. `and` and `or` make a truth of the truths `parts`.
+    """
+
+    kind: str
+    forms: tuple[Form, ...] = ()
+    parts: tuple[int, ...] = ()
+    network: Network | None = None
+
+
+@dataclass(frozen=True)
+class Program:
+    """The last truth is the violation: the claim is that it holds nowhere."""
+
+    variables: int
+    steps: tuple[Step, ...]
+
+    @cached_property
+    def truths(self) -> list[Step]:
+        return [step for step in self.steps if step.kind in (">", ">=", "and", "or")]
+
+    def cover(self) -> list[Limits]:
+        """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""
+        covers: list[list[Limits]] = []
+        for step in self.truths:
+            parts = [covers[part] for part in step.parts]
+            if step.kind == "and":
+                covers.append(_meet(parts))
+            elif step.kind == "or":
+                union = [limits for part in parts for limits in part]
+                covers.append([hull(union)] if {} in union or len(union) > MAX_CASES else union)
+            else:
+                covers.append([self._limits(step.forms[0])])
+        return list({tuple(sorted(limits.items())): limits for limits in covers[-1]}.values())
+
+    def _limits(self, form: Form) -> Limits:
+        if len(form.variables) != 1 or (index := form.variables[0]) >= self.variables:
+            return {}
+        edge = -form[ONE] / form[index]
+        return {index: (edge, math.inf) if form[index] > 0 else (-math.inf, edge)}
+
+
+def hull(boxes: Sequence[Limits]) -> Limits:
+    shared = set(boxes[0]).intersection(*boxes)
+    return {i: (min(box[i][0] for box in boxes), max(box[i][1] for box in boxes)) for i in shared}
+
+
+def _meet(covers: Sequence[list[Limits]]) -> list[Limits]:
+    result: list[Limits] = [{}]
+    for cover in sorted(covers, key=len):
+        cover = [hull(cover)] if len(result) * len(cover) > MAX_CASES else cover
+        met = []
+        for old in result:
+            for new in cover:
+                limits = old if len(cover) == 1 else dict(old)
+                for index, (low, high) in new.items():
+                    before = limits.get(index, UNLIMITED)
+                    limits[index] = max(before[0], low), min(before[1], high)
+                met += [limits] * all(limits[index][0] <= limits[index][1] for index in new)
+        result = met
+    return result
+
+
+@dataclass(frozen=True)
+class ProgramClaim(Claim):
+    """No point of `space` makes the program's last truth hold. A witness is that one point."""
+
+    name = "formula"
+    network: Network
+    box: Box
+    space: Box
+    program: Program
+
+    @property
+    def witness_box(self) -> Box:
+        return self.space
+
+    @property
+    def about_values(self) -> bool:
+        """Comparing two outputs of one run is a question about classes, since the dropped tails keep their order."""
+        runs = {value: run for value, (kind, run, _) in enumerate(self._origins) if kind == "run"}
+        for step in self.program.steps:
+            for form in step.forms:
+                if runs.keys() & form.terms.keys():
+                    ordering = len(form.terms) == 2 and not sum(form.terms.values()) and step.kind in (">", ">=")
+                    if not (ordering and len({*map(runs.get, form.terms)}) == 1):
+                        return True
+        return bool(runs) and self.network.dropped not in _KEEPS_ORDER
+
+    def queries(self, route: str) -> Iterator[Query]:
+        space = self.space
+        for limits in self.program.cover():
+            lower = [max(low, limits.get(i, UNLIMITED)[0]) for i, low in enumerate(space.lower)]
+            upper = [min(high, limits.get(i, UNLIMITED)[1]) for i, high in enumerate(space.upper)]
+            try:
+                case = Box(lower, upper, space.input_names, space.integer, space.one_hot)
+            except DomainError:  # The case holds no record.
+                continue
+            circuit = Circuit(case)
+            yield Query(circuit, TRUE, self.build(circuit)[1], (circuit.variables,))
+
+    def build(self, circuit: Circuit) -> tuple[list[Form], Condition]:
+        """Add the program to a circuit, and return its values and its last truth."""
+        values, runs = list(circuit.variables), list[Run]()
+        truths: list[Condition] = []
+        for kind, forms, parts, network in self.program.steps:
+            arguments = [form.substituted(values) for form in forms]
+            if kind == "relu":
+                values.append(circuit.hinge(arguments[0]))
+            elif kind in ("run", "apply"):
+                run = Run(circuit, network or self.network, arguments)
+                values += run.outputs
+                runs += [run] * (kind == "run")
+            elif kind in (">", ">="):
+                truths.append((circuit.above if kind == ">" else circuit.at_least)(arguments[0]))
+            else:
+                truths.append((circuit.every if kind == "and" else circuit.some)(truths[part] for part in parts))
+        for earlier, later in pairwise(runs):
+            later.tie_to(earlier)
+        return values, truths[-1]
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        return len(witness) == 1 and is_record(self.space, witness[0]) and self._evaluate(witness[0])[0]
+
+    def inputs(self, witness: Witness) -> Witness:
+        return self._evaluate(witness[0])[1]
+
+    def _evaluate(self, point: Vector) -> tuple[bool, Witness]:
+        values, truths, inputs = list(point), list[bool](), list[Vector]()
+        for kind, forms, parts, network in self.program.steps:
+            arguments = tuple(form.at(values) for form in forms)
+            if kind == "relu":
+                values.append(max(arguments[0], Fraction()))
+            elif kind in ("run", "apply"):
+                values += (network or self.network).evaluate_exact(arguments)
+                inputs += [arguments] * (kind == "run")
+            elif kind in (">", ">="):
+                truths.append(arguments[0] > 0 if kind == ">" else arguments[0] >= 0)
+            else:
+                truths.append((all if kind == "and" else any)(truths[part] for part in parts))
+        return truths[-1], tuple(inputs)
+
+    @cached_property
+    def _origins(self) -> list[tuple[str, int, int]]:
+        """For each value: the kind of step that made it, that step's position, and its place among the results."""
+        origins = [("box", -1, index) for index in range(self.program.variables)]
+        for position, (kind, _, _, network) in enumerate(self.program.steps):
+            count = (network or self.network).outputs if kind in ("run", "apply") else kind == "relu"
+            origins += [(kind, position, index) for index in range(count)]
+        return origins
+
+    def to_json(self) -> dict[str, Any]:
+        space = None if self.space is self.box else self.space.to_json()
+        return {"property": self.name, "space": space, "steps": [*map(_step_json, self.program.steps)]}
+
+    def __str__(self) -> str:
+        names: list[str] = []
+        for kind, position, index in self._origins:
+            if kind == "box":
+                names.append(self.space.input_names[index])
+                continue
+            if index == 0:
+                arguments = _cut(", ".join(_form_text(form, names) for form in self.program.steps[position].forms), 60)
+            call = {"run": f"f({arguments})[{index}]", "apply": f"g{position}({arguments})[{index}]"}
+            plain = kind == "run" and self.program.steps[position].forms == tuple(
+                map(Form.variable, range(len(self.space)))
+            )
+            names.append(f"y{index}" if plain else call.get(kind, f"relu({arguments})"))
+        texts: list[str] = []
+        for kind, forms, parts, _ in self.program.truths:
+            if forms:
+                texts.append(_cut(f"{_form_text(forms[0] - forms[0][ONE], names)} {kind} {exact_text(-forms[0][ONE])}"))
+            else:
+                joined = f" {kind} ".join(texts[part] for part in parts) or str(kind == "and").lower()
+                texts.append(_cut(joined if len(parts) < 2 else f"({joined})"))
+        return f"no point of {self.space} has {texts[-1]}"
+
+
+def _cut(text: str, most: int = _MAX_TEXT) -> str:
+    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+
+
+def _form_text(form: Form, names: Sequence[str]) -> str:
+    terms = [
+        f"{exact_text(form[v])}·{names[v]}" if abs(form[v]) != 1 else "-" * (form[v] < 0) + names[v]
+        for v in form.variables
+    ]
+    return " + ".join(terms + [exact_text(form[ONE])] * (ONE in form.terms or not terms)).replace("+ -", "- ")
+
+
+def _step_json(step: Step) -> dict[str, Any]:
+    forms = [
+        {"constant" if v == ONE else str(v): exact_text(form[v]) for v in sorted(form.terms)} for form in step.forms
+    ]
+    written: dict[str, Any] = {step.kind: list(step.parts) if step.kind in ("and", "or") else forms}
+    if step.network is not None:
+        written["layers"] = [
+            {
+                "start": stage.affine.start,
+                "matrix": [[*map(exact_text, row)] for row in stage.affine.matrix.fractions()],
+                "activation": {"kind": stage.activation.kind} | {k: str(v) for k, v in vars(stage.activation).items()},
+            }
+            for stage in step.network.stages
+        ]
+    return written

@@ -1,0 +1,337 @@
+"""The five properties, as claims about one network on one domain."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+from sdn_exact.errors import OptionError
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, negated
+from sdn_exact.specs.meaning.form import Form
+from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, is_record
+from sdn_exact.specs.meaning.runs import Run, derivative, largest
+from sdn_solvers.matrix import Vector
+
+
+def distance(left: Sequence[Fraction], right: Sequence[Fraction], norm: str) -> Fraction:
+    gaps = [abs(a - b) for a, b in zip(left, right, strict=True)]
+    return max(gaps) if norm == "inf" else sum(gaps, Fraction())
+
+
+def _refuse_one_hot(box: Box, index: int) -> None:
+    if any(index in group for group in box.one_hot):
+        raise OptionError(
+            f"{box.input_names[index]} is in a one-hot group, so it cannot change alone. "
+            "Choose another input, or compare the whole group with `prove fair --one-hot`."
+        )
+
+
+@dataclass(frozen=True)
+class Property(Claim):
+    network: Network
+    box: Box
+
+    def __post_init__(self) -> None:
+        for name in ("delta", "epsilon", "constant"):
+            if getattr(self, name, 0) < 0:
+                raise OptionError(f"The {name} is {exact_text(getattr(self, name))}. Give 0 or more.")
+
+    @property
+    def widths(self) -> Vector:
+        return tuple(high - low for low, high in zip(self.box.lower, self.box.upper))
+
+    def to_json(self) -> dict[str, Any]:
+        def written(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return [*map(written, value)]
+            return exact_text(value) if isinstance(value, Fraction) else value
+
+        return {"property": self.name} | {field.name: written(getattr(self, field.name)) for field in fields(self)[2:]}
+
+    def _is_pair(self, witness: Witness) -> bool:
+        return len(witness) == 2 and all(is_record(self.box, point) for point in witness)
+
+    def _output_name(self, output: int) -> str:
+        named = self.network.class_names and self.network.outputs > 1
+        return f"output {self.network.class_name(output) if named else output}"
+
+
+class _Pair:
+    """Two runs, at x and at x + d, for every d between `lower` and `upper` that keeps both in the domain."""
+
+    def __init__(self, network: Network, box: Box, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> None:
+        size, bits = len(box), {index for group in box.one_hot for index in group}
+        whole = sorted(bits.union(box.integer))
+        marked = [*whole, *(size + index for index in whole)]
+        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper], None, marked, box.one_hot))
+        start, self.step = circuit.variables[:size], circuit.variables[size:]
+        end = [x + d for x, d in zip(start, self.step)]
+        self.shown = start, end
+        inside = [circuit.at_least(form) for x, a, b in zip(end, box.lower, box.upper) for form in (x - a, -x + b)]
+        inside += [circuit.at_least(end[index]) for index in sorted(bits)]
+        self.given = circuit.every([*inside, circuit.one_hot(box.one_hot, end)])
+        self.first, self.second = Run(circuit, network, start), Run(circuit, network, end)
+        self.second.tie_to(self.first)
+        self.changes = [after - before for before, after in zip(self.first.outputs, self.second.outputs)]
+
+    @staticmethod
+    def within(network: Network, box: Box, reaches: Sequence[Fraction]) -> _Pair:
+        reaches = [min(reach, high - low) for reach, low, high in zip(reaches, box.lower, box.upper, strict=True)]
+        return _Pair(network, box, [-reach for reach in reaches], reaches)
+
+    def exceeding(self, excess: Form) -> Query:
+        return Query.exceeding(self.circuit, self.given, excess, self.shown)
+
+
+class _Tangent:
+    """One run at x, and its derivative along each direction between `lower` and `upper`. Integers count as reals."""
+
+    def __init__(self, network: Network, box: Box, lower: Sequence[int], upper: Sequence[int]) -> None:
+        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper]))
+        self.shown = point, direction = circuit.variables[: len(box)], circuit.variables[len(box) :]
+        self.changes, self.given = derivative(circuit, point, direction, Run(circuit, network, point).outputs)
+
+    @staticmethod
+    def along(network: Network, box: Box, index: int) -> _Tangent:
+        axis = [int(i == index) for i in range(len(box))]
+        return _Tangent(network, box, axis, axis)
+
+    def exceeding(self, excess: Form) -> Query:
+        return Query.exceeding(self.circuit, self.given, excess, self.shown)
+
+
+@dataclass(frozen=True)
+class MonotoneClaim(Property):
+    name = "monotone"
+    input: int
+    output: int
+    increasing: bool
+
+    def __post_init__(self) -> None:
+        _refuse_one_hot(self.box, self.input)
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return (JACOBIAN, COMPOSITION) if self.network.continuous else (COMPOSITION,)
+
+    def queries(self, route: str) -> Iterator[Query]:
+        if route == JACOBIAN:
+            runs: _Tangent | _Pair = _Tangent.along(self.network, self.box, self.input)
+        else:
+            reaches = [width * (index == self.input) for index, width in enumerate(self.widths)]
+            runs = _Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
+        yield runs.exceeding(runs.changes[self.output] * (-1 if self.increasing else 1))
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        if not self._is_pair(witness):
+            return False
+        moved = [index for index, (a, b) in enumerate(zip(*witness)) if a != b]
+        before, after = (self.network.evaluate_exact(point)[self.output] for point in sorted(witness))
+        return moved == [self.input] and (after < before if self.increasing else after > before)
+
+    def __str__(self) -> str:
+        verb = "lowers" if self.increasing else "raises"
+        return f"raising {self.box.input_names[self.input]} never {verb} {self._output_name(self.output)}"
+
+
+@dataclass(frozen=True)
+class _NearbyClaim(Property):
+    """A claim about inputs at most `delta` apart on each axis. If `relative`, that is a share of the axis's width."""
+
+    delta: Fraction
+    relative: bool
+
+    @property
+    def reaches(self) -> Vector:
+        return tuple(self.delta * (width if self.relative else 1) for width in self.widths)
+
+    def _is_pair(self, witness: Witness) -> bool:
+        return super()._is_pair(witness) and all(abs(a - b) <= r for a, b, r in zip(*witness, self.reaches))
+
+    def nearby(self) -> str:
+        size = f"{exact_text(100 * self.delta)}% of its range" if self.relative else exact_text(self.delta)
+        return f"changing each input by at most {size}"
+
+
+@dataclass(frozen=True)
+class RobustClaim(_NearbyClaim):
+    name = "robust"
+    epsilon: Fraction
+
+    def queries(self, route: str) -> Iterator[Query]:
+        for output in range(self.network.outputs):  # A fall is a rise with the two inputs exchanged.
+            pair = _Pair.within(self.network, self.box, self.reaches)
+            yield pair.exceeding(pair.changes[output] - self.epsilon)
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        if not self._is_pair(witness):
+            return False
+        before, after = map(self.network.evaluate_exact, witness)
+        return distance(before, after, "inf") > self.epsilon
+
+    def __str__(self) -> str:
+        return f"{self.nearby()} changes no output by more than {exact_text(self.epsilon)}"
+
+
+@dataclass(frozen=True)
+class RobustOrAbstainClaim(_NearbyClaim):
+    name = "robust-or-abstain"
+    abstain: int | None
+
+    @property
+    def about_values(self) -> bool:
+        return False
+
+    def queries(self, route: str) -> Iterator[Query]:
+        labels = [label for label in range(self.network.classes) if label != self.abstain]
+        pair = _Pair.within(self.network, self.box, self.reaches)
+        circuit, later = pair.circuit, [*map(pair.second.has_class, labels)]
+        goal = circuit.some(
+            circuit.every([pair.first.has_class(label), circuit.some(later[position + 1 :])])
+            for position, label in enumerate(labels[:-1])
+        )
+        yield Query(circuit, pair.given, goal, pair.shown)
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        return self._is_pair(witness) and len({*map(self.network.classify_exact, witness)} - {self.abstain}) == 2
+
+    def __str__(self) -> str:
+        if self.abstain is None:
+            return f"{self.nearby()} never changes the class (no class abstains)"
+        return f"{self.nearby()} never changes the class, but to or from {self.network.class_name(self.abstain)}"
+
+
+@dataclass(frozen=True)
+class LipschitzClaim(Property):
+    name = "lipschitz"
+    constant: Fraction
+    norm: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.norm not in ("1", "inf"):
+            raise OptionError(
+                f"The norm is {self.norm!r:.20}. Give 1 or inf; for the 2-norm, `sdn-exact lipschitz` computes bounds."
+            )
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        return (JACOBIAN, COMPOSITION) if self.network.continuous else (COMPOSITION,)
+
+    def queries(self, route: str) -> Iterator[Query]:
+        return self._derivatives() if route == JACOBIAN else self._differences()
+
+    def _derivatives(self) -> Iterator[Query]:
+        """The 1-norm of a Jacobian is reached along an axis, and its ∞-norm in one row."""
+        if self.norm == "1":
+            for index in self.box.free:
+                tangent = _Tangent.along(self.network, self.box, index)
+                yield tangent.exceeding(_length(tangent.circuit, tangent.changes, "1") - self.constant)
+        else:
+            reaches = [int(width > 0) for width in self.widths]
+            for output in range(self.network.outputs):
+                tangent = _Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
+                yield tangent.exceeding(tangent.changes[output] - self.constant)
+
+    def _differences(self) -> Iterator[Query]:
+        for output in range(self.network.outputs if self.norm == "inf" else 1):
+            pair = _Pair.within(self.network, self.box, self.widths)
+            change = pair.changes[output] if self.norm == "inf" else _length(pair.circuit, pair.changes, "1")
+            yield pair.exceeding(change - _length(pair.circuit, pair.step, self.norm) * self.constant)
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        if not self._is_pair(witness):
+            return False
+        before, after = map(self.network.evaluate_exact, witness)
+        return distance(before, after, self.norm) > self.constant * distance(witness[0], witness[1], self.norm)
+
+    def __str__(self) -> str:
+        return (
+            f"the outputs move at most {exact_text(self.constant)} times as far as the inputs, in the {self.norm}-norm"
+        )
+
+
+def _length(circuit: Circuit, vector: Sequence[Form], norm: str) -> Form:
+    sizes = [circuit.hinge(entry, -1) for entry in vector]
+    return largest(circuit, sizes) if norm == "inf" else Form.sum(sizes)
+
+
+@dataclass(frozen=True)
+class FairClaim(Property):
+    """The `sensitive` inputs take each of `values` in turn. With `share`, the runs need only share a largest output."""
+
+    name = "fair"
+    sensitive: tuple[int, ...]
+    values: tuple[Vector, ...]
+    share: bool
+
+    def __post_init__(self) -> None:
+        box = self.box
+        if len(set(self.values)) < 2 or len(set(self.sensitive)) < len(self.sensitive):
+            raise OptionError("Fairness compares two different values or more. List each value, or input, once.")
+        if len(self.sensitive) == 1:
+            _refuse_one_hot(box, self.sensitive[0])
+        if any(set(group) & set(self.sensitive) and not set(group) >= set(self.sensitive) for group in box.one_hot):
+            raise OptionError("The one-hot inputs are not all in the same one_hot group of the domain. Give one group.")
+        for index, value in (pair for values in self.values for pair in zip(self.sensitive, values, strict=True)):
+            if not box.lower[index] <= value <= box.upper[index] or (index in box.integer and value % 1):
+                raise OptionError(
+                    f"The domain does not let {box.input_names[index]} be {exact_text(value)}. "
+                    "Leave that value out, or widen the domain."
+                )
+
+    @property
+    def about_values(self) -> bool:
+        return False
+
+    def queries(self, route: str) -> Iterator[Query]:
+        for values in [self.values] if self.share else pairwise(self.values):
+            circuit = Circuit(self._others())
+            shown = tuple(self._with(circuit.variables, [*map(Form.number, value)]) for value in values)
+            runs = [Run(circuit, self.network, point) for point in shown]
+            for earlier, later in pairwise(runs):
+                later.tie_to(earlier)
+            yield Query(circuit, TRUE, self._disagreement(circuit, runs), shown)
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        if not witness or any(len(point) != len(self.box) for point in witness):
+            return False
+        copies = [tuple(self._with(witness[0], value)) for value in self.values]
+        if not set(witness) <= set(copies) or not is_record(self._others(), copies[0]):
+            return False
+        if not self.share:
+            return len({*map(self.network.classify_exact, witness)}) > 1
+        return not set.intersection(*map(self._winners, witness))
+
+    def _winners(self, point: Vector) -> set[int]:
+        outputs = self.network.evaluate_exact(point)
+        scores = (Fraction(), *outputs) if len(outputs) == 1 else outputs
+        best = min(scores) if self.network.argmin else max(scores)
+        return {label for label, score in enumerate(scores) if score == best}
+
+    def _disagreement(self, circuit: Circuit, runs: Sequence[Run]) -> Condition:
+        labels = range(self.network.classes)
+        if self.share:
+            return circuit.every(circuit.some(run.is_beaten(label) for run in runs) for label in labels)
+        return circuit.some(circuit.every([runs[0].has_class(c), negated(runs[1].has_class(c))]) for c in labels)
+
+    def _others(self) -> Box:
+        """Return the domain with the sensitive inputs at their first value."""
+        box, first = self.box, self.values[0]
+        return Box(self._with(box.lower, first), self._with(box.upper, first), None, box.integer, box.one_hot)
+
+    def _with(self, point: Sequence[Any], value: Sequence[Any]) -> list[Any]:
+        changes = dict(zip(self.sensitive, value, strict=True))
+        return [changes.get(index, entry) for index, entry in enumerate(point)]
+
+    def __str__(self) -> str:
+        names = [self.box.input_names[index] for index in self.sensitive]
+        choice = f"{names[0]} among {', '.join(exact_text(value) for value, *_ in self.values)}"
+        choice = choice if len(names) == 1 else f"which of {', '.join(names)} is 1"
+        return f"changing {choice} " + ("always leaves a winner in common" if self.share else "never changes the class")

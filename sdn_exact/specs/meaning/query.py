@@ -1,0 +1,98 @@
+"""What every specification compiles to, and what it must provide."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, ClassVar
+
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.specs.meaning.circuit import Circuit, Condition
+from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_solvers.matrix import Vector
+
+Witness = tuple[Vector, ...]
+COMPOSITION, JACOBIAN = "composition", "jacobian"
+
+
+@dataclass(frozen=True)
+class Query:
+    """Is there a point of the circuit's box where `given` and `goal` hold?
+
+    `shown` holds the vectors that a person is shown at such a point. If the goal is that one form exceeds a threshold,
+    `excess` is (node, s), where s · (that node's test) is the form less the threshold.
+    """
+
+    circuit: Circuit
+    given: Condition
+    goal: Condition
+    shown: tuple[Sequence[Form], ...]
+    excess: tuple[int, Fraction] | None = None
+
+    @staticmethod
+    def exceeding(circuit: Circuit, given: Condition, excess: Form, shown: tuple[Sequence[Form], ...]) -> Query:
+        node, scale = circuit.watch(excess)
+        return Query(circuit, given, circuit.nodes[node].positive, shown, (node, scale))
+
+    def inputs(self, point: Sequence[Fraction]) -> Vector:
+        """Return the values of the circuit's inputs at a point of its box."""
+        pairs = zip(self.circuit.variables, point, strict=True)
+        return tuple((x - form[ONE]) / form[index] for form, x in pairs for index in form.variables)
+
+    def vectors(self, inputs: Sequence[Fraction]) -> Witness:
+        """Return `shown` at values of the circuit's inputs."""
+        return tuple(tuple(form.at(inputs) for form in vector) for vector in self.shown)
+
+
+class Claim(ABC):
+    """A specification, with its names resolved, about one network on one domain."""
+
+    name: ClassVar[str]
+    network: Network
+    box: Box
+
+    @property
+    def routes(self) -> tuple[str, ...]:
+        """The ways to prove the claim, fastest first. The last one is complete."""
+        return (COMPOSITION,)
+
+    @property
+    def witness_box(self) -> Box:
+        """The box that each point of a witness lies in."""
+        return self.box
+
+    @property
+    def about_values(self) -> bool:
+        """Whether the claim could change under a final Sigmoid or Softmax."""
+        return True
+
+    @abstractmethod
+    def queries(self, route: str) -> Iterator[Query]:
+        """Yield the cases of a route. If none of them has a point, the claim holds."""
+
+    @abstractmethod
+    def is_violated_by(self, witness: Witness) -> bool:
+        """Decide by exact evaluation, without any circuit."""
+
+    def inputs(self, witness: Witness) -> Witness:
+        """Return the network inputs that a witness stands for."""
+        return witness
+
+    @abstractmethod
+    def to_json(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def __str__(self) -> str: ...
+
+
+def is_record(box: Box, point: Sequence[Fraction]) -> bool:
+    """Decide whether a point lies in the box, with whole numbers and one-hot groups where it asks for them."""
+    return (
+        len(point) == len(box)
+        and box.contains(point)
+        and all(point[i].denominator == 1 for i in box.integer)
+        and all(sorted(point[i] for i in group) == [0] * (len(group) - 1) + [1] for group in box.one_hot)
+    )

@@ -1,0 +1,207 @@
+"""The greatest 2-norm of a network's Jacobian over its cells: best-first search, pruned by interval Jacobians."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from fractions import Fraction
+from itertools import count, pairwise
+
+import numpy as np
+
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.specs.engine.relaxation import Relaxation
+from sdn_exact.specs.engine.tasks import Method, Open, Problem, narrowed
+from sdn_exact.specs.engine.wiring import rounded
+from sdn_exact.specs.meaning.branch import Branch
+from sdn_exact.specs.meaning.circuit import TRUE, Circuit
+from sdn_exact.specs.meaning.form import Form
+from sdn_exact.specs.meaning.query import Query, Witness
+from sdn_exact.specs.meaning.runs import Run
+from sdn_exact.work import Work
+from sdn_solvers.matrix import Array, Matrix, Vector
+
+_ALLOWANCE = 2.0**-30  # far above the rounding of any product of matrices that fits in memory
+_UNDERFLOW = 2.0**-250
+_SQUARINGS = 5
+_ROOT_BITS = 80
+_DIVE_EVERY = 200
+
+
+class SpectralSearch:
+    """`lower` and `upper` enclose the greatest norm at any time. `tangent` is a point and a direction for `lower`."""
+
+    def __init__(self, network: Network, box: Box) -> None:
+        self.box = box
+        self.circuit = circuit = Circuit(Box(box.lower, box.upper))
+        self.outputs = Run(circuit, network, circuit.variables).outputs
+        self.problem = Problem(Query.exceeding(circuit, TRUE, Form.number(1), ()))
+        self.lower = self._settled = Fraction()
+        self.tangent: Witness | None = None
+        self._widths = [2 * half for half in box.half_widths]
+        # Floats see the outputs and the widths in units that keep them in range.
+        tallest = max((abs(output[v]) for output in self.outputs for v in output.variables), default=Fraction(1))
+        self._unit = tallest / min(self._widths, default=1)
+        self._stretch = np.array([_float(min(self._widths) / width) for width in self._widths])
+        self._last = np.array(
+            [[_float(output[v] / tallest) for v in range(len(circuit.nodes))] for output in self.outputs]
+        )
+        self._waiting: list[tuple[float, int, Open, int]] = []
+        self._order = count()
+        self._queue(Open.of(Branch.root(self.problem.query), Method.FLOATS))
+
+    @property
+    def upper(self) -> Fraction:
+        return max([self._settled, *(Fraction(-entry[0]) * self._unit for entry in self._waiting[:1])])
+
+    def run(self, work: Work) -> None:
+        with work.bar("search", "branches") as advance:
+            for turn in count():
+                if not self._waiting or Fraction(-self._waiting[0][0]) * self._unit <= self.lower:
+                    return
+                _, _, branch, condition = self._waiting[0]
+                children = self._children(branch, condition)
+                if turn % _DIVE_EVERY == 0:
+                    self._dive(children)
+                for child in children:
+                    heapq.heappush(self._waiting, child)
+                heapq.heappop(self._waiting)  # Last, so that `upper` is right whenever the search is interrupted.
+                advance(1)
+
+    def _queue(self, branch: Open) -> None:
+        self._waiting += self._bounded(branch, math.inf)
+
+    def _dive(self, children: list[tuple[float, int, Open, int]]) -> None:
+        """Follow the higher bounds down to one cell, so that a search stopped early has a lower bound."""
+        while children:
+            children = self._children(*min(children)[2:])
+
+    def _children(self, branch: Open, condition: int) -> list[tuple[float, int, Open, int]]:
+        if condition == TRUE:
+            self._measure(branch)
+            return []
+        children = []
+        for truth in (1, -1):
+            known = branch.known.copy()
+            known[condition >> 1] = truth
+            children += self._bounded(branch._replace(known=known), branch.promise)
+        return children
+
+    def _bounded(self, wide: Open, ceiling: float) -> list[tuple[float, int, Open, int]]:
+        """Return the branch with a bound on its norm and the sign to split it on, unless it is empty."""
+        branch = narrowed(self.problem, wide)
+        if branch is None:
+            return []
+        bound, condition = self._interval_norm(branch)
+        bound = min(bound, ceiling)
+        return [(-bound, next(self._order), branch._replace(promise=bound), condition)]
+
+    def _interval_norm(self, branch: Open) -> tuple[float, int]:
+        """Enclose the Jacobian as middle ± radius, from the outputs back to the inputs."""
+        wiring = self.problem.wiring
+        truths = branch.known[wiring.switches >> 1] * (1 - 2 * (wiring.switches & 1))
+        sides = np.repeat(np.column_stack([branch.upper > 0, (branch.lower < 0) | (branch.upper <= 0)]), 2, axis=1)
+        possible = sides & (truths >= 0)
+        low, high = np.where(possible, wiring.slopes, np.inf).min(1), np.where(possible, wiring.slopes, -np.inf).max(1)
+        middle, radius = self._last.copy(), np.zeros_like(self._last)
+        for start, stop in reversed([*pairwise(wiring.blocks.tolist())]):
+            block, weights = slice(start, stop), wiring.weights[start:stop, :start]
+            ends = [
+                (middle[:, block] + side * radius[:, block]) * slope[block] for side in (1, -1) for slope in (low, high)
+            ]
+            least, most = np.minimum.reduce(ends), np.maximum.reduce(ends)
+            middle[:, :start] += (least + most) / 2 @ weights
+            radius[:, :start] += ((most - least) / 2 + _ALLOWANCE * np.maximum(most, -least)) @ abs(weights)
+        sizes, inputs = abs(middle) + radius, len(self._widths)
+        middle, radius = middle[:, :inputs] * self._stretch, radius[:, :inputs] * self._stretch + _UNDERFLOW
+        bound = min(_norm_above(abs(middle) + radius), _norm_above(middle) + _norm_above(radius))
+        return bound, self._next_sign(branch, (high > low) * (sizes.sum(axis=0) + _UNDERFLOW))
+
+    def _next_sign(self, branch: Open, doubts: Array) -> int:
+        """Choose the most influential open node of the first block that has one. A door needs all of its signs."""
+        wiring = self.problem.wiring
+        signs = np.flatnonzero(wiring.is_read & (wiring.node >= 0) & (branch.known == 0))
+        if len(signs):
+            return 2 * int(signs[0])
+        if not doubts.any():
+            return TRUE
+        stop = wiring.blocks[wiring.blocks.searchsorted(np.flatnonzero(doubts)[0], side="right")]
+        return 2 * int(wiring.positive[np.argmax(doubts[:stop] * abs(wiring.weights[:stop]).sum(axis=1))])
+
+    def _measure(self, leaf: Open) -> None:
+        """Take a cell's exact Jacobian into account, if the cell has an interior."""
+        bounds = [0.0] * len(self._widths) + leaf.lower[len(self._widths) :].tolist(), leaf.upper.tolist()
+        relaxation = Relaxation(Branch(self.circuit, *bounds, leaf.known.tolist()))
+        inside = relaxation.interior_point()
+        if inside is None or not self._widths:
+            return
+        forms = [output.substituted(relaxation.values) for output in self.outputs]
+        jacobian = Matrix.of([[2 * form[i] / width for i, width in enumerate(self._widths)] for form in forms])
+        lower, upper, direction = spectral_norm(jacobian)
+        self._settled = max(self._settled, upper)
+        if lower > self.lower:
+            steps = dict(zip(self.box.free, direction))
+            point = tuple(form.at(relaxation.inputs(inside)) for form in self.circuit.variables)
+            self.lower, self.tangent = lower, (point, tuple(steps.get(i, Fraction()) for i in range(len(point))))
+
+
+def _float(value: Fraction) -> float:
+    return rounded(*value.as_integer_ratio())
+
+
+def _norm_above(matrix: Array) -> float:
+    """Bound a float matrix's 2-norm by the Frobenius norm of a high power of its Gram matrix."""
+    bound = abs(matrix).max(initial=0.0)
+    if not bound:
+        return 0.0
+    power = (matrix if len(matrix) <= matrix.shape[1] else matrix.T) / bound
+    for squarings in range(1, _SQUARINGS + 2):
+        power = power @ power.T
+        size = math.sqrt((power * power).sum())
+        power, bound = power / size, bound * size ** (0.5**squarings)
+    return float(bound) * (1 + _ALLOWANCE)
+
+
+def spectral_norm(matrix: Matrix) -> tuple[Fraction, Fraction, Vector]:
+    """Return exact bounds on the 2-norm, and a direction that the matrix stretches by at least the lower one."""
+    largest = max(map(abs, matrix.numerators.flat))
+    if not largest:
+        return Fraction(), Fraction(), ()
+    left = np.linalg.svd(Matrix(matrix.numerators, largest).floats, full_matrices=False)[0][:, 0]
+    guesses = [matrix.T @ Matrix.from_floats(np.round(left / abs(left).max() * 2.0**bits)) for bits in (4, 52)]
+    square, direction = max(
+        ((_squared(matrix @ v) / _squared(v), v) for v in guesses if v.numerators.any()), key=lambda g: g[0]
+    )
+    gram, above = matrix @ matrix.T if len(matrix) <= matrix.shape[1] else matrix.T @ matrix, square
+    while not _is_semidefinite(np.eye(len(gram), dtype=object) * above - gram.fractions()):
+        above += max(15 * (above - square), square / 2**_ROOT_BITS)
+    return (
+        _root(square)[0],
+        _root(above)[1],
+        tuple(Matrix(direction.numerators, max(map(abs, direction.numerators))).fractions()),
+    )
+
+
+def _squared(vector: Matrix) -> Fraction:
+    return Fraction(int(vector.numerators @ vector.numerators), vector.denominator**2)
+
+
+def _is_semidefinite(matrix: Array) -> bool:
+    while len(matrix):
+        pivot, row = matrix[0, 0], matrix[0, 1:]
+        if pivot < 0 or (pivot == 0 and row.any()):
+            return False
+        matrix = matrix[1:, 1:] - np.outer(row, row) / (pivot or Fraction(1))
+    return True
+
+
+def _root(square: Fraction) -> tuple[Fraction, Fraction]:
+    """Return close bounds on a square root, which are equal if it is rational."""
+    numerator, denominator = square.as_integer_ratio()
+    top, bottom = math.isqrt(numerator), math.isqrt(denominator)
+    if (top * top, bottom * bottom) == (numerator, denominator):
+        return Fraction(top, bottom), Fraction(top, bottom)
+    unit = Fraction(2) ** ((numerator.bit_length() - denominator.bit_length()) // 2 - _ROOT_BITS)
+    below = math.isqrt(math.floor(square / unit**2))
+    return below * unit, (below + 1) * unit

@@ -1,0 +1,214 @@
+"""Specifications as users state them. `on` resolves one against a network and a domain."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.model.box import Box, exact_vector
+from sdn_exact.model.names import index_of
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import Number, exact
+from sdn_exact.specs.expressions import Formula, Tape, all_of
+from sdn_exact.specs.meaning.circuit import Circuit
+from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_exact.specs.meaning.program import ProgramClaim
+from sdn_exact.specs.meaning.properties import (
+    FairClaim,
+    LipschitzClaim,
+    MonotoneClaim,
+    RobustClaim,
+    RobustOrAbstainClaim,
+)
+from sdn_exact.specs.meaning.query import Claim
+
+
+class Specification(ABC):
+    @abstractmethod
+    def on(self, network: Network, domain: Box | None) -> Claim: ...
+
+
+def nearness(delta: Number) -> tuple[Fraction, bool]:
+    """Read a distance, and whether it is a share such as `"4%"`."""
+    if isinstance(delta, str) and delta.strip().endswith("%"):
+        return exact(delta.strip()[:-1], "The delta") / 100, True
+    return exact(delta, "The delta"), False
+
+
+def norm_name(norm: Any) -> str:
+    return {math.inf: "inf", 1: "1", 2: "2", "∞": "inf", "infinity": "inf"}.get(norm, str(norm).strip().lower())
+
+
+@dataclass(frozen=True)
+class Monotone(Specification):
+    """Raising one input, with the others unchanged, never lowers an output; or never raises it."""
+
+    input: int | str
+    output: int | str = 0
+    increasing: bool = True
+
+    def on(self, network: Network, domain: Box | None) -> MonotoneClaim:
+        box, names = network.box(domain), network.class_names if network.outputs > 1 else None
+        places = (
+            index_of(self.input, box.names, len(box), "input"),
+            index_of(self.output, names, network.outputs, "output"),
+        )
+        return MonotoneClaim(network, box, *places, bool(self.increasing))
+
+
+@dataclass(frozen=True)
+class Robust(Specification):
+    """Inputs at most `delta` apart on every axis have outputs at most `epsilon` apart. `delta` may be like `"4%"`."""
+
+    delta: Number
+    epsilon: Number
+
+    def on(self, network: Network, domain: Box | None) -> RobustClaim:
+        return RobustClaim(network, network.box(domain), *nearness(self.delta), exact(self.epsilon, "The epsilon"))
+
+
+@dataclass(frozen=True)
+class RobustOrAbstain(Specification):
+    """Inputs at most `delta` apart have one class, unless either has the class `abstain`."""
+
+    delta: Number
+    abstain: int | str | None = None
+
+    def on(self, network: Network, domain: Box | None) -> RobustOrAbstainClaim:
+        label = None if self.abstain is None else index_of(self.abstain, network.class_names, network.classes, "class")
+        return RobustOrAbstainClaim(network, network.box(domain), *nearness(self.delta), label)
+
+
+@dataclass(frozen=True)
+class Lipschitz(Specification):
+    """‖f(x) - f(x′)‖ <= constant · ‖x - x′‖, in the norm 1 or "inf"."""
+
+    constant: Number
+    norm: Any = "inf"
+
+    def on(self, network: Network, domain: Box | None) -> LipschitzClaim:
+        return LipschitzClaim(network, network.box(domain), exact(self.constant, "The constant"), norm_name(self.norm))
+
+
+@dataclass(frozen=True)
+class Fair(Specification):
+    """The class is the same for each of the `values` of `input`, or whichever of the inputs `one_hot` is 1.
+
+    With `ties="share"` the runs need only have a largest output in common.
+    """
+
+    input: int | str | None = None
+    values: Sequence[Number] | None = None
+    one_hot: Any = None
+    ties: str = "class"
+
+    def on(self, network: Network, domain: Box | None) -> FairClaim:
+        box = network.box(domain)
+        if self.ties not in ("class", "share"):
+            raise OptionError(f"ties is {self.ties!r:.40}. Give 'class' or 'share'.")
+        if self.input is not None and self.values is not None and self.one_hot is None:
+            sensitive = [index_of(self.input, box.names, len(box), "input")]
+            values: list[Any] = [(value,) for value in dict.fromkeys(exact_vector(self.values, "A sensitive value"))]
+        elif self.input is None and self.values is None and self.one_hot is not None:
+            sensitive = box.indices(self.one_hot)
+            values = [tuple(Fraction(index == hot) for index in sensitive) for hot in sensitive]
+        else:
+            raise OptionError("Name the sensitive attribute one way: --input with --values, or else --one-hot.")
+        return FairClaim(network, box, tuple(sensitive), tuple(values), self.ties == "share")
+
+
+@dataclass(frozen=True)
+class Never(Specification):
+    """No input of the domain makes `formula(x, y)` hold, where y are the outputs at x. This is what VNN-LIB asks."""
+
+    formula: Callable[[Any, Any], Any]
+
+    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+        box, tape = network.box(domain), Tape(network.inputs)
+        violation = self.formula(tape.variables, tape.call(network, tape.variables, under_test=True))
+        return ProgramClaim(network, box, box, tape.program(violation))
+
+
+@dataclass(frozen=True)
+class Always(Specification):
+    """Every input of the domain makes `formula(x, y)` hold, where y are the outputs at x."""
+
+    formula: Callable[[Any, Any], Any]
+
+    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+        return Never(lambda x, y: ~all_of(self.formula(x, y))).on(network, domain)
+
+
+@dataclass(frozen=True)
+class Hyperproperty(Specification):
+    """A neural-network-defined hyperproperty: Sat(x¹…xᵛ, f(x¹)…f(xᵛ)) >= 0 for every w in `box`, where x = In(w).
+
+    `inputs` is In: a function from w to v input vectors, or a network whose outputs are those vectors in a row.
+    `sat` is a function of the arrays (v, inputs) and (v, outputs) that gives an expression or a formula; or a network
+    with one output, which reads x¹…xᵛ and then f(x¹)…f(xᵛ).
+    """
+
+    box: Box
+    inputs: Callable[[Any], Any] | Network
+    sat: Callable[[Any, Any], Any] | Network
+
+    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+        if domain is not None or not isinstance(self.box, Box):
+            raise DomainError(
+                "A hyperproperty has its own Box W. Give that as its first argument, and no other domain."
+            )
+        for part in (self.inputs, self.sat):
+            if isinstance(part, Network) and part.dropped:
+                raise OptionError(
+                    f"{part.name} ends in {part.dropped}. In and Sat must be piecewise-affine: remove it."
+                )
+        space = self.box.fitted(self.inputs.inputs if isinstance(self.inputs, Network) else len(self.box))
+        tape = Tape(len(space))
+        points = self._points(tape, network.inputs)
+        reach = _reach(ProgramClaim(network, space, space, tape.program(False)), [*map(tape.form, points.flat)])
+        outputs = np.array([tape.call(network, point, under_test=True) for point in points])
+        return ProgramClaim(network, reach, space, tape.program(self._violation(tape, points, outputs)))
+
+    def _points(self, tape: Tape, size: int) -> Any:
+        w = tape.variables
+        made = tape.call(self.inputs, w, under_test=False) if isinstance(self.inputs, Network) else self.inputs(w)
+        points = np.array(made, dtype=object)
+        if not points.size or points.size % size or (points.ndim > 1 and points.shape[1:] != (size,)):
+            raise OptionError(f"In gives values of shape {points.shape}. Give whole vectors of {size} inputs each.")
+        return points.reshape(-1, size)
+
+    def _violation(self, tape: Tape, points: Any, outputs: Any) -> Any:
+        sat = self.sat
+        value = (
+            tape.call(sat, [points, outputs], under_test=False) if isinstance(sat, Network) else sat(points, outputs)
+        )
+        if np.size(value) != 1:
+            raise OptionError(f"Sat gives {np.size(value)} values. Give one: join them with sx.minimum or sx.all_of.")
+        [value] = np.array(value, dtype=object).flat
+        return ~all_of(value) if isinstance(value, Formula | bool) else Formula(">", -tape.form(value))
+
+
+def _reach(claim: ProgramClaim, points: Sequence[Form]) -> Box:
+    """Return a box that holds every input that In makes, by interval arithmetic. Results give it as their domain."""
+    circuit = Circuit(claim.space)
+    values, _ = claim.build(circuit)
+    ranges = [(Fraction(), Fraction(top)) for top in circuit.tops]
+
+    def ends(form: Form) -> list[Fraction]:
+        return [
+            form[ONE] + sum(pick(form[i] * end for end in ranges[i]) for i in form.variables) for pick in (min, max)
+        ]
+
+    for node in circuit.nodes[circuit.inputs :]:
+        sides = [(z, node.rising if z > 0 else node.falling) for z in ends(node.form)]
+        reached = [Fraction(), *(z * slope for z, side in sides for slope in (side.first, side.second))]
+        ranges.append((min(reached), max(reached)))
+    bounds = np.array([ends(form.substituted(values)) for form in points]).reshape(-1, claim.network.inputs, 2)
+    return claim.network.box(Box(bounds[:, :, 0].min(axis=0), bounds[:, :, 1].max(axis=0)))

@@ -1,0 +1,188 @@
+"""The three answers to a specification, each with its evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text, json_number, to_float
+from sdn_exact.model.provenance import provenance
+from sdn_exact.specs.meaning.program import ProgramClaim
+from sdn_exact.specs.meaning.query import JACOBIAN, Claim, Witness
+from sdn_exact.specs.witnesses import fails_in_floats, in_floats
+from sdn_solvers.matrix import Vector
+
+if TYPE_CHECKING:
+    from sdn_exact.proofs.proof import Proof
+
+_SHOWN_ROWS = 24
+_LONGEST_EXACT = 26
+
+
+def shown(value: Fraction) -> str:
+    """Write a number exactly if that is short, and otherwise rounded and marked as such."""
+    text = exact_text(value)
+    return text if len(text) <= _LONGEST_EXACT else f"≈{to_float(value):.12g}"
+
+
+def setting(network: Network, box: Box) -> list[str]:
+    """Return the lines that end every summary."""
+    kinds = [f"{len(box.integer)} integer inputs"] * bool(box.integer) + [f"{len(box.one_hot)} one-hot groups"] * bool(
+        box.one_hot
+    )
+    kinds += [f"a slice with {len(box) - len(box.free)} inputs fixed"] * (len(box.free) < len(box))
+    domain = f"Domain {box}" + (f" ({', '.join(kinds)})" if kinds else "")
+    return [f"Network {network.name}. {domain}. Decision rule: {network.decision_rule}.", *network.caveats]
+
+
+@dataclass(frozen=True)
+class Runs:
+    """Exact inputs of a network, with what it answers."""
+
+    network: Network = field(repr=False)
+    names: tuple[str, ...] = field(repr=False)
+    inputs: Witness
+
+    @cached_property
+    def outputs(self) -> tuple[Vector, ...]:
+        return tuple(map(self.network.evaluate_exact, self.inputs))
+
+    @cached_property
+    def classes(self) -> tuple[int, ...]:
+        return tuple(map(self.network.classify_exact, self.inputs))
+
+    def rows(self) -> list[list[str]]:
+        """Return the runs side by side: a heading, each input, each output and the class. * marks inputs that differ."""
+        network = self.network
+        labels = network.class_names if network.class_names and network.outputs > 1 else range(network.outputs)
+        inputs = [[name + " *" * (len(set(row)) > 1), *map(shown, row)] for name, *row in zip(self.names, *self.inputs)]
+        outputs = [[f"output {label}", *map(shown, row)] for label, *row in zip(labels, *self.outputs)]
+        heading = ["", *(f"run {number + 1}" for number in range(len(self.inputs)))]
+        return [heading, *inputs, *outputs, ["class", *map(network.class_name, self.classes)]]
+
+    def to_json(self) -> dict[str, Any]:
+        return {"input_names": list(self.names), "outputs": _texts(self.outputs), "classes": list(self.classes)}
+
+    def __str__(self) -> str:
+        rows, count = self.rows(), len(self.names)
+        inputs = rows[1 : count + 1]
+        if count > _SHOWN_ROWS:
+            kept = sorted(sorted(range(count), key=lambda i: not inputs[i][0].endswith(" *"))[:_SHOWN_ROWS])
+            inputs = [*(inputs[i] for i in kept), [f"… {count - _SHOWN_ROWS} more in --json", *[""] * len(self.inputs)]]
+        rows = [rows[0], *inputs, *rows[count + 1 :]]
+        widths = [max(map(len, column)) for column in zip(*rows)]
+        return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
+    return [[*map(exact_text, vector)] for vector in vectors]
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """`verdict` is "holds", "violated" or "undecided"."""
+
+    verdict: ClassVar[str]
+    claim: Claim
+
+    def to_json(self) -> dict[str, Any]:
+        stated = {"claim": str(self.claim), "specification": self.claim.to_json()}
+        return (
+            provenance(self.claim.network, self.claim.box) | stated | {"verdict": self.verdict, "counterexample": None}
+        )
+
+    def _details(self) -> list[str]:
+        raise NotImplementedError
+
+    def _proof(self, records: Callable[[], Iterable[dict[str, Any]]]) -> Proof:
+        from sdn_exact.proofs.proof import Proof
+
+        stated = {"kind": "specification", "specification": self.claim.to_json(), "verdict": self.verdict}
+        return Proof(self.claim.network, self.claim.box, stated, records, str(self))
+
+    def __str__(self) -> str:
+        heading = f"{self.verdict.upper()}: {self.claim}."
+        return "\n".join([heading, *self._details(), *setting(self.claim.network, self.claim.box)])
+
+    __repr__ = __str__
+
+    def __bool__(self) -> bool:
+        """True only for `holds`, so that `assert sx.prove(...)` means what it says."""
+        return self.verdict == "holds"
+
+
+@dataclass(frozen=True, repr=False)
+class Holds(Verdict):
+    verdict = "holds"
+    route: str
+    steps: Callable[[], Iterable[dict[str, Any]]]
+
+    @property
+    def proof(self) -> Proof:
+        def records() -> Iterable[dict[str, Any]]:
+            yield {"route": self.route}
+            yield from self.steps()
+
+        return self._proof(records)
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"route": self.route}
+
+    def _details(self) -> list[str]:
+        how = "from the derivative on every cell" if self.route == JACOBIAN else "by branch and bound"
+        return [f"Proved {how}, for the whole domain, boundaries and ties included."]
+
+
+@dataclass(frozen=True, repr=False)
+class Violated(Verdict):
+    """`witness` is the point of the box W for a hyperproperty, and otherwise the counterexample itself."""
+
+    verdict = "violated"
+    witness: Witness
+
+    @cached_property
+    def runs(self) -> Runs:
+        return Runs(self.claim.network, self.claim.box.input_names, self.claim.inputs(self.witness))
+
+    @property
+    def counterexample(self) -> Witness:
+        return self.runs.inputs
+
+    @cached_property
+    def fails_in_floats(self) -> bool:
+        """Whether the claim also fails when the model runs on these inputs in its own float type."""
+        return fails_in_floats(self.claim, self.witness)
+
+    @property
+    def proof(self) -> Proof:
+        return self._proof(lambda: [{"witness": _texts(self.witness)}])
+
+    def to_json(self) -> dict[str, Any]:
+        network = self.claim.network
+        outputs = [[*map(json_number, in_floats(network, point))] for point in self.counterexample]
+        replay = {"dtype": network.dtype, "violated": self.fails_in_floats, "outputs": outputs}
+        evidence = {"counterexample": _texts(self.counterexample), "witness": _texts(self.witness), "replay": replay}
+        return super().to_json() | evidence | self.runs.to_json()
+
+    def _details(self) -> list[str]:
+        is_apart = isinstance(self.claim, ProgramClaim) and self.witness != self.counterexample
+        replay = "it fails there too" if self.fails_in_floats else "rounding hides this violation; it is exact"
+        place = [f"At w = ({', '.join(map(shown, self.witness[0]))}):"] * is_apart
+        return [*place, str(self.runs), f"Replayed in {self.claim.network.dtype}: {replay}."]
+
+
+@dataclass(frozen=True, repr=False)
+class Undecided(Verdict):
+    verdict = "undecided"
+    reason: str
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | {"reason": self.reason}
+
+    def _details(self) -> list[str]:
+        return [f"No counterexample and no proof yet. {self.reason}"]
