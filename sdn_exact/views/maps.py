@@ -1,0 +1,166 @@
+"""The picture of a map: the whole window, close-ups of what is marked on it, and a key."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sdn_exact.errors import OptionError
+from sdn_exact.model.box import Box
+from sdn_exact.model.numbers import to_float
+from sdn_exact.views.marks import Mark
+from sdn_exact.views.painting import Painter, badge_style
+from sdn_exact.views.picture import PLAIN, Picture, printable
+from sdn_exact.views.samples import Samples, read_samples
+from sdn_exact.views.scene import MAP_SECONDS, Scene
+from sdn_exact.views.style import INK, MUTED, class_color
+from sdn_exact.views.subjects import Subject, mark_name
+
+Key = dict[tuple[int, str], Artist]
+CloseUp = tuple[Mark, Scene, bool]  # and whether it lies in another slice than the map
+
+_LEFT, _SIDE, _GAP, _CAPTION, _FOOT = 0.85, 5.0, 0.25, 0.42, 0.22  # inches
+_STRIP = 1.3
+_MOST_CLOSE_UPS = 12
+_WORTH_A_CLOSE_UP = 0.6  # of the map's side
+
+
+def draw_map(
+    subject: Subject,
+    *,
+    domain: Box | None = None,
+    inputs: Any = None,
+    through: Any = None,
+    data: Any = None,
+    labels: Any = None,
+    graph: bool = False,
+    close_ups: int = 4,
+    title: str | None = None,
+    timeout: float | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    if not isinstance(close_ups, int) or not 0 <= close_ups <= _MOST_CLOSE_UPS:
+        raise OptionError(f"close_ups is {close_ups!r}. Give a whole number from 0 to {_MOST_CLOSE_UPS}.")
+    box, marks = subject.network.box(subject.domain if domain is None else domain), list(subject.marks)
+    focus = (
+        subject.mark_for(through) if through is not None else next((m for m in marks if box.contains(m.point)), None)
+    )
+    if focus and focus not in marks:
+        marks.insert(0, focus)
+    scene = subject.scene(box, focus, inputs, timeout)
+    samples = None if data is None else read_samples(data, labels, scene)
+    if ax is not None:
+        _paint(ax, scene, marks, samples, graph)
+        ax.set_title(printable(subject.title if title is None else title), size=10, **PLAIN)
+        return ax.figure  # type: ignore[return-value]
+    sliced = len(scene.inputs) < len(box.free)
+    notes = [
+        subject.note,
+        scene.caption(box, mark_name(focus)) + " The data is projected onto it." * bool(samples and sliced),
+    ]
+    chosen = [mark for mark in marks if mark.subject is not None and box.contains(mark.point)]
+    near = _close_ups(subject, box, scene, chosen, close_ups, inputs, timeout or MAP_SECONDS / 4)
+    return _compose(subject.title if title is None else title, notes, scene, marks, near, samples, graph)
+
+
+def _close_ups(
+    subject: Subject, box: Box, scene: Scene, marks: Sequence[Mark], most: int, inputs: Any, seconds: float
+) -> list[CloseUp]:
+    """A mark that is off the map gets a slice of its own. One that is large on the map needs no close-up."""
+    near: list[CloseUp] = []
+    for mark in marks[: 2 * most]:
+        if len(near) < most:
+            own = scene if mark.is_on(scene) else subject.scene(box, mark, inputs, seconds)
+            window = mark.close_up(own)
+            share = min(close / whole for close, whole in zip(window.half_widths, own.window.half_widths))
+            if share < _WORTH_A_CLOSE_UP or own is not scene:
+                near.append((mark, subject.scene(window, None, own.inputs, seconds), own is not scene))
+    return near
+
+
+def _compose(
+    title: str,
+    notes: list[str],
+    scene: Scene,
+    marks: Sequence[Mark],
+    near: list[CloseUp],
+    samples: Samples | None,
+    graph: bool,
+) -> Picture:
+    columns, small = math.ceil(len(near) / 2), _SIDE / 2 - _CAPTION - _FOOT / 2 - 0.05
+    width = _LEFT + _SIDE + columns * (small + _GAP + 0.1) + _GAP + 0.25 * (not near)
+    per_row = int(width / 1.3) // (1 + graph)
+    entries = min(len(np.unique(scene.labels)), 12) * (1 + bool(samples)) + 4 * bool(marks) + 2 * graph
+    picture = Picture(width, _SIDE + 0.7 + 0.22 * math.ceil(entries / per_row), title, notes)
+    height = _SIDE if len(scene.inputs) == 2 else _STRIP
+    key = _paint(picture.panel(_LEFT, _SIDE - height, _SIDE, height), scene, marks, samples, graph)
+    if len(scene.inputs) == 1:
+        _paint_outputs(picture.panel(_LEFT, 0, _SIDE, _SIDE - height - 0.12), scene)
+    for place, (mark, close, elsewhere) in enumerate(near):
+        row, column = divmod(place, columns)
+        left, top = _LEFT + _SIDE + _GAP + 0.1 + column * (small + _GAP + 0.1), row * (_SIDE - small - _CAPTION)
+        painter = Painter(picture.panel(left, top + _CAPTION, small, small), close, units=False)
+        painter.ground()
+        if samples and not elsewhere:
+            painter.samples(samples)
+        painter.marks([mark], badges=False)
+        key |= painter.key
+        _caption(picture, left, top, mark)
+        picture.write(left, top + _CAPTION + small + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)
+    if key:
+        picture.key(_SIDE + 0.52, [(key[entry], entry[1]) for entry in sorted(key, key=lambda e: e[0])], per_row)
+    return picture
+
+
+def _paint(axes: Axes, scene: Scene, marks: Sequence[Mark], samples: Samples | None, graph: bool) -> Key:
+    painter = Painter(axes, scene)
+    painter.ground()
+    if samples:
+        painter.samples(samples)
+    if graph and scene.survey:
+        painter.graph(scene.survey.edges())
+    painter.marks(marks)
+    if not graph:
+        painter.class_names()
+    return painter.key
+
+
+def _caption(picture: Picture, left: float, top: float, mark: Mark) -> None:
+    first, _, second = mark.caption.rpartition("\n") if "\n" in mark.caption else ("close-up", "", "")
+    if mark.badge:
+        picture.write(left + 0.1, top + 0.09, mark.badge, ha="center", **badge_style(mark))
+    indent = left + 0.3 * bool(mark.badge)
+    picture.write(indent, top + 0.02, printable(first, 31), size=8, color=INK)
+    picture.write(indent, top + 0.19, second, size=8, color=MUTED)
+
+
+def _window_text(scene: Scene, elsewhere: bool) -> str:
+    size = " × ".join(f"{to_float(2 * axis.half_width):.2g}" for axis in scene.axes) + " wide" * (len(scene.axes) == 1)
+    names = " × ".join(printable(axis.name, 10) for axis in scene.axes)
+    return (f"own slice, {names}: {size}" if elsewhere else f"window {size}") + ("" if scene.survey else ", sampled")
+
+
+def _paint_outputs(axes: Axes, scene: Scene) -> None:
+    """With one free input, there is room for the outputs themselves. Each is straight on a cell, and may jump."""
+    network, ends = scene.network, scene.mosaic.points[:, 0].reshape(-1, 4)[:, :2]
+    thirds = ends @ np.array([[2, 1], [1, 2]]) / 3
+    near, far = (network.evaluate(scene.window.from_cube_floats(column[:, None])) for column in thirds.T)
+    axes.set_xlim(scene.axes[0].ends)
+    across = np.interp(np.column_stack([ends, ends[:, 1]]).ravel(), (-1, 1), scene.axes[0].ends)
+    values = np.stack([2 * near - far, 2 * far - near, np.full_like(near, np.nan)], axis=1).reshape(len(across), -1)
+    for output, curve in enumerate(values.T):
+        color = INK if network.outputs == 1 else class_color(output)
+        axes.add_line(Line2D(across, curve, color=INK, linewidth=3.2, solid_capstyle="round", zorder=2))
+        axes.add_line(Line2D(across, curve, color=color, linewidth=2, solid_capstyle="round", zorder=3))
+    if network.outputs == 1:
+        axes.axhline(0, color=MUTED, linewidth=0.8)
+    axes.autoscale(axis="y")
+    axes.tick_params(labelbottom=False)
+    axes.set_ylabel("output" + "s" * (network.outputs > 1), color=INK, size=10)

@@ -1,0 +1,142 @@
+"""What a map points out: a finding, a component, a region or one input; and the window that shows it closely."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.atlas.region import Region
+from sdn_exact.geometry.keys import span
+from sdn_exact.geometry.parts import Part
+from sdn_exact.model.box import Box
+from sdn_exact.views.scene import Scene, magnitude
+from sdn_solvers.matrix import Array, Vector
+
+_FLOATS_SUFFICE = 1e-3  # of the square's side; the vertices are within 1e-6
+_MARGIN = Fraction(5, 4)
+_MOST_STRETCH = 50
+_NONE = np.empty(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class Mark:
+    """`kind` is "island", "protrusion", "region" or "input". `ball` holds the two corners of a limiting ball."""
+
+    badge: str
+    kind: str
+    caption: str
+    point: Vector
+    subject: Part | Region | None = None
+    ball: tuple[Vector, Vector] | None = None
+
+    def cells(self, scene: Scene) -> Array:
+        """Return the cells of a map that belong to the marked set."""
+        survey, subject = scene.survey, self.subject
+        if survey is None or subject is None:
+            return _NONE
+        if isinstance(subject, Part) and subject.survey is survey and subject.cells is not None:
+            return subject.cells
+        keys = [subject.key] if isinstance(subject, Region) else subject.survey.keys[subject.regions].tolist()
+        cells = np.flatnonzero(np.isin(scene.owners, [row for key in keys for row in span(survey.keys, key)]))
+        if isinstance(subject, Region) or not len(cells) or subject.whole:
+            return cells
+        # A cell is convex and lies in one region, so one inner point tells which piece it belongs to.
+        inner = (tuple(sum(axis) / len(axis) for axis in zip(*scene.exact_corners(cell))) for cell in cells[:, None])
+        return cells[[*map(subject.contains, inner)]]
+
+    def is_on(self, scene: Scene) -> bool:
+        """Whether the marked input lies in a map's window, and not merely above or below a slice."""
+        return scene.window.contains(self.point)
+
+    def extent(self, scene: Scene) -> list[tuple[Fraction, Fraction]]:
+        """Return, for each axis, the range that the set takes up on a map that holds its point."""
+        cells, corners = self.cells(scene), [self.point]
+        if len(cells):
+            points = scene.mosaic.points[scene.mosaic.corners(cells)]
+            if np.ptp(points, axis=0).min() < _FLOATS_SUFFICE:
+                corners += scene.exact_corners(cells)
+            else:
+                order = np.argsort(scene.inputs)
+                corners += [
+                    scene.window.from_cube([*map(Fraction, end[order])]) for end in (points.min(0), points.max(0))
+                ]
+        return [(min(corner[i] for corner in corners), max(corner[i] for corner in corners)) for i in scene.inputs]
+
+    def close_up(self, scene: Scene) -> Box:
+        """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver."""
+        extent = self.extent(scene)
+        shares = _shares(extent, scene)
+        if 0 < _MOST_STRETCH * min(shares) < max(shares):
+            shares = [share * (4 if share < max(shares) else 1) for share in shares]
+        else:
+            if self.ball:  # On a slice, the set may be far smaller than its ball.
+                whole = [(self.ball[0][i], self.ball[1][i]) for i in scene.inputs]
+                extent = whole if max(_shares(whole, scene)) <= 3 * max(shares) or not any(shares) else extent
+            shares = [max(_shares(extent, scene)) or Fraction(1, 20)] * len(shares)
+        ranges = {
+            i: _range((low + high) / 2, _MARGIN * share * axis.half_width, scene.window.lower[i], scene.window.upper[i])
+            for i, (low, high), share, axis in zip(scene.inputs, extent, shares, scene.axes)
+        }
+        return scene.window.narrow(ranges)
+
+
+def _shares(extent: Sequence[tuple[Fraction, Fraction]], scene: Scene) -> list[Fraction]:
+    return [(high - low) / (2 * axis.half_width) for (low, high), axis in zip(extent, scene.axes)]
+
+
+def _range(center: Fraction, reach: Fraction, lower: Fraction, upper: Fraction) -> tuple[Fraction, Fraction]:
+    """Return a range with few binary digits, which are quicker to cut, moved to lie between two bounds."""
+    step = Fraction(2) ** (magnitude(reach) - 6)
+    width = min(2 * round(reach / step) * step, upper - lower)
+    low = max(lower, min(round(center / step) * step - width / 2, upper - width))
+    return low, low + width
+
+
+def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
+    """Number findings from 1, as the summary does."""
+    return [component_mark(finding, str(number)) for number, finding in enumerate(findings, 1)]
+
+
+def component_mark(component: Component, badge: str = "") -> Mark:
+    part, ball, name = component.part, component.ball, component.network.class_name(component.label)
+    box = part.survey.forms.box
+    if isinstance(component, Finding):
+        kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
+        caption = f"{finding_kind(component)} of class {name}\n{finding_size(component)}"
+    else:
+        from sdn_exact.geometry.witnesses import inner_ball
+
+        kind, scales, size, caption = "region", box.half_widths, ball.radius, f"component of class {name}"
+        point = inner_ball(next(part.questions()), box, scales).center
+    if ball.center is None or size is None:
+        return Mark(badge, kind, caption, point, part)
+    center = box.to_cube([*map(Fraction, ball.center)])
+    low, high = (
+        box.from_cube([c + sign * Fraction(size) / scale for c, scale in zip(center, scales)]) for sign in (-1, 1)
+    )
+    return Mark(badge, kind, caption, point, part, (low, high))
+
+
+def region_mark(region: Region, badge: str = "") -> Mark:
+    return Mark(badge, "region", repr(region)[1:-1], region.witness, region)
+
+
+def finding_kind(finding: Finding) -> str:
+    return finding.kind if finding.evidence == "proved" else f"estimated {finding.kind}"
+
+
+def finding_radius(finding: Finding) -> str:
+    ball, text = finding.ball, finding.thresholds.length_text
+    return (
+        f"≤ {text(ball.size_bounds[1])}" if ball.size is None else "≈ " * (ball.basis == "estimated") + text(ball.size)
+    )
+
+
+def finding_size(finding: Finding) -> str:
+    return f"radius {finding_radius(finding)}" + (
+        "" if finding.share is None else f", share {float(finding.share):.2g}"
+    )

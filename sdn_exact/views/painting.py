@@ -1,0 +1,225 @@
+"""Paint a scene, and what lies on it, onto matplotlib axes."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, PathPatch, Rectangle
+from matplotlib.path import Path
+from matplotlib.patheffects import withStroke
+from matplotlib.transforms import Affine2D
+
+from sdn_exact.views.marks import Mark
+from sdn_exact.views.picture import PLAIN, printable
+from sdn_exact.views.samples import Samples
+from sdn_exact.views.scene import NO_CLASS, Scene
+from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color
+from sdn_solvers.matrix import Array
+
+MOST_BADGES = 12
+_SHAPES = "o^sDvP<X>p"
+_HALO = [withStroke(linewidth=2.5, foreground=PAPER)]
+_HATCHES = {"island": "...", "protrusion": "////", "region": "////"}
+_RINGED_BELOW = 0.06  # Like the next, in the square [-1, 1]².
+_BADGE_DISTANCE = 0.13
+_NAMED_AREA = 0.06
+_MOST_KEYED_CLASSES = 12
+
+
+class Painter:
+    """Paints in the square [-1, 1]². With `units`, the axes count in the inputs' own units, so users can add to them.
+
+    `key` collects an entry for each kind of thing that was painted.
+    """
+
+    def __init__(self, axes: Axes, scene: Scene, units: bool = True) -> None:
+        self.axes, self.scene, self.mosaic = axes, scene, scene.mosaic
+        self.key: dict[tuple[int, str], Artist] = {}
+        self._taken = [np.empty((0, 2))]
+        ends = [*(axis.ends for axis in scene.axes if units), (-1, 1), (-1, 1)][:2]
+        scale = Affine2D().scale(*(high / 2 - low / 2 for low, high in ends))
+        self.square = scale.translate(*(high / 2 + low / 2 for low, high in ends)) + axes.transData
+        axes.set(xlim=ends[0], ylim=ends[1])
+        for index, side in enumerate((axes.xaxis, axes.yaxis)):
+            if units and index < len(scene.axes):
+                side.set_label_text(printable(scene.axes[index].title), color=INK, size=10, **PLAIN)
+            else:
+                side.set_ticks([])
+
+    def ground(self) -> None:
+        """Fill the classes, and draw the borders of regions and of classes."""
+        labels, present = self.scene.labels, np.unique(self.scene.labels).tolist()
+        for label in present:
+            self._fill(np.flatnonzero(labels == label), facecolor=class_color(label))
+            if label != NO_CLASS and len(present) <= _MOST_KEYED_CLASSES:
+                self.key[0, self._name(label)] = Patch(facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5)
+        crowding = max(1.0, len(self.mosaic) / 400) ** -0.25
+        self._stroke(self.mosaic.borders(self.scene.owners), edgecolor=INK, alpha=0.3, linewidth=0.6 * crowding)
+        self._stroke(self.mosaic.borders(labels), edgecolor=INK, linewidth=1.1)
+
+    def class_names(self) -> None:
+        """Name each large class in place, away from what is already there."""
+        mosaic, labels = self.mosaic, self.scene.labels
+        along = self._along(mosaic.borders(labels))
+        for label in np.unique(labels[labels != NO_CLASS]).tolist():
+            cells = np.flatnonzero(labels == label)
+            if (area := mosaic.areas[cells]).sum() > _NAMED_AREA:
+                spots = mosaic.centers[cells[np.searchsorted(area.cumsum(), np.linspace(0, 0.999, 200) * area.sum())]]
+                others = mosaic.centers[labels != label]
+                obstacles = np.vstack([*self._taken, along, others[:: 1 + len(others) // 2000]])
+                room = np.minimum(_clearance(spots, obstacles), 1 - abs(spots).max(1))
+                text, style = printable(self._name(label), 20), {"size": 10, "style": "italic", "color": INK}
+                self._write(spots[room.argmax()], text, path_effects=_HALO, **style)
+
+    def samples(self, samples: Samples) -> None:
+        places, labels = samples.on(self.scene)
+        size = float(np.clip(9000 / (len(places) + 1), 3, 22))
+        for label in np.unique(labels).tolist():
+            color = PAPER if label == NO_CLASS else class_color(label)
+            style = {"marker": _SHAPES[max(label, 0) % len(_SHAPES)], "mfc": color, "mec": INK, "mew": 0.09 * size**0.5}
+            self._dots(places[labels == label], markersize=size**0.5, zorder=2.5, **style)
+            if labels.max() < _MOST_KEYED_CLASSES:
+                name = "data" if label == NO_CLASS else f"data: {self._name(label)}"
+                self.key[1, name] = Line2D([], [], linestyle="", markersize=5, **style)
+
+    def graph(self, edges: Array) -> None:
+        """Draw each region as a node in its largest cell, and the edges between them."""
+        cells = self.mosaic.largest(self.scene.owners)
+        self.key |= paint_graph(self.axes, self.mosaic.centers[cells], self.scene.labels[cells], edges, self.square)
+
+    def marks(self, marks: Sequence[Mark], badges: bool = True) -> None:
+        """Outline the marks that meet the map. The first few also get their ball, their witness and a badge."""
+        shown = [(mark, cells) for mark in marks if len(cells := mark.cells(self.scene)) or mark.is_on(self.scene)]
+        spots = [self._spot(mark, cells) for mark, cells in shown]
+        self._taken += [np.array(spots).reshape(-1, 2)]
+        self._taken += [self._along(self.mosaic.outline(cells)) for _, cells in shown[:MOST_BADGES]]
+        for rank, ((mark, cells), spot) in enumerate(zip(shown, spots)):
+            color, prominent = MARKS[mark.kind], rank < MOST_BADGES
+            points = self.mosaic.points[self.mosaic.corners(cells)]
+            tiny = not len(cells) or np.ptp(points, axis=0).max() < _RINGED_BELOW
+            self._outline(mark, cells, prominent)
+            if tiny and mark.kind != "input":
+                ring = {"markersize": 15 if prominent else 7, "mfc": "none", "mec": color, "mew": 1.5}
+                self._dots(spot[None], marker="o", zorder=4, clip_on=False, **ring)
+            if prominent and mark.ball and not tiny:
+                self._ball(mark, mark.ball)
+            if prominent and mark.is_on(self.scene):
+                self._witness(mark, spot, tiny)
+            if prominent and badges and mark.badge:
+                self._badge(mark, spot)
+
+    def _outline(self, mark: Mark, cells: Array, prominent: bool) -> None:
+        color = MARKS[mark.kind]
+        if len(cells):
+            self._fill(cells, facecolor="none", edgecolor=(color, 0.35), hatch=_HATCHES[mark.kind], zorder=2)
+            self._stroke(self.mosaic.outline(cells), edgecolor=color, linewidth=1.8 if prominent else 0.9, zorder=3)
+        if mark.kind in ("island", "protrusion"):
+            self.key[2, mark.kind] = Patch(facecolor="none", edgecolor=color, hatch=_HATCHES[mark.kind], linewidth=1.4)
+
+    def _ball(self, mark: Mark, corners: Sequence[Any]) -> None:
+        style: dict[str, Any] = {"linestyle": (0, (4, 2.5)), "linewidth": 1.0}
+        self._rectangle(*map(self.scene.place, corners), edgecolor=MARKS[mark.kind], **style)
+        self.key[3, "limiting ball"] = Line2D([], [], color=INK, **style)
+
+    def _witness(self, mark: Mark, spot: Array, tiny: bool) -> None:
+        style = {"marker": "o", "mfc": MARKS[mark.kind], "mec": PAPER, "mew": 0.9}
+        is_input = mark.kind == "input"
+        self._dots(spot[None], markersize=8 if is_input else 4 if tiny else 5.5, zorder=5, clip_on=False, **style)
+        if not is_input:
+            self.key[4, "witness"] = Line2D([], [], linestyle="", markersize=6, **style | {"mfc": INK})
+
+    def _badge(self, mark: Mark, spot: Array) -> None:
+        turns = math.pi / 4 + np.arange(12) * math.pi / 6
+        ring = np.column_stack([np.cos(turns), np.sin(turns)])
+        places = spot + _BADGE_DISTANCE * np.vstack([ring, 1.8 * ring])
+        room = np.minimum(_clearance(places, np.vstack(self._taken)), 0.65 * _BADGE_DISTANCE)
+        place = places[np.where(abs(places).max(1) < 0.94, room, -1).argmax()]
+        self._taken.append(place[None])
+        color = MARKS[mark.kind]
+        self.axes.add_line(Line2D(*np.transpose([spot, place]), transform=self.square, color=color, lw=0.9, zorder=4))
+        self._write(place, mark.badge, **badge_style(mark))
+
+    def _spot(self, mark: Mark, cells: Array) -> Array:
+        if mark.is_on(self.scene):
+            return self.scene.place(mark.point)
+        return self.mosaic.centers[cells[self.mosaic.areas[cells].argmax()]]
+
+    def _along(self, chosen: Array) -> Array:
+        """Return points along some segments, for labels to keep away from."""
+        ends = self.mosaic.points[self.mosaic.segments[chosen]]
+        points = np.linspace(ends[:, 0], ends[:, 1], 17, axis=1).reshape(-1, 2)
+        return points[:: 1 + len(points) // 2000]
+
+    def _name(self, label: int) -> str:
+        network = self.scene.network
+        return network.class_name(label) if network.class_names else f"class {label}"
+
+    def _fill(self, cells: Array, **style: Any) -> None:
+        # As one path, so that no seam shows between the cells.
+        corners = self.mosaic.corners(cells)
+        first = corners == self.mosaic.starts[self.mosaic.owners[corners]]
+        ends = np.append(np.flatnonzero(first)[1:], len(corners))
+        codes = np.insert(np.where(first, Path.MOVETO, Path.LINETO), ends, Path.CLOSEPOLY)
+        points = np.insert(self.mosaic.points[corners], ends, self.mosaic.points[corners[first]], axis=0)
+        self.axes.add_artist(PathPatch(Path(points, codes), transform=self.square, linewidth=0, snap=False, **style))
+
+    def _stroke(self, chosen: Array, **style: Any) -> None:
+        self.axes.add_artist(_lines(self.mosaic.points[self.mosaic.segments[chosen]], self.square, **style))
+
+    def _rectangle(self, low: Array, high: Array, **style: Any) -> None:
+        if len(self.scene.axes) == 1:
+            low, high = np.array([low[0], -2]), np.array([high[0], 2])
+        low, high = np.clip([low, high], -2, 2)
+        self.axes.add_artist(Rectangle(tuple(low), *high - low, transform=self.square, fill=False, zorder=3, **style))
+
+    def _dots(self, places: Array, **style: Any) -> None:
+        self.axes.add_artist(Line2D(*places.T, transform=self.square, linestyle="", **style))
+
+    def _write(self, place: Array, text: str, **style: Any) -> None:
+        self.axes.text(*place, s=text, transform=self.square, ha="center", va="center", zorder=6, **PLAIN, **style)
+
+
+def badge_style(mark: Mark) -> dict[str, Any]:
+    """Islands' badges are round, and the others square."""
+    shape = "circle,pad=0.25" if mark.kind == "island" else "round,pad=0.3,rounding_size=0.15"
+    box = {"boxstyle": shape, "facecolor": MARKS[mark.kind], "edgecolor": PAPER, "linewidth": 0.8}
+    return {"size": 8.5, "weight": "bold", "color": PAPER, "bbox": box}
+
+
+def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> dict[tuple[int, str], Artist]:
+    """Draw a classification graph, and return the entries of its key."""
+    scale, within = max(1.0, len(nodes) / 150) ** -0.4, labels[edges[:, 0]] == labels[edges[:, 1]]
+    kinds = {
+        "edge within a class": (within, INK, "-"),
+        "edge between classes": (~within, MARKS["island"], (0, (2, 1.5))),
+    }
+    key: dict[tuple[int, str], Artist] = {}
+    for name, (chosen, color, dashes) in kinds.items():
+        if chosen.any():
+            style = {"edgecolor": color, "linestyle": dashes, "alpha": 0.75, "capstyle": "butt", "zorder": 3}
+            axes.add_artist(_lines(nodes[edges[chosen]], transform, linewidth=0.8 * scale, **style))
+            key[5, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
+    for label in np.unique(labels).tolist():
+        dot = {
+            "marker": _SHAPES[max(label, 0) % len(_SHAPES)],
+            "mfc": class_color(label),
+            "mec": INK,
+            "mew": 0.7 * scale,
+        }
+        axes.add_artist(Line2D(*nodes[labels == label].T, transform=transform, ls="", ms=6 * scale, zorder=4, **dot))
+    return key
+
+
+def _lines(segments: Array, transform: Any, **style: Any) -> PathPatch:
+    path = Path(segments.reshape(-1, 2), np.tile([Path.MOVETO, Path.LINETO], len(segments)))
+    return PathPatch(path, transform=transform, fill=False, snap=False, **{"capstyle": "round"} | style)
+
+
+def _clearance(places: Array, obstacles: Array) -> Array:
+    return np.linalg.norm(places[:, None] - obstacles, axis=2).min(1, initial=2)

@@ -1,0 +1,80 @@
+"""Figures that need no display, and leave matplotlib's backend and settings alone."""
+
+from __future__ import annotations
+
+import io
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from PIL import Image
+
+from sdn_exact.files import PathLike, replacing
+from sdn_exact.views.style import INK, MUTED, PAPER
+
+PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
+"""For every text that may hold a user's name, so that `$` and `\\` stay what they are."""
+
+_MARGIN, _TITLE_LINE, _NOTE_LINE = 0.22, 0.27, 0.19  # inches
+
+
+class Picture(Figure):
+    """A matplotlib figure that shows itself in a notebook. It is laid out in inches, from the top left of its body."""
+
+    def __init__(self, width: float, height: float, title: str = "", notes: Sequence[str] = ()) -> None:
+        titles = textwrap.wrap(printable(title, 200), int(9 * width))
+        lines = [line for note in notes for line in textwrap.wrap(printable(note, 400), int(13.5 * width))]
+        self._top = _MARGIN + _TITLE_LINE * len(titles) + _NOTE_LINE * len(lines) + 0.1 * bool(titles or lines)
+        super().__init__(figsize=(width, height + self._top), dpi=100, facecolor=PAPER, layout="none")
+        top = _MARGIN - self._top
+        for row, line in enumerate(titles):
+            self.write(_MARGIN, top + _TITLE_LINE * row, line, size=12.5, weight="bold", color=INK)
+        for row, line in enumerate(lines):
+            self.write(_MARGIN, top + _TITLE_LINE * len(titles) + _NOTE_LINE * row, line, size=9, color=MUTED)
+
+    def at(self, left: float, top: float) -> tuple[float, float]:
+        return left / self.get_figwidth(), 1 - (self._top + top) / self.get_figheight()
+
+    def write(self, left: float, top: float, text: str, **style: Any) -> None:
+        self.text(*self.at(left, top), text, va="top", **PLAIN, **style)
+
+    def panel(self, left: float, top: float, width: float, height: float) -> Axes:
+        size = width / self.get_figwidth(), height / self.get_figheight()
+        axes = self.add_axes((*self.at(left, top + height), *size), facecolor=PAPER)
+        axes.tick_params(labelsize=8.5, colors=MUTED, length=3)
+        axes.grid(False)
+        axes.spines[:].set(color=MUTED, linewidth=0.8)
+        return axes
+
+    def key(self, top: float, entries: Sequence[tuple[Artist, str]], columns: int) -> None:
+        """Add a legend."""
+        place = {"loc": "upper left", "bbox_to_anchor": self.at(_MARGIN, top), "ncols": columns, "frameon": False}
+        add_legend(self, entries, columnspacing=1.4, handlelength=1.4, handletextpad=0.5, labelcolor=INK, **place)
+
+    def _repr_png_(self) -> bytes:
+        """Few colours keep a stored notebook small."""
+        full, small = io.BytesIO(), io.BytesIO()
+        self.savefig(full, format="png", dpi=100, facecolor=PAPER)
+        Image.open(full).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(small, "png")
+        return small.getvalue()
+
+
+def add_legend(parent: Figure | Axes, entries: Sequence[tuple[Artist, str]], **settings: Any) -> None:
+    # The texts go in afterwards, since matplotlib hides a label that starts with an underscore.
+    legend = parent.legend([handle for handle, _ in entries], ["-"] * len(entries), fontsize=9, **settings)
+    for text, (_, label) in zip(legend.get_texts(), entries):
+        text.set(text=printable(label, 24), **PLAIN)
+
+
+def printable(text: str, most: int = 60) -> str:
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def save(figure: Figure, path: PathLike) -> None:
+    with replacing(path) as scratch:
+        figure.savefig(scratch, format=Path(path).suffix[1:].lower(), dpi=150, facecolor=PAPER)

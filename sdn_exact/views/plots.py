@@ -1,0 +1,39 @@
+"""`result.plot()`. matplotlib is loaded only when something is drawn."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from sdn_exact.errors import FileError, OptionError
+from sdn_exact.files import PathLike, writable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
+
+
+def check_picture_path(path: PathLike) -> None:
+    """Refuse a path that no picture can be written to, before any long work."""
+    if writable(path).suffix.lower() not in _SUFFIXES:
+        raise FileError(
+            f"Cannot tell what kind of picture {path} should be. End its name with .png, .svg, .pdf or .jpg."
+        )
+
+
+def plot(result: Any, path: PathLike | None = None, **settings: Any) -> Figure:
+    """Return a result's picture, and write it to `path` if one is given. docs/exploring.md lists the settings."""
+    from sdn_exact.views.maps import draw_map
+    from sdn_exact.views.picture import save
+    from sdn_exact.views.subjects import subject_of
+
+    if path is not None:
+        check_picture_path(path)
+    known = [*inspect.signature(draw_map).parameters][1:]
+    if unknown := [name for name in settings if name not in known]:
+        raise OptionError(f"plot has no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
+    figure = draw_map(subject_of(result), **settings)
+    if path is not None:
+        save(figure, path)
+    return figure
