@@ -71,12 +71,12 @@ class Fitter:
             loss, logits = self._loss(inputs, labels)
             self.optimizer.step(loss)
             total += loss.item() * len(rows)
-            correct += np.count_nonzero(logits.detach().numpy().argmax(1) == labels.numpy())
+            correct += int((logits.detach().numpy().argmax(1) == labels.numpy()).sum())
         arrays = [parameter.detach().numpy().copy() for parameter in self.module.parameters()]
         if not math.isfinite(total) or not all(np.isfinite(array).all() for array in arrays):
             raise OptionError(f"Training diverged in epoch {number}. Lower the learning rate.")
         measured, snapshot = self._validate(), cache(partial(_network, self.first, self.scaling, arrays))
-        return Epoch(number, total / count, int(correct) / count, measured, time.perf_counter() - started, snapshot)
+        return Epoch(number, total / count, correct / count, measured, time.perf_counter() - started, snapshot)
 
     def _noise(self) -> Tensor:
         """Return an epoch's jitter. Batches take slices of it, since fresh noise would cost more than their step."""
@@ -133,8 +133,8 @@ class _AdamW:
         rate = self.settings.learning_rate * (1 + math.cos(math.pi * self.done / self.steps)) / 2
         self.done += 1
         with torch.no_grad():
-            state = (self.weights, gradients, self.means, self.squares, [], self.counts)
-            adamw(*state, lr=rate, weight_decay=self.settings.weight_decay, **_ADAM)  # type: ignore[call-arg]
+            state: tuple[Any, ...] = (self.weights, gradients, self.means, self.squares, [], self.counts)
+            adamw(*state, lr=rate, weight_decay=self.settings.weight_decay, **_ADAM)
 
 
 def _network(first: Network, scaling: Scaling, arrays: list[Array]) -> Network:

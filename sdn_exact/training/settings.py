@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from numbers import Integral, Real
-from typing import Any
 
 from sdn_exact.errors import OptionError
+from sdn_exact.ranges import number, whole
 
 LOSSES = ("cross-entropy", "squared")
 _DEFAULT_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 3000, 10, 1000
@@ -47,16 +46,3 @@ class Settings:
         """By default a small data set gets more epochs, since each has few steps."""
         steps = math.ceil(samples / self.batch_size)
         return self.epochs or min(max(_DEFAULT_STEPS // steps, _FEWEST_EPOCHS), _MOST_EPOCHS)
-
-
-def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
-    if not isinstance(value, Integral) or not least <= int(value) <= most:
-        span = f"{least} or more" if most == 2**63 - 1 else f"from {least} to {most:,}"
-        raise OptionError(f"{name} is {value!r:.40}. Give a whole number, {span}.")
-    return int(value)
-
-
-def number(name: str, value: Any, least: float, most: float) -> float:
-    if not isinstance(value, Real) or not least <= float(value) <= most:
-        raise OptionError(f"{name} is {value!r:.40}. Give a number from {least:g} to {most:g}.")
-    return float(value)

@@ -11,9 +11,9 @@ import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.tables import read_table
+from sdn_exact.ranges import number, whole
 from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
 from sdn_exact.training.dataset import Dataset
-from sdn_exact.training.settings import number, whole
 from sdn_exact.training.synthetic import SHAPES, synthetic
 from sdn_exact.training.tabular import Frame, from_table
 
@@ -32,7 +32,7 @@ def load_data(
     noise: float = 0.0,
     seed: int = 0,
 ) -> Dataset:
-    """Read a table, an `.npz` file, IDX files or their folder, a DataFrame, an array with `labels`, or a built-in shape.
+    """Read a table, an `.npz` file, a folder of IDX files, a DataFrame, an array with `labels`, or a built-in shape.
 
     In a table, `label` and `columns` choose the labels and the inputs. `pool` shrinks images to that many pixels a
     side, `samples` keeps that many at random, and `noise` is the chance that a label becomes another class.

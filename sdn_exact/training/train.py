@@ -12,14 +12,15 @@ import numpy as np
 from sdn_exact.errors import OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.load import load
-from sdn_exact.formats.state_dict import _activations as parse_activations
+from sdn_exact.formats.state_dict import parse_activations
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
+from sdn_exact.ranges import whole
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.results import Epoch, Training, score
-from sdn_exact.training.settings import Settings, whole
+from sdn_exact.training.settings import Settings
 from sdn_exact.training.sources import load_data
 
 HIDDEN = (12, 12)
