@@ -9,7 +9,10 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
 from sdn_exact.model.network import Network
 
-_PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".joblib", ".ckpt", ".bin")
+_PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin")
+_SKLEARN = """it is a pickle, and loading it would run its code. If you trust the file, convert it:
+    model = joblib.load({name!r})
+    sdn_exact.save(sdn_exact.from_sklearn(model), {target!r})"""
 
 
 def load(path: PathLike, *, activations: Any = None) -> Network:
@@ -25,6 +28,10 @@ def _read(file: Path, activations: Any) -> Network:
     suffix = file.suffix.lower()
     if suffix == ".safetensors":
         return read_native(file, activations)
+    with file.open("rb") as stream:
+        head = stream.read(256)
+    if suffix == ".joblib" or (suffix in _PICKLES and b"sklearn" in head):
+        raise FileError(_SKLEARN.format(name=str(file), target=str(file.with_suffix(".safetensors"))))
     if suffix in _PICKLES:
         from sdn_exact.pytorch.importing import read_checkpoint
 
@@ -39,9 +46,8 @@ def _read(file: Path, activations: Any) -> Network:
         from sdn_exact.formats.nnet import read_nnet
 
         return read_nnet(file)
-    with file.open("rb") as stream:
-        if stream.read(9)[8:] == b"{":
-            return read_native(file, activations)
+    if head[8:9] == b"{":  # safetensors under another name
+        return read_native(file)
     raise FileError(
         "its name ends in none of .onnx, .safetensors, .nnet and .pt. "
         + ("Unpack it first." if suffix in (".gz", ".zip", ".xz") else "Rename it, or convert the model to ONNX.")

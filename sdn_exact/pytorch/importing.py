@@ -25,8 +25,7 @@ _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
 _CONVERSION = """it is a pickled whole model, or damaged. Loading a pickle would run its code. If you trust the file, \
 convert it where its class is defined:
     model = torch.load({name!r}, weights_only=False)
-    sdn_exact.save(sdn_exact.from_torch(model), {target!r})
-For scikit-learn, use joblib.load and sdn_exact.from_sklearn instead."""
+    sdn_exact.save(sdn_exact.from_torch(model), {target!r})"""
 
 
 def from_torch(module: Any, example: Any = None, *, activations: Any = None) -> Network:

@@ -141,6 +141,8 @@ def test_a_lone_probability_keeps_its_one_logit(tmp_path):
         (lambda g, z: g.Relu("nothing"), "'nothing' is not computed"),
         (lambda g, z: g.Expand(z, [10**6, 10**6, 3]), "limit"),
         (lambda g, z: g.Add(z, g.ConstantOfShape([10**9, 3])), "limit"),
+        (lambda g, z: g.Split(z, axis=1, num_outputs=10**12), "limit"),
+        (lambda g, z: g.Add(z, g.MatMul(*[g.ConstantOfShape([2000, 2000])] * 2)), "limit"),
         (lambda g, z: g.Tile(z, [1, 10**12]), "limit"),
         (lambda g, z: g.Pad(z, [0, 0, 0, 2**62]), "limit"),
         (lambda g, z: g.Add(z, g.Range(0, 10**12, 1)), "limit"),

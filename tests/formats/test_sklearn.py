@@ -1,5 +1,7 @@
 """scikit-learn models, directly and through skl2onnx, against their own predictions."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -91,3 +93,9 @@ def test_what_is_not_affine_is_refused_by_name(model, message):
 def test_several_labels_a_sample_are_refused():
     with pytest.raises(sx.ModelError, match="several labels"):
         from_sklearn(MLPClassifier(**SETTINGS).fit(X, X > 1))
+
+
+def test_a_pickle_is_refused_with_the_lines_that_convert_it(tmp_path):
+    (tmp_path / "model.pkl").write_bytes(pickle.dumps(make_pipeline(LogisticRegression())))
+    with pytest.raises(sx.FileError, match=r"joblib\.load.*\n.*from_sklearn"):
+        sx.load(tmp_path / "model.pkl")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
+from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.movement import integers, unsupported
 from sdn_exact.formats.tracing import algebra, endings, windows
 from sdn_exact.formats.tracing.algebra import add, is_integer, multiply
@@ -154,6 +155,7 @@ def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Calla
 
 def _product(x: Value, axes: Sequence[int], keep: bool) -> Value:
     groups = algebra.grouped(x, axes, keep)
+    limits.within(groups.shape[-1], limits.TENSOR_RANK, "factors")  # it serves to count the entries of a shape
     return reduce(multiply, (groups[..., index] for index in range(groups.shape[-1])))
 
 

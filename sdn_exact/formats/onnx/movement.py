@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.limits import allowed_shape
+from sdn_exact.formats.limits import NODES, allowed_shape, within
 from sdn_exact.formats.onnx.schema import numpy_type
 from sdn_exact.formats.tracing import endings
 from sdn_exact.formats.tracing.algebra import common_shape, move
@@ -80,6 +80,7 @@ def concat(*parts: Value, axis: int) -> Value:
 
 
 def split(x: Value, split: Any = None, *, axis: int = 0, num_outputs: int) -> list[Value]:
+    within(num_outputs if split is None else np.size(split), NODES, "outputs")
     sizes = integers(split) or [-(-x.shape[axis] // num_outputs)] * num_outputs
     return [slice_(x, stop - size, stop, axis) for size, stop in zip(sizes, np.cumsum(sizes))]
 

@@ -80,7 +80,8 @@ def linear(x: Value, weights: Value) -> Value:
     rows = x.reshape(math.prod(shape[:-1]), weights.shape[0])
     if isinstance(rows, Traced):
         return Traced(rows.circuit, rows.circuit.linear(rows.ids, exact_matrix(weights)).reshape(shape))
-    return _constant(lambda left, right: left @ right, rows, np.asarray(weights), math.prod(shape)).reshape(shape)
+    cost = math.prod(shape) * (1 + len(weights) // 64)
+    return _constant(lambda left, right: left @ right, rows, np.asarray(weights), cost).reshape(shape)
 
 
 def dense(x: Value, weights: Value, bias: Value) -> Value:
@@ -196,9 +197,10 @@ def _swapped(x: Value, first: int = -1, second: int = -2) -> Value:
 
 def _constant(operation: Callable[[Matrix, Matrix], Matrix], a: Array, b: Array, size: int) -> Array:
     """Compute with two constants. Integers stay integers, since they serve as shapes and indices."""
+    limits.within(size * 128, limits.COMPOSING_BYTES, "bytes of exact weights to compose")
     left, right = exact_matrix(a), exact_matrix(b)
     bits = sum(max(map(int.bit_length, [m.denominator, *m.numerators.flat])) for m in (left, right))
     limits.within(bits, limits.NUMBER_BITS, "bits in a computed constant")
-    limits.within(size * (128 + bits // 4), limits.COMPOSING_BYTES, "bytes of exact weights to compose")
+    limits.within(size * bits // 4, limits.COMPOSING_BYTES, "bytes of digits in a computed constant")
     result = operation(left, right)
     return result.numerators.astype(np.int64) if is_integer(a) and is_integer(b) else result.fractions()

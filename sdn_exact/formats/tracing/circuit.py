@@ -25,6 +25,8 @@ from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.network import Affine, Layer, Network
 from sdn_solvers.matrix import Array, Matrix
 
+_STEP_BYTES = 8192  # Charged for every step, so that countless tiny ones reach the limit too.
+
 
 class NotABatch(Exception):
     """The rows of the leading dimension are mixed, or treated differently."""
@@ -161,6 +163,7 @@ class Circuit:
             raise ModelError("a tensor is empty. Check the model's shapes.") if self.samples == 1 else NotABatch
         if count * self.samples != len(groups):
             raise NotABatch
+        limits.within(count, limits.SIGNALS, "neurons in one layer")
         lanes = np.where(lanes == 0, np.arange(len(groups)) // count + 1, lanes)  # a constant suits any lane
         order = np.argsort(lanes, kind="stable")
         by_sample = forms[order].reshape(self.samples, count, groups.shape[1])
@@ -232,6 +235,7 @@ class Circuit:
         return Sparse.stack(parts)
 
     def _store(self, block: Sparse | Sequence[Ending]) -> Array:
+        self.spend(_STEP_BYTES)
         self._blocks.append(block)
         self._first_forms.append(self._first_forms[-1] + len(block))
         return np.arange(*self._first_forms[-2:])

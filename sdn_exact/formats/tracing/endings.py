@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
+from sdn_exact.formats import limits
 from sdn_exact.formats.tracing import algebra
 from sdn_exact.formats.tracing.circuit import Circuit, Ending, Traced, Value
 from sdn_exact.model.network import Network
@@ -199,6 +200,7 @@ def _sample_forms(circuit: Circuit, ids: Array) -> Array:
 
 
 def _logits(circuit: Circuit, forms: Array) -> list[int]:
+    limits.within(len(forms), limits.SIGNALS, "classes")
     for form in forms:
         if ending := circuit.ending(form):
             raise ending.misuse()
