@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
-from sdn_exact.atlas.atlas import counted
 from sdn_exact.errors import OptionError
 from sdn_exact.forecast import Forecast, forecast
 from sdn_exact.geometry.state import Limits
 from sdn_exact.geometry.survey import MEASURED_INPUTS
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Affine, Network
+from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import provenance
 
 _QUICK_WORK = 2_000_000  # regions × inputs, as for 125,000 regions of 16 inputs

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -47,8 +47,11 @@ def _estimate(forms: Forms) -> Forecast:
 
     Of the prefixes of each length a few are searched a little further, and each stands for those that are not.
     """
+    from sdn_exact.geometry.kernels import Kernels  # loads numba
+
     length, random = forms.network.first_slots[-1], np.random.default_rng(0)
-    kernels, kept = _probing_kernels(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
+    kernels, kept = Kernels(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
+    kernels.solves = _SOLVES_A_PROBE
     waiting: dict[int, list[tuple[Key, float]]] = defaultdict(list, {0: [((), 1.0)]})
     found, deadline = 0.0, None
     while waiting:
@@ -62,19 +65,6 @@ def _estimate(forms: Forms) -> Forecast:
         if waiting and (so_far > _HOPELESS or time.monotonic() > deadline):
             return Forecast(_rounded(so_far), "at_least")
     return Forecast(_rounded(found), "estimated")
-
-
-def _probing_kernels(forms: Forms, length: int) -> Any:
-    """Return the compiled search, set to hand back its prefixes after a few solves. Only now is numba loaded."""
-    from sdn_exact.geometry import descent, kernels
-
-    class Probing(kernels.Kernels):
-        def _fresh(self, *args: Any, **kwargs: Any) -> descent.Descent:
-            run = super()._fresh(*args, **kwargs)
-            run.state[descent.BUDGET] = _SOLVES_A_PROBE
-            return run
-
-    return Probing(forms, length)
 
 
 def _thinned(prefixes: list[tuple[Key, float]], kept: int, random: np.random.Generator) -> list[tuple[Key, float]]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import json
 import os
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,7 +15,7 @@ from sdn_exact.errors import DomainError, FileError, OptionError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.tables import Table, read_table
-from sdn_exact.formats.text import read_text
+from sdn_exact.formats.text import read_json, read_text
 from sdn_exact.model.box import Box, exact_vector
 from sdn_exact.model.names import folded, index_of, indices_of
 from sdn_exact.model.network import Network
@@ -69,16 +68,7 @@ def read_point(path: PathLike, network: Network, *, columns: Any = None) -> Vect
 
 
 def _json_box(file: Path, text: str) -> Box:
-    try:
-        content = json.loads(text, parse_float=Decimal, object_pairs_hook=_without_repeats)
-    except json.JSONDecodeError as error:
-        line = "".join(text.split("\n")[error.lineno - 1 : error.lineno]).strip()
-        raise FileError(
-            f"{file}, line {error.lineno}, column {error.colno} is not JSON ({error.msg}): {line!r:.60}. "
-            "JSON allows no comments, code fences or trailing commas; correct it."
-        ) from None
-    except (RecursionError, ValueError, ArithmeticError):
-        raise FileError(f"{file} is nested too deeply, or has too long a number. Write plain lists.") from None
+    content = read_json(file, text)
     if isinstance(content, dict) and isinstance(content.get("domain"), dict):
         content = content["domain"]  # an earlier result
     entries = {folded(key): value for key, value in content.items()} if isinstance(content, dict) else {}
@@ -88,15 +78,6 @@ def _json_box(file: Path, text: str) -> Box:
     if pairs and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
         return Box([low for low, _ in pairs], [high for _, high in pairs], [name.strip() for name in content])
     raise DomainError('it lacks "lower" or "upper". Write it like {"lower": [0, -1], "upper": [1, 1]}.')
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in entries:
-            raise DomainError(f"the key {key!r} appears twice. Keep one.")
-        entries[key] = value
-    return entries
 
 
 def _box_of_entries(entries: dict[str, Any]) -> Box:

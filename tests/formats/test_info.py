@@ -12,7 +12,6 @@ import pytest
 import sdn_exact as sx
 from formats.graphs import Graph
 from sdn_exact.cli.main import main
-from sdn_exact.description import info
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -25,23 +24,23 @@ def arrangement(inputs, neurons):
 
 
 def test_a_small_network_is_counted():
-    description = info(arrangement(2, 6))
+    description = sx.info(arrangement(2, 6))
     assert (description.forecast.regions, description.forecast.kind) == (1 + 6 + 15, "counted")
     assert (description.outlook, description.advice) == ("quick", [])
 
 
 def test_an_estimate_is_near_the_true_count():
-    forecast = info(arrangement(6, 20)).forecast
+    forecast = sx.info(arrangement(6, 20)).forecast
     assert forecast.kind == "estimated"
     assert forecast.regions == pytest.approx(sum(comb(20, k) for k in range(7)), rel=0.5)
 
 
 def test_a_hopeless_run_comes_with_advice_and_its_slice_is_within_reach():
     network = arrangement(40, 60)
-    assert info(network).outlook == "out_of_reach"
-    assert "--free 0,1" in repr(info(network))
-    assert info(network, network.domain.fix({"2:": 0})).outlook == "quick"
-    assert info(network, network.domain.fix({":": 0})).outlook is None
+    assert sx.info(network).outlook == "out_of_reach"
+    assert "--free 0,1" in repr(sx.info(network))
+    assert sx.info(network, network.domain.fix({"2:": 0})).outlook == "quick"
+    assert sx.info(network, network.domain.fix({":": 0})).outlook is None
 
 
 def test_the_command_shows_layers_wiring_and_caveats_without_a_domain(tmp_path, capsys):

@@ -80,7 +80,7 @@ def linear(x: Value, weights: Value) -> Value:
     rows = x.reshape(math.prod(shape[:-1]), weights.shape[0])
     if isinstance(rows, Traced):
         return Traced(rows.circuit, rows.circuit.linear(rows.ids, exact_matrix(weights)).reshape(shape))
-    cost = math.prod(shape) * (1 + len(weights) // 64)
+    cost = math.prod(shape) * (1 + weights.shape[0] // 64)
     return _constant(lambda left, right: left @ right, rows, np.asarray(weights), cost).reshape(shape)
 
 
