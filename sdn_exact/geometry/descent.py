@@ -13,7 +13,7 @@ import numpy as np
 from sdn_exact.geometry.compose import ADDED, CONTRADICTED, Composer, add_option, compose, new_composer
 from sdn_exact.geometry.tables import FIRST_OPTION, FIRST_SLOT, MENTIONS, STAGE, Tables
 from sdn_exact.model.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.compiled import inlined, kernel, part
+from sdn_solvers.compiled import inlined, kernel, merged, part
 from sdn_solvers.filtered_search import (
     CLAUSES,
     DEBTS,
@@ -100,7 +100,7 @@ def add_prefix(net: Tables, run: Descent, key: Array, length: int, facing: int) 
     return outcome
 
 
-@part
+@merged
 def compose_through(net: Tables, run: Descent, side: int, key: Array, slot: int) -> None:
     for stage in range(net.slots[slot, STAGE] + 1):
         compose(net, run.composer, run.solver.lp, side, stage, key)
@@ -117,7 +117,7 @@ def record(run: Descent, kind: int, number: int) -> None:
         run.record_keys[at, slot] = run.key[slot]
 
 
-@part
+@merged
 def decide(run: Descent, level: int, solved: int, hint: Array, outcome: int) -> int:
     """Search, given what adding the rules did. Only EMPTY writes to the tree."""
     solver, begin, debts = run.solver, run.solver.counts[TRACE], run.solver.counts[DEBTS]
@@ -222,9 +222,9 @@ def arrive(run: Descent, parts: Array, target: int) -> None:
         join(parts, run.state[AT_ANCHOR], target)
 
 
-@part
+@kernel
 def descend(net: Tables, run: Descent, targets: Array, parts: Array, root: int, anchor_option: int) -> bool:
-    """Search below `run.key[:root]`, whose frame is open. On a wall, return False at the first doubt."""
+    """Search below `run.key[:root]`, whose frame is open. Return False if the tree did not fit, or on a wall, in doubt."""
     solver, key, wall, slot = run.solver, run.key, run.state[AT_WALL], root
     while slot >= root:
         frame, stage = run.frames[slot], net.slots[slot, STAGE]
@@ -293,8 +293,8 @@ def is_spent(run: Descent) -> bool:
 
 
 @kernel
-def explore(net: Tables, run: Descent, targets: Array, parts: Array, length: int) -> bool:
-    """Record the regions below `run.key[:length]`, a prefix that is not empty. Return False if the tree did not fit."""
+def open_prefix(net: Tables, run: Descent, targets: Array, length: int) -> None:
+    """Prepare to `descend` from `run.key[:length]`, a prefix that is not empty."""
     clear(run, length, -1)
     compose_through(net, run, 0, run.key, length)
     outcome, low, high = add_prefix(net, run, run.key, length, 0), 0, len(targets)
@@ -303,4 +303,3 @@ def explore(net: Tables, run: Descent, targets: Array, parts: Array, length: int
         high = first_above(targets, low, high, slot, run.key[slot])
     open_frame(run, length, 0, low, high, outcome)
     log(run, BRANCH)
-    return descend(net, run, targets, parts, length, 0)

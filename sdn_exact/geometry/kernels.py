@@ -77,7 +77,8 @@ class Kernels:
             prefix = queue.pop()
             run.key[: len(prefix)] = prefix
             run.state[descent.RECORDS] = run.solver.counts[TRACE] = run.solver.counts[DEBTS] = 0
-            if not descent.explore(self.net, run, self.known, NO_PARTS, len(prefix)):
+            descent.open_prefix(self.net, run, self.known, len(prefix))
+            if not descent.descend(self.net, run, self.known, NO_PARTS, len(prefix), 0):
                 run = self._local.run = descent.new_descent(self.net, self.length, _RECORDS, 2 * len(run.solver.trace))
                 return Listing(listing.keys, [*listing.pending, *queue, prefix], listing.trees)
             leaves = self._settle_debts(run, None)

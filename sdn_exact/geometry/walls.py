@@ -39,7 +39,7 @@ from sdn_exact.geometry.tables import (
     Tables,
 )
 from sdn_exact.model.trees import BRANCH, FLIP, REFUTED, SKIPPED
-from sdn_solvers.compiled import inlined, kernel, part
+from sdn_solvers.compiled import inlined, kernel, merged
 from sdn_solvers.filtered_search import (
     EMPTY,
     FOUND,
@@ -75,7 +75,7 @@ def walk(
     return len(anchors)
 
 
-@part
+@merged
 def _walk_around(net: Tables, run: Descent, key: Array, targets: Array, parts: Array) -> bool:
     spans, composed = run.spans, False
     spans[0, 0], spans[0, 1] = 0, len(targets)
@@ -118,7 +118,7 @@ def _sought_option(net: Tables, run: Descent, targets: Array, parts: Array, slot
     return -1
 
 
-@part
+@merged
 def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, slot: int, beyond: int) -> bool:
     """Search the far side of the wall, and return False if floats cannot settle it."""
     solver, wall, stage = run.solver, run.state[AT_WALL], net.slots[slot, STAGE]
