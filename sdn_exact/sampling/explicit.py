@@ -46,7 +46,7 @@ class ExplicitRules:
                 first = network.first_signals[index] - network.inputs
                 signals[:, first : first + stage.outputs] = self._outputs(z, keys, index)
         joined = np.concatenate(tests, axis=1)
-        return np.nan_to_num(joined / abs(joined).max(2, keepdims=True))
+        return np.nan_to_num(joined / np.maximum(abs(joined).max(2, keepdims=True), 1e-300))
 
     def literals(self, keys: Array, first_slot: int = 0) -> Array:
         """Return (keys, rows, 3): the test, sign and strictness of each explicit row, from a slot on."""

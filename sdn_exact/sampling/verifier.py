@@ -28,7 +28,7 @@ from sdn_solvers.arrays import connected, distinct_pairs, distinct_rows, members
 from sdn_solvers.matrix import Array, Matrix
 
 SAMPLES, FEWEST_SAMPLES, MOST_SAMPLES = 1_000_000, 100, 10**10
-NEIGHBOURHOOD = 1e-6
+NEIGHBOURHOOD = 1e-9
 # Shares of the budget. What the boundaries and the balls do not need goes to the regions' own boxes.
 _FOR_DOMAIN, _FOR_CANDIDATES, _FOR_BOUNDARIES, _FOR_BALLS = 0.1, 0.2, 0.4, 0.1
 _BOUNDARY_ROUNDS, _TIGHTENING_ROUNDS = 4, 20

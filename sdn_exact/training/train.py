@@ -56,7 +56,7 @@ def train(
     first = _fresh(dataset, hidden, activations, settings.seed) if start is None else _given(start)
     dataset = dataset if start is None else _matched(dataset, first)
     numbered = dataset.class_names == tuple(map(str, range(first.classes)))
-    box = (dataset.domain if domain is None else first.box(domain)).fitted(first.inputs, dataset.domain.names)
+    box = _domain(first, dataset.domain, domain)
     first = first.replace(domain=box, input_names=box.names, class_names=None if numbered else dataset.class_names)
     return _run(first, start is None, dataset, settings, callback, progress)
 
@@ -82,6 +82,17 @@ def _run(
     network, parts = last.network, {"training": training, "validation": validation, "test": data.test}
     scores = {name: score(network, part) for name, part in parts.items() if part}
     return Training(network, data, settings, scores, history, interrupted)
+
+
+def _domain(first: Network, of_data: Box, given: Box | None) -> Box:
+    """Unless one is given, the domain holds the data, and also the domain of the network to start from."""
+    names = of_data.names or first.input_names or (first.domain.names if first.domain else None)
+    if given is not None:
+        box = first.replace(input_names=names).box(given)
+        return Box(box.lower, box.upper, box.names, box.integer or of_data.integer, box.one_hot or of_data.one_hot)
+    old = first.domain or of_data
+    lower, upper = [*map(min, old.lower, of_data.lower)], [*map(max, old.upper, of_data.upper)]
+    return Box(lower, upper, names, old.integer or of_data.integer, old.one_hot or of_data.one_hot)
 
 
 def _record(epoch: Epoch) -> dict[str, Any]:
