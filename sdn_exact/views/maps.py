@@ -20,13 +20,13 @@ from sdn_exact.views.painting import Painter, badge_style
 from sdn_exact.views.picture import PLAIN, Picture, printable
 from sdn_exact.views.samples import Samples, read_samples
 from sdn_exact.views.scene import MAP_SECONDS, Scene
-from sdn_exact.views.style import INK, MUTED, class_color
+from sdn_exact.views.style import INK, MUTED, deep_color
 from sdn_exact.views.subjects import Subject, mark_name
 
 Key = dict[tuple[int, str], Artist]
 CloseUp = tuple[Mark, Scene, bool]  # and whether it lies in another slice than the map
 
-_LEFT, _SIDE, _GAP, _CAPTION, _FOOT = 0.85, 5.0, 0.25, 0.42, 0.22  # inches
+_LEFT, _SIDE, _GAP, _CAPTION, _FOOT = 0.85, 5.0, 0.25, 0.42, 0.4  # inches
 _STRIP = 1.3
 _MOST_CLOSE_UPS = 12
 _WORTH_A_CLOSE_UP = 0.6  # of the map's side
@@ -94,7 +94,7 @@ def _compose(
     samples: Samples | None,
     graph: bool,
 ) -> Picture:
-    columns, small = math.ceil(len(near) / 2), _SIDE / 2 - _CAPTION - _FOOT / 2 - 0.05
+    columns, small = math.ceil(len(near) / 2), (_SIDE - _FOOT) / 2 - _CAPTION
     width = _LEFT + _SIDE + columns * (small + _GAP + 0.1) + _GAP + 0.25 * (not near)
     per_row = int(width / 1.3) // (1 + graph)
     entries = min(len(np.unique(scene.labels)), 12) * (1 + bool(samples)) + 4 * bool(marks) + 2 * graph
@@ -143,8 +143,8 @@ def _caption(picture: Picture, left: float, top: float, mark: Mark) -> None:
 
 def _window_text(scene: Scene, elsewhere: bool) -> str:
     size = " × ".join(f"{to_float(2 * axis.half_width):.2g}" for axis in scene.axes) + " wide" * (len(scene.axes) == 1)
-    names = " × ".join(printable(axis.name, 10) for axis in scene.axes)
-    return (f"own slice, {names}: {size}" if elsewhere else f"window {size}") + ("" if scene.survey else ", sampled")
+    names = " × ".join(printable(axis.name, 12) for axis in scene.axes)
+    return f"window {size}" + f"\nof its own slice, {names}" * elsewhere + ("" if scene.survey else ", sampled")
 
 
 def _paint_outputs(axes: Axes, scene: Scene) -> None:
@@ -156,9 +156,8 @@ def _paint_outputs(axes: Axes, scene: Scene) -> None:
     across = np.interp(np.column_stack([ends, ends[:, 1]]).ravel(), (-1, 1), scene.axes[0].ends)
     values = np.stack([2 * near - far, 2 * far - near, np.full_like(near, np.nan)], axis=1).reshape(len(across), -1)
     for output, curve in enumerate(values.T):
-        color = INK if network.outputs == 1 else class_color(output)
-        axes.add_line(Line2D(across, curve, color=INK, linewidth=3.2, solid_capstyle="round", zorder=2))
-        axes.add_line(Line2D(across, curve, color=color, linewidth=2, solid_capstyle="round", zorder=3))
+        color = INK if network.outputs == 1 else deep_color(output)
+        axes.add_line(Line2D(across, curve, color=color, linewidth=1.8, solid_capstyle="round"))
     if network.outputs == 1:
         axes.axhline(0, color=MUTED, linewidth=0.8)
     axes.autoscale(axis="y")

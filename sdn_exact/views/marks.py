@@ -14,6 +14,7 @@ from sdn_exact.geometry.keys import span
 from sdn_exact.geometry.parts import Part
 from sdn_exact.model.box import Box
 from sdn_exact.views.scene import Scene, magnitude
+from sdn_exact.views.wording import finding_size, finding_title
 from sdn_solvers.matrix import Array, Vector
 
 _FLOATS_SUFFICE = 1e-3  # of the square's side; the vertices are within 1e-6
@@ -52,6 +53,18 @@ class Mark:
         """Whether the marked input lies in a map's window, and not merely above or below a slice."""
         return scene.window.contains(self.point)
 
+    def spot(self, scene: Scene, cells: Array) -> Array:
+        """Return where to point at the mark, given its cells: at its input, or else at its largest cell."""
+        if self.is_on(scene):
+            return scene.place(self.point)
+        return scene.mosaic.centers[cells[scene.mosaic.areas[cells].argmax()]]
+
+    def ball_on(self, scene: Scene) -> Array:
+        """Return the ball's two corners in a map's square, cut off well outside it."""
+        corners = np.array([*map(scene.place, self.ball or ())])
+        corners[:, len(scene.axes) :] = [[-2], [2]]
+        return corners.clip(-2, 2)
+
     def extent(self, scene: Scene) -> list[tuple[Fraction, Fraction]]:
         """Return, for each axis, the range that the set takes up on a map that holds its point."""
         cells, corners = self.cells(scene), [self.point]
@@ -76,7 +89,8 @@ class Mark:
             if self.ball:  # On a slice, the set may be far smaller than its ball.
                 whole = [(self.ball[0][i], self.ball[1][i]) for i in scene.inputs]
                 extent = whole if max(_shares(whole, scene)) <= 3 * max(shares) or not any(shares) else extent
-            shares = [max(_shares(extent, scene)) or Fraction(1, 20)] * len(shares)
+            share = max(_shares(extent, scene)) or Fraction(1, 20)
+            shares = [share, share] if len(shares) == 2 else [2 * share]
         ranges = {
             i: _range((low + high) / 2, _MARGIN * share * axis.half_width, scene.window.lower[i], scene.window.upper[i])
             for i, (low, high), share, axis in zip(scene.inputs, extent, shares, scene.axes)
@@ -106,7 +120,7 @@ def component_mark(component: Component, badge: str = "") -> Mark:
     box = part.survey.forms.box
     if isinstance(component, Finding):
         kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
-        caption = f"{finding_kind(component)} of class {name}\n{finding_size(component)}"
+        caption = f"{finding_title(component)}\n{finding_size(component)}"
     else:
         from sdn_exact.geometry.witnesses import inner_ball
 
@@ -123,20 +137,3 @@ def component_mark(component: Component, badge: str = "") -> Mark:
 
 def region_mark(region: Region, badge: str = "") -> Mark:
     return Mark(badge, "region", repr(region)[1:-1], region.witness, region)
-
-
-def finding_kind(finding: Finding) -> str:
-    return finding.kind if finding.evidence == "proved" else f"estimated {finding.kind}"
-
-
-def finding_radius(finding: Finding) -> str:
-    ball, text = finding.ball, finding.thresholds.length_text
-    return (
-        f"≤ {text(ball.size_bounds[1])}" if ball.size is None else "≈ " * (ball.basis == "estimated") + text(ball.size)
-    )
-
-
-def finding_size(finding: Finding) -> str:
-    return f"radius {finding_radius(finding)}" + (
-        "" if finding.share is None else f", share {float(finding.share):.2g}"
-    )

@@ -19,7 +19,8 @@ from sdn_exact.views.marks import Mark
 from sdn_exact.views.picture import PLAIN, printable
 from sdn_exact.views.samples import Samples
 from sdn_exact.views.scene import NO_CLASS, Scene
-from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color
+from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color, deep_color
+from sdn_exact.views.wording import class_title
 from sdn_solvers.matrix import Array
 
 MOST_BADGES = 12
@@ -58,7 +59,9 @@ class Painter:
         for label in present:
             self._fill(np.flatnonzero(labels == label), facecolor=class_color(label))
             if label != NO_CLASS and len(present) <= _MOST_KEYED_CLASSES:
-                self.key[0, self._name(label)] = Patch(facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5)
+                self.key[0, class_title(self.scene.network, label)] = Patch(
+                    facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5
+                )
         crowding = max(1.0, len(self.mosaic) / 400) ** -0.25
         self._stroke(self.mosaic.borders(self.scene.owners), edgecolor=INK, alpha=0.3, linewidth=0.6 * crowding)
         self._stroke(self.mosaic.borders(labels), edgecolor=INK, linewidth=1.1)
@@ -74,18 +77,26 @@ class Painter:
                 others = mosaic.centers[labels != label]
                 obstacles = np.vstack([*self._taken, along, others[:: 1 + len(others) // 2000]])
                 room = np.minimum(_clearance(spots, obstacles), 1 - abs(spots).max(1))
-                text, style = printable(self._name(label), 20), {"size": 10, "style": "italic", "color": INK}
+                text, style = (
+                    printable(class_title(self.scene.network, label), 20),
+                    {"size": 10, "style": "italic", "color": INK},
+                )
                 self._write(spots[room.argmax()], text, path_effects=_HALO, **style)
 
     def samples(self, samples: Samples) -> None:
         places, labels = samples.on(self.scene)
         size = float(np.clip(9000 / (len(places) + 1), 3, 22))
         for label in np.unique(labels).tolist():
-            color = PAPER if label == NO_CLASS else class_color(label)
-            style = {"marker": _SHAPES[max(label, 0) % len(_SHAPES)], "mfc": color, "mec": INK, "mew": 0.09 * size**0.5}
+            color = PAPER if label == NO_CLASS else deep_color(label)
+            style = {
+                "marker": _SHAPES[max(label, 0) % len(_SHAPES)],
+                "mfc": color,
+                "mec": INK if label == NO_CLASS else PAPER,
+                "mew": 0.09 * size**0.5,
+            }
             self._dots(places[labels == label], markersize=size**0.5, zorder=2.5, **style)
             if labels.max() < _MOST_KEYED_CLASSES:
-                name = "data" if label == NO_CLASS else f"data: {self._name(label)}"
+                name = "data" if label == NO_CLASS else f"data: {class_title(self.scene.network, label)}"
                 self.key[1, name] = Line2D([], [], linestyle="", markersize=5, **style)
 
     def graph(self, edges: Array) -> None:
@@ -96,19 +107,19 @@ class Painter:
     def marks(self, marks: Sequence[Mark], badges: bool = True) -> None:
         """Outline the marks that meet the map. The first few also get their ball, their witness and a badge."""
         shown = [(mark, cells) for mark in marks if len(cells := mark.cells(self.scene)) or mark.is_on(self.scene)]
-        spots = [self._spot(mark, cells) for mark, cells in shown]
+        spots = [mark.spot(self.scene, cells) for mark, cells in shown]
         self._taken += [np.array(spots).reshape(-1, 2)]
         self._taken += [self._along(self.mosaic.outline(cells)) for _, cells in shown[:MOST_BADGES]]
         for rank, ((mark, cells), spot) in enumerate(zip(shown, spots)):
             color, prominent = MARKS[mark.kind], rank < MOST_BADGES
             points = self.mosaic.points[self.mosaic.corners(cells)]
-            tiny = not len(cells) or np.ptp(points, axis=0).max() < _RINGED_BELOW
+            tiny = not len(cells) or np.ptp(points, axis=0)[: len(self.scene.axes)].max() < _RINGED_BELOW
             self._outline(mark, cells, prominent)
             if tiny and mark.kind != "input":
                 ring = {"markersize": 15 if prominent else 7, "mfc": "none", "mec": color, "mew": 1.5}
                 self._dots(spot[None], marker="o", zorder=4, clip_on=False, **ring)
             if prominent and mark.ball and not tiny:
-                self._ball(mark, mark.ball)
+                self._ball(mark)
             if prominent and mark.is_on(self.scene):
                 self._witness(mark, spot, tiny)
             if prominent and badges and mark.badge:
@@ -122,9 +133,11 @@ class Painter:
         if mark.kind in ("island", "protrusion"):
             self.key[2, mark.kind] = Patch(facecolor="none", edgecolor=color, hatch=_HATCHES[mark.kind], linewidth=1.4)
 
-    def _ball(self, mark: Mark, corners: Sequence[Any]) -> None:
+    def _ball(self, mark: Mark) -> None:
         style: dict[str, Any] = {"linestyle": (0, (4, 2.5)), "linewidth": 1.0}
-        self._rectangle(*map(self.scene.place, corners), edgecolor=MARKS[mark.kind], **style)
+        low, high = mark.ball_on(self.scene)
+        outline = Rectangle(tuple(low), *high - low, transform=self.square, fill=False, zorder=3, **style)
+        self.axes.add_artist(outline).set(edgecolor=MARKS[mark.kind])
         self.key[3, "limiting ball"] = Line2D([], [], color=INK, **style)
 
     def _witness(self, mark: Mark, spot: Array, tiny: bool) -> None:
@@ -137,28 +150,20 @@ class Painter:
     def _badge(self, mark: Mark, spot: Array) -> None:
         turns = math.pi / 4 + np.arange(12) * math.pi / 6
         ring = np.column_stack([np.cos(turns), np.sin(turns)])
-        places = spot + _BADGE_DISTANCE * np.vstack([ring, 1.8 * ring])
-        room = np.minimum(_clearance(places, np.vstack(self._taken)), 0.65 * _BADGE_DISTANCE)
+        shape = np.array([1, self.axes.bbox.height / self.axes.bbox.width])
+        places = spot + _BADGE_DISTANCE * np.vstack([ring, 1.8 * ring]) / shape
+        room = np.minimum(_clearance(places * shape, np.vstack(self._taken) * shape), 0.7 * _BADGE_DISTANCE)
         place = places[np.where(abs(places).max(1) < 0.94, room, -1).argmax()]
         self._taken.append(place[None])
         color = MARKS[mark.kind]
         self.axes.add_line(Line2D(*np.transpose([spot, place]), transform=self.square, color=color, lw=0.9, zorder=4))
         self._write(place, mark.badge, **badge_style(mark))
 
-    def _spot(self, mark: Mark, cells: Array) -> Array:
-        if mark.is_on(self.scene):
-            return self.scene.place(mark.point)
-        return self.mosaic.centers[cells[self.mosaic.areas[cells].argmax()]]
-
     def _along(self, chosen: Array) -> Array:
         """Return points along some segments, for labels to keep away from."""
         ends = self.mosaic.points[self.mosaic.segments[chosen]]
         points = np.linspace(ends[:, 0], ends[:, 1], 17, axis=1).reshape(-1, 2)
         return points[:: 1 + len(points) // 2000]
-
-    def _name(self, label: int) -> str:
-        network = self.scene.network
-        return network.class_name(label) if network.class_names else f"class {label}"
 
     def _fill(self, cells: Array, **style: Any) -> None:
         # As one path, so that no seam shows between the cells.
@@ -171,12 +176,6 @@ class Painter:
 
     def _stroke(self, chosen: Array, **style: Any) -> None:
         self.axes.add_artist(_lines(self.mosaic.points[self.mosaic.segments[chosen]], self.square, **style))
-
-    def _rectangle(self, low: Array, high: Array, **style: Any) -> None:
-        if len(self.scene.axes) == 1:
-            low, high = np.array([low[0], -2]), np.array([high[0], 2])
-        low, high = np.clip([low, high], -2, 2)
-        self.axes.add_artist(Rectangle(tuple(low), *high - low, transform=self.square, fill=False, zorder=3, **style))
 
     def _dots(self, places: Array, **style: Any) -> None:
         self.axes.add_artist(Line2D(*places.T, transform=self.square, linestyle="", **style))

@@ -25,7 +25,7 @@ class Samples(NamedTuple):
     labels: Array
 
     def on(self, scene: Scene) -> Samples:
-        """Return those within a map's axes, in its square [-1, 1]². With one axis, they are spread upwards at random."""
+        """Return those within a map's axes, in its square. With one axis, they are spread upwards at random."""
         centers, reaches = np.array([[to_float(axis.center), to_float(axis.half_width)] for axis in scene.axes]).T
         with np.errstate(all="ignore"):
             places = (self.values - centers) / reaches

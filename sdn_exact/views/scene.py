@@ -137,7 +137,7 @@ def _sampled(network: Network, window: Box, inputs: tuple[int, ...]) -> Array:
 
 
 def chosen_inputs(network: Network, domain: Box, point: Vector, wanted: Any = None) -> tuple[int, ...]:
-    """Return the inputs to draw: those `wanted`, or the two along which the class and outputs change most at `point`."""
+    """Return the inputs to draw: those `wanted`, or two along which class and outputs change most at `point`."""
     if wanted is not None:
         inputs = tuple(domain.indices(wanted))
         if not 1 <= len(set(inputs)) == len(inputs) <= 2:

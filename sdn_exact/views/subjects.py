@@ -19,6 +19,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import short_text
 from sdn_exact.views.marks import Mark, component_mark, finding_marks, region_mark
 from sdn_exact.views.scene import MAP_SECONDS, Scene, chosen_inputs, scene_of
+from sdn_exact.views.wording import headline
 
 MOST_MARKS = 200
 _RETRY_SECONDS = 2.0
@@ -104,8 +105,3 @@ def _report(report: Report) -> Subject:
     note += f" The first {MOST_MARKS} findings are marked." * (len(report.findings) > MOST_MARKS)
     marks = finding_marks(report.findings[:MOST_MARKS])
     return Subject(atlas.network, atlas.domain, headline(report), note, marks, atlas)
-
-
-def headline(result: Any) -> str:
-    """Return the first line of a result's summary."""
-    return repr(result).partition("\n")[0]

@@ -1,0 +1,59 @@
+"""The short texts that pictures, tables and the page share."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from sdn_exact.analysis.findings import Finding
+from sdn_exact.atlas.region import pattern_text
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import to_float
+from sdn_solvers.arrays import distinct_rows
+from sdn_solvers.matrix import Array
+
+
+def headline(result: Any) -> str:
+    """Return the first line of a result's summary."""
+    return repr(result).partition("\n")[0]
+
+
+def class_title(network: Network, label: int) -> str:
+    return network.class_name(label) if network.class_names else f"class {label}"
+
+
+def pattern_texts(network: Network, keys: Array) -> list[str]:
+    """Write the patterns of many regions. Each layer's part is written once, however many regions share it."""
+    columns = []
+    for layer, first, last in zip(network.layers, network.first_slots, network.first_slots[1:]):
+        rows, places = distinct_rows(keys[:, first:last])
+        texts = [pattern_text((layer.activation.pattern(row, layer.affine.width),)) for row in rows.tolist()]
+        columns.append([texts[place] for place in places.tolist()])
+    return [" ".join(parts) for parts in zip(*columns)] if columns else [pattern_text(())] * len(keys)
+
+
+def finding_kind(finding: Finding) -> str:
+    return finding.kind if finding.evidence == "proved" else f"estimated {finding.kind}"
+
+
+def finding_title(finding: Finding) -> str:
+    return f"{finding_kind(finding)} of class {finding.network.class_name(finding.label)}"
+
+
+def finding_radius(finding: Finding) -> str:
+    ball, text = finding.ball, finding.thresholds.length_text
+    return (
+        f"≤ {text(ball.size_bounds[1])}" if ball.size is None else "≈ " * (ball.basis == "estimated") + text(ball.size)
+    )
+
+
+def finding_share(finding: Finding) -> str:
+    return "" if finding.share is None else "≈ " * (finding.evidence != "proved") + f"{to_float(finding.share):.2g}"
+
+
+def finding_size(finding: Finding) -> str:
+    return f"radius {finding_radius(finding)}" + f", share {finding_share(finding)}" * (finding.share is not None)
+
+
+def finding_remarks(finding: Finding) -> list[str]:
+    rounding = f"{finding.network.dtype} rounding changes a class"
+    return ["at the domain's edge"] * finding.touches_domain_edge + [rounding] * finding.rounding_changes_class
