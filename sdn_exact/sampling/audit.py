@@ -9,6 +9,7 @@ from typing import Any
 
 from sdn_exact.atlas.atlas import setting_lines
 from sdn_exact.atlas.building import open_survey
+from sdn_exact.display import Tabular
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.state import Limits
 from sdn_exact.model.box import Box
@@ -60,7 +61,7 @@ def audit(
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Audit:
+class Audit(Tabular):
     """`unclaimed` holds the regions, edges and findings that exist but are not claimed, for each group in the file."""
 
     reference: Reference

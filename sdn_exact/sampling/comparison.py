@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sdn_exact.atlas.atlas import setting_lines
 from sdn_exact.atlas.building import open_survey
+from sdn_exact.display import Tabular
 from sdn_exact.files import PathLike
 from sdn_exact.geometry.state import Limits
 from sdn_exact.model.box import Box
@@ -84,7 +85,7 @@ def _recall(differences: Differences, totals: dict[str, int | None]) -> dict[str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class CrossCheck:
+class CrossCheck(Tabular):
     """`differences` are sampling's errors, judged by the paper's own definitions; `definitions` are not its fault.
 
     `undecided` counts the sampled findings that are neither confirmed nor refuted. `recall` has a row for each budget.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from sdn_exact.display import Tabular
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Pattern
 from sdn_exact.model.numbers import counted, json_number, short_text
@@ -66,7 +67,7 @@ class EstimatedFinding:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Estimate:
+class Estimate(Tabular):
     """The regions that samples landed in, in an atlas's order, and the pairs of them that samples straddled.
 
     `labels` gives each region's component; `samples` is the budget, and `spent` the forward passes made.

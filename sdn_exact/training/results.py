@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sdn_exact.display import Drawable, Tabular
 from sdn_exact.model.activations import Door
 from sdn_exact.model.network import Network
 from sdn_exact.model.provenance import provenance
@@ -63,7 +64,7 @@ class Epoch:
 
 
 @dataclass(frozen=True, repr=False)
-class Training:
+class Training(Tabular, Drawable):
     """A trained network with its domain. `scores` has `training`, and `validation` and `test` where there are such."""
 
     network: Network

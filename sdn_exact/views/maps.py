@@ -15,6 +15,7 @@ from matplotlib.lines import Line2D
 from sdn_exact.errors import OptionError
 from sdn_exact.model.box import Box
 from sdn_exact.model.numbers import to_float
+from sdn_exact.views.graphs import draw_graph
 from sdn_exact.views.marks import Mark
 from sdn_exact.views.painting import Painter, badge_style
 from sdn_exact.views.picture import PLAIN, Picture, printable
@@ -48,6 +49,9 @@ def draw_map(
 ) -> Figure:
     if not isinstance(close_ups, int) or not 0 <= close_ups <= _MOST_CLOSE_UPS:
         raise OptionError(f"close_ups is {close_ups!r}. Give a whole number from 0 to {_MOST_CLOSE_UPS}.")
+    if graph and subject.atlas and len(subject.atlas.domain.free) > 2 and inputs is through is domain is None:
+        return draw_graph(subject.atlas, title, timeout, ax)
+    data = subject.data if data is None else data
     box, marks = subject.network.box(subject.domain if domain is None else domain), list(subject.marks)
     focus = (
         subject.mark_for(through) if through is not None else next((m for m in marks if box.contains(m.point)), None)
@@ -62,7 +66,7 @@ def draw_map(
         return ax.figure  # type: ignore[return-value]
     sliced = len(scene.inputs) < len(box.free)
     notes = [
-        subject.note,
+        subject.note * (title is None),
         scene.caption(box, mark_name(focus)) + " The data is projected onto it." * bool(samples and sliced),
     ]
     chosen = [mark for mark in marks if mark.subject is not None and box.contains(mark.point)]
@@ -102,7 +106,7 @@ def _compose(
     height = _SIDE if len(scene.inputs) == 2 else _STRIP
     key = _paint(picture.panel(_LEFT, _SIDE - height, _SIDE, height), scene, marks, samples, graph)
     if len(scene.inputs) == 1:
-        _paint_outputs(picture.panel(_LEFT, 0, _SIDE, _SIDE - height - 0.12), scene)
+        _paint_outputs(picture.panel(_LEFT, 0, _SIDE, _SIDE - height - 0.12), scene, marks)
     for place, (mark, close, elsewhere) in enumerate(near):
         row, column = divmod(place, columns)
         left, top = _LEFT + _SIDE + _GAP + 0.1 + column * (small + _GAP + 0.1), row * (_SIDE - small - _CAPTION)
@@ -133,12 +137,12 @@ def _paint(axes: Axes, scene: Scene, marks: Sequence[Mark], samples: Samples | N
 
 
 def _caption(picture: Picture, left: float, top: float, mark: Mark) -> None:
-    first, _, second = mark.caption.rpartition("\n") if "\n" in mark.caption else ("close-up", "", "")
+    first, _, second = mark.caption.rpartition("\n")
     if mark.badge:
         picture.write(left + 0.1, top + 0.09, mark.badge, ha="center", **badge_style(mark))
     indent = left + 0.3 * bool(mark.badge)
     picture.write(indent, top + 0.02, printable(first, 31), size=8, color=INK)
-    picture.write(indent, top + 0.19, second, size=8, color=MUTED)
+    picture.write(indent, top + 0.19, printable(second, 31), size=8, color=MUTED)
 
 
 def _window_text(scene: Scene, elsewhere: bool) -> str:
@@ -147,7 +151,7 @@ def _window_text(scene: Scene, elsewhere: bool) -> str:
     return f"window {size}" + f"\nof its own slice, {names}" * elsewhere + ("" if scene.survey else ", sampled")
 
 
-def _paint_outputs(axes: Axes, scene: Scene) -> None:
+def _paint_outputs(axes: Axes, scene: Scene, marks: Sequence[Mark]) -> None:
     """With one free input, there is room for the outputs themselves. Each is straight on a cell, and may jump."""
     network, ends = scene.network, scene.mosaic.points[:, 0].reshape(-1, 4)[:, :2]
     thirds = ends @ np.array([[2, 1], [1, 2]]) / 3
@@ -158,6 +162,11 @@ def _paint_outputs(axes: Axes, scene: Scene) -> None:
     for output, curve in enumerate(values.T):
         color = INK if network.outputs == 1 else deep_color(output)
         axes.add_line(Line2D(across, curve, color=color, linewidth=1.8, solid_capstyle="round"))
+    for mark in marks:
+        if mark.kind == "input" and mark.is_on(scene):
+            place = np.interp(scene.place(mark.point)[0], (-1, 1), scene.axes[0].ends)
+            outputs = [*map(to_float, network.evaluate_exact(mark.point))]
+            axes.add_line(Line2D([place] * len(outputs), outputs, color=INK, marker="o", markersize=5, linestyle=":"))
     if network.outputs == 1:
         axes.axhline(0, color=MUTED, linewidth=0.8)
     axes.autoscale(axis="y")

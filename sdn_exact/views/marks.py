@@ -9,10 +9,11 @@ from fractions import Fraction
 import numpy as np
 
 from sdn_exact.analysis.findings import Component, Finding
-from sdn_exact.atlas.region import Region
+from sdn_exact.atlas.region import Region, pattern_text
 from sdn_exact.geometry.keys import span
 from sdn_exact.geometry.parts import Part
 from sdn_exact.model.box import Box
+from sdn_exact.model.numbers import counted
 from sdn_exact.views.scene import Scene, magnitude
 from sdn_exact.views.wording import finding_size, finding_title
 from sdn_solvers.matrix import Array, Vector
@@ -124,7 +125,12 @@ def component_mark(component: Component, badge: str = "") -> Mark:
     else:
         from sdn_exact.geometry.witnesses import inner_ball
 
-        kind, scales, size, caption = "region", box.half_widths, ball.radius, f"component of class {name}"
+        kind, scales, size, caption = (
+            "region",
+            box.half_widths,
+            ball.radius,
+            f"component of class {name}\n{counted(len(part.regions), 'region')}",
+        )
         point = inner_ball(next(part.questions()), box, scales).center
     if ball.center is None or size is None:
         return Mark(badge, kind, caption, point, part)
@@ -136,4 +142,5 @@ def component_mark(component: Component, badge: str = "") -> Mark:
 
 
 def region_mark(region: Region, badge: str = "") -> Mark:
-    return Mark(badge, "region", repr(region)[1:-1], region.witness, region)
+    title = "region" if region.label is None else f"region of class {region.network.class_name(region.label)}"
+    return Mark(badge, "region", f"{title}\n{pattern_text(region.pattern)}", region.witness, region)

@@ -25,7 +25,7 @@ from sdn_exact.views import wording
 from sdn_exact.views.marks import Mark, finding_marks
 from sdn_exact.views.scene import MAP_SECONDS, Scene
 from sdn_exact.views.style import INK, MARKS, class_color
-from sdn_exact.views.subjects import mark_name, subject_of
+from sdn_exact.views.subjects import mark_name, report_subject
 from sdn_solvers.matrix import Array
 
 MOST_FINDINGS = 1000
@@ -47,7 +47,7 @@ class _Maps:
     """The first map shows the domain, or a slice of it. The others show findings that the first cannot."""
 
     def __init__(self, report: Report, inputs: Any, timeout: float | None) -> None:
-        self.subject, self.domain, self.inputs = subject_of(report), report.atlas.domain, inputs
+        self.subject, self.domain, self.inputs = report_subject(report), report.atlas.domain, inputs
         self.findings = report.findings[:MOST_FINDINGS]
         self.marks = finding_marks(self.findings)
         top = next(iter(self.marks), None)
@@ -130,7 +130,7 @@ def _finding(finding: Finding, mark: Mark) -> dict[str, Any]:
     return {
         "kind": mark.kind,
         "title": wording.finding_title(finding),
-        "summary": ", ".join([wording.finding_size(finding), *wording.finding_remarks(finding)]),
+        "summary": wording.finding_summary(finding),
         "witness": [*map(exact_text, finding.witness)],
         "pair": [[*map(exact_text, point)] for point in (pair.inside, pair.outside)],
         "pairClasses": [*map(network.class_name, pair.labels)],
@@ -149,7 +149,7 @@ def _page(report: Report, content: dict[str, Any]) -> str:
 
     network, script = report.atlas.network, "\n".join(map(asset, _SCRIPTS))
     verdict, _, found = wording.headline(report).partition(" at ")
-    counts = [(name.replace("_", " "), count) for name, count in report.counts.items() if count is not None][:-2]
+    counts = wording.stage_counts(report)
     unlisted = [f"The first {MOST_FINDINGS:,} findings are listed; --json has them all."]
     notes = [*report.notes, *unlisted * (len(report.findings) > MOST_FINDINGS)]
     about = [*setting_lines(report.atlas), f"sdn-exact {__version__}, network hash {network.hash[:12]}."]

@@ -63,7 +63,9 @@ class Painter:
                     facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5
                 )
         crowding = max(1.0, len(self.mosaic) / 400) ** -0.25
-        self._stroke(self.mosaic.borders(self.scene.owners), edgecolor=INK, alpha=0.3, linewidth=0.6 * crowding)
+        self._stroke(
+            self.mosaic.borders(self.scene.owners), edgecolor=INK, alpha=0.3, capstyle="butt", linewidth=0.6 * crowding
+        )
         self._stroke(self.mosaic.borders(labels), edgecolor=INK, linewidth=1.1)
 
     def class_names(self) -> None:
@@ -85,19 +87,14 @@ class Painter:
 
     def samples(self, samples: Samples) -> None:
         places, labels = samples.on(self.scene)
-        size = float(np.clip(9000 / (len(places) + 1), 3, 22))
+        size = float(np.clip(12000 / (len(places) + 1), 5, 28))
         for label in np.unique(labels).tolist():
-            color = PAPER if label == NO_CLASS else deep_color(label)
-            style = {
-                "marker": _SHAPES[max(label, 0) % len(_SHAPES)],
-                "mfc": color,
-                "mec": INK if label == NO_CLASS else PAPER,
-                "mew": 0.09 * size**0.5,
-            }
-            self._dots(places[labels == label], markersize=size**0.5, zorder=2.5, **style)
+            dots = class_dot(label, size**0.5)
+            dots.set(data=places[labels == label].T, transform=self.square, zorder=2.5)
+            self.axes.add_artist(dots)
             if labels.max() < _MOST_KEYED_CLASSES:
                 name = "data" if label == NO_CLASS else f"data: {class_title(self.scene.network, label)}"
-                self.key[1, name] = Line2D([], [], linestyle="", markersize=5, **style)
+                self.key[1, name] = class_dot(label)
 
     def graph(self, edges: Array) -> None:
         """Draw each region as a node in its largest cell, and the edges between them."""
@@ -191,6 +188,12 @@ def badge_style(mark: Mark) -> dict[str, Any]:
     return {"size": 8.5, "weight": "bold", "color": PAPER, "bbox": box}
 
 
+def class_dot(label: int, size: float = 6) -> Line2D:
+    """Return a marker without data. Each class has its own shape as well as its colour."""
+    shape, color = ("o", MUTED) if label == NO_CLASS else (_SHAPES[label % len(_SHAPES)], deep_color(label))
+    return Line2D([], [], linestyle="", marker=shape, markersize=size, mfc=color, mec=PAPER, mew=0.08 * size)
+
+
 def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> dict[tuple[int, str], Artist]:
     """Draw a classification graph, and return the entries of its key."""
     scale, within = max(1.0, len(nodes) / 150) ** -0.4, labels[edges[:, 0]] == labels[edges[:, 1]]
@@ -201,17 +204,19 @@ def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform
     key: dict[tuple[int, str], Artist] = {}
     for name, (chosen, color, dashes) in kinds.items():
         if chosen.any():
-            style = {"edgecolor": color, "linestyle": dashes, "alpha": 0.75, "capstyle": "butt", "zorder": 3}
+            style = {
+                "edgecolor": color,
+                "linestyle": dashes,
+                "alpha": 0.75 * scale**0.5,
+                "capstyle": "butt",
+                "zorder": 3,
+            }
             axes.add_artist(_lines(nodes[edges[chosen]], transform, linewidth=0.8 * scale, **style))
             key[5, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
     for label in np.unique(labels).tolist():
-        dot = {
-            "marker": _SHAPES[max(label, 0) % len(_SHAPES)],
-            "mfc": class_color(label),
-            "mec": INK,
-            "mew": 0.7 * scale,
-        }
-        axes.add_artist(Line2D(*nodes[labels == label].T, transform=transform, ls="", ms=6 * scale, zorder=4, **dot))
+        dots = class_dot(label, 6 * scale)
+        dots.set(data=nodes[labels == label].T, transform=transform, zorder=4)
+        axes.add_artist(dots)
     return key
 
 

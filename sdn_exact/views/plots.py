@@ -24,9 +24,9 @@ def check_picture_path(path: PathLike) -> None:
 
 def plot(result: Any, path: PathLike | None = None, **settings: Any) -> Figure:
     """Return a result's picture, and write it to `path` if one is given. docs/exploring.md lists the settings."""
+    from sdn_exact.views.drawables import subject_of
     from sdn_exact.views.maps import draw_map
     from sdn_exact.views.picture import save
-    from sdn_exact.views.subjects import subject_of
 
     if path is not None:
         check_picture_path(path)

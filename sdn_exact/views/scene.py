@@ -14,14 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.atlas.atlas import Atlas, counted
+from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import regions
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.state import Limits
 from sdn_exact.geometry.survey import Survey
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import short_text, to_float
+from sdn_exact.model.numbers import counted, short_text, to_float
 from sdn_exact.views.mosaic import Mosaic, from_grid, from_intervals, from_polygons
 from sdn_solvers.matrix import Array, Matrix, Vector
 

@@ -1,25 +1,23 @@
-"""What there is to show of each kind of result, and the map that shows it."""
+"""What there is to show of a result, and the map that shows it."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import singledispatch
 from typing import Any
 
-from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.findings import Component
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.atlas import Atlas, counted
+from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.region import Region
-from sdn_exact.errors import OptionError
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import short_text
+from sdn_exact.model.numbers import counted, short_text
 from sdn_exact.views.marks import Mark, component_mark, finding_marks, region_mark
 from sdn_exact.views.scene import MAP_SECONDS, Scene, chosen_inputs, scene_of
-from sdn_exact.views.wording import headline
+from sdn_exact.views.wording import headline, stage_counts
 
 MOST_MARKS = 200
 _RETRY_SECONDS = 2.0
@@ -27,18 +25,22 @@ _RETRY_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class Subject:
+    """A slice passes through the first of the `marks`. `inputs` and `data` are drawn unless the user gives others."""
+
     network: Network
     domain: Box | None
     title: str
     note: str = ""
     marks: Sequence[Mark] = ()
     atlas: Atlas | None = None
+    inputs: tuple[int, ...] | None = None
+    data: Any = None
 
     def scene(self, domain: Box, through: Mark | None, inputs: Any = None, seconds: float | None = None) -> Scene:
         """Map a domain; or, if that has more free inputs than are drawn, its slice through a mark or its centre."""
         forms_on(self.network, domain)
         point = through.point if through else domain.center
-        axes = chosen_inputs(self.network, domain, point, inputs)
+        axes = chosen_inputs(self.network, domain, point, self.inputs if inputs is None else inputs)
         window = domain if len(axes) == len(domain.free) else domain.through(point, axes)
         if seconds is None:  # A search that was cut short is not worth a long second try.
             gave_up = self.atlas is not None and not self.atlas.complete and self.atlas.domain == window
@@ -68,39 +70,8 @@ def mark_name(mark: Mark | None) -> str:
     return f"the witness of finding {mark.badge}" if mark.badge.isdigit() else f"the {mark.kind}'s witness"
 
 
-@singledispatch
-def subject_of(result: Any) -> Subject:
-    raise OptionError(f"A {type(result).__name__} has no map. Draw a network, an atlas, a region or a report.")
-
-
-@subject_of.register
-def _network(network: Network) -> Subject:
-    return Subject(network, network.domain, network.name)
-
-
-@subject_of.register
-def _atlas(atlas: Atlas) -> Subject:
-    return Subject(atlas.network, atlas.domain, f"{atlas.network.name}: {headline(atlas)}", atlas=atlas)
-
-
-@subject_of.register
-def _region(region: Region) -> Subject:
-    mark, atlas = region_mark(region), region.survey and Atlas(region.survey)
-    return Subject(region.network, region.domain, mark.caption, region.network.name, [mark], atlas)
-
-
-@subject_of.register
-def _component(component: Component) -> Subject:
-    mark, atlas = component_mark(component), Atlas(component.part.survey)
-    title = mark.caption.replace("\n", ": ")
-    note = f"{atlas.network.name}, at {component.thresholds}" if isinstance(component, Finding) else atlas.network.name
-    return Subject(atlas.network, atlas.domain, title[0].upper() + title[1:], note, [mark], atlas)
-
-
-@subject_of.register
-def _report(report: Report) -> Subject:
-    atlas, counts = report.atlas, report.counts
-    known = [counted(count, noun) for noun in ("region", "piece", "component") if (count := counts[f"{noun}s"])]
+def report_subject(report: Report) -> Subject:
+    atlas, known = report.atlas, [counted(count, noun[:-1]) for noun, count in stage_counts(report)]
     note = f"{atlas.network.name}: {', '.join(known) or 'the search for regions did not finish'}."
     note += f" The first {MOST_MARKS} findings are marked." * (len(report.findings) > MOST_MARKS)
     marks = finding_marks(report.findings[:MOST_MARKS])

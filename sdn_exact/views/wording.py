@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from sdn_exact.analysis.findings import Finding
+from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.region import pattern_text
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
@@ -15,6 +16,12 @@ from sdn_solvers.matrix import Array
 def headline(result: Any) -> str:
     """Return the first line of a result's summary."""
     return repr(result).partition("\n")[0]
+
+
+def stage_counts(report: Report) -> list[tuple[str, int]]:
+    """Return the counts of the stages that finished, with their plural nouns."""
+    names = ("regions", "region_components", "pieces", "components")
+    return [(name.replace("_", " "), count) for name in names if (count := report.counts[name]) is not None]
 
 
 def class_title(network: Network, label: int) -> str:
@@ -57,3 +64,7 @@ def finding_size(finding: Finding) -> str:
 def finding_remarks(finding: Finding) -> list[str]:
     rounding = f"{finding.network.dtype} rounding changes a class"
     return ["at the domain's edge"] * finding.touches_domain_edge + [rounding] * finding.rounding_changes_class
+
+
+def finding_summary(finding: Finding) -> str:
+    return ", ".join([finding_size(finding), *finding_remarks(finding)])

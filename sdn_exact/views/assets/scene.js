@@ -136,8 +136,8 @@ class Pen {
   }
 
   stroke(segments, color, width, alpha = 1) {
-    const { scene, context } = this;
-    Object.assign(context, { strokeStyle: color, lineWidth: width, globalAlpha: alpha, lineCap: "round" }).beginPath();
+    const { scene, context } = this, lineCap = alpha < 1 ? "butt" : "round";
+    Object.assign(context, { strokeStyle: color, lineWidth: width, globalAlpha: alpha, lineCap }).beginPath();
     for (const i of segments) this.trace([scene.point(scene.segments[2 * i]), scene.point(scene.segments[2 * i + 1])]);
     context.stroke();
   }
@@ -167,7 +167,7 @@ class Pen {
     Object.assign(this.context, { fillStyle: classes[commonest][1] }).fillRect(0, 0, this.size, this.size);
     byClass.forEach((some, label) => label === commonest || this.fill(some, classes[label][1]));
     const visible = (segments) => segments.filter((i) => seen[scene.sides[2 * i]]);
-    if (borders) this.stroke(visible(scene.regionBorders), ink, Math.min(0.9, 3 / cells.length ** 0.2), 0.35);
+    if (borders) this.stroke(visible(scene.regionBorders), ink, 0.8, Math.min(0.35, 1.8 / cells.length ** 0.25));
     this.stroke(visible(scene.classBorders), ink, borders ? 1.5 : 0.7);
   }
 }

@@ -1,0 +1,204 @@
+"""Results as pandas DataFrames. A table is first made as plain columns, so pandas is needed only at the end."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.analysis.findings import Component
+from sdn_exact.analysis.measured import measured_components
+from sdn_exact.analysis.report import Report
+from sdn_exact.atlas.atlas import Atlas
+from sdn_exact.errors import OptionError, require
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import to_float
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.sampling.audit import Audit
+from sdn_exact.sampling.comparison import CrossCheck
+from sdn_exact.sampling.estimate import Estimate
+from sdn_exact.sampling.items import LISTED
+from sdn_exact.specs.verdicts import Violated
+from sdn_exact.training.results import Training
+from sdn_exact.views.wording import pattern_texts
+from sdn_exact.work import Work
+from sdn_solvers.matrix import Array
+
+Columns = dict[str, Any]
+
+
+def to_dataframe(result: Any, table: str | None = None) -> Any:
+    """Return one of a result's tables; by default, its first in `_TABLES`. Exact numbers are rounded to floats."""
+    tables = next(tables for kind, tables in _TABLES.items() if isinstance(result, kind))
+    if table is not None and table not in tables:
+        raise OptionError(f"{type(result).__name__} has no table {table!r:.40}. Choose from {', '.join(tables)}.")
+    return require("pandas", "pandas").DataFrame(tables[table or next(iter(tables))](result))
+
+
+def _classes(network: Network, labels: Any) -> Array:
+    return np.array(network.class_names or range(network.classes))[np.asarray(labels, int)]
+
+
+def _floats(values: Sequence[Any]) -> Array:
+    return np.array([np.nan if value is None else to_float(value) for value in values])
+
+
+def _points(prefix: str, box: Box, points: Sequence[Sequence[Any] | None]) -> Columns:
+    """One column for each input."""
+    return {
+        f"{prefix}_{name}": _floats([None if point is None else point[i] for point in points])
+        for i, name in enumerate(box.input_names)
+    }
+
+
+def _keys(network: Network, keys: Array) -> Columns:
+    has_classes = keys.shape[1] == network.first_slots[-1]
+    return {"pattern": pattern_texts(network, keys)} | (
+        {"class": _classes(network, keys[:, -1])} if has_classes else {}
+    )
+
+
+def _balls(box: Box, sets: Sequence[Component]) -> Columns:
+    balls = [one.ball for one in sets]
+    return {
+        "volume": _floats([ball.volume for ball in balls]),
+        "radius": _floats([ball.radius for ball in balls]),
+        "radius_lower": _floats([ball.radius_bounds[0] for ball in balls]),
+        "radius_upper": _floats([ball.radius_bounds[1] for ball in balls]),
+    } | _points("center", box, [ball.center for ball in balls])
+
+
+def _regions(atlas: Atlas) -> Columns:
+    return _keys(atlas.network, atlas.keys)
+
+
+def _region_balls(atlas: Atlas) -> Columns:
+    survey, work = atlas.survey, Work()
+    if not survey.measurable:
+        raise OptionError("The regions' balls need at most four free inputs. Take a slice, or use bounding_box().")
+    regions = measured_components(survey, survey.tiling(work).owners, Thresholds.read(0, 0), work)
+    return _regions(atlas) | _balls(atlas.domain, regions)
+
+
+def _edges(network: Network, keys: Array, edges: Array) -> Columns:
+    ends = {"source": edges[:, 0], "target": edges[:, 1]}
+    if keys.shape[1] < network.first_slots[-1]:
+        return ends
+    return ends | {f"{end}_class": _classes(network, keys[regions, -1]) for end, regions in ends.items()}
+
+
+def _atlas_edges(atlas: Atlas) -> Columns:
+    edges = atlas.edges()  # first, since it finishes the list of regions
+    return _edges(atlas.network, atlas.keys, edges)
+
+
+def _findings(report: Report) -> Columns:
+    findings, box = report.findings, report.atlas.domain
+    return {
+        "kind": [one.kind for one in findings],
+        "class": _classes(report.atlas.network, [one.label for one in findings]),
+        "evidence": [one.evidence for one in findings],
+        **_points("witness", box, [one.witness for one in findings]),
+        "share": _floats([one.share for one in findings]),
+        "touches_domain_edge": np.array([one.touches_domain_edge for one in findings], bool),
+        "regions": np.array([len(one.part.regions) for one in findings], int),
+        **_balls(box, findings),
+    }
+
+
+def _components(report: Report) -> Columns:
+    if (components := report.components) is None:
+        raise OptionError("This run stopped before its components were known. Let it run through the stage 'pieces'.")
+    labels, sizes = [one.label for one in components], [len(one.part.regions) for one in components]
+    return {"class": _classes(report.atlas.network, labels), "regions": sizes} | _balls(report.atlas.domain, components)
+
+
+def _estimated_findings(estimate: Estimate) -> Columns:
+    findings, forms = estimate.findings, estimate.forms
+    return {
+        "kind": [one.kind for one in findings],
+        "class": _classes(forms.network, [one.label for one in findings]),
+        "evidence": [one.evidence for one in findings],
+        **_points("witness", forms.box, [one.witness for one in findings]),
+        "share": _floats([one.share for one in findings]),
+        "size": _floats([one.size for one in findings]),
+    }
+
+
+def _estimated_sets(estimate: Estimate, sets: list[dict[str, Any]]) -> Columns:
+    return {
+        "class": _classes(estimate.forms.network, [one["class"] for one in sets]),
+        "evidence": ["estimated"] * len(sets),
+        **{name: [float(one[name]) for one in sets] for name in ("volume", "radius")},
+        **_points("center", estimate.forms.box, [one["center"] for one in sets]),
+    }
+
+
+def counts(check: CrossCheck) -> Columns:
+    def found(how: str) -> list[int | None]:
+        lists = (check.differences.get(f"{how}_{name.removeprefix('region_')}") for name in exact)
+        return [None if items is None else len(items) for items in lists]
+
+    exact = check.exact_counts
+    sampled = [check.estimate.counts[name] for name in exact]
+    return {
+        "of": [*exact],
+        "exact": [*exact.values()],
+        "sampled": sampled,
+        "missed": found("missed"),
+        "false": found("false"),
+    }
+
+
+def _differences(check: CrossCheck) -> Columns:
+    """The first of each kind, since each witness costs an exact LP."""
+    rows = [(kind, item) for kind, items in check.differences.items() for item in items[:LISTED]]
+    forms = check.estimate.forms
+    return {
+        "kind": [kind for kind, _ in rows],
+        "regions": [" | ".join(map(forms.network.key_text, item.keys)) for _, item in rows],
+        **_points("witness", forms.box, [item.witness for _, item in rows]),
+        "remark": [item.remark for _, item in rows],
+    }
+
+
+def _errors(check: CrossCheck) -> list[Columns]:
+    return [
+        {"of": sets, "quantity": name, "compared": one.compared, "median": one.median, "largest": one.largest}
+        for sets, errors in check.errors.items()
+        for name, one in errors.items()
+    ]
+
+
+def _claims(audit: Audit) -> Columns:
+    rows = [(one.claim.where, one.claim.kind, one.outcome, one.reason) for one in audit.judgements]
+    return {name: [row[n] for row in rows] for n, name in enumerate(("where", "kind", "outcome", "reason"))}
+
+
+def _runs(verdict: Violated) -> Columns:
+    runs, network = verdict.runs, verdict.claim.network
+    outputs = {f"output_{n}": _floats(values) for n, values in enumerate(zip(*runs.outputs))}
+    return _points("input", verdict.claim.box, runs.inputs) | outputs | {"class": _classes(network, runs.classes)}
+
+
+_TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
+    Atlas: {"regions": _regions, "edges": _atlas_edges, "balls": _region_balls},
+    Report: {
+        "findings": _findings,
+        "components": _components,
+        "regions": lambda report: _regions(report.atlas),
+        "edges": lambda report: _atlas_edges(report.atlas),
+    },
+    Estimate: {
+        "findings": _estimated_findings,
+        "regions": lambda one: _keys(one.forms.network, one.keys) | _estimated_sets(one, one.regions),
+        "components": lambda one: _estimated_sets(one, one.components),
+        "edges": lambda one: _edges(one.forms.network, one.keys, one.edges),
+    },
+    CrossCheck: {"counts": counts, "differences": _differences, "errors": _errors, "recall": lambda one: one.recall},
+    Audit: {"claims": _claims},
+    Training: {"history": lambda training: training.history},
+    Violated: {"runs": _runs},
+}

@@ -1,0 +1,191 @@
+"""How each kind of result shows itself in a notebook: a heading, short tables and, where it helps, a picture."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import singledispatch
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.report import Report
+from sdn_exact.atlas.atlas import Atlas, setting_lines
+from sdn_exact.atlas.region import Region
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import counted, short_text, to_float
+from sdn_exact.proofs.local import Adjacency
+from sdn_exact.sampling.comparison import CrossCheck
+from sdn_exact.specs.best import Constant
+from sdn_exact.specs.verdicts import Runs, Verdict, Violated
+from sdn_exact.training.results import Training
+from sdn_exact.views import frames, wording
+from sdn_exact.views.markup import MOST_ROWS, block, card, heading, image, paragraph, table
+from sdn_exact.views.plots import plot
+
+_PICTURE_SECONDS = 2.0
+_MOST_RUN_ROWS = 30
+_MOST_SHOWN_INPUTS = 64
+
+
+def bundle(result: Any) -> dict[str, Any]:
+    return {"text/plain": repr(result), "text/html": card(_pieces(result))}
+
+
+@singledispatch
+def _pieces(result: Any) -> Iterator[str]:
+    first, _, rest = repr(result).partition("\n")
+    yield heading(first)
+    yield block(rest)
+
+
+@_pieces.register
+def _network(network: Network) -> Iterator[str]:
+    box = network.domain
+    names = network.input_names or (box.names if box else None)
+    rows = [("inputs", network.inputs, _listed(names))]
+    rows += [(f"layer {n}", layer.affine.width, str(layer.activation)) for n, layer in enumerate(network.layers)]
+    yield heading(f"Network {network.name}")
+    yield table(("", "width", ""), [*rows, ("outputs", network.outputs, _listed(network.class_names))])
+    yield _map(network) if box and 1 <= len(box.free) <= 2 else ""
+    domain = f"Domain {box}" if box else "No stored domain"
+    yield paragraph([f"{domain}; {network.dtype}. Decision: {network.decision_rule}.", *network.caveats], faint=True)
+
+
+@_pieces.register
+def _atlas(atlas: Atlas) -> Iterator[str]:
+    yield heading(wording.headline(atlas))
+    if atlas.survey.has_classes:
+        labels, counts = (column.tolist() for column in np.unique(atlas.keys[:, -1], return_counts=True))
+        rows = [*zip(map(atlas.network.class_name, labels), counts)]
+        yield table(("class", "regions"), rows[: 2 * MOST_ROWS], len(rows))
+    yield paragraph(atlas.notes)
+    yield _map(atlas)
+    yield paragraph(setting_lines(atlas), faint=True)
+
+
+@_pieces.register
+def _region(region: Region) -> Iterator[str]:
+    yield heading(repr(region)[1:-1])
+    index = [] if region.index is None else [("index", str(region.index))]
+    yield table((), [*index, ("witness", short_text(region.witness))])
+    yield block(repr(region.rules()), 16) if len(region.domain.free) <= _MOST_SHOWN_INPUTS else ""
+    yield _map(region)
+
+
+@_pieces.register
+def _component(component: Component) -> Iterator[str]:
+    yield heading(f"Component of class {component.network.class_name(component.label)}")
+    yield table((), _ball_rows(component))
+    yield _map(component)
+
+
+@_pieces.register
+def _finding(finding: Finding) -> Iterator[str]:
+    pair, title = finding.pair, wording.finding_title(finding)
+    points = (
+        f"{short_text(x)} is {finding.network.class_name(c)}" for x, c in zip((pair.inside, pair.outside), pair.labels)
+    )
+    rows = [
+        ("witness", short_text(finding.witness)),
+        ("pair", f"{', '.join(points)}: {to_float(pair.distance):.2g} apart"),
+    ]
+    yield heading(f"{title[0].upper()}{title[1:]}: {wording.finding_summary(finding)}")
+    yield table((), [*rows, *_ball_rows(finding)])
+    yield _map(finding)
+
+
+@_pieces.register
+def _report(report: Report) -> Iterator[str]:
+    rows = [
+        (
+            number,
+            wording.finding_kind(finding),
+            finding.network.class_name(finding.label),
+            short_text(finding.witness, 4),
+            wording.finding_radius(finding),
+            wording.finding_share(finding),
+            ", ".join(wording.finding_remarks(finding)),
+        )
+        for number, finding in enumerate(report.findings[:MOST_ROWS], 1)
+    ]
+    yield heading(wording.headline(report))
+    yield table(("", "kind", "class", "witness", "radius", "share", ""), rows, len(report.findings))
+    yield paragraph(report.notes)
+    yield _map(report)
+    counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))
+    yield paragraph([counts and f"{counts}.", *setting_lines(report.atlas)], faint=True)
+
+
+@_pieces.register
+def _adjacency(proof: Adjacency) -> Iterator[str]:
+    yield from _pieces.dispatch(object)(proof)
+    yield _map(proof)
+
+
+@_pieces.register
+def _training(training: Training) -> Iterator[str]:
+    lines = repr(training).splitlines()[: -len(training.scores)]
+    rows = [
+        (part, one.samples, f"{one.accuracy:.2%}", None if one.sat_rate is None else f"{one.sat_rate:.2%}")
+        for part, one in training.scores.items()
+    ]
+    yield heading(lines[0])
+    yield table(("", "samples", "accuracy", "sat-rate"), rows)
+    yield _map(training) if len(training.network.box().free) == 2 else ""
+    yield paragraph(lines[1:], faint=True)
+
+
+@_pieces.register
+def _cross_check(check: CrossCheck) -> Iterator[str]:
+    counts, lines = frames.counts(check), repr(check).splitlines()
+    rows = [(name.replace("_", " "), *row) for name, *row in zip(*counts.values())]
+    settings = setting_lines(check.reference.atlas)
+    yield heading(lines[0])
+    yield table(("", *[*counts][1:]), rows)
+    yield paragraph(line.strip() for line in lines[len(rows) + 2 : -len(settings)])
+    yield paragraph(settings, faint=True)
+
+
+@_pieces.register
+def _verdict(verdict: Verdict) -> Iterator[str]:
+    return _around_runs(str(verdict), verdict.runs if isinstance(verdict, Violated) else None)
+
+
+@_pieces.register
+def _constant(constant: Constant) -> Iterator[str]:
+    return _around_runs(str(constant), constant.runs)
+
+
+def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:
+    """Show a summary, with its runs as a table."""
+    first, _, rest = summary.partition("\n")
+    before, _, after = rest.partition(str(runs)) if runs else ("", "", rest)
+    yield heading(first)
+    yield paragraph(before.splitlines())
+    if runs:
+        header, *rows = runs.rows()
+        yield table(header, rows) if len(rows) <= _MOST_RUN_ROWS else block(str(runs), 2 * _MOST_RUN_ROWS)
+    yield paragraph(after.splitlines(), faint=True)
+
+
+def _ball_rows(component: Component) -> list[tuple[str, str]]:
+    ball, about = component.ball, " (estimated)" * (component.ball.basis == "estimated")
+    low, high = map(to_float, ball.radius_bounds)
+    radius = f"from {low:.4g} to {high:.4g}" if ball.radius is None else f"{to_float(ball.radius):.4g}"
+    center = "" if ball.center is None else f" about {short_text(ball.center)}"
+    volume = [] if ball.volume is None else [("volume", f"{to_float(ball.volume):.4g}")]
+    return [
+        ("limiting ball", f"radius {radius}{center}{about}"),
+        *volume,
+        ("regions", f"{len(component.part.regions):,}"),
+    ]
+
+
+def _map(result: Any) -> str:
+    picture: Any = plot(result, title="", timeout=_PICTURE_SECONDS)
+    return image(picture._repr_png_(), "A map of the regions and classes")
+
+
+def _listed(names: Sequence[str] | None) -> str:
+    return ", ".join(names[:12]) + ", …" * (len(names) > 12) if names else ""
