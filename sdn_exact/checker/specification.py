@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any
 
 from sdn_exact.checker.rejection import Rejected
-from sdn_exact.checker.specification_bounds import Bounder, refutes
+from sdn_exact.checker.specification_bounds import Bound, Bounder, refutes
 from sdn_exact.errors import InputError
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
@@ -25,12 +25,10 @@ def check(network: Network, box: Box, claim: Record, records: Iterator[Record]) 
     try:
         stated = read_claim(network, box, claim["specification"])
         {"holds": _check_holds, "violated": _check_violated}[claim["verdict"]](stated, records)
-    except (InputError, AttributeError, ArithmeticError) as error:
+    except InputError as error:
         raise Rejected(f"the specification or a step is malformed: {error}") from None
-    if next(records, None) is not None:
-        raise Rejected("there are steps after the end of the proof")
     logits = f", for the outputs before the final {network.dropped}" if network.dropped and stated.about_values else ""
-    return f"It is {'true' if claim['verdict'] == 'holds' else 'false'} that {stated}{logits}."
+    return f"it is {'true' if claim['verdict'] == 'holds' else 'false'} that {stated}{logits}"
 
 
 def _next(records: Iterator[Record]) -> Record:
@@ -86,7 +84,7 @@ def _apply(record: Record, branch: Branch, bounder: Bounder) -> tuple[Branch, ..
             raise Rejected("the weights do not refute the branch")
         return ()
     bounds = [
-        (_node(branch, node), side, _bound(bound))
+        Bound(_node(branch, node), side, _bound(bound))
         for name, side in (("lower", -1), ("upper", 1))
         for node, bound in record[name]
     ]

@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from sdn_exact.specs.meaning.branch import Branch
 from sdn_exact.specs.meaning.circuit import Circuit
-from sdn_exact.specs.meaning.form import ONE, Form, combined
-from sdn_solvers.matrix import Array, Matrix
+from sdn_exact.specs.meaning.form import ONE, combined
+from sdn_solvers.matrix import Array, Matrix, integer_product
 
-Bound = tuple[int, int, float]
-"""A node, 1 for an upper or -1 for a lower bound on its test, and the bound."""
+_PRECISIONS = (112, 400)
+
+
+class Bound(NamedTuple):
+    """An upper (side 1) or lower (side -1) bound on a node's test."""
+
+    node: int
+    side: int
+    value: float
 
 
 def refutes(branch: Branch, weights: Mapping[int, Fraction]) -> bool:
@@ -36,80 +46,94 @@ def refutes(branch: Branch, weights: Mapping[int, Fraction]) -> bool:
 
 
 class Bounder:
-    """Bounds tests by intervals, and by back-substitution."""
+    """Bounds tests by back-substitution, or by intervals.
+
+    Back-substitution runs on integers, in units of 2^-bits. Every test and value lies in [-1, 1], so rounding one
+    coefficient changes a form by less than one unit, and the units lost are added to the bound.
+    """
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
-        self._blocks = [(block, *_dense([circuit.nodes[index].form for index in block])) for block in circuit.blocks()]
+        self._blocks = circuit.blocks()
+        self._reads = [sorted({ONE}.union(*(circuit.nodes[k].form.terms for k in block))) for block in self._blocks]
+        self._matrices = lru_cache(None)(self._fixed_matrices)
+        self._lines: dict[int, tuple[object, list[int]]] = {}
 
-    def unproved(self, branch: Branch, bounds: Sequence[Bound]) -> Iterator[Bound]:
-        """Yield the bounds that follow from the branch by neither method."""
-        if bounds:
-            forms = [self.circuit.nodes[index].form * side for index, side, _ in bounds]
-            for bound, form, greatest in zip(bounds, forms, self._substitute(branch, forms)):
-                if greatest > bound[1] * bound[2] and _interval(branch, form) > bound[1] * bound[2]:
-                    yield bound
+    def unproved(self, branch: Branch, bounds: Sequence[Bound]) -> list[Bound]:
+        """Return the bounds that follow from the branch by neither method."""
+        for bits in _PRECISIONS:
+            reached = zip(bounds, self._substitute(branch, bounds, bits) if bounds else ())
+            bounds = [bound for bound, greatest in reached if greatest > math.ldexp(bound.side * bound.value, bits)]
+            bounds = [bound for bound in bounds if _interval(branch, bound) > bound.side * bound.value]
+        return list(bounds)
 
-    def _substitute(self, branch: Branch, forms: Sequence[Form]) -> list[Fraction]:
-        """Return an upper bound on each form: from the last block to the first, put a line in place of each value."""
-        columns, pull = _dense(forms)
-        for block, read, matrix in reversed(self._blocks):
-            inside = np.flatnonzero((columns >= block.start) & (columns < block.stop))
-            lines = {n: _lines(branch, columns[n]) for n in inside.tolist()}
-            live = [n for n in lines if any(lines[n])]
-            outside = np.flatnonzero(columns < block.start)
-            coefficients, pull, nodes, columns = pull[:, live], pull[:, outside], columns[live], columns[outside]
-            if live:
-                slopes, offsets = (_chosen(coefficients, Matrix.of([lines[n][i::2] for n in live])) for i in (0, 1))
-                kept = [n for n, index in enumerate(read.tolist()) if not _is_zero(branch, index)]
-                columns, pull = _sum(columns, pull, read[kept], slopes @ matrix[np.ix_(nodes - block.start, kept)])
-                columns, pull = _sum(columns, pull, np.array([ONE]), _row_sums(offsets))
-        ends = Matrix.of([(1, 1) if index == ONE else (branch.upper[index], branch.lower[index]) for index in columns])
-        return _row_sums(_chosen(pull, ends)).fractions()[:, 0].tolist()
+    def _substitute(self, branch: Branch, bounds: Sequence[Bound], bits: int) -> list[int]:
+        """Bound each signed test from above: block by block, put a line in place of each value and a form for each test."""
+        count, last = len(self.circuit.nodes), max(bound.node for bound in bounds)
+        lines = np.array([self._fixed_lines(branch, k, bits) for k in range(last + 1)], dtype=object)
+        is_used = np.append(lines.any(axis=1), True)  # The last column, ONE, holds the constant terms.
+        pull, on_tests = np.zeros((2, len(bounds), last + 2), dtype=object)
+        for row, bound in enumerate(bounds):
+            on_tests[row, bound.node] = bound.side << bits
+        for block, read, matrix in reversed([*zip(self._blocks, self._reads, self._matrices(bits))]):
+            nodes = np.arange(block.start, min(block.stop, last + 1))
+            used = nodes[is_used[nodes] & pull[:, nodes].any(axis=0)]
+            coefficients = pull[:, used]
+            is_rising = coefficients > 0
+            on_tests[:, used] += coefficients * np.where(is_rising, lines[used, 0], lines[used, 2]) >> bits
+            bent = lines[used, 1::2].any(axis=1)
+            offsets = np.where(is_rising[:, bent], lines[used[bent], 1], lines[used[bent], 3])
+            pull[:, ONE] += (coefficients[:, bent] * offsets).sum(axis=1) >> bits
+            rows = nodes[on_tests[:, nodes].any(axis=0)]
+            if len(rows):
+                kept = [n for n, k in enumerate(read) if k <= last and is_used[k]]
+                forms = matrix[np.ix_(rows - block.start, kept)]
+                pull[:, np.array(read)[kept]] += integer_product(on_tests[:, rows], forms) >> bits
+        ends = [
+            [_fixed(Fraction(end), bits) for end in side[: self.circuit.inputs]]
+            for side in (branch.upper, branch.lower)
+        ]
+        on_inputs = pull[:, : self.circuit.inputs]
+        totals = pull[:, ONE] + (
+            (on_inputs * np.where(on_inputs > 0, *np.array(ends, dtype=object))).sum(axis=1) >> bits
+        )
+        return (totals + _lost_units(count)).tolist()
+
+    def _fixed_lines(self, branch: Branch, index: int, bits: int) -> list[int]:
+        """Return the slope and offset of a line above a node's value, then of one below. Few change between steps."""
+        node = self.circuit.nodes[index]
+        switches = node.is_hinge or [branch.truth(c) for side in (node.rising, node.falling) for c in side[1::2]]
+        key = (branch.lower[index], branch.upper[index], switches, bits)
+        if self._lines.get(index, (None,))[0] != key:
+            self._lines[index] = (
+                key,
+                [_fixed(number, bits) for side in (1, -1) for number in branch.lines(index, side)[0]],
+            )
+        return self._lines[index][1]
+
+    def _fixed_matrices(self, bits: int) -> list[Array]:
+        forms = [[self.circuit.nodes[k].form for k in block] for block in self._blocks]
+        return [
+            np.array(
+                [[(form.terms.get(k, 0) << bits) // form.denominator for k in read] for form in block], dtype=object
+            )
+            for block, read in zip(forms, self._reads)
+        ]
 
 
-def _is_zero(branch: Branch, index: int) -> bool:
-    return index != ONE and branch.linear_slope(index) == 0
+def _lost_units(nodes: int) -> int:
+    """Bound what rounding can take from a bound.
 
-
-def _lines(branch: Branch, index: int) -> tuple[Fraction, ...]:
-    """Return the slope and offset of a line above the node's value, then of one below.
-
-    The slopes are rounded to floats, which keeps the numbers short; the offsets are exact for those slopes.
+    Coefficients stay below 2, since a form's own sum to at most 1. So each node loses a few units in each of the
+    coefficients of its form, and each block one unit in each coefficient that it changes.
     """
-    slope = branch.linear_slope(index)
-    if slope is not None:
-        return slope, Fraction(), slope, Fraction()
-    above, below = (Fraction(float(branch.lines(index, side)[0][0])) for side in (1, -1))
-    corners = branch.corners(index)
-    return above, max(v - above * z for z, v in corners), below, min(v - below * z for z, v in corners)
+    return 16 * (nodes + 2) ** 2
 
 
-def _interval(branch: Branch, form: Form) -> Fraction:
-    return form[ONE] + sum(max(form[index] * v for _, v in branch.corners(index)) for index in form.variables)
+def _fixed(value: Fraction, bits: int) -> int:
+    return (value.numerator << bits) // value.denominator
 
 
-def _chosen(coefficients: Matrix, factors: Matrix) -> Matrix:
-    """Multiply each entry by its column's first factor if it is positive, and by the second if not."""
-    numerators = np.where(coefficients.numerators > 0, factors.numerators[:, 0], factors.numerators[:, 1])
-    return coefficients * Matrix(numerators, factors.denominator)
-
-
-def _row_sums(matrix: Matrix) -> Matrix:
-    return Matrix(matrix.numerators.sum(axis=1, keepdims=True), matrix.denominator)
-
-
-def _dense(forms: Sequence[Form]) -> tuple[Array, Matrix]:
-    """Return the variables that the forms read, ONE first, and the forms' coefficients on them."""
-    columns = sorted({ONE}.union(*(form.terms for form in forms)))
-    rows = (Matrix(np.array([[form.terms.get(v, 0) for v in columns]], object), form.denominator) for form in forms)
-    return np.array(columns), Matrix.join(rows)
-
-
-def _sum(columns: Array, matrix: Matrix, other_columns: Array, other: Matrix) -> tuple[Array, Matrix]:
-    """Add two matrices whose columns stand for different lists of variables."""
-    union, both = np.union1d(columns, other_columns), Matrix.join([matrix, other], axis=1)
-    total = np.zeros((len(matrix), len(union)), dtype=object)
-    total[:, union.searchsorted(other_columns)] = both.numerators[:, len(columns) :]
-    total[:, union.searchsorted(columns)] += both.numerators[:, : len(columns)]
-    return union, Matrix(total, both.denominator)
+def _interval(branch: Branch, bound: Bound) -> Fraction:
+    form = branch.circuit.nodes[bound.node].form * bound.side
+    return form[ONE] + sum(max(form[k] * v for _, v in branch.corners(k)) for k in form.variables)

@@ -35,5 +35,5 @@ def run(args: argparse.Namespace) -> int:
     constant = find(network, setting, read_domain(args, network), logits=args.logits, **work_settings(args))
     show(constant, args)
     if args.proof and constant.complete:
-        constant.proof.save(args.proof)
+        constant.proof().save(args.proof)
     return ANSWERED if constant.complete else UNDECIDED

@@ -82,7 +82,7 @@ def run(args: argparse.Namespace) -> int:
     verdict = prove(network, specification, domain, logits=args.logits, **work_settings(args))
     show(verdict, args)
     if args.proof and isinstance(verdict, Holds | Violated):
-        verdict.proof.save(args.proof)
+        verdict.proof().save(args.proof)
     return verdict_status(verdict.verdict, args)
 
 

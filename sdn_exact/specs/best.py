@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from sdn_exact.display import Displayed
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, to_float
@@ -48,7 +49,7 @@ def squared_ratio(network: Network, pair: Witness, norm: str) -> Fraction:
 
 
 @dataclass(frozen=True, repr=False)
-class Constant:
+class Constant(Displayed):
     """The constant lies from `lower` to `upper`, both exact. `reason` says why the search stopped early, if it did.
 
     `inputs` are two inputs that attain `lower`, or come close to it. There are none if `lower` is 0.
@@ -93,14 +94,13 @@ class Constant:
             return distance(self.runs.outputs[0], self.runs.outputs[1], "inf") >= self.lower
         return squared_ratio(self.claim.network, self.runs.inputs, self.norm) >= self.lower**2
 
-    @cached_property
     def proof(self) -> Proof:
-        """A proof that the property holds with this constant. It takes a second search; `inputs` show that it is least."""
+        """Prove, by a second search, that the property holds with this constant. `inputs` show that it is least."""
         if self.norm == "2" or not isinstance(self.exact, Fraction):
             raise OptionError("Only a finite constant in the norm 1 or inf, from a finished search, has a proof file.")
         changes: dict[str, Any] = {"epsilon" if isinstance(self.claim, RobustClaim) else "constant": self.exact}
         claim, work = replace(self.claim, **changes), Work(self._work.workers, progress=self._work.progress)
-        return decide(claim, work, claim.routes).proof
+        return decide(claim, work, claim.routes).proof()
 
     @property
     def title(self) -> str:

@@ -43,7 +43,7 @@ class Formula:
 
     def __bool__(self) -> bool:
         raise OptionError(
-            "A formula has no truth value yet. In place of and, or, not, max, min and comparisons of whole arrays, use "
+            "A formula or expression has no truth value yet. In place of and, or, not, max, min and comparisons of whole arrays, use "
             "&, |, ~, sx.maximum, sx.minimum and sx.all_of(a <= b for a, b in zip(...))."
         )
 
@@ -84,6 +84,8 @@ class Expression:
 
     def __rsub__(self, other: Any) -> Any:
         return -self + other
+
+    __bool__ = Formula.__bool__
 
     def __abs__(self) -> Expression:
         return 2 * relu(self) - self

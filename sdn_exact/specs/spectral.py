@@ -12,7 +12,7 @@ import numpy as np
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.specs.engine.relaxation import Relaxation
-from sdn_exact.specs.engine.tasks import Method, Open, Problem, narrowed
+from sdn_exact.specs.engine.tasks import Open, Problem, narrowed
 from sdn_exact.specs.engine.wiring import rounded
 from sdn_exact.specs.meaning.branch import Branch
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit
@@ -27,6 +27,8 @@ _UNDERFLOW = 2.0**-250
 _SQUARINGS = 5
 _ROOT_BITS = 80
 _DIVE_EVERY = 200
+_Entry = tuple[float, int, Open, int]
+"""The negated bound on a branch's norm, a serial number, the branch, and the sign to split it on."""
 
 
 class SpectralSearch:
@@ -47,9 +49,8 @@ class SpectralSearch:
         self._last = np.array(
             [[_float(output[v] / tallest) for v in range(len(circuit.nodes))] for output in self.outputs]
         )
-        self._waiting: list[tuple[float, int, Open, int]] = []
         self._order = count()
-        self._queue(Open.of(Branch.root(self.problem.query), Method.FLOATS))
+        self._waiting = self._bounded(Open.of(Branch.root(self.problem.query)), math.inf)
 
     @property
     def upper(self) -> Fraction:
@@ -69,15 +70,12 @@ class SpectralSearch:
                 heapq.heappop(self._waiting)  # Last, so that `upper` is right whenever the search is interrupted.
                 advance(1)
 
-    def _queue(self, branch: Open) -> None:
-        self._waiting += self._bounded(branch, math.inf)
-
-    def _dive(self, children: list[tuple[float, int, Open, int]]) -> None:
+    def _dive(self, children: list[_Entry]) -> None:
         """Follow the higher bounds down to one cell, so that a search stopped early has a lower bound."""
         while children:
             children = self._children(*min(children)[2:])
 
-    def _children(self, branch: Open, condition: int) -> list[tuple[float, int, Open, int]]:
+    def _children(self, branch: Open, condition: int) -> list[_Entry]:
         if condition == TRUE:
             self._measure(branch)
             return []
@@ -88,7 +86,7 @@ class SpectralSearch:
             children += self._bounded(branch._replace(known=known), branch.promise)
         return children
 
-    def _bounded(self, wide: Open, ceiling: float) -> list[tuple[float, int, Open, int]]:
+    def _bounded(self, wide: Open, ceiling: float) -> list[_Entry]:
         """Return the branch with a bound on its norm and the sign to split it on, unless it is empty."""
         branch = narrowed(self.problem, wide)
         if branch is None:
@@ -131,8 +129,7 @@ class SpectralSearch:
 
     def _measure(self, leaf: Open) -> None:
         """Take a cell's exact Jacobian into account, if the cell has an interior."""
-        bounds = [0.0] * len(self._widths) + leaf.lower[len(self._widths) :].tolist(), leaf.upper.tolist()
-        relaxation = Relaxation(Branch(self.circuit, *bounds, leaf.known.tolist()))
+        relaxation = Relaxation(leaf.on(self.circuit))
         inside = relaxation.interior_point()
         if inside is None or not self._widths:
             return

@@ -8,6 +8,7 @@ from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from sdn_exact.display import Displayed, Drawable, Tabular
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, to_float
@@ -57,7 +58,7 @@ class Runs:
         return tuple(map(self.network.classify_exact, self.inputs))
 
     def rows(self) -> list[list[str]]:
-        """Return the runs side by side: a heading, each input, each output and the class. * marks inputs that differ."""
+        """Return a heading, the inputs, the outputs and the class, with a column a run. * marks inputs that differ."""
         network = self.network
         labels = network.class_names if network.class_names and network.outputs > 1 else range(network.outputs)
         inputs = [[name + " *" * (len(set(row)) > 1), *map(shown, row)] for name, *row in zip(self.names, *self.inputs)]
@@ -84,7 +85,7 @@ def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict:
+class Verdict(Displayed):
     """`verdict` is "holds", "violated" or "undecided"."""
 
     verdict: ClassVar[str]
@@ -122,7 +123,6 @@ class Holds(Verdict):
     route: str
     steps: Callable[[], Iterable[dict[str, Any]]]
 
-    @property
     def proof(self) -> Proof:
         def records() -> Iterable[dict[str, Any]]:
             yield {"route": self.route}
@@ -134,12 +134,14 @@ class Holds(Verdict):
         return super().to_json() | {"route": self.route}
 
     def _details(self) -> list[str]:
+        if isinstance(self.claim, ProgramClaim) and not self.claim.program.cover():
+            return ["It holds vacuously: the bounds on the inputs contradict each other."]
         how = "from the derivative on every cell" if self.route == JACOBIAN else "by branch and bound"
         return [f"Proved {how}, for the whole domain, boundaries and ties included."]
 
 
 @dataclass(frozen=True, repr=False)
-class Violated(Verdict):
+class Violated(Verdict, Tabular, Drawable):
     """`witness` is the point of the box W for a hyperproperty, and otherwise the counterexample itself."""
 
     verdict = "violated"
@@ -158,7 +160,6 @@ class Violated(Verdict):
         """Whether the claim also fails when the model runs on these inputs in its own float type."""
         return fails_in_floats(self.claim, self.witness)
 
-    @property
     def proof(self) -> Proof:
         return self._proof(lambda: [{"witness": _texts(self.witness)}])
 

@@ -72,7 +72,7 @@ def _roundings(box: Box, witness: Witness) -> Iterator[Witness]:
 
 
 def steps_along(box: Box, point: Vector, direction: Vector) -> Iterator[Witness]:
-    """Yield ever closer pairs in the box that start near a point and differ by a multiple of a direction in [-1, 1]^n."""
+    """Yield ever closer pairs in the box that start near a point and differ by a multiple of a direction."""
     room = min([half / abs(direction[i]) for i, half in zip(box.free, box.half_widths) if direction[i]], default=1)
     bits = 1
     while bits <= _SHORTEST_STEP_BITS:

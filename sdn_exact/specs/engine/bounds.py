@@ -7,8 +7,8 @@ rounding error, that of the weights and slopes included, is far below `rounding`
 from __future__ import annotations
 
 from sdn_exact.specs.engine.logic import add_multiple, clear, enclose, settle
-from sdn_exact.specs.engine.state import BOUNDS, FEW_INPUTS, LANES, Hull, Scratch, Stack
-from sdn_exact.specs.engine.wiring import SMALLEST, Wiring
+from sdn_exact.specs.engine.state import BOUNDS, LANES, Hull, Scratch, Stack
+from sdn_exact.specs.engine.wiring import FEW_INPUTS, SMALLEST, Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
 

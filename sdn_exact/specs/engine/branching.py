@@ -2,14 +2,23 @@
 
 from __future__ import annotations
 
-from sdn_exact.specs.engine.logic import signed
-from sdn_exact.specs.engine.state import FEW_INPUTS, Hull, Scratch
+import math
+
+from sdn_exact.specs.engine.logic import assume, clear, enclose, settle, signed
+from sdn_exact.specs.engine.simplex import INFEASIBLE, duplicate, solve
+from sdn_exact.specs.engine.state import Hull, Programs, Scratch, Stack
 from sdn_exact.specs.engine.wiring import Wiring
-from sdn_solvers.compiled import inlined, part
+from sdn_solvers.compiled import inlined, merged, part
 from sdn_solvers.matrix import Array
 
 NONE = -1
 _TOLERANCE = 1e-8
+_STRAIN_SHARE = 0.3
+_PROBES, _PROBE_PIVOTS = 6, 12
+_LEAST_DROP, _REFUTED_DROP = 0.002, 1.5
+_CUT_ABOVE = 20
+_FAINT = 1e-200
+_NARROWEST = 2.0**-20
 
 
 @part
@@ -60,27 +69,61 @@ def open_alternative(wiring: Wiring, margins: Array, known: Array, among: Array,
 
 
 @part
-def worst_node(
-    wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array, knobs: Array
-) -> int:
-    """Return a condition of the node whose relaxation costs the bound most, in the sense that the optimum has it."""
-    best, chosen = 0.0, NONE
+def score_nodes(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array) -> bool:
+    """Score each open condition by what the nodes that wait for it gain from being relaxed. Return whether any does."""
+    clear(scratch.scores)
+    is_gaining = False
     for k in range(len(wiring.steps), len(lower)):
-        if hull.is_linear[k]:
+        if hull.is_linear[k] or wiring.is_twin[k]:
             continue
-        test, value, side = scratch.tests[k], scratch.relaxed[k], 0 if scratch.tests[k] > 0 else 2
-        gap, condition = abs(value - scratch.values[k]), wiring.switches[k, side]
-        if wiring.is_twin[k]:
-            one, other = wiring.slopes[k, 0] * test, wiring.slopes[k, 1] * test
-            gap = max(value - max(one, other), min(one, other) - value) * knobs[3]
-        if wiring.is_twin[k] or known[condition >> 1]:
-            condition = 2 * wiring.positive[k] if lower[k] < 0 < upper[k] else 0
-        height = hull.greatest[k] - hull.least[k]
-        if known[condition >> 1] == 0 and gap > _TOLERANCE * height:
-            gap = gap * (1 - knobs[5]) + knobs[5] * max(hull.lines[k, 0, 1], -hull.lines[k, 2, 1])
-            score = gap * (abs(scratch.pull[k]) + knobs[4] * scratch.strain[k] + 1e-12 / height)
-            if score > best:
-                best, chosen = score, condition ^ (signed(scratch.margins, condition) < 0)
+        condition = wiring.switches[k, 0 if scratch.tests[k] > 0 else 2] >> 1
+        if known[condition]:
+            condition = wiring.positive[k] if lower[k] < 0 < upper[k] else 0
+        gap, height = abs(scratch.relaxed[k] - scratch.values[k]), hull.greatest[k] - hull.least[k]
+        if not known[condition] and gap > _TOLERANCE * height:
+            scratch.scores[condition] += gap * (
+                abs(scratch.pull[k]) + _STRAIN_SHARE * scratch.strain[k] + 1e-12 / height
+            )
+            is_gaining = True
+    return is_gaining
+
+
+@merged
+def strongest(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int) -> int:
+    """Try the best-scored conditions for a few pivots each way, and return the one that lowers both optima most.
+
+    It is returned in the sense with the higher optimum, which is the likelier to hold a counterexample.
+    """
+    lower, upper, known = stack.lower[level + 1], stack.upper[level + 1], stack.known[level + 1]
+    best, chosen, depth = 0.0, NONE, max(lp.point[level, 0], 1e-9)
+    for _ in range(_PROBES):
+        position, merit, first, highest = take_best(scratch.scores), 1.0, NONE, -math.inf
+        for condition in range(2 * position, 2 * position + 2 * (position != NONE)):
+            duplicate(stack, lp, level)
+            assume(known, condition)
+            left = 1 - _REFUTED_DROP
+            if settle(wiring, lower, upper, known):
+                enclose(wiring, hull, lower, upper, known, 0, len(lower))
+                if solve(wiring, hull, scratch, lp, lower, upper, level + 1, _PROBE_PIVOTS) != INFEASIBLE:
+                    left = lp.point[level + 1, 0] / depth
+            merit *= min(max(1 - left, 0.0) + _LEAST_DROP, _REFUTED_DROP) / _REFUTED_DROP
+            if first == NONE or left > highest:
+                highest, first = left, condition
+            if merit <= best:
+                break
+        if first != NONE and (merit > best or chosen == NONE):
+            best, chosen = merit, first
+    return chosen
+
+
+@inlined
+def take_best(scores: Array) -> int:
+    """Return the position of the highest positive score, which is then forgotten; or NONE."""
+    best, chosen = 0.0, NONE
+    for position, score in enumerate(scores):
+        if score > best:
+            best, chosen = score, position
+    scores[max(chosen, 0)] = 0.0
     return chosen
 
 
@@ -96,22 +139,32 @@ def fractional_input(wiring: Wiring, scratch: Scratch, lower: Array, upper: Arra
 
 
 @part
-def loosest_input(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, knobs: Array) -> int:
-    """Share out what each node's relaxation costs the bound among the inputs that widen its test; return the worst."""
-    inputs, scores = min(len(wiring.steps), FEW_INPUTS), scratch.totals
+def loosest_input(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array) -> int:
+    """Share out the cost of each open sign among the inputs that widen its test, and return the costliest input.
+
+    A hinge costs what its relaxation adds to the bound. Where signs switch other nodes, each sign costs the same.
+    """
+    inputs = len(wiring.steps)
+    scores = scratch.scores[:inputs]
     for j in range(inputs):
-        scores[j] = knobs[6] * abs(scratch.pull[j]) * (upper[j] - lower[j])
-    for k in range(inputs, len(lower)):
-        if not hull.is_linear[k]:
-            spread, total = scratch.spread[wiring.owner[k]], 1e-300
+        scores[j] = _FAINT * (upper[j] - lower[j]) / (wiring.steps[j] or 1.0)
+    for k in range(inputs, len(lower) if wiring.has_few_inputs else 0):
+        if lower[k] < 0 < upper[k] and wiring.owner[k] == k and wiring.switches[k, 0] + wiring.switches[k, 2] == 0:
+            spread, total = scratch.spread[k], _FAINT
             for j in range(inputs):
                 total += spread[j] * (upper[j] - lower[j])
-            cost = (abs(scratch.pull[k]) + knobs[7] * scratch.strain[k]) * (hull.lines[k, 0, 1] - hull.lines[k, 2, 1])
+            cost = abs(scratch.pull[k]) * (hull.lines[k, 0, 1] - hull.lines[k, 2, 1])
             for j in range(inputs):
-                scores[j] += cost * spread[j] * (upper[j] - lower[j]) / total
-    best, chosen = -1.0, NONE
+                scores[j] += (1.0 if wiring.has_switches else cost) * spread[j] * (upper[j] - lower[j]) / total
     for j in range(inputs):
-        score = scores[j] * (upper[j] - lower[j]) ** knobs[8]
-        if upper[j] - lower[j] > 2.0**-20 and score > best:
-            best, chosen = score, j
-    return chosen
+        scores[j] *= upper[j] - lower[j] > (0.0 if wiring.steps[j] else _NARROWEST)
+    return take_best(scores)
+
+
+@part
+def should_cut(wiring: Wiring, lower: Array, upper: Array, loose: int) -> bool:
+    """Halving the box pays while many nodes are loose and the inputs are few, or have few whole values."""
+    bits = 0.0
+    for j, step in enumerate(wiring.steps):
+        bits += math.log2(1 + (upper[j] - lower[j]) / step) if step else math.inf
+    return 0 < bits <= loose or (wiring.has_few_inputs and loose > _CUT_ABOVE)

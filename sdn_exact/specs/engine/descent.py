@@ -11,24 +11,25 @@ from sdn_exact.specs.engine.branching import (
     fractional_input,
     loosest_input,
     open_alternative,
-    worst_node,
+    score_nodes,
+    should_cut,
+    strongest,
 )
-from sdn_exact.specs.engine.logic import assume, clear, copy, evaluate, find_wanted, signed
-from sdn_exact.specs.engine.simplex import INFEASIBLE, OPTIMAL, inherit, rebase, solve
+from sdn_exact.specs.engine.logic import assume, evaluate, find_wanted, signed
+from sdn_exact.specs.engine.simplex import INFEASIBLE, OPTIMAL, STALLED, duplicate, rebase, solve
 from sdn_exact.specs.engine.state import BASES, CONFLICT, CUT, REFUTE, SPLIT, Hull, Programs, Scratch, Stack
-from sdn_exact.specs.engine.wiring import Wiring
-from sdn_solvers.compiled import inlined, kernel, part
+from sdn_exact.specs.engine.wiring import SMALLEST, Wiring
+from sdn_solvers.compiled import inlined, kernel, merged, part
 from sdn_solvers.matrix import Array
 
 PAUSED, CANDIDATE, DOUBT, CLOSED, DIVIDED = range(5)
 _REBASE_SHARE = 0.6
+_SOLVE_WHILE_CUTTING = 40
 _NOISE = 16
 
 
 @kernel
-def descend(
-    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, budget: float, knobs: Array
-) -> tuple[int, int]:
+def descend(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, budget: float) -> tuple[int, int]:
     """Search from level 0. Return why the search stopped, and how many levels are still open.
 
     After CANDIDATE, `scratch.point` seems to meet the query. After DOUBT, the highest level needs exact arithmetic.
@@ -36,83 +37,63 @@ def descend(
     level, room = 0, len(stack.trace) - 8 * len(wiring.bias) - 16
     stack.trace[0], is_first = 1, True
     while level >= 0 and scratch.work[0] < budget and stack.trace[0] < room and level + 1 < len(stack.changed):
-        outcome = _visit(wiring, stack, hull, scratch, lp, level, is_first, knobs)
+        outcome = _visit(wiring, stack, hull, scratch, lp, level, is_first)
         if outcome in (CANDIDATE, DOUBT):
             return outcome, level + 1
         level, is_first = level + (1 if outcome == DIVIDED else -1), False
         scratch.work[0] += 50 * len(wiring.bias)
-        knobs[9] += 1
     return PAUSED, level + 1
 
 
-@inlined
-def _visit(
-    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int, is_first: bool, knobs: Array
-) -> int:
+@merged
+def _visit(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int, is_first: bool) -> int:
+    """Tighten the highest branch; then refute it, offer a point of it, or divide it."""
     lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
     find_wanted(wiring, hull, known)
     if not tighten(wiring, stack, hull, scratch, level, is_first):
         write(stack.trace, CONFLICT)
         return CLOSED
-    wanted, loose = find_wanted(wiring, hull, known), 0
+    wanted, loose, variables = find_wanted(wiring, hull, known), 0, 1 + len(wiring.steps)
     for k in range(len(lower)):
-        loose += not hull.is_linear[k]
-    variables = 1 + len(wiring.steps) + loose
-    cuts = loose > knobs[0]
-    solved = False
-    if wanted and variables <= len(lp.row) and (not cuts or loose <= knobs[1]):
-        base = lp.base[level]
-        if base < 0 or (variables < knobs[2] * lp.count[base] and base + 1 < BASES):
-            rebase(wiring, hull, scratch, lp, lower, upper, level)
-        status = solve(wiring, hull, scratch, lp, lower, upper, level)
-        bound = certify(wiring, hull, scratch, lower, upper, lp.column[lp.base[level]])
-        knobs[10] += 1
-        if bound < 0:
-            return _refuted(stack, scratch)
-        if status != OPTIMAL:
-            return DOUBT
-        solved = True
-        if wiring.excess >= 0 and scratch.weight[wiring.excess] > 0:
-            highest = (bound / scratch.weight[wiring.excess] + lower[wiring.excess]) * (1 + rounding(wiring))
-            upper[wiring.excess] = min(upper[wiring.excess], highest)
-    condition, index, at = NONE, NONE, 0.0
-    if solved:
+        variables += not hull.is_linear[k]
+        loose += not (hull.is_linear[k] or wiring.is_twin[k])
+    cuts = should_cut(wiring, lower, upper, loose)
+    solves = wanted > 0 and variables <= len(lp.row) and (not cuts or loose <= _SOLVE_WHILE_CUTTING)
+    if solves:
+        status = _relax(wiring, hull, scratch, lp, lower, upper, level, variables)
+    else:
+        status = _substitute(wiring, hull, scratch, lower, upper, known)
+    if status != OPTIMAL:
+        return _refuted(stack, scratch) if status == INFEASIBLE else DOUBT
+    return _divide(wiring, stack, hull, scratch, lp, level, cuts, solves)
+
+
+@merged
+def _divide(
+    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int, cuts: bool, solved: bool
+) -> int:
+    """Divide on an input if that pays; else on the goal's alternatives, a node, another disjunction, or an integer."""
+    lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
+    is_flat = solved and _is_flat(wiring, hull, scratch, known)
+    index, condition = loosest_input(wiring, hull, scratch, lower, upper) if cuts else NONE, NONE
+    at = (lower[index] + upper[index]) / 2
+    if index == NONE and solved:
         evaluate(wiring, scratch, False)
         condition = open_alternative(wiring, scratch.margins, known, hull.needed, 0.0)
-        if condition == NONE:
-            condition = worst_node(wiring, hull, scratch, lower, upper, known, knobs)
-        if condition == NONE:
+        if not score_nodes(wiring, hull, scratch, lower, upper, known) and condition == NONE:
             condition = open_alternative(wiring, scratch.margins, known, known, 0.0)
-        if condition == NONE:
             index = fractional_input(wiring, scratch, lower, upper)
             at = scratch.tests[index]
-        if _is_flat(wiring, hull, scratch, lower, upper, known):
-            condition = index = NONE
-    if cuts or not solved:
-        if not solved:
-            sign = critical_sign(wiring, scratch.hopes, lower, upper, known)
-            clear(scratch.weight)
-            k = wiring.node[sign >> 1]
-            if k >= 0:
-                scratch.weight[k] = (1 - 2 * (sign & 1)) * (1 if sign >> 1 == wiring.positive[k] else -1)
-            for j in range(len(lower)):
-                scratch.rows[j] = -1
-            if certify(wiring, hull, scratch, lower, upper, scratch.rows) < 0:
-                return _refuted(stack, scratch)
-            for j in range(len(wiring.steps)):
-                scratch.tests[j] = upper[j] if scratch.pull[j] > 0 else lower[j]
-        if cuts:
-            widest = loosest_input(wiring, hull, scratch, lower, upper, knobs)
-            if widest != NONE:
-                condition, index, at = NONE, widest, (lower[widest] + upper[widest]) / 2
     if _is_candidate(wiring, hull, scratch, lower, upper):
         return CANDIDATE
-    if not solved and index == NONE:
-        condition = open_alternative(wiring, scratch.margins, known, hull.needed, 1e300)
-    if condition == NONE and index == NONE:
-        return DOUBT
     stack.promise[level] = signed(scratch.margins, wiring.goal)
-    _duplicate(stack, lp, level)
+    if index == NONE and not solved:
+        condition = open_alternative(wiring, scratch.margins, known, hull.needed, math.inf)
+    elif index == NONE and condition == NONE and not is_flat:
+        condition = strongest(wiring, stack, hull, scratch, lp, level)
+    if is_flat or (condition == NONE and index == NONE):
+        return DOUBT
+    duplicate(stack, lp, level)
     if condition != NONE:
         _split(wiring, stack, level, condition)
     else:
@@ -120,13 +101,46 @@ def _visit(
     return DIVIDED
 
 
+@merged
+def _relax(
+    wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int, variables: int
+) -> int:
+    """Solve the branch's relaxation. The answer is INFEASIBLE only if the weights are a certificate of that."""
+    base = lp.base[level]
+    if base < 0 or (variables < _REBASE_SHARE * lp.count[base] and base + 1 < BASES):
+        rebase(wiring, hull, scratch, lp, lower, upper, level)
+    status = solve(wiring, hull, scratch, lp, lower, upper, level, 200 + 30 * variables)
+    bound = certify(wiring, hull, scratch, lower, upper, lp.column[lp.base[level]])
+    if bound < 0:
+        return INFEASIBLE
+    if wiring.excess >= 0 and scratch.weight[wiring.excess] > 0:
+        highest = (bound / scratch.weight[wiring.excess] + lower[wiring.excess]) * (1 + rounding(wiring))
+        upper[wiring.excess] = highest if SMALLEST < highest < upper[wiring.excess] else upper[wiring.excess]
+    return OPTIMAL if status == OPTIMAL else STALLED
+
+
+@merged
+def _substitute(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array) -> int:
+    """In place of the relaxation, bound the goal's critical sign by back-substitution, and go to its best corner."""
+    sign = critical_sign(wiring, scratch.hopes, lower, upper, known)
+    k = wiring.node[sign >> 1]
+    for j in range(len(lower)):
+        scratch.weight[j], scratch.rows[j] = 0.0, -1
+    if k >= 0:
+        scratch.weight[k] = (1 - 2 * (sign & 1)) * (1 if sign >> 1 == wiring.positive[k] else -1)
+    bound = certify(wiring, hull, scratch, lower, upper, scratch.rows)
+    for j in range(len(wiring.steps)):
+        scratch.tests[j] = upper[j] if scratch.pull[j] > 0 else lower[j]
+    return INFEASIBLE if bound < 0 else OPTIMAL
+
+
 @inlined
-def _is_flat(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array) -> bool:
+def _is_flat(wiring: Wiring, hull: Hull, scratch: Scratch, known: Array) -> bool:
     """Decide whether the optimum only touches a strict part of the goal, which exact arithmetic may refute."""
-    for k in range(len(lower)):
-        if hull.wanted[k] and known[wiring.positive[k] + (hull.wanted[k] < 0)] > 0:
-            if hull.wanted[k] * scratch.tests[k] < _NOISE * rounding(wiring) * hull.size[k]:
-                return True
+    for k, sign in enumerate(hull.wanted):
+        is_strict = sign != 0 and known[wiring.positive[k] + (sign < 0)] > 0
+        if is_strict and sign * scratch.tests[k] < _NOISE * rounding(wiring) * hull.size[k]:
+            return True
     return False
 
 
@@ -152,15 +166,6 @@ def _refuted(stack: Stack, scratch: Scratch) -> int:
             write(trace, weight)
     trace[opened], trace[opened + 1] = REFUTE, (trace[0] - opened - 2) / 2
     return CLOSED
-
-
-@inlined
-def _duplicate(stack: Stack, lp: Programs, level: int) -> None:
-    copy(stack.lower[level + 1], stack.lower[level])
-    copy(stack.upper[level + 1], stack.upper[level])
-    copy(stack.known[level + 1], stack.known[level])
-    stack.promise[level + 1] = stack.promise[level]
-    inherit(lp, level, level + 1)
 
 
 @inlined

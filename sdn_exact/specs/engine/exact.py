@@ -71,15 +71,15 @@ def advance(query: Query, branch: Branch) -> Division | Vector:
     point = relaxation.point()
     if isinstance(point, dict):
         return Division({"refute": [[index, hex(weight)] for index, weight in point.items()]})
-    relaxed = Valuation(query.circuit)
-    relaxed.tests = {index: test.at(point) for index, test in relaxation.tests.items()}
-    for condition in _disputed(query, relaxation, relaxed, point):
-        return Division({"split": condition}, branch.split(condition))
     inputs = relaxation.inputs(point)
     for index, (value, step) in enumerate(zip(inputs, query.circuit.steps)):
         if step and value % Fraction(step):
             at = math.floor(value / Fraction(step)) * step
             return Division({"cut": index, "at": at, "first": "below"}, branch.cut(index, at))
+    relaxed = Valuation(query.circuit)
+    relaxed.tests = {index: test.at(point) for index, test in relaxation.tests.items()}
+    for condition in _disputed(query, relaxation, relaxed, point):
+        return Division({"split": condition}, branch.split(condition))
     return inputs
 
 
@@ -88,11 +88,11 @@ def _disputed(query: Query, relaxation: Relaxation, relaxed: Valuation, point: V
     branch, circuit = relaxation.branch, query.circuit
     yield from _open_alternative(branch, relaxed, query.goal)
     for index, node in enumerate(circuit.nodes):
-        if relaxation.slopes[index] is None and not node.is_twin:
-            if relaxation.values[index].at(point) != relaxed.value(index):
-                switch = (node.rising if relaxed.tests[index] > 0 else node.falling).if_first
-                yield from _open_alternative(branch, relaxed, switch if branch.truth(switch) > 0 else negated(switch))
-                yield from (relaxed.as_found(c) for c in (switch, node.positive, node.negative) if not branch.truth(c))
+        is_relaxed = relaxation.slopes[index] is None and not node.is_twin
+        if is_relaxed and relaxation.values[index].at(point) != relaxed.value(index):
+            switch = (node.rising if relaxed.tests[index] > 0 else node.falling).if_first
+            yield from _open_alternative(branch, relaxed, switch if branch.truth(switch) > 0 else negated(switch))
+            yield from (relaxed.as_found(c) for c in (switch, node.positive, node.negative) if not branch.truth(c))
     switches = {side.if_first for node in circuit.nodes if not node.is_twin for side in (node.rising, node.falling)}
     for condition in (circuit.domain, query.given, *sorted(switches)):
         yield from _open_alternative(branch, relaxed, condition if branch.truth(condition) > 0 else negated(condition))
@@ -113,7 +113,7 @@ def _open_alternative(branch: Branch, relaxed: Valuation, condition: Condition) 
 
 
 def cell(query: Query, inputs: Sequence[Fraction], valuation: Valuation, *also: Condition) -> Branch:
-    """Return a convex branch around a point, in which every node is linear and the conditions `also` keep their truth."""
+    """Return a convex branch around a point, where each node is linear and the conditions `also` keep their truth."""
     circuit, branch = query.circuit, Branch.root(query)
     pending = [*also]
     for node in circuit.nodes:

@@ -7,7 +7,7 @@ child starts from its parent's optimum and needs a few pivots. The objective is 
 from __future__ import annotations
 
 from sdn_exact.specs.engine.logic import add_multiple, clear, copy, dot
-from sdn_exact.specs.engine.state import Hull, Programs, Scratch
+from sdn_exact.specs.engine.state import Hull, Programs, Scratch, Stack
 from sdn_exact.specs.engine.wiring import Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
@@ -59,8 +59,13 @@ def rebase(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Ar
 
 
 @part
-def inherit(lp: Programs, source: int, target: int) -> None:
-    lp.base[target] = lp.base[source]
+def duplicate(stack: Stack, lp: Programs, source: int) -> None:
+    """Copy a branch, with the optimum of its relaxation, to the next level."""
+    target = source + 1
+    copy(stack.lower[target], stack.lower[source])
+    copy(stack.upper[target], stack.upper[source])
+    copy(stack.known[target], stack.known[source])
+    stack.promise[target], lp.base[target] = stack.promise[source], lp.base[source]
     count = lp.count[lp.base[source]] if lp.base[source] >= 0 else 0
     for j in range(count):
         lp.point[target, j], lp.costs[target, j] = lp.point[source, j], lp.costs[source, j]
@@ -69,12 +74,14 @@ def inherit(lp: Programs, source: int, target: int) -> None:
 
 
 @part
-def solve(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int) -> int:
+def solve(
+    wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int, pivots: int
+) -> int:
     """Leave the multipliers of the optimum, or of the contradiction, in `scratch.weight`."""
     base, count = lp.base[level], lp.count[lp.base[level]]
     status, multipliers, sign = STALLED, lp.costs[level], 1.0
     clear(scratch.weight)
-    for _ in range(100 + 20 * count):
+    for _ in range(pivots):
         k, on_test, shortfall = _most_broken(wiring, hull, scratch, lp, lower, upper, level)
         scratch.work[0] += 0.5 * count * (count + 60)
         if shortfall == 0:

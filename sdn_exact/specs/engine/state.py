@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.specs.engine.wiring import FEW_INPUTS
 from sdn_solvers.matrix import Array
 
 LANES = 64
-FEW_INPUTS = 8
 BASES = 6
 BOUNDS, SPLIT, CUT, REFUTE, CONFLICT = range(5)
 """A trace is a run of floats, one entry for each step of a proof:
@@ -58,12 +58,13 @@ class Scratch(NamedTuple):
     relaxed: Array  # the values at the optimum of the relaxation
     margins: Array
     point: Array
+    scores: Array  # for each condition, or each input: how good a split on it seems
     hopes: Array  # for each condition and its negation, the greatest margin that the bounds allow
     work: Array  # one number: roughly the nanoseconds spent
 
 
 class Programs(NamedTuple):
-    """Relaxations. A *base* fixes the variables; a descendant keeps its ancestor's base until that is much too large."""
+    """Relaxations. A *base* fixes the variables; a branch keeps its ancestor's base until that is much too large."""
 
     # One for each base:
     count: Array  # the number of variables; variable 0 is the depth inside the goal
@@ -110,7 +111,18 @@ def new_scratch(nodes: int, conditions: int) -> Scratch:
     weight, pull, strain, tests, values, relaxed, point = np.zeros((7, nodes))
     lanes, spread = np.zeros((nodes + 1, LANES)), np.zeros((nodes, FEW_INPUTS))
     vectors = weight, pull, strain, tests, values, relaxed, np.zeros(conditions), point
-    return Scratch(lanes, totals, errors, targets, rows, spread, *vectors, np.zeros(2 * conditions), np.zeros(1))
+    return Scratch(
+        lanes,
+        totals,
+        errors,
+        targets,
+        rows,
+        spread,
+        *vectors,
+        np.zeros(conditions),
+        np.zeros(2 * conditions),
+        np.zeros(1),
+    )
 
 
 def new_programs(nodes: int, variables: int, levels: int) -> Programs:

@@ -24,7 +24,6 @@ class Summit(NamedTuple):
 
 def summit(query: Query, inputs: Vector) -> Summit:
     """`inputs` must meet the query. The summit's point attains the supremum if that is easily found, or comes near."""
-    assert query.excess is not None
     (node, scale), circuit = query.excess, query.circuit
     branch = cell(query, inputs, Valuation.at(circuit, inputs), query.given, circuit.domain)
     branch.settle()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from enum import Enum
@@ -18,18 +17,16 @@ from sdn_exact.specs.engine.exact import Division, Record, advance, confirm
 from sdn_exact.specs.engine.sampling import best_sample
 from sdn_exact.specs.engine.wiring import Wiring, rounded, wire
 from sdn_exact.specs.meaning.branch import Branch
+from sdn_exact.specs.meaning.circuit import Circuit
 from sdn_exact.specs.meaning.form import ONE
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Array, Vector
 
-_BUDGET = 6e7
+_BUDGET = 4e7  # in the units of `Scratch.work`
 _TRACE_A_LEVEL = 2500
 _MOST_LEVELS, _LEVEL_BYTES = 100, 1 << 28
 _MOST_VARIABLES = 2000
 _SAMPLES, _GENERATIONS = 192, 12
-KNOBS = np.array([10, 40, 0.6, 1.0, 0.1, 0.0, 0.0, 0.0, 0.0, 0, 0, 0, 0, 0, 0, 0, 0])
-for _kv in os.environ.get("KNOBS", "").split():
-    KNOBS[int(_kv.split("=")[0])] = float(_kv.split("=")[1])
 
 
 class Method(Enum):
@@ -46,8 +43,12 @@ class Open(NamedTuple):
     promise: float = 0.0
 
     @staticmethod
-    def of(branch: Branch, method: Method) -> Open:
-        return Open(np.array(branch.lower), np.array(branch.upper), np.array(branch.known, np.int8), method)
+    def of(branch: Branch, promise: float = 0.0) -> Open:
+        bounds = np.array(branch.lower), np.array(branch.upper)
+        return Open(*bounds, np.array(branch.known, np.int8), Method.FLOATS, promise)
+
+    def on(self, circuit: Circuit) -> Branch:
+        return Branch(circuit, self.lower.tolist(), self.upper.tolist(), self.known.tolist())
 
 
 class Task(NamedTuple):
@@ -57,6 +58,9 @@ class Task(NamedTuple):
     branch: Open
     rise: Fraction | None = None
     seed: int = 0
+
+    def by(self, method: Method) -> Task:
+        return self._replace(branch=self.branch._replace(method=method))
 
 
 class Outcome(NamedTuple):
@@ -91,22 +95,15 @@ class Problem:
         """The size of the largest relaxation that the compiled search solves."""
         return min(_MOST_VARIABLES, 1 + len(self.wiring.steps) + int((np.ptp(self.wiring.slopes, axis=1) > 0).sum()))
 
-    @cached_property
-    def cuts_inputs(self) -> bool:
-        """Halving the box pays only with few inputs, and where a smaller box makes every relaxation tighter."""
-        circuit = self.query.circuit
-        return 0 < circuit.inputs <= state.FEW_INPUTS and all(node.is_hinge for node in circuit.nodes)
-
     def raised(self, rise: Fraction) -> Problem:
         """Return the problem whose threshold is higher by `rise`."""
-        assert self.query.excess is not None
         (index, scale), circuit = self.query.excess, copy.copy(self.query.circuit)
         circuit.nodes, bias = circuit.nodes[:], self.wiring.bias.copy()
         form = circuit.nodes[index].form - min(rise / scale, 2)
         circuit.nodes[index] = circuit.nodes[index]._replace(form=form)
         bias[index] = rounded(form.terms.get(ONE, 0), form.denominator)
         problem = Problem(replace(self.query, circuit=circuit))
-        problem.variables, problem.cuts_inputs = self.variables, self.cuts_inputs
+        problem.variables = self.variables
         problem.wiring = self.wiring._replace(bias=bias, excess=index)
         return problem
 
@@ -131,12 +128,10 @@ def _sample(problem: Problem, branch: Open, seed: int) -> Vector | None:
 
 
 def _step_exactly(problem: Problem, branch: Open) -> Outcome:
-    bounds = (array.tolist() for array in (branch.lower, branch.upper, branch.known))
-    result = advance(problem.query, Branch(problem.query.circuit, *bounds))
+    result = advance(problem.query, branch.on(problem.query.circuit))
     if not isinstance(result, Division):
         return Outcome(None, [branch._replace(method=Method.FLOATS)], result)
-    children = [Open.of(child, Method.FLOATS)._replace(promise=branch.promise) for child in result.branches]
-    return Outcome(result.record, children)
+    return Outcome(result.record, [Open.of(child, branch.promise) for child in result.branches])
 
 
 def _descend(problem: Problem, branch: Open) -> Outcome:
@@ -151,7 +146,7 @@ def _descend(problem: Problem, branch: Open) -> Outcome:
 
 def narrowed(problem: Problem, branch: Open) -> Open | None:
     """Return a branch with tighter bounds, or None if it is proved empty. The query's goal must hold everywhere."""
-    _, _, branches, _ = _compiled(problem, branch, 1.0, 2)
+    _, _, branches, _ = _compiled(problem, branch, 1.0, 3)
     [narrower] = branches or [None]
     return narrower
 
@@ -164,11 +159,7 @@ def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tup
     stack = state.new_stack(nodes, conditions, levels, _TRACE_A_LEVEL * levels + 16 * nodes)
     stack.lower[0], stack.upper[0], stack.known[0], stack.promise[0] = (*branch[:3], branch.promise)
     scratch, programs = state.new_scratch(nodes, conditions), state.new_programs(nodes, variables, levels)
-    knobs = KNOBS.copy()
-    knobs[0] = knobs[0] if problem.cuts_inputs else 1e9
-    knobs[9:11] = 0
-    status, count = descend(wiring, stack, state.new_hull(nodes, conditions), scratch, programs, budget, knobs)
-    KNOBS[9:11] += knobs[9:11]
+    status, count = descend(wiring, stack, state.new_hull(nodes, conditions), scratch, programs, budget)
     branches = [
         Open(stack.lower[n].copy(), stack.upper[n].copy(), stack.known[n].copy(), Method.FLOATS, stack.promise[n])
         for n in reversed(range(count))

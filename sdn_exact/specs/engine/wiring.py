@@ -7,13 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.specs.meaning.circuit import Every, Sign
+from sdn_exact.errors import ModelError
+from sdn_exact.specs.meaning.circuit import Every, Node, Sign
 from sdn_exact.specs.meaning.form import ONE
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Array
 
 SMALLEST = 2.0**-300
 """No nonzero weight, slope or bound is smaller, so that their products keep their signs. Error bounds allow for it."""
+FEW_INPUTS, _FEW_INPUTS_WITH_TWINS = 8, 6
+MAX_NODES = 20_000
 
 
 class Wiring(NamedTuple):
@@ -35,6 +38,8 @@ class Wiring(NamedTuple):
     part_starts: Array
     parts: Array
     junctions: Array
+    has_switches: bool  # whether a node other than a twin has a slope that depends on a condition
+    has_few_inputs: bool
     goal: int
     given: Array
     excess: int  # the node whose greatest test is wanted, or -1
@@ -46,42 +51,48 @@ def rounded(numerator: int, denominator: int) -> float:
 
 
 def wire(query: Query) -> Wiring:
-    circuit = query.circuit
-    nodes, count = circuit.nodes, len(circuit.nodes)
-    weights, bias, spans = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
-    for index, node in enumerate(nodes):
-        terms, read = node.form.terms, node.form.variables
-        bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
-        if read:
-            weights[index, read] = [rounded(terms[variable], node.form.denominator) for variable in read]
-            spans[:, index] = read[0], read[-1] + 1
+    circuit, nodes = query.circuit, query.circuit.nodes
     sides = [side for node in nodes for side in (node.rising, node.falling)]
     slopes = [rounded(*value.as_integer_ratio()) for side in sides for value in (side.first, side.second)]
     switches = [condition for side in sides for condition in (side.if_first, side.if_second)]
     parts = [condition.parts if isinstance(condition, Every) else () for condition in circuit.conditions]
     flat, given = [part for junction in parts for part in junction], [query.given, circuit.domain]
-    is_read = np.zeros(len(parts), np.bool_)
-    is_read[np.array([*flat, *switches, *given, query.goal]) >> 1] = True
-    signed = np.array([c.node if isinstance(c, Sign) else -1 for c in circuit.conditions])
+    signed = np.array([condition.node if isinstance(condition, Sign) else -1 for condition in circuit.conditions])
     return Wiring(
-        weights,
-        bias,
-        spans[0],
-        spans[1],
-        np.array([*(block.start for block in circuit.blocks()), count]),
-        np.array(circuit.steps, np.float64),
-        np.array(slopes, np.float64).reshape(count, 4),
-        np.array(switches, np.int64).reshape(count, 4),
-        np.array([node.is_twin for node in nodes], np.bool_),
-        np.array([node.owner for node in nodes], np.int64),
-        np.array([node.positive >> 1 for node in nodes], np.int64),
-        np.array([node.ready for node in nodes], np.int64),
-        signed,
-        is_read,
-        np.array([*accumulate(map(len, parts), initial=0)]),
-        np.array(flat, np.int64),
-        np.flatnonzero(signed < 0),
-        query.goal,
-        np.array(given),
-        -1,
+        *_forms(nodes),
+        blocks=np.array([*(block.start for block in circuit.blocks()), len(nodes)]),
+        steps=np.array(circuit.steps, np.float64),
+        slopes=np.array(slopes, np.float64).reshape(-1, 4),
+        switches=np.array(switches, np.int64).reshape(-1, 4),
+        is_twin=np.array([node.is_twin for node in nodes], np.bool_),
+        owner=np.array([node.owner for node in nodes], np.int64),
+        positive=np.array([node.positive >> 1 for node in nodes], np.int64),
+        ready=np.array([node.ready for node in nodes], np.int64),
+        node=signed,
+        is_read=np.bincount(np.array([*flat, *switches, *given, query.goal]) >> 1, minlength=len(parts)) > 0,
+        part_starts=np.array([*accumulate(map(len, parts), initial=0)]),
+        parts=np.array(flat, np.int64),
+        junctions=np.flatnonzero(signed < 0),
+        has_switches=not all(node.is_hinge or node.is_twin for node in nodes),
+        has_few_inputs=circuit.inputs <= (_FEW_INPUTS_WITH_TWINS if circuit.links else FEW_INPUTS),
+        goal=query.goal,
+        given=np.array(given),
+        excess=-1,
     )
+
+
+def _forms(nodes: list[Node]) -> tuple[Array, Array, Array, Array]:
+    count = len(nodes)
+    if count > MAX_NODES:
+        raise ModelError(
+            f"The specification needs {count:,} inputs, neurons and comparisons, above the limit of {MAX_NODES:,}. "
+            "Fix some inputs, or use a smaller network."
+        )
+    weights, bias, (starts, stops) = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
+    for index, node in enumerate(nodes):
+        terms, read = node.form.terms, node.form.variables
+        bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
+        if read:
+            weights[index, read] = [rounded(terms[variable], node.form.denominator) for variable in read]
+            starts[index], stops[index] = read[0], read[-1] + 1
+    return weights, bias, starts, stops

@@ -10,6 +10,7 @@ from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, Every, Slo
 from sdn_exact.specs.meaning.query import Query
 
 Range = tuple[Fraction, Fraction]
+_FLAT = (Fraction(), Fraction())
 
 
 @dataclass
@@ -82,6 +83,8 @@ class Branch:
 
     def slopes(self, index: int) -> tuple[Range, Range]:
         """Return a node's least and greatest slope where its test is positive, and where it is negative."""
+        if self.lower[index] == self.upper[index] == 0:
+            return _FLAT, _FLAT
         node = self.circuit.nodes[index]
         rising, falling = self._range(node.rising), self._range(node.falling)
         if self.lower[index] >= 0:

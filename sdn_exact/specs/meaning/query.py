@@ -30,7 +30,7 @@ class Query:
     given: Condition
     goal: Condition
     shown: tuple[Sequence[Form], ...]
-    excess: tuple[int, Fraction] | None = None
+    excess: tuple[int, Fraction] = (-1, Fraction())
 
     @staticmethod
     def exceeding(circuit: Circuit, given: Condition, excess: Form, shown: tuple[Sequence[Form], ...]) -> Query:

@@ -1,0 +1,123 @@
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from specs.brute_force import decided
+
+import sdn_exact as sx
+
+IDENTITY = sx.Network.chain([np.eye(2), np.eye(2)], [np.zeros(2)] * 2, [sx.Relu()])
+DECLARED = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0", "Y_1"))
+SQUARE = DECLARED + "(assert (<= 0 X_0 1))\n(assert (and (>= X_1 0) (<= X_1 1)))\n"
+
+
+@pytest.mark.parametrize(
+    ("assertions", "verdict"),
+    [
+        ("(assert (or (>= Y_0 0.9) (>= Y_1 0.9))) (assert (<= Y_0 0.5)) (assert (<= Y_1 0.5))", "holds"),
+        ("(assert (or (and (>= Y_0 0.9) (<= Y_1 -0.1)) (and (>= Y_1 0.75) (<= Y_0 0.25))))", "violated"),
+        ("(assert (<= X_0 0.1)) (assert (>= Y_0 0.1))", "violated"),
+        ("(assert (<= X_0 0.1)) (assert (>= Y_0 0.10000000000000000001))", "holds"),
+        ("(assert (< X_0 0.1)) (assert (>= Y_0 0.1))", "holds"),
+        ("(assert (<= X_0 X_1)) (assert (>= Y_0 0.6)) (assert (<= Y_1 0.5))", "holds"),
+        ("(assert(or(and(>= Y_0 2.5e-1)(<= Y_1 1E-3))(<= Y_0 (- 0.5))));comment (", "violated"),
+        ("(assert (= (+ Y_0 (* 2 Y_1)) (/ 1 3))) (assert (= X_0 X_1))", "violated"),
+        ("(assert (not (=> (> X_0 X_1) (> Y_0 Y_1))))", "holds"),
+        ("(assert (or (<= X_0 0.2) (>= X_0 0.8))) (assert (< 0.2 Y_0 0.8))", "holds"),
+        ("(assert (or (<= X_0 0.2) (>= X_0 0.8))) (assert (< 0.2 Y_0 0.81))", "violated"),
+        ("(assert (or (and (<= X_0 0.2) (> Y_0 0.2)) (and (>= X_0 0.8) (< Y_0 0.8))))", "holds"),
+        ("(assert (>= X_0 2))", "holds"),
+        ("(set-logic QF_LRA) (assert true) (check-sat)", "violated"),
+    ],
+)
+def test_queries(assertions, verdict, engine):
+    assert decided(IDENTITY, sx.parse_vnnlib(SQUARE + assertions)) == verdict
+
+
+def test_a_counterexample_is_exact():
+    query = sx.parse_vnnlib(SQUARE + "(assert (= (* 3 Y_0) 1)) (assert (= Y_1 0.1))")
+    assert sx.prove(IDENTITY, query).counterexample == ((Fraction(1, 3), Fraction(1, 10)),)
+
+
+def random_formula(generator, depth):
+    """Return a formula as text, and as a function of x."""
+    if depth == 0:
+        a, b, c = (generator.randint(-2, 2) for _ in range(3))
+        word = generator.choice(["<", "<=", "=", ">=", ">"])
+        names = generator.choice("XY"), generator.choice("XY")
+        text = f"({word} (+ (* {a} {names[0]}_0) (* {names[1]}_1 {b})) {c})"
+        return text, lambda x: "<=>"[1 + np.sign(a * x[0] + b * x[1] - c)] in word
+    word = generator.choice(["and", "or", "not"])
+    texts, parts = zip(*(random_formula(generator, depth - 1) for _ in range(1 if word == "not" else 3)))
+    join = {"and": all, "or": any, "not": lambda truths: not any(truths)}[word]
+    return f"({word} {' '.join(texts)})", lambda x: join(part(x) for part in parts)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_formulas_agree_with_enumeration(seed):
+    text, truth = random_formula(random.Random(seed), 3)
+    bounds = "(assert (<= 0 X_0 2)) (assert (<= 0 X_1 2))"
+    query, box = sx.parse_vnnlib(f"{DECLARED}{bounds}(assert {text})"), sx.Box(0, 2, integer=[0, 1])
+    satisfiable = any(truth((a, b)) for a in range(3) for b in range(3))
+    assert decided(IDENTITY, query, box) == ("violated" if satisfiable else "holds")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("(assert (<= Y_0 1)", "line 7: this \\( is never closed"),
+        ("\n(assert (<= Y_0 1)))", "line 8: this \\) closes nothing"),
+        ("(assert (<= Y_2 1))", "line 7: 'Y_2' is neither a number nor a declared name"),
+        ("(assert (<= Y_0 0,5))", "line 7: '0,5' is neither"),
+        ("(assert (<= (* X_0 X_1) 1))", "line 7: this is not linear"),
+        ("(assert (<= (/ X_0 0) 1))", "line 7: this is not linear"),
+        ("(assert (xor true false))", "line 7: 'xor' is not a formula"),
+        ("(assert (<= Y_0))", "line 7: <= has 1 arguments"),
+        ("(assert (<= Y_0 1e999999))", "line 7: a number has more than"),
+        ("(assert (<= Y_0 (* 1e4000 1e4000 1e4000)))", "line 7: a number here needs more than"),
+        ("(declare-const X_3 Real)", "line 7: X_3 is declared, but X_2 is not"),
+        ("(declare-const X_1 Real)", "line 7: X_1 is declared twice"),
+        ("(declare-const Z Int)", "line 7: declare inputs like"),
+        ("(declare-network f)", "line 7: 'declare-network' is not a command of VNN-LIB 1.0"),
+        ("(assert " + "(not " * 100_000, "line 7: parentheses nest more than 100 deep"),
+        ("(declare-const X_2 Real)", "declares 3 inputs and 2 outputs, but the network has 2 and 2"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_malformed_files_are_refused_with_the_line(text, message):
+    with pytest.raises(sx.FileError, match=message):
+        sx.prove(IDENTITY, sx.parse_vnnlib(SQUARE + text))
+
+
+def test_the_deepest_nesting_allowed_is_answered():
+    assert (
+        decided(IDENTITY, sx.parse_vnnlib(SQUARE + "(assert " + "(or (and " * 49 + "(> Y_0 1)" + ")" * 99)) == "holds"
+    )
+
+
+def test_an_unbounded_input_is_named():
+    query = sx.parse_vnnlib(DECLARED + "(assert (<= 0 X_0 1)) (assert (>= X_1 0)) (assert (> Y_1 5))")
+    with pytest.raises(sx.DomainError, match="gives X_1 no upper bound"):
+        sx.prove(IDENTITY, query)
+    assert decided(IDENTITY, query, sx.Box(-9, 5)) == "holds"
+    with pytest.raises(sx.DomainError, match="share no input"):
+        sx.prove(IDENTITY, query, sx.Box(2, 3))
+
+
+def test_contradictory_bounds_are_pointed_out():
+    assert "vacuously" in str(sx.prove(IDENTITY, sx.parse_vnnlib(SQUARE + "(assert (>= X_0 2))")))
+
+
+def test_fuzzed_files_are_read_or_refused():
+    generator, outcomes = random.Random(0), set()
+    whole = SQUARE + "(assert (or (and (>= Y_0 0.9) (<= (- Y_1 X_0) -0.1)) (not (> (* 2 Y_1) 1e-3))))"
+    junk = ["(", ")", "()", " ", ";", "\n", "-", "e", "X_", "9", "\0", "and", "/ ", "é", "assert", "nan", "٣"]
+    for _ in range(1500):
+        start = generator.randrange(len(whole))
+        text = whole[:start] + generator.choice(junk) * generator.randrange(3) + whole[start + generator.randrange(6) :]
+        try:
+            outcomes.add(type(sx.parse_vnnlib(text).on(IDENTITY, None)).__name__)
+        except sx.InputError as error:
+            outcomes.add(type(error).__name__)
+    assert outcomes == {"ProgramClaim", "FileError", "DomainError"}
