@@ -32,15 +32,15 @@ def draw_graph(atlas: Atlas, title: str | None, timeout: float | None, axes: Axe
     picture = None
     if axes is None:
         note = "The classification graph. A node's place shows its distances in the graph, not a place in the domain."
-        picture = Picture(_SIDE + 0.44, _SIDE + 0.35 + 0.22 * (1 + len(classes) // 3), title, [note])
+        picture = Picture(_SIDE + 0.44, _SIDE + 0.05, title, [note])
         axes = picture.panel(0.22, 0, _SIDE, _SIDE)
     else:
         axes.set_title(printable(title), size=10, **PLAIN)
     axes.set(xlim=(-1.04, 1.04), ylim=(-1.04, 1.04), xticks=[], yticks=[])
     key = paint_graph(axes, layout(len(atlas), edges), labels, edges, axes.transData)
-    if picture:
+    if picture and (classes or key):
         dots = [(class_dot(label), class_title(network, label)) for label in classes]
-        picture.key(_SIDE + 0.05, [*dots, *((line, name) for (_, name), line in key.items())], 3)
+        picture.key([*dots, *((line, name) for (_, name), line in key.items())])
     return axes.figure  # type: ignore[return-value]
 
 

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -17,20 +16,26 @@ from sdn_exact.model.box import Box
 from sdn_exact.model.numbers import to_float
 from sdn_exact.views.graphs import draw_graph
 from sdn_exact.views.marks import Mark
-from sdn_exact.views.painting import Painter, badge_style
+from sdn_exact.views.painting import Key, Painter, badge_style
 from sdn_exact.views.picture import PLAIN, Picture, printable
 from sdn_exact.views.samples import Samples, read_samples
 from sdn_exact.views.scene import MAP_SECONDS, Scene
 from sdn_exact.views.style import INK, MUTED, deep_color
 from sdn_exact.views.subjects import Subject, mark_name
 
-Key = dict[tuple[int, str], Artist]
 CloseUp = tuple[Mark, Scene, bool]  # and whether it lies in another slice than the map
 
-_LEFT, _SIDE, _GAP, _CAPTION, _FOOT = 0.85, 5.0, 0.25, 0.42, 0.4  # inches
-_STRIP = 1.3
+_LEFT, _SIDE, _STRIP, _SMALL, _GAP, _CAPTION = 0.85, 5.0, 1.3, 1.88, 0.35, 0.42  # inches
 _MOST_CLOSE_UPS = 12
 _WORTH_A_CLOSE_UP = 0.6  # of the map's side
+
+
+class _Layers(NamedTuple):
+    """What lies on top of a map."""
+
+    marks: Sequence[Mark]
+    samples: Samples | None
+    graph: bool
 
 
 def draw_map(
@@ -49,29 +54,28 @@ def draw_map(
 ) -> Figure:
     if not isinstance(close_ups, int) or not 0 <= close_ups <= _MOST_CLOSE_UPS:
         raise OptionError(f"close_ups is {close_ups!r}. Give a whole number from 0 to {_MOST_CLOSE_UPS}.")
-    if graph and subject.atlas and len(subject.atlas.domain.free) > 2 and inputs is through is domain is None:
+    if (
+        graph
+        and subject.atlas is not None
+        and len(subject.atlas.domain.free) > 2
+        and inputs is through is domain is None
+    ):
         return draw_graph(subject.atlas, title, timeout, ax)
-    data = subject.data if data is None else data
-    box, marks = subject.network.box(subject.domain if domain is None else domain), list(subject.marks)
-    focus = (
-        subject.mark_for(through) if through is not None else next((m for m in marks if box.contains(m.point)), None)
-    )
-    if focus and focus not in marks:
-        marks.insert(0, focus)
-    scene = subject.scene(box, focus, inputs, timeout)
-    samples = None if data is None else read_samples(data, labels, scene)
-    if ax is not None:
-        _paint(ax, scene, marks, samples, graph)
-        ax.set_title(printable(subject.title if title is None else title), size=10, **PLAIN)
-        return ax.figure  # type: ignore[return-value]
+    box = subject.box(domain)
+    focus, marks = subject.focused(box, through)
+    scene, data = subject.scene(box, focus, inputs, timeout), subject.data if data is None else data
+    layers = _Layers(marks, None if data is None else read_samples(data, labels, scene), graph)
     sliced = len(scene.inputs) < len(box.free)
-    notes = [
-        subject.note * (title is None),
-        scene.caption(box, mark_name(focus)) + " The data is projected onto it." * bool(samples and sliced),
-    ]
-    chosen = [mark for mark in marks if mark.subject is not None and box.contains(mark.point)]
-    near = _close_ups(subject, box, scene, chosen, close_ups, inputs, timeout or MAP_SECONDS / 4)
-    return _compose(subject.title if title is None else title, notes, scene, marks, near, samples, graph)
+    if ax is not None:
+        _paint(ax, scene, layers)
+        title = (subject.title + " (a slice)" * sliced if title is None else title) + " (sampled)" * (not scene.survey)
+        ax.set_title(printable(title, 100), size=10, **PLAIN)
+        return ax.figure  # type: ignore[return-value]
+    caption = scene.caption(box, mark_name(focus)) + " The data is projected onto it." * (sliced and data is not None)
+    sets = [mark for mark in marks if mark.subject is not None and box.contains(mark.point)]
+    near = _close_ups(subject, box, scene, sets, close_ups, inputs, timeout or MAP_SECONDS / 4)
+    heading = [subject.title, subject.note, caption] if title is None else [title, caption]
+    return _compose(heading, scene, layers, near)
 
 
 def _close_ups(
@@ -89,49 +93,38 @@ def _close_ups(
     return near
 
 
-def _compose(
-    title: str,
-    notes: list[str],
-    scene: Scene,
-    marks: Sequence[Mark],
-    near: list[CloseUp],
-    samples: Samples | None,
-    graph: bool,
-) -> Picture:
-    columns, small = math.ceil(len(near) / 2), (_SIDE - _FOOT) / 2 - _CAPTION
-    width = _LEFT + _SIDE + columns * (small + _GAP + 0.1) + _GAP + 0.25 * (not near)
-    per_row = int(width / 1.3) // (1 + graph)
-    entries = min(len(np.unique(scene.labels)), 12) * (1 + bool(samples)) + 4 * bool(marks) + 2 * graph
-    picture = Picture(width, _SIDE + 0.7 + 0.22 * math.ceil(entries / per_row), title, notes)
-    height = _SIDE if len(scene.inputs) == 2 else _STRIP
-    key = _paint(picture.panel(_LEFT, _SIDE - height, _SIDE, height), scene, marks, samples, graph)
+def _compose(heading: list[str], scene: Scene, layers: _Layers, near: list[CloseUp]) -> Picture:
+    columns, height = math.ceil(len(near) / 2), _SIDE if len(scene.inputs) == 2 else _STRIP
+    width = _LEFT + _SIDE + columns * (_SMALL + _GAP) + (0.25 if near else 0.5)
+    picture = Picture(width, _SIDE + 0.55, heading[0], heading[1:])
+    key = _paint(picture.panel(_LEFT, _SIDE - height, _SIDE, height), scene, layers)
     if len(scene.inputs) == 1:
-        _paint_outputs(picture.panel(_LEFT, 0, _SIDE, _SIDE - height - 0.12), scene, marks)
+        _paint_outputs(picture.panel(_LEFT, 0, _SIDE, _SIDE - height - 0.12), scene, layers.marks)
     for place, (mark, close, elsewhere) in enumerate(near):
         row, column = divmod(place, columns)
-        left, top = _LEFT + _SIDE + _GAP + 0.1 + column * (small + _GAP + 0.1), row * (_SIDE - small - _CAPTION)
-        painter = Painter(picture.panel(left, top + _CAPTION, small, small), close, units=False)
+        left, top = _LEFT + _SIDE + _GAP + column * (_SMALL + _GAP), row * (_SIDE - _SMALL - _CAPTION)
+        painter = Painter(picture.panel(left, top + _CAPTION, _SMALL, _SMALL), close, units=False)
         painter.ground()
-        if samples and not elsewhere:
-            painter.samples(samples)
+        if layers.samples and not elsewhere:
+            painter.samples(layers.samples)
         painter.marks([mark], badges=False)
         key |= painter.key
         _caption(picture, left, top, mark)
-        picture.write(left, top + _CAPTION + small + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)
+        picture.write(left, top + _CAPTION + _SMALL + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)
     if key:
-        picture.key(_SIDE + 0.52, [(key[entry], entry[1]) for entry in sorted(key, key=lambda e: e[0])], per_row)
+        picture.key([(key[entry], entry[1]) for entry in sorted(key, key=lambda entry: entry[0])])
     return picture
 
 
-def _paint(axes: Axes, scene: Scene, marks: Sequence[Mark], samples: Samples | None, graph: bool) -> Key:
+def _paint(axes: Axes, scene: Scene, layers: _Layers) -> Key:
     painter = Painter(axes, scene)
     painter.ground()
-    if samples:
-        painter.samples(samples)
-    if graph and scene.survey:
+    if layers.samples:
+        painter.samples(layers.samples)
+    if layers.graph and scene.survey:
         painter.graph(scene.survey.edges())
-    painter.marks(marks)
-    if not graph:
+    painter.marks(layers.marks)
+    if not layers.graph:
         painter.class_names()
     return painter.key
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from statistics import mean
 
 import numpy as np
 
@@ -47,7 +48,7 @@ class Mark:
         if isinstance(subject, Region) or not len(cells) or subject.whole:
             return cells
         # A cell is convex and lies in one region, so one inner point tells which piece it belongs to.
-        inner = (tuple(sum(axis) / len(axis) for axis in zip(*scene.exact_corners(cell))) for cell in cells[:, None])
+        inner = (tuple(map(mean, zip(*scene.exact_corners(cell)))) for cell in cells[:, None])
         return cells[[*map(subject.contains, inner)]]
 
     def is_on(self, scene: Scene) -> bool:
@@ -134,7 +135,7 @@ def component_mark(component: Component, badge: str = "") -> Mark:
         point = inner_ball(next(part.questions()), box, scales).center
     if ball.center is None or size is None:
         return Mark(badge, kind, caption, point, part)
-    center = box.to_cube([*map(Fraction, ball.center)])
+    center = box.to_cube([Fraction(x) for x in ball.center])
     low, high = (
         box.from_cube([c + sign * Fraction(size) / scale for c, scale in zip(center, scales)]) for sign in (-1, 1)
     )

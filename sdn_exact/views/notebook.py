@@ -46,7 +46,7 @@ def _network(network: Network) -> Iterator[str]:
     rows = [("inputs", network.inputs, _listed(names))]
     rows += [(f"layer {n}", layer.affine.width, str(layer.activation)) for n, layer in enumerate(network.layers)]
     yield heading(f"Network {network.name}")
-    yield table(("", "width", ""), [*rows, ("outputs", network.outputs, _listed(network.class_names))])
+    yield table(("", "width", ""), [*rows, ("outputs", network.outputs, _listed(network.class_names, "classes "))])
     yield _map(network) if box and 1 <= len(box.free) <= 2 else ""
     domain = f"Domain {box}" if box else "No stored domain"
     yield paragraph([f"{domain}; {network.dtype}. Decision: {network.decision_rule}.", *network.caveats], faint=True)
@@ -131,9 +131,10 @@ def _training(training: Training) -> Iterator[str]:
         for part, one in training.scores.items()
     ]
     yield heading(lines[0])
+    yield paragraph(lines[1:2])
     yield table(("", "samples", "accuracy", "sat-rate"), rows)
     yield _map(training) if len(training.network.box().free) == 2 else ""
-    yield paragraph(lines[1:], faint=True)
+    yield paragraph(lines[2:], faint=True)
 
 
 @_pieces.register
@@ -187,5 +188,5 @@ def _map(result: Any) -> str:
     return image(picture._repr_png_(), "A map of the regions and classes")
 
 
-def _listed(names: Sequence[str] | None) -> str:
-    return ", ".join(names[:12]) + ", …" * (len(names) > 12) if names else ""
+def _listed(names: Sequence[str] | None, start: str = "") -> str:
+    return start + ", ".join(names[:12]) + ", …" * (len(names) > 12) if names else ""

@@ -23,6 +23,8 @@ from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color, deep_co
 from sdn_exact.views.wording import class_title
 from sdn_solvers.matrix import Array
 
+Key = dict[tuple[int, str], Artist]  # a legend's entries, by rank and text
+
 MOST_BADGES = 12
 _SHAPES = "o^sDvP<X>p"
 _HALO = [withStroke(linewidth=2.5, foreground=PAPER)]
@@ -30,6 +32,7 @@ _HATCHES = {"island": "...", "protrusion": "////", "region": "////"}
 _RINGED_BELOW = 0.06  # Like the next, in the square [-1, 1]².
 _BADGE_DISTANCE = 0.13
 _NAMED_AREA = 0.06
+_HALF_LETTER = 0.012
 _MOST_KEYED_CLASSES = 12
 
 
@@ -41,7 +44,7 @@ class Painter:
 
     def __init__(self, axes: Axes, scene: Scene, units: bool = True) -> None:
         self.axes, self.scene, self.mosaic = axes, scene, scene.mosaic
-        self.key: dict[tuple[int, str], Artist] = {}
+        self.key: Key = {}
         self._taken = [np.empty((0, 2))]
         ends = [*(axis.ends for axis in scene.axes if units), (-1, 1), (-1, 1)][:2]
         scale = Affine2D().scale(*(high / 2 - low / 2 for low, high in ends))
@@ -79,11 +82,9 @@ class Painter:
                 others = mosaic.centers[labels != label]
                 obstacles = np.vstack([*self._taken, along, others[:: 1 + len(others) // 2000]])
                 room = np.minimum(_clearance(spots, obstacles), 1 - abs(spots).max(1))
-                text, style = (
-                    printable(class_title(self.scene.network, label), 20),
-                    {"size": 10, "style": "italic", "color": INK},
-                )
-                self._write(spots[room.argmax()], text, path_effects=_HALO, **style)
+                text = printable(class_title(self.scene.network, label), 20)
+                if room.max() > _HALF_LETTER * len(text):
+                    self._write(spots[room.argmax()], text, path_effects=_HALO, size=10, style="italic", color=INK)
 
     def samples(self, samples: Samples) -> None:
         places, labels = samples.on(self.scene)
@@ -138,11 +139,11 @@ class Painter:
         self.key[3, "limiting ball"] = Line2D([], [], color=INK, **style)
 
     def _witness(self, mark: Mark, spot: Array, tiny: bool) -> None:
-        style = {"marker": "o", "mfc": MARKS[mark.kind], "mec": PAPER, "mew": 0.9}
+        style: dict[str, Any] = {"marker": "o", "mfc": MARKS[mark.kind], "mec": PAPER, "mew": 0.9}
         is_input = mark.kind == "input"
         self._dots(spot[None], markersize=8 if is_input else 4 if tiny else 5.5, zorder=5, clip_on=False, **style)
         if not is_input:
-            self.key[4, "witness"] = Line2D([], [], linestyle="", markersize=6, **style | {"mfc": INK})
+            self.key[4, "witness"] = Line2D([], [], linestyle="", markersize=6, **style)
 
     def _badge(self, mark: Mark, spot: Array) -> None:
         turns = math.pi / 4 + np.arange(12) * math.pi / 6
@@ -178,7 +179,8 @@ class Painter:
         self.axes.add_artist(Line2D(*places.T, transform=self.square, linestyle="", **style))
 
     def _write(self, place: Array, text: str, **style: Any) -> None:
-        self.axes.text(*place, s=text, transform=self.square, ha="center", va="center", zorder=6, **PLAIN, **style)
+        x, y = place
+        self.axes.text(x, y, text, transform=self.square, ha="center", va="center", zorder=6, **PLAIN, **style)
 
 
 def badge_style(mark: Mark) -> dict[str, Any]:
@@ -191,17 +193,26 @@ def badge_style(mark: Mark) -> dict[str, Any]:
 def class_dot(label: int, size: float = 6) -> Line2D:
     """Return a marker without data. Each class has its own shape as well as its colour."""
     shape, color = ("o", MUTED) if label == NO_CLASS else (_SHAPES[label % len(_SHAPES)], deep_color(label))
-    return Line2D([], [], linestyle="", marker=shape, markersize=size, mfc=color, mec=PAPER, mew=0.08 * size)
+    return Line2D(
+        [],
+        [],
+        linestyle="",
+        marker=shape,
+        markersize=size * (1 if shape in "os" else 1.2),
+        mfc=color,
+        mec=PAPER,
+        mew=0.08 * size,
+    )
 
 
-def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> dict[tuple[int, str], Artist]:
+def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> Key:
     """Draw a classification graph, and return the entries of its key."""
     scale, within = max(1.0, len(nodes) / 150) ** -0.4, labels[edges[:, 0]] == labels[edges[:, 1]]
-    kinds = {
+    kinds: dict[str, Any] = {
         "edge within a class": (within, INK, "-"),
         "edge between classes": (~within, MARKS["island"], (0, (2, 1.5))),
     }
-    key: dict[tuple[int, str], Artist] = {}
+    key: Key = {}
     for name, (chosen, color, dashes) in kinds.items():
         if chosen.any():
             style = {

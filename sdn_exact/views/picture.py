@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Affine2D
 from PIL import Image
 
 from sdn_exact.files import PathLike, replacing
@@ -20,16 +22,36 @@ PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For every text that may hold a user's name, so that `$` and `\\` stay what they are."""
 
 _MARGIN, _TITLE_LINE, _NOTE_LINE = 0.22, 0.27, 0.19  # inches
+_LEGEND: dict[str, Any] = {
+    "loc": "upper left",
+    "frameon": False,
+    "fontsize": 9,
+    "columnspacing": 1.4,
+    "handlelength": 1.4,
+    "handletextpad": 0.5,
+}
 
 
-class Picture(Figure):
-    """A matplotlib figure that shows itself in a notebook. It is laid out in inches, from the top left of its body."""
+class ShownFigure(Figure):
+    """A matplotlib figure that shows itself in a notebook, without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        """Few colours keep a stored notebook small."""
+        full, small = io.BytesIO(), io.BytesIO()
+        self.savefig(full, format="png", dpi=90, facecolor=PAPER)
+        Image.open(full).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(small, "png")
+        return small.getvalue()
+
+
+class Picture(ShownFigure):
+    """A figure with a title and notes. It is laid out in inches, from the top left of its body."""
 
     def __init__(self, width: float, height: float, title: str = "", notes: Sequence[str] = ()) -> None:
         titles = textwrap.wrap(printable(title, 200), int(9 * width))
         lines = [line for note in notes for line in textwrap.wrap(printable(note, 400), int(13.5 * width))]
         self._top = _MARGIN + _TITLE_LINE * len(titles) + _NOTE_LINE * len(lines) + 0.1 * bool(titles or lines)
-        super().__init__(figsize=(width, height + self._top), dpi=100, facecolor=PAPER, layout="none")
+        super().__init__(figsize=(width, height + self._top), dpi=100, facecolor=PAPER)
+        self.set_layout_engine("none")
         top = _MARGIN - self._top
         for row, line in enumerate(titles):
             self.write(_MARGIN, top + _TITLE_LINE * row, line, size=12.5, weight="bold", color=INK)
@@ -40,7 +62,8 @@ class Picture(Figure):
         return left / self.get_figwidth(), 1 - (self._top + top) / self.get_figheight()
 
     def write(self, left: float, top: float, text: str, **style: Any) -> None:
-        self.text(*self.at(left, top), text, va="top", **PLAIN, **style)
+        x, y = self.at(left, top)
+        self.text(x, y, text, va="top", **PLAIN, **style)
 
     def panel(self, left: float, top: float, width: float, height: float) -> Axes:
         size = width / self.get_figwidth(), height / self.get_figheight()
@@ -50,24 +73,28 @@ class Picture(Figure):
         axes.spines[:].set(color=MUTED, linewidth=0.8)
         return axes
 
-    def key(self, top: float, entries: Sequence[tuple[Artist, str]], columns: int) -> None:
-        """Add a legend."""
-        place = {"loc": "upper left", "bbox_to_anchor": self.at(_MARGIN, top), "ncols": columns, "frameon": False}
-        add_legend(self, entries, columnspacing=1.4, handlelength=1.4, handletextpad=0.5, labelcolor=INK, **place)
+    def key(self, entries: Sequence[tuple[Artist, str]]) -> None:
+        """Add a legend below everything else, and make room for it."""
+        labels, width = [printable(label, 24) for _, label in entries], self.get_figwidth() - 2 * _MARGIN
+        sizes = [0.45 + 0.072 * len(label) for label in labels]
+        columns = len(sizes) if sum(sizes) < width else int(width / max(sizes))
+        height = 0.1 + _NOTE_LINE * math.ceil(len(sizes) / columns) + 0.1
+        self._extend(height)
+        corner = _MARGIN / self.get_figwidth(), height / self.get_figheight()
+        # The texts go in afterwards, since matplotlib hides a label that starts with an underscore.
+        legend = self.legend(
+            [handle for handle, _ in entries], ["-"] * len(labels), bbox_to_anchor=corner, ncols=columns, **_LEGEND
+        )
+        for text, label in zip(legend.get_texts(), labels):
+            text.set(text=label, color=INK, **PLAIN)
 
-    def _repr_png_(self) -> bytes:
-        """Few colours keep a stored notebook small."""
-        full, small = io.BytesIO(), io.BytesIO()
-        self.savefig(full, format="png", dpi=100, facecolor=PAPER)
-        Image.open(full).convert("RGB").quantize(255, Image.Quantize.MAXCOVERAGE).save(small, "png")
-        return small.getvalue()
-
-
-def add_legend(parent: Figure | Axes, entries: Sequence[tuple[Artist, str]], **settings: Any) -> None:
-    # The texts go in afterwards, since matplotlib hides a label that starts with an underscore.
-    legend = parent.legend([handle for handle, _ in entries], ["-"] * len(entries), fontsize=9, **settings)
-    for text, (_, label) in zip(legend.get_texts(), entries):
-        text.set(text=printable(label, 24), **PLAIN)
+    def _extend(self, inches: float) -> None:
+        kept = self.get_figheight() / (self.get_figheight() + inches)
+        self.set_figheight(self.get_figheight() + inches)
+        for axes in self.axes:
+            axes.set_position(axes.get_position().transformed(Affine2D().scale(1, kept).translate(0, 1 - kept)))
+        for text in self.texts:
+            text.set_y(1 - kept * (1 - text.get_position()[1]))
 
 
 def printable(text: str, most: int = 60) -> str:

@@ -11,10 +11,11 @@ from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.region import Region
+from sdn_exact.errors import DomainError
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import counted, short_text
+from sdn_exact.model.numbers import counted, short_text, to_float
 from sdn_exact.views.marks import Mark, component_mark, finding_marks, region_mark
 from sdn_exact.views.scene import MAP_SECONDS, Scene, chosen_inputs, scene_of
 from sdn_exact.views.wording import headline, stage_counts
@@ -47,18 +48,38 @@ class Subject:
             seconds = _RETRY_SECONDS if gave_up else MAP_SECONDS
         return scene_of(self.network, window, axes, seconds, self.atlas)
 
-    def mark_for(self, through: Any) -> Mark:
-        """Return the mark of a finding, a component, a region or an input, with its badge if it has one here."""
+    def box(self, domain: Box | None) -> Box:
+        """Return the domain to draw. What is marked means nothing beyond the domain that it was found in."""
+        box, own = self.network.box(self.domain if domain is None else domain), self.domain
+        if self.marks and own and not (own.contains(box.lower) and own.contains(box.upper)):
+            raise DomainError(
+                f"{box} reaches outside this result's domain, {own}. Give a part of it, or draw the network."
+            )
+        return box
+
+    def focused(self, box: Box, through: Any) -> tuple[Mark | None, list[Mark]]:
+        """Return the mark that a slice passes through, and all the marks, with that one first."""
+        if through is None:
+            return next((mark for mark in self.marks if box.contains(mark.point)), None), [*self.marks]
+        focus = self._mark_for(through, box)
+        if not box.contains(focus.point):
+            raise DomainError(f"{short_text(focus.point)} is outside the domain {box}. Give an input inside it.")
+        return focus, [focus, *(mark for mark in self.marks if mark is not focus)]
+
+    def _mark_for(self, through: Any, box: Box) -> Mark:
         if isinstance(through, Component):
             return next((mark for mark in self.marks if mark.subject is through.part), None) or component_mark(through)
         if isinstance(through, Region):
             return region_mark(through)
-        if hasattr(through, "keys"):
-            values = {folded(str(name)): through[name] for name in through.keys()}  # noqa: SIM118
-            names = [*map(folded, self.network.box(self.domain or Box(0, 1)).input_names)]
+        if hasattr(through, "items"):
+            values, names = {folded(str(name)): x for name, x in through.items()}, [*map(folded, box.input_names)]
             through = [*map(values.get, names)] if set(names) <= set(values) else [*values.values()]
-        point = self.network.point(through)
-        return Mark("", "input", f"the input {short_text(point)}", point)
+        # The float 0.1 is not the decimal 0.1, but where that is a bound, it is what the user means.
+        point = tuple(
+            next((end for end in ends if not ends[0] <= x <= ends[1] and to_float(end) == x), x)
+            for x, *ends in zip(self.network.point(through), box.lower, box.upper)
+        )
+        return Mark("", "input", f"the input {short_text(point)} (black dot)", point)
 
 
 def mark_name(mark: Mark | None) -> str:
