@@ -9,8 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import sdn_exact as sx
+from sdn_exact.analysis.bounded import estimated_protrusions
 from sdn_exact.views.picture import save
 from sdn_exact.views.plots import check_picture_path
+from sdn_exact.work import Work
 
 NETWORK = Path(__file__).with_name("mnist4x4_20_20.safetensors")
 RADIUS, RATIO = "0.04", "0.2"
@@ -22,6 +24,14 @@ def varied(findings: Sequence[sx.Finding]) -> list[sx.Finding]:
     sound = sorted((one for one in findings if not one.rounding_changes_class), key=lambda one: -one.depth)
     by_class = ([one for one in sound if one.label == label] for label in dict.fromkeys(one.label for one in sound))
     return [*filter(None, chain.from_iterable(zip_longest(*by_class)))][:SHOWN]
+
+
+def late_estimates(report: sx.Report) -> list[sx.Finding]:
+    """A run that was stopped among the islands has not estimated protrusions yet; that takes only seconds."""
+    if not report.atlas.complete or report.region_components is not None:
+        return []
+    found = estimated_protrusions(report.atlas.survey, np.arange(len(report.atlas)), report.thresholds, Work())
+    return [finding for finding in found if finding.ball.size > 2 * report.thresholds.radius]
 
 
 def draw(findings: Sequence[sx.Finding]) -> Figure:
@@ -48,7 +58,7 @@ def main() -> None:
     check_picture_path(args.plot)
     running = {"checkpoint": args.checkpoint, "timeout": args.timeout, "workers": args.workers}
     report = sx.verify(sx.load(args.network), sx.Box(0, 1), RADIUS, RATIO, **running)
-    protrusions = [finding for finding in report.findings if finding.kind == "protrusion"]
+    protrusions = [finding for finding in report.findings if finding.kind == "protrusion"] or late_estimates(report)
     print(report)
     print(f"{sum(not one.touches_domain_edge for one in report.islands)} islands are enclosed.")
     print(f"{sum(one.evidence == 'estimated' for one in protrusions)} protrusions are estimated.")

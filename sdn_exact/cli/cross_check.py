@@ -53,11 +53,13 @@ def run(args: argparse.Namespace) -> int:
     options = {name: value for name, value in options.items() if value is not None}
     options |= {"domain": read_domain(args, network), "method": args.method, **work_settings(args)}
     result = audit(network, args.claims, **options) if args.claims else cross_check(network, **options)
-    print(json.dumps(result.to_json(args.max_listed), allow_nan=False) if args.json else result, flush=True)
-    if args.plot and isinstance(result, CrossCheck):
-        result.plot(args.plot)
-    if args.proofs:
-        _write_proofs(_disputed(result), Path(args.proofs), args.max_listed)
+    try:
+        print(json.dumps(result.to_json(args.max_listed), allow_nan=False) if args.json else result, flush=True)
+    finally:  # A closed pipe, as after `| head`, must not cost the files.
+        if args.plot and isinstance(result, CrossCheck):
+            result.plot(args.plot)
+        if args.proofs:
+            _write_proofs(_disputed(result), Path(args.proofs), args.max_listed)
     if args.fail_on_violation and result.verdict in ("differs", "refuted"):
         return REJECTED
     unfinished = result.counts["undecided"] if isinstance(result, Audit) else result.verdict == "undecided"

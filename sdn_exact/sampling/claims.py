@@ -10,14 +10,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from sdn_exact.errors import FileError, InputError
 from sdn_exact.files import readable
 from sdn_exact.formats.spelling import readings
 from sdn_exact.formats.tables import Table, read_table
-from sdn_exact.formats.text import read_text
+from sdn_exact.formats.text import read_json, read_text
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded, index_of
 from sdn_exact.model.network import Key, Network
@@ -64,17 +63,8 @@ def read_claims(source: Any, network: Network) -> Claims:
     file = readable(source, CLAIMS_BYTES)
     text = read_text(file)
     if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        return _from_json(_read_json(file, text), str(file), network)
+        return _from_json(read_json(file, text), str(file), network)
     return _from_table(read_table(file), network)
-
-
-def _read_json(file: Path, text: str) -> Any:
-    try:
-        return json.loads(text, parse_float=str)
-    except (ValueError, RecursionError) as error:
-        raise FileError(
-            f"{file} is not JSON ({error}). JSON allows no comments or trailing commas; correct it."
-        ) from None
 
 
 def _from_json(content: Any, name: str, network: Network) -> Claims:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -50,13 +51,13 @@ class Dataset:
 
     def with_classes(self, names: Sequence[str]) -> Dataset:
         """Number the classes in the order of `names`, which must hold them all."""
-        places = {folded(name): index for index, name in enumerate(names)}
-        if unknown := [name for name in self.class_names if folded(name) not in places]:
+        places = {_word(name): index for index, name in enumerate(names)}
+        if unknown := [name for name in self.class_names if _word(name) not in places]:
             raise OptionError(
                 f"{self.name} has the class {unknown[0]!r}, which is not among {', '.join(names):.200}. "
                 "Use the same labels throughout."
             )
-        labels = np.array([places[folded(name)] for name in self.class_names])[self.labels]
+        labels = np.array([places[_word(name)] for name in self.class_names])[self.labels]
         return replace(self, labels=labels, class_names=tuple(names), test=self.test and self.test.with_classes(names))
 
     def pooled(self, side: int) -> Dataset:
@@ -80,7 +81,7 @@ class Dataset:
 def categories(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Array, tuple[str, ...]]:
     """Return each cell's index among the distinct values, and those values: numbers by size, then words by alphabet.
 
-    Letter case and the spelling of a number make no difference. `where` names a row for a message.
+    Letter case and width, a final full stop and the spelling of a number make no difference. `where` names a row.
     """
     counts = Counter(cells)
     for cell in counts:
@@ -114,11 +115,16 @@ def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Arr
     if len(names) > min(MOST_CLASSES, max(10, len(cells) // 2)):
         raise FileError(
             f"{where(0)} starts {len(names):,} different labels in {len(cells):,} rows, too many to be classes. "
-            "Choose the column of labels with --label."
+            "Choose the column of labels with --label, or call it label."
         )
     return labels, names
 
 
+def _word(cell: str) -> str:
+    letters = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
+    return folded(letters).removesuffix(".")
+
+
 def _value(cell: str) -> Fraction | str:
     found = readings(cell.strip()) if any(map(str.isdigit, cell)) and "/" not in cell else {}
-    return exact(next(iter(found.values())), "A label", FileError) if found else folded(cell)
+    return exact(next(iter(found.values())), "A label", FileError) if found else _word(cell)

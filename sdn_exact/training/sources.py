@@ -49,7 +49,7 @@ def load_data(
         raise OptionError("--label and --columns choose columns of a table, and this data is none. Leave them out.")
     data = data or _from_other(source, labels, samples or SYNTHETIC_SAMPLES, seed)
     if len(data.class_names) < 2:
-        raise FileError(f"Every sample of {data.name} has the class {data.class_names[0]!r}. Check --label.")
+        raise FileError(f"Every sample of {data.name} has the class {data.class_names[0]!r}. Give two or more.")
     if samples is not None and samples < len(data):
         data = data.take(np.sort(random.choice(len(data), samples, replace=False)))
     if number("noise", noise, 0, 1):

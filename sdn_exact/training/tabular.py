@@ -17,7 +17,7 @@ from sdn_exact.training.dataset import Dataset, categories, class_labels
 from sdn_solvers.matrix import Array
 
 MOST_CATEGORIES = 50
-_LABEL_NAMES = ("label", "labels", "class", "target")
+_LABEL_NAMES = ("label", "labels", "class", "target", "outcome")
 _ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
 
 
@@ -52,6 +52,11 @@ def from_table(table: Table | Frame, name: str, label: Any, columns: Any, labels
     if labels is None:
         target = _label_column(table, label)
         classes, class_names = class_labels(table.texts(target), partial(table.where, column=target))
+        if len(class_names) < 2:
+            raise FileError(
+                f"Every sample of {name} has {class_names[0]!r} in column {_title(table, target)}, which was taken for "
+                "the labels. Choose their column with --label, or call it label."
+            )
         notes = [f"The labels are in column {_title(table, target)}."]
     else:
         target, notes = None, []

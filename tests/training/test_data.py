@@ -26,7 +26,7 @@ def table(tmp_path):
         CLEAN,
         CLEAN.replace(",", ";").replace(".", ","),
         "Loans of 2020\n\n" + CLEAN.replace("\n", "\r\n") + ",,\r\n",
-        CLEAN.replace("0.3,yes", "0.3, YES ").replace("label", "Label"),
+        CLEAN.replace("0.3,yes", "0.3, YES. ").replace("label", "Label"),
         "id,label,age,income\n1,no,20,0.1\n2,yes,35,2.5\n3,no,50,1.5\n4,yes,41,0.3\n",
         ",age,income,note,approved\n0,20,0.1,a,no\n1,35,2.5,b,yes\n2,50,1.5,c,no\n3,41,0.3,d,yes\n",
     ],
