@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
@@ -20,7 +19,6 @@ from sdn_exact.work import Work
 from sdn_solvers.matrix import Array, Matrix
 
 _CHAINS, _BALL_SAMPLES, _Z_95 = 64, 4000, 1.96
-_EXTENT_ERROR = Fraction(1, 2**20)
 
 
 def bounded_component(part: Part, thresholds: Thresholds, connected: bool) -> tuple[Component, Extent]:
@@ -34,8 +32,9 @@ def bounded_component(part: Part, thresholds: Thresholds, connected: bool) -> tu
     extent = part.extent(scales, 2 * radius if connected or convex else radius)
     ball = LimitingBall.bounded(extent, convex, forms.box, scales)
     low, high = ball.size_bounds
-    error = _EXTENT_ERROR * max(scales)
-    if low < radius <= high and (high - error < radius or (connected and radius <= low + error)):
+    # Would the answer differ if the box were as small, or as large, as it may be?
+    least, most = extent.widths(scales)
+    if (least * high < radius * most and radius <= high) or (connected and low < radius <= most / 2):
         extent = part.exact_extent()
         ball = LimitingBall.bounded(extent, convex, forms.box, scales)
     return Component(part, ball), extent

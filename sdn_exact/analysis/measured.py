@@ -17,8 +17,9 @@ from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.work import OverLimit, Work
 from sdn_solvers.matrix import Array, Matrix
 
-_CELLS_ALWAYS_EXACT = 1000
-_REPORTED_ERROR = 1e-6
+# Exact sums have long denominators, so large sets in large atlases are reported from their enclosures.
+_SMALL_ATLAS, _SMALL_SET = 1000, 32
+_REPORTED_ERROR = 1e-3
 
 
 def measured_components(survey: Survey, labels: Array, thresholds: Thresholds, work: Work) -> list[Component]:
@@ -36,7 +37,8 @@ def _ball(part: Part, balls: Balls, index: int, thresholds: Thresholds, work: Wo
     ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
     low, high = ball.size_bounds
     sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
-    if sharp and not low < thresholds.radius <= high and len(measures.labels) > _CELLS_ALWAYS_EXACT:
+    large = len(measures.labels) > _SMALL_ATLAS and np.size(part.cells) > _SMALL_SET
+    if large and sharp and not low < thresholds.radius <= high:
         return ball
     return LimitingBall.exact(measures.solid(np.asarray(part.cells)), box, thresholds.scales(box))
 

@@ -24,6 +24,7 @@ from sdn_solvers.filtered_search import CLAUSES, PLANE, Solver, push_row
 from sdn_solvers.matrix import Array
 from sdn_solvers.planes import UNDERFLOW
 from sdn_solvers.simplex import Simplex, sign_of
+from sdn_solvers.vectors import add_multiple, set_multiple
 
 # What adding an option did. A rule that floats cannot settle is left out: a refutation stands, a point does not.
 ADDED, LEFT_OUT, CONTRADICTED = 0, 1, 2
@@ -80,24 +81,22 @@ def compose(net: Tables, composer: Composer, lp: Simplex, side: int, stage: int,
     if stage > 0:
         _activate(net, composer, side, stage - 1, key)
     neurons, slacks = composer.neurons[side], composer.neuron_slacks[side]
-    outputs, output_slacks, width = composer.outputs[side], composer.output_slacks[side], neurons.shape[1]
+    outputs, output_slacks = composer.outputs[side], composer.output_slacks[side]
     weight = here[FIRST_WEIGHT]
     for neuron in range(here[FIRST_NEURON], after[FIRST_NEURON]):
         slack = net.base_slacks[neuron]
-        for j in range(width):
-            neurons[neuron, j] = net.bases[neuron, j]
+        set_multiple(neurons[neuron], net.bases[neuron], 1.0)
         for output in range(here[READ_START], here[READ_STOP]):
             if output_slacks[output] != 0:
                 slack += _scaled(net.weights[1, weight], output_slacks[output])
-                factor = net.weights[0, weight]
-                for j in range(width):
-                    neurons[neuron, j] += factor * outputs[output, j]
+                add_multiple(neurons[neuron], outputs[output], net.weights[0, weight])
             weight += 1
         slacks[neuron] = _scaled(1.001, slack + net.rounding * _norm(neurons[neuron]))
     for test in range(here[FIRST_TEST], after[FIRST_TEST]):
         plus, minus, row = net.tests[test, 0], net.tests[test, 1], test + side * len(net.tests)
-        for j in range(width):
-            lp.forms[row, j] = neurons[plus, j] - (neurons[minus, j] if minus >= 0 else 0.0)
+        set_multiple(lp.forms[row], neurons[plus], 1.0)
+        if minus >= 0:
+            add_multiple(lp.forms[row], neurons[minus], -1.0)
         lp.forms[row, -1] -= net.constants[0, test]
         lp.errors[row] = slacks[plus] + (slacks[minus] if minus >= 0 else 0.0) + net.rounding * net.constants[1, test]
         lp.norms[row] = _norm(lp.forms[row, :-1])
@@ -111,14 +110,12 @@ def _activate(net: Tables, composer: Composer, side: int, stage: int, key: Array
     for output in range(here[FIRST_OUTPUT], after[FIRST_OUTPUT]):
         neuron = output - here[FIRST_OUTPUT] + here[FIRST_NEURON]
         output_slacks[output] = slacks[neuron]
-        for j in range(neurons.shape[1]):
-            outputs[output, j] = neurons[neuron, j]
+        set_multiple(outputs[output], neurons[neuron], 1.0)
     for slot in range(here[FIRST_SLOT], after[FIRST_SLOT]):
         option = net.slots[slot, FIRST_OPTION] + key[slot]
         for effect in range(net.options[option, FIRST_EFFECT], net.options[option + 1, FIRST_EFFECT]):
             output, neuron = net.effects[effect, 0], net.effects[effect, 1]
-            for j in range(neurons.shape[1]):
-                outputs[output, j] = net.effect_values[0, effect, 0] * neurons[neuron, j]
+            set_multiple(outputs[output], neurons[neuron], net.effect_values[0, effect, 0])
             outputs[output, -1] += net.effect_values[0, effect, 1]
             slack = _scaled(net.effect_values[1, effect, 0], slacks[neuron])
             output_slacks[output] = slack + net.rounding * net.effect_values[1, effect, 1]

@@ -73,7 +73,7 @@ class Cancellations:
         literals = [Literal(row, sign) for row, (_, _, sign) in enumerate(rows[: len(rows) - on_plane])]
         weights = null_vector(forms.numerators.T)
         for sign in (1, -1) if weights and literals else ():
-            if all(sign * weights[row] * side > 0 for row, side, _ in literals):
+            if min(sign * weights[row] * side for row, side, _ in literals) >= 0 and any(weights[: len(literals)]):
                 return [(row, sign * weight) for row, weight in enumerate(weights) if weight]
         answer = Programs(forms, len(literals) if on_plane else None).point(literals)
         return _terms(answer) if isinstance(answer, Farkas) else None

@@ -64,12 +64,14 @@ class Measures:
     def balls(self, sets: Array) -> Balls:
         """Enclose the limiting balls of sets numbered 0, 1, ...; `sets` gives each cell's."""
         count = int(sets.max()) + 1
-        volumes, integrals, errors = self.moments.summed(sets, count)
+        volumes, integrals, errors, terms = self.moments.summed(sets, count)
         slop = np.zeros(count)
         np.maximum.at(slop, sets, self._slop)
         lower, upper = hulls(sets, count, self.lower, self.upper)
         with np.errstate(all="ignore"):
-            drift = np.where(volumes > 2 * errors, 4 * errors / volumes + 4 * ROUNDING, np.inf)
+            # The centre is a weighted mean of points in the bounding box, with weights that are slightly off.
+            shift = (upper - lower).max(1) * 2 * errors / volumes + (2 * terms + 8) * ROUNDING
+            drift = np.where(volumes > 2 * errors, shift, np.inf)
             centers = np.where(np.isfinite(drift)[:, None], integrals / volumes[:, None], (lower + upper) / 2)
         # The centre of gravity lies in the bounding box, however thin the set.
         drift = np.minimum(drift, (upper - lower).max(1) + abs(centers - (lower + upper) / 2).max(1))

@@ -53,7 +53,7 @@ from sdn_solvers.filtered_search import (
 from sdn_solvers.matrix import Array
 from sdn_solvers.simplex import FEASIBLE, MARGIN, hold_equal, sign_of
 
-EXTENT_STEP = 2.0**-24
+_LEAST_STEP, _GREATEST_STEP = 2.0**-22, 2.0**-12
 
 
 @kernel
@@ -194,6 +194,7 @@ def extend(net: Tables, run: Descent, key: Array, reached: Array, bounds: Array,
     solver, lp, test = run.solver, run.solver.lp, 2 * len(net.tests)
     compose_through(net, run, 0, key, len(key) - 1)
     for direction in range(first, len(bounds)):
+        step = _LEAST_STEP
         while bounds[direction] < 1:
             for j in range(len(lp.rates)):
                 lp.forms[test, j] = sign_of(direction) * (j == direction >> 1)
@@ -205,8 +206,11 @@ def extend(net: Tables, run: Descent, key: Array, reached: Array, bounds: Array,
             solver.counts[TRACE] = 0
             if answer == EMPTY:
                 break
-            if answer != FOUND or outcome == LEFT_OUT:
+            if outcome == LEFT_OUT or step > _GREATEST_STEP:
                 return direction
-            reached[direction] = sign_of(direction) * solver.witness[direction >> 1]
-            bounds[direction] = min(1.0, reached[direction] + EXTENT_STEP)
+            if answer == FOUND:
+                reached[direction] = sign_of(direction) * solver.witness[direction >> 1]
+            else:  # A sharp tip reaches further than the margin lets a witness go.
+                step *= 8
+            bounds[direction] = min(1.0, max(reached[direction], bounds[direction]) + step)
     return len(bounds)

@@ -64,7 +64,9 @@ def walls(here: Option, there: Option) -> list[Literal]:
 
 
 def _like(z: Array, value: Fraction) -> Any:
-    return value if z.dtype == object else z.dtype.type(to_float(value))
+    if z.dtype == object:
+        return value.numerator if value.denominator == 1 else value
+    return z.dtype.type(to_float(value))
 
 
 class Activation(ABC):
@@ -91,6 +93,10 @@ class Activation(ABC):
 
     @abstractmethod
     def apply(self, z: Array) -> Array: ...
+
+    def magnified(self, factor: int) -> Activation:
+        """Return the activation g with g(factor · z) = factor · f(z)."""
+        return self
 
     def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
         """Write a layer's options as users see them."""
@@ -158,6 +164,9 @@ class Clip(Activation):
         if self.lower >= self.upper:
             raise ModelError("A clip's lower bound is not below its upper bound. Swap them, or remove the layer.")
 
+    def magnified(self, factor: int) -> Activation:
+        return Clip(self.lower * factor, self.upper * factor)
+
     def tests(self, width: int) -> list[Test]:
         return [Test(neuron, None, bound) for neuron in range(width) for bound in (self.lower, self.upper)]
 
@@ -176,7 +185,7 @@ class Clip(Activation):
         return (z > _like(z, self.lower)).astype(np.int16) + (z >= _like(z, self.upper))
 
     def apply(self, z: Array) -> Array:
-        return np.minimum(np.maximum(z, _like(z, self.lower)), _like(z, self.upper))
+        return np.clip(z, *np.array([_like(z, self.lower), _like(z, self.upper)], z.dtype)[:, None])
 
 
 @dataclass(frozen=True)

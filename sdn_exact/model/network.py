@@ -162,10 +162,9 @@ class Network(Drawable):
         kinds = [" ".join(map(str, [a.kind, *vars(a).values()])) for a in (layer.activation for layer in self.layers)]
         for stage, kind in zip(self.stages, [*kinds, "output"]):
             matrix = stage.affine.matrix.reduced()
-            numbers = " ".join(
-                map(hex, [stage.affine.start, *matrix.shape, matrix.denominator, *matrix.numerators.flat])
-            )
-            digest.update(f"{kind}\n{numbers}\n".encode())
+            digest.update(f"{kind}\n{stage.affine.start} {matrix.denominator:x}\n".encode())
+            for row in matrix.numerators:
+                digest.update(f"{' '.join(map(hex, row))}\n".encode())
         return digest.hexdigest()
 
     def replace(self, **changes: Any) -> Network:
@@ -224,7 +223,7 @@ class Network(Drawable):
 
     def evaluate(self, points: Any, dtype: str = "float64") -> Array:
         """Return the outputs in floating point, for one input or a batch (samples, inputs)."""
-        *_, outputs = self.preactivations(self._batch(points, dtype))
+        *_, outputs = self.preactivations(self.batch(points, dtype))
         return outputs[0] if np.ndim(points) == 1 else outputs
 
     def classify(self, points: Any, dtype: str = "float64") -> Array:
@@ -234,17 +233,29 @@ class Network(Drawable):
 
     def keys(self, points: Any) -> Array:
         """Return the key of each input of a batch, in floating point."""
-        return self._choices(self._batch(points, "float64"))
+        stages = zip(self.stages, self.preactivations(self.batch(points, "float64")))
+        return np.hstack([stage.activation.choose(z) for stage, z in stages])
 
     def evaluate_exact(self, point: Any) -> Vector:
-        *_, outputs = self.preactivations(np.array([self.point(point)], dtype=object))
-        return tuple(outputs[0])
+        *_, (outputs, _) = self._exact_pass(point)
+        return tuple(outputs.fractions())
 
     def key_exact(self, point: Any) -> Key:
-        return tuple(self._choices(np.array([self.point(point)], dtype=object))[0].tolist())
+        return tuple(option for _, options in self._exact_pass(point) for option in options)
 
     def classify_exact(self, point: Any) -> int:
         return self.key_exact(point)[-1]
+
+    def _exact_pass(self, point: Any) -> Iterator[tuple[Matrix, list[int]]]:
+        """Yield each stage's pre-activations and options, working on numerators, which is far quicker than Fractions."""
+        signals = Matrix.of(self.point(point))
+        for stage in self.stages:
+            read = signals[stage.affine.start : stage.affine.stop].reduced()
+            z = stage.affine.matrix @ Matrix.join([read, Matrix.of([1])])
+            activation, numerators = stage.activation.magnified(z.denominator), z.numerators[None]
+            yield z, activation.choose(numerators)[0].tolist()
+            outputs = Matrix.of(activation.apply(numerators)[0])
+            signals = Matrix.join([signals, Matrix(outputs.numerators, outputs.denominator * z.denominator)])
 
     def preactivations(self, points: Array) -> Iterator[Array]:
         """Yield every stage's pre-activations for a batch, in its own type: floats, or Fractions."""
@@ -262,10 +273,7 @@ class Network(Drawable):
                     signals[:, first : first + stage.outputs] = stage.activation.apply(z)
             yield z
 
-    def _choices(self, points: Array) -> Array:
-        return np.hstack([stage.activation.choose(z) for stage, z in zip(self.stages, self.preactivations(points))])
-
-    def _batch(self, points: Any, dtype: str) -> Array:
+    def batch(self, points: Any, dtype: str) -> Array:
         try:
             batch = np.atleast_2d(np.asarray(points, dtype=dtype))
         except (TypeError, ValueError) as error:

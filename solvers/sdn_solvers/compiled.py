@@ -1,5 +1,6 @@
 """How the kernels are compiled."""
 
+import sys
 import zlib
 from collections.abc import Callable
 from functools import cache
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +16,23 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # Kernels allocate nothing, so they run without numba's reference counting, which would dominate small calls.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+class _Announcer(event.Listener):
+    """Says once why a first run is slow."""
+
+    said = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("sdn_"):
+            self.said = True
+            print("Compiling the solver for this machine. It takes up to a minute, and is kept.", file=sys.stderr)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: Function) -> Function:

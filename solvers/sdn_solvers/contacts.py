@@ -20,7 +20,7 @@ def contacts(polytopes: Polytopes, facets: tuple[Array, Array], wanted: Array, t
     starts = np.searchsorted(facets[0], np.arange(polytopes.count + 1))
     owners, halves = facets[0][wanted], facets[1][wanted]
     faces = polytopes.take(owners, halves)
-    names = _plane_names(polytopes, halves, faces.touched)
+    names = plane_names(polytopes, halves, faces.touched)
     labels = np.unique(names >> 1, return_inverse=True)[1] + 1
     lower, upper = (np.column_stack([labels, corner]) for corner in faces.bounds())
     here, there = np.flatnonzero((names & 1 == 0) & _have_area(faces)), np.flatnonzero(names & 1)
@@ -36,7 +36,7 @@ def contacts(polytopes: Polytopes, facets: tuple[Array, Array], wanted: Array, t
     return np.concatenate(found)
 
 
-def _plane_names(polytopes: Polytopes, halves: Array, touched: Array) -> Array:
+def plane_names(polytopes: Polytopes, halves: Array, touched: Array) -> Array:
     """Recode half-spaces so that the coincident planes of touched polytopes share a number."""
     planes, places = np.unique(halves >> 1, return_inverse=True)
     codes, first = 2 * planes, {}  # type: ignore[var-annotated]

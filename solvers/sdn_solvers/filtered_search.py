@@ -29,6 +29,7 @@ from sdn_solvers.simplex import (
     solve,
     value_at,
 )
+from sdn_solvers.vectors import add_multiple
 
 EMPTY, FOUND, DOUBT = 0, 1, 2
 ROWS, CLAUSES, TRACE, PLANE, SOLVES, DEBTS, CREDIT = range(7)
@@ -138,7 +139,7 @@ def search(solver: Solver, level: int, solved: int, hint: Array) -> int:
     return answer
 
 
-@part
+@inlined
 def _enter(solver: Solver, level: int, depth: int, code: int) -> int:
     copy_state(solver.lp, level + depth, level + depth + 1)
     push_row(solver, code, 1 << min(depth, _DEEPEST_BIT))
@@ -250,8 +251,7 @@ def write_farkas(solver: Solver, level: int) -> int:
             test = code >> 1
             if not (weight * solver.signs[test] > 0 or (test == solver.counts[PLANE] and abs(weight) > 0)):
                 continue
-            for j in range(size + 1):
-                sums[j] += weight * lp.forms[test, j]
+            add_multiple(sums, lp.forms[test], weight)
             # Each error is at least the rounding of one long sum over its form; this test makes two.
             error += 3 * abs(weight) * lp.errors[test]
             used |= solver.bits[test] if test != solver.counts[PLANE] else 0
@@ -274,7 +274,7 @@ def _borrow(solver: Solver, level: int) -> int:
     if solver.counts[DEBTS] >= solver.counts[CREDIT]:
         return -1
     lp, debt, size, used = solver.lp, solver.debts[solver.counts[DEBTS]], len(solver.lp.rates), 0
-    noise = 1e-9 * (lp.norms[lp.entering[0] >> 1] if lp.entering[0] >= 0 else 1.0)
+    noise = 1e-8 * (lp.norms[lp.entering[0] >> 1] if lp.entering[0] >= 0 else 1.0)
     debt[1] = 0
     for column in range(size + 1):
         code = lp.holder[level, column] if column < size else lp.entering[0]

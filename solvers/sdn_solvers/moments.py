@@ -15,16 +15,21 @@ from sdn_solvers.polytopes import Polytopes
 
 
 class Moments(NamedTuple):
-    """For each polytope: its volume, and its integral of each coordinate. `errors` bounds the error in all of them."""
+    """For each polytope: its volume and its integral of each coordinate, summed over `terms` simplices.
+
+    `errors` bounds the sum of the errors in those simplices' volumes.
+    """
 
     volumes: Array
     integrals: Array
     errors: Array
+    terms: Array
 
     def summed(self, labels: Array, count: int) -> Moments:
         volumes, errors = np.bincount(labels, self.volumes, count), np.bincount(labels, self.errors, count)
         integrals = np.column_stack([np.bincount(labels, axis, count) for axis in self.integrals.T])
-        return Moments(volumes, integrals, 1.01 * errors + np.bincount(labels, minlength=count) * ROUNDING * volumes)
+        errors = 1.01 * errors + np.bincount(labels, minlength=count) * ROUNDING * volumes
+        return Moments(volumes, integrals, errors, np.bincount(labels, self.terms, count))
 
 
 class Solid(NamedTuple):
@@ -45,7 +50,7 @@ def enclosed_moments(polytopes: Polytopes) -> Moments:
     radius = polytopes.radii[corners].max(0) + (size + 2) * ROUNDING
     lengths = abs(edges).sum(1) + 2 * size * radius
     growth = lengths.prod(0) * (2 * size * radius / lengths).sum(0) / math.factorial(size)
-    each = Moments(volumes, (volumes * points.mean(0)).T, 2 * growth + volumes * radius + UNDERFLOW)
+    each = Moments(volumes, (volumes * points.mean(0)).T, growth + UNDERFLOW, np.ones(len(volumes)))
     return each.summed(polytopes.owners[corners[0]], polytopes.count)
 
 

@@ -16,11 +16,13 @@ import numpy as np
 
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import add_multiple, dot, set_multiple
 
 FEASIBLE, INFEASIBLE, STALLED = 0, 1, 2
 MARGIN = 2.0**-30
 BOUND = 1 - MARGIN
 AT_BOUND = -1
+_LEAST_PIVOT = 1e-10
 
 
 class Simplex(NamedTuple):
@@ -34,7 +36,7 @@ class Simplex(NamedTuple):
     # One state for each level:
     point: Array
     costs: Array  # the objective's rate along each column
-    direction: Array  # the way each column may move; 0 for an equality
+    direction: Array  # the way each column may move, times its row's norm; 0 for an equality
     holder: Array  # the row code in each column, or AT_BOUND
     basic: Array  # the variable of each line of the tableau; the last entry counts the lines
     tableau: Array
@@ -73,11 +75,7 @@ def sign_of(code: int) -> int:
 
 @inlined
 def value_at(forms: Array, code: int, point: Array) -> float:
-    form = forms[code >> 1]
-    total = form[len(point)]
-    for j in range(len(point)):
-        total += form[j] * point[j]
-    return total * sign_of(code)
+    return (dot(point, forms[code >> 1]) + forms[code >> 1, len(point)]) * sign_of(code)
 
 
 @part
@@ -97,18 +95,15 @@ def start(lp: Simplex, level: int, objective: int) -> None:
 
 @inlined
 def copy_state(lp: Simplex, source: int, target: int) -> None:
-    size = len(lp.rates)
-    for j in range(size):
-        lp.point[target, j] = lp.point[source, j]
-        lp.costs[target, j] = lp.costs[source, j]
-    for j in range(size):
-        lp.direction[target, j] = lp.direction[source, j]
+    set_multiple(lp.point[target], lp.point[source], 1.0)
+    set_multiple(lp.costs[target], lp.costs[source], 1.0)
+    set_multiple(lp.direction[target], lp.direction[source], 1.0)
+    for j in range(len(lp.rates)):
         lp.holder[target, j] = lp.holder[source, j]
     lines = lp.basic[target, -1] = lp.basic[source, -1]
     for line in range(lines):
         lp.basic[target, line] = lp.basic[source, line]
-        for j in range(size):
-            lp.tableau[target, line, j] = lp.tableau[source, line, j]
+        set_multiple(lp.tableau[target, line], lp.tableau[source, line], 1.0)
 
 
 @part
@@ -147,50 +142,45 @@ def solve(lp: Simplex, level: int, solved: int, count: int) -> int:
     return STALLED
 
 
-@part
+@inlined
 def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
     """Raise a row, or the bound of tableau line -1 - entering, by `shortfall`. Return its column, or -1 if it cannot."""
     point, costs, direction, holder = lp.point[level], lp.costs[level], lp.direction[level], lp.holder[level]
     basic, tableau, rates = lp.basic[level], lp.tableau[level], lp.rates
-    size, lines = len(rates), basic[-1]
+    lines = basic[-1]
     lp.entering[0] = entering
     if entering >= 0:
         form, sign = lp.forms[entering >> 1], float(sign_of(entering))
-        for j in range(size):
-            rates[j] = sign * form[j] * (holder[j] == AT_BOUND)
+        set_multiple(rates, form, sign)
         for line in range(lines):
-            weight = sign * form[basic[line]]
-            for j in range(size):
-                rates[j] += weight * tableau[line, j]
+            rates[basic[line]] = 0.0
+        for line in range(lines):
+            add_multiple(rates, tableau[line], sign * form[basic[line]])
     else:
         sign = -1.0 if point[basic[-1 - entering]] > 0 else 1.0
-        for j in range(size):
-            rates[j] = sign * tableau[-1 - entering, j]
-    column = _ratio_test(lp, level, shortfall)
+        set_multiple(rates, tableau[-1 - entering], sign)
+    norm = lp.norms[entering >> 1] if entering >= 0 else 1.0
+    column = _ratio_test(lp, level, shortfall, _LEAST_PIVOT * norm)
     if column < 0:
         return -1
 
     if holder[column] == AT_BOUND:  # That variable becomes basic.
-        for j in range(size):
-            tableau[lines, j] = 0.0
+        set_multiple(tableau[lines], rates, 0.0)
         tableau[lines, column], basic[lines] = 1.0, column
         lines += 1
     inverse = 1 / rates[column]
     for line in range(lines):
         factor = tableau[line, column] * inverse
-        for j in range(size):
-            tableau[line, j] -= factor * rates[j]
+        add_multiple(tableau[line], rates, -factor)
         tableau[line, column] = factor
     factor = costs[column] * inverse
-    for j in range(size):
-        costs[j] -= factor * rates[j]
-    costs[column], holder[column], direction[column] = factor, entering, 1.0
+    add_multiple(costs, rates, -factor)
+    costs[column], holder[column], direction[column] = factor, entering, norm
 
     if entering < 0:  # The variable goes back to its own column, at its bound.
         variable, lines = basic[-1 - entering], lines - 1
         basic[-1 - entering] = basic[lines]
-        for j in range(size):
-            tableau[-1 - entering, j] = tableau[lines, j]
+        set_multiple(tableau[-1 - entering], tableau[lines], 1.0)
         for line in range(lines):
             moved, tableau[line, column] = tableau[line, column], tableau[line, variable]
             tableau[line, variable] = sign * moved
@@ -202,13 +192,13 @@ def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
 
 
 @inlined
-def _ratio_test(lp: Simplex, level: int, shortfall: float) -> int:
+def _ratio_test(lp: Simplex, level: int, shortfall: float, least: float) -> int:
     """Move the cheapest columns, each from bound to bound, until one makes up the shortfall; return that one."""
     point, direction, holder, basic = lp.point[level], lp.direction[level], lp.holder[level], lp.basic[level]
     rates, ratios, costs, size = lp.rates, lp.ratios, lp.costs[level], len(lp.rates)
     for j in range(size):
         gain = rates[j] * direction[j]
-        ratios[j] = gain / (abs(costs[j]) + 1e-30) if gain > 1e-11 * shortfall else 0.0
+        ratios[j] = gain / (abs(costs[j] * direction[j]) + 1e-30) if gain > least else 0.0
     while True:
         column, best = -1, 0.0
         for j in range(size):
