@@ -107,7 +107,7 @@ def _compose(heading: list[str], scene: Scene, layers: _Layers, near: list[Close
         painter.ground()
         if layers.samples and not elsewhere:
             painter.samples(layers.samples)
-        painter.marks([mark], badges=False)
+        painter.marks(layers.marks if mark.kind == "region" and len(layers.marks) <= 3 else [mark], badges=False)
         key |= painter.key
         _caption(picture, left, top, mark)
         picture.write(left, top + _CAPTION + _SMALL + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)

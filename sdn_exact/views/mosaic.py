@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from sdn_solvers.arrays import hulls, ranges
-from sdn_solvers.contacts import _plane_names
+from sdn_solvers.contacts import plane_names
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
 
@@ -78,7 +78,7 @@ def from_polygons(polytopes: Polytopes, transposed: bool) -> Mosaic:
     edges = np.column_stack([vertex, polytopes.neighbours[vertex, slot]])
     halves, cells = polytopes.halves[vertex, 1 - slot], owners[vertex]
     inner = halves >= 2 * polytopes.planes.sides
-    names = _plane_names(polytopes, halves[inner], polytopes.touched[cells[inner]])
+    names = plane_names(polytopes, halves[inner], polytopes.touched[cells[inner]])
     shared, sides = _overlaps(points, edges[inner], names, cells[inner])
     rim = np.column_stack([cells[~inner], np.full((~inner).sum(), OUTSIDE)])
     starts = np.searchsorted(owners[order], np.arange(polytopes.count + 1))

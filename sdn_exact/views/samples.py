@@ -42,7 +42,7 @@ def read_samples(data: Any, labels: Any, scene: Scene) -> Samples:
     if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
         values, labels = _from_table(Frame(data) if hasattr(data, "columns") else read_table(data), labels, scene)
     else:
-        values = network._batch(data, "float64")[:, scene.inputs]
+        values = network.batch(data, "float64")[:, scene.inputs]
     if labels is None:
         return Samples(values, np.full(len(values), NO_CLASS))
     names, places = np.unique(label_texts(labels, len(values)), return_inverse=True)

@@ -1,0 +1,108 @@
+"""DataFrames and notebook displays."""
+
+import base64
+import io
+import re
+from html import unescape
+
+import pytest
+from PIL import Image
+
+import sdn_exact as sx
+from sdn_exact.atlas.region import pattern_text
+
+
+def shown(result):
+    """Return a display's text, without its markup, and its pictures."""
+    bundle = result._repr_mimebundle_()
+    assert bundle["text/plain"] == repr(result)
+    html = bundle["text/html"]
+    assert not re.search(r"<[^<>]*injected", html)
+    pictures = [Image.open(io.BytesIO(base64.b64decode(data))) for data in re.findall(r'base64,([^"]*)', html)]
+    return " ".join(unescape(re.sub(r"<[^<>]*>", " ", html)).split()), pictures
+
+
+def test_a_diamonds_tables(diamonds):
+    report = sx.verify(diamonds([[0.25, 0.5]], 1 / 32, input_names=("a", "b"), class_names=("out", "in")))
+    [row] = report.to_dataframe().to_dict("records")
+    expected = {"kind": "island", "class": "in", "regions": 4, "volume": 2 / 32**2, "radius": 1 / 32, "center_a": 0.25}
+    assert expected.items() <= row.items()
+    assert abs(row["witness_a"] - 0.25) + abs(row["witness_b"] - 0.5) < 1 / 32
+    assert report.to_dataframe("components").set_index("class").volume.to_dict() == {"out": 511 / 512, "in": 1 / 512}
+    edges = report.to_dataframe("edges")
+    assert len(edges) == 12 and (edges.source_class != edges.target_class).sum() == 4
+
+
+def test_an_atlas_has_a_row_for_each_region(coast):
+    frame = coast.atlas.to_dataframe("balls")
+    assert frame.pattern.tolist() == [pattern_text(region.pattern) for region in coast.atlas]
+    assert frame["class"].tolist() == [("sea", "land")[region.label] for region in coast.atlas]
+    assert frame.volume.sum() == pytest.approx(1)
+    assert [*sx.regions(sx.example(), classes=False).to_dataframe()] == ["pattern"]
+
+
+def test_a_table_without_rows_keeps_its_columns(coast):
+    frame = sx.verify(coast.atlas, radius=0, ratio=0).to_dataframe()
+    assert frame.empty and [*frame] == [*coast.to_dataframe()]
+
+
+def test_a_missing_table_names_its_cause(coast):
+    with pytest.raises(sx.OptionError, match="findings, components"):
+        coast.to_dataframe("islands")
+    with pytest.raises(sx.OptionError, match="stopped before"):
+        sx.verify(sx.example(), stop_after="regions").to_dataframe("components")
+
+
+def test_samplings_tables_agree_with_its_summary():
+    check = sx.cross_check(sx.example(), samples=2000, progress=False)
+    counts, estimate = check.to_dataframe().set_index("of"), check.estimate
+    assert counts.exact["regions"] == 89 == counts.sampled["regions"] + counts.missed["regions"]
+    assert (check.to_dataframe("differences").kind == "missed_regions").sum() == counts.missed["regions"] > 0
+    assert check.to_dataframe("recall").samples.iloc[-1] == 2000 and "volume" in {
+        *check.to_dataframe("errors").quantity
+    }
+    for table, count in (("regions", "regions"), ("edges", "edges"), ("components", "region_components")):
+        assert len(estimate.to_dataframe(table)) == estimate.counts[count]
+    assert {*estimate.to_dataframe().evidence} == {"estimated"}
+    audit = sx.audit(sx.example(), estimate.to_json(), progress=False)
+    assert (audit.to_dataframe().outcome == "confirmed").sum() == audit.counts["confirmed"]
+    assert f"regions 89 {counts.sampled['regions']} {counts.missed['regions']} 0" in shown(check)[0]
+    assert shown(estimate)[0].startswith("ESTIMATE")
+
+
+def test_a_counterexample_is_a_table_and_a_picture(diamonds):
+    verdict = sx.prove(diamonds([[0.25, 0.5, 0.5]], 0.25), sx.Monotone(1), progress=False)
+    frame = verdict.to_dataframe()
+    assert frame.input_x1[0] < frame.input_x1[1] and frame.output_0[0] > frame.output_0[1]
+    assert shown(verdict)[0].startswith("VIOLATED") and "run 1 run 2" in shown(verdict)[0]
+    assert verdict.plot().axes[0].get_xlabel() == "x1"
+
+
+def test_results_show_their_facts_and_a_picture(coast):
+    region = coast.atlas.at([0.1, 0.1])
+    facts = [
+        (coast.atlas.network, "layer 1 12 sliding door"),
+        (coast, "3 island land (0.7252, 0.753) 3.5%"),
+        (coast.atlas, "89 regions"),
+        (region, "Explicit rules"),
+        (coast.findings[3], "Protrusion of class land: radius 17%, share 0.12"),
+        (coast.components[0], "Component of class sea"),
+        (sx.adjacent(region, region.neighbours()[0]), "They meet on"),
+    ]
+    for result, fact in facts:
+        text, pictures = shown(result)
+        assert fact in text and len(pictures) == 1
+
+
+def test_unusual_results_show_too(diamonds, random_network):
+    network = random_network(0, [3, 4, 2], sx.Relu())
+    assert shown(network.replace(domain=None))[1] == []
+    patterns = sx.regions(network, classes=False)
+    assert "activation patterns" in shown(patterns)[0] and shown(patterns[0])[1]
+    assert "Timed out" in shown(sx.verify(network, timeout=1e-9))[0]
+    assert "and 11 more" in shown(sx.verify(diamonds([[n / 11] for n in range(1, 11)], 1 / 128)))[0]
+
+
+def test_names_stay_text(awkward):
+    for result in (awkward, awkward.atlas, awkward.atlas.network, awkward.findings[0], awkward.findings[0].regions[0]):
+        assert "<img id=injected src=x><!--" in shown(result)[0]
