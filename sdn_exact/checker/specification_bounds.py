@@ -68,7 +68,7 @@ class Bounder:
         return list(bounds)
 
     def _substitute(self, branch: Branch, bounds: Sequence[Bound], bits: int) -> list[int]:
-        """Bound each signed test from above: block by block, put a line in place of each value and a form for each test."""
+        """Bound each signed test from above: block by block, put a line for each value and a form for each test."""
         count, last = len(self.circuit.nodes), max(bound.node for bound in bounds)
         lines = np.array([self._fixed_lines(branch, k, bits) for k in range(last + 1)], dtype=object)
         is_used = np.append(lines.any(axis=1), True)  # The last column, ONE, holds the constant terms.
@@ -87,7 +87,7 @@ class Bounder:
             rows = nodes[on_tests[:, nodes].any(axis=0)]
             if len(rows):
                 kept = [n for n, k in enumerate(read) if k <= last and is_used[k]]
-                forms = matrix[np.ix_(rows - block.start, kept)]
+                forms = matrix[rows - block.start][:, kept]
                 pull[:, np.array(read)[kept]] += integer_product(on_tests[:, rows], forms) >> bits
         ends = [
             [_fixed(Fraction(end), bits) for end in side[: self.circuit.inputs]]

@@ -99,7 +99,7 @@ def parse_vnnlib(text: str, name: str = "the query") -> Vnnlib:
         inputs, outputs = _declared(commands)
         names = [f"X_{index}" for index in range(inputs)] + [f"Y_{index}" for index in range(outputs)]
         variables = {word: Form.variable(index) for index, word in enumerate(names)}
-        asserted = [_formula(*_arguments(term, 1, 1), variables) for term in commands if term.word == "assert"]
+        asserted = [_formula(_arguments(term, 1, 1)[0], variables) for term in commands if term.word == "assert"]
     except _Malformed as error:
         raise FileError(f"{name}, {error}") from None
     if not asserted:

@@ -97,8 +97,7 @@ def _maximise(claim: RobustClaim | LipschitzClaim, route: str, bounds: Bounds, w
     """Raise a threshold of 0 to the summit of each cell that exceeds it, until none does."""
     search, best = Search(claim.queries(route), work, rise=Fraction()), None
     try:
-        for case, point in search.points():
-            query = search.problems[case].query
+        for query, point in search.points():
             top = summit(query, point)
             if top.excess > bounds.lower:
                 best = query.vectors(top.point)
@@ -106,7 +105,7 @@ def _maximise(claim: RobustClaim | LipschitzClaim, route: str, bounds: Bounds, w
     finally:
         bounds.upper = max([bounds.lower, *search.ceilings()])
         if best is not None:
-            bounds.pair = _steepest(claim, best, bounds.lower) if isinstance(claim, LipschitzClaim) else best
+            bounds.pair = _steepest(claim, best, Fraction(bounds.lower)) if isinstance(claim, LipschitzClaim) else best
 
 
 def _steepest(claim: LipschitzClaim, tangent: Witness, slope: Fraction, norm: str | None = None) -> Witness | None:

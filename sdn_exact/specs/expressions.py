@@ -43,8 +43,8 @@ class Formula:
 
     def __bool__(self) -> bool:
         raise OptionError(
-            "A formula or expression has no truth value yet. In place of and, or, not, max, min and comparisons of whole arrays, use "
-            "&, |, ~, sx.maximum, sx.minimum and sx.all_of(a <= b for a, b in zip(...))."
+            "A formula or expression has no truth value yet. In place of and, or, not, if, max, min and comparisons "
+            "of whole arrays, use &, |, ~, sx.maximum, sx.minimum and sx.all_of(a <= b for a, b in zip(...))."
         )
 
 

@@ -64,7 +64,7 @@ def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violate
         found = search.first_point()
         if found is None:
             return Holds(claim, route, search.records)
-        vectors = search.problems[found[0]].query.vectors(found[1])
+        vectors = found[0].vectors(found[1])
         if witness := tidied(claim, secant(claim, vectors) if route == JACOBIAN else vectors):
             return Violated(claim, witness)
     raise ArithmeticError("a point of the query does not violate the claim")

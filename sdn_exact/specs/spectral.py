@@ -64,15 +64,16 @@ class SpectralSearch:
                 _, _, branch, condition = self._waiting[0]
                 children = self._children(branch, condition)
                 if turn % _DIVE_EVERY == 0:
-                    self._dive(children)
+                    self._dive(children, work)
                 for child in children:
                     heapq.heappush(self._waiting, child)
                 heapq.heappop(self._waiting)  # Last, so that `upper` is right whenever the search is interrupted.
                 advance(1)
 
-    def _dive(self, children: list[_Entry]) -> None:
+    def _dive(self, children: list[_Entry], work: Work) -> None:
         """Follow the higher bounds down to one cell, so that a search stopped early has a lower bound."""
         while children:
+            work.check()
             children = self._children(*min(children)[2:])
 
     def _children(self, branch: Open, condition: int) -> list[_Entry]:

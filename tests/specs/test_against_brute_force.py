@@ -4,9 +4,9 @@ from fractions import Fraction
 from itertools import product
 
 import pytest
-from specs.brute_force import Table, critical_points, decided, expected, random_network, records
 
 import sdn_exact as sx
+from specs.brute_force import Table, critical_points, decided, expected, random_network, records
 
 HAIR = Fraction(1, 2**60)
 SEEDS = range(*map(int, os.environ.get("SDN_EXACT_SEEDS", "0,20,3").split(",")))

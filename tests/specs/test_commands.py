@@ -14,7 +14,7 @@ LOAN = sx.Network.chain(
     domain=sx.Box([0, 0, 0], [8, 4, 1], ["income", "years", "sex"], integer=["years", "sex"]),
     class_names=("no", "yes"),
 )
-QUERY = "".join(f"(declare-const {name} Real)" for name in "X_0 X_1 X_2 Y_0 Y_1".split()) + (
+QUERY = "".join(f"(declare-const {name} Real)" for name in ("X_0", "X_1", "X_2", "Y_0", "Y_1")) + (
     "(assert (<= 0 X_0 20)) (assert (<= 0 X_1 0)) (assert (<= 0 X_2 1))"
 )
 

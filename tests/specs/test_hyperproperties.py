@@ -2,9 +2,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from specs.brute_force import decided, random_network
 
 import sdn_exact as sx
+from specs.brute_force import decided, random_network
 
 HAIR = Fraction(1, 2**60)
 DOUBLE = sx.Network.chain([[[2.0]], [[1.0]]], [[0.0], [0.0]], [sx.Relu()])

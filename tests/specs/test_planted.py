@@ -1,4 +1,4 @@
-"""Hand-worked cases: violations of size 2^-60, on boundaries and at ties, and claims that hold with nothing to spare."""
+"""Hand-worked cases: violations of size 2^-60, on boundaries and at ties, and claims with nothing to spare."""
 
 import math
 from fractions import Fraction
@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from specs.brute_force import decided
 
 import sdn_exact as sx
+from specs.brute_force import decided
 
 HAIR = Fraction(1, 2**60)
 HARD = Path(__file__).parents[1] / "data" / "hard"

@@ -3,9 +3,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from specs.brute_force import decided
 
 import sdn_exact as sx
+from specs.brute_force import decided
 
 IDENTITY = sx.Network.chain([np.eye(2), np.eye(2)], [np.zeros(2)] * 2, [sx.Relu()])
 DECLARED = "".join(f"(declare-const {name} Real)\n" for name in ("X_0", "X_1", "Y_0", "Y_1"))

@@ -84,7 +84,9 @@ def _choose_targets(
         sign, is_test = wiring.positive[k], hull.least[k] == hull.greatest[k] == 0
         is_open = (wiring.is_read[sign] and not known[sign]) or (wiring.is_read[sign + 1] and not known[sign + 1])
         is_open = is_open and (is_test or lower[k] < 0 < upper[k])
-        matters[k] = is_open or hull.wanted[k] != 0 or (is_first and max(-lower[k], upper[k]) == 1)
+        is_echo = is_test and not (wiring.is_read[sign] or wiring.is_read[sign + 1] or lower[k] < 0 < upper[k])
+        is_echo = is_echo and wiring.slopes[k, 0] == wiring.slopes[k, 2]  # Only a link reads it.
+        matters[k] = is_open or is_echo or hull.wanted[k] != 0 or (is_first and max(-lower[k], upper[k]) == 1)
     for k in range(start, len(lower)):
         if not hull.is_linear[k]:
             matters[wiring.owner[k]] = 1

@@ -107,7 +107,7 @@ def _relax(
 ) -> int:
     """Solve the branch's relaxation. The answer is INFEASIBLE only if the weights are a certificate of that."""
     base = lp.base[level]
-    if base < 0 or (variables < _REBASE_SHARE * lp.count[base] and base + 1 < BASES):
+    if base < 0 or (variables < _REBASE_SHARE * lp.size[base] and base + 1 < BASES):
         rebase(wiring, hull, scratch, lp, lower, upper, level)
     status = solve(wiring, hull, scratch, lp, lower, upper, level, 200 + 30 * variables)
     bound = certify(wiring, hull, scratch, lower, upper, lp.column[lp.base[level]])

@@ -107,9 +107,10 @@ class Relaxation:
         for literal, weight in zip(farkas.rows, farkas.weights):
             row = self.rows[literal.test]
             own[row.node] = own.get(row.node, 0) + row.on_test * weight * row.form.denominator
-        weights, pull = {}, Form({})
+        weights: dict[int, Rational] = {}
+        pull = Form({})
         for index in reversed(range(self.circuit.inputs, len(self.slopes))):
-            if weight := own.get(index, 0) + pull[index] * (self.slopes[index] or 0):
-                weights[index], pull = weight, pull + self.circuit.nodes[index].form * weight
+            if total := own.get(index, 0) + pull[index] * (self.slopes[index] or 0):
+                weights[index], pull = total, pull + self.circuit.nodes[index].form * total
         scale = math.lcm(*(weight.denominator for weight in weights.values()))
         return {index: int(weight * scale) for index, weight in weights.items()}

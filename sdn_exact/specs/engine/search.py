@@ -9,7 +9,7 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from fractions import Fraction
-from itertools import chain, count
+from itertools import count
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _SAMPLE_EVERY = 6
 _CROWD = 2000
 _KEPT_TRACE_BYTES = 1 << 28
 _CLUSTER_WINDOW = 64
+_WAVE_WEIGHTS = 2_000_000
 _SPENT = Open(np.empty(0), np.empty(0), np.empty(0), Method.EXACT)
 
 
@@ -34,7 +35,7 @@ class _Part:
     """A part of the proof: the steps of its task, and then the parts for the branches that those leave open."""
 
     task: Task
-    steps: Outcome | None = None
+    steps: Outcome | Problem  # the problem, where the task must be done again
     parts: list[_Part] = field(default_factory=list)
 
 
@@ -46,40 +47,35 @@ class Search:
 
     def __init__(self, queries: Iterable[Query], work: Work, rise: Fraction | None = None) -> None:
         self.work, self.rise = work, rise
-        self.problems: list[Problem] = []
+        self._queries = enumerate(queries)
+        self._is_exhausted = False
+        self._problems: dict[int, Problem] = {}
         self._roots: list[_Part] = []
         self._open: set[_Part] = set()
-        self._waiting: list[list[tuple[float, int, _Part]]] = []
+        self._waiting: dict[int, list[tuple[float, int, _Part]]] = {}
         self._running: deque[tuple[Task, _Part | None]] = deque()
         self._order, self._turn, self._kept = count(), 0, 0
-        for case, query in enumerate(queries):
-            root = Branch.root(query)
-            self.problems.append(Problem(query))
-            self._waiting.append([])
-            if root.settle():
-                self._roots.append(self._wait(case, Open.of(root)))
-            else:
-                self._roots.append(_Part(Task(case, _SPENT), Outcome({"conflict": True}, [])))
-            work.check()
 
-    def points(self) -> Generator[tuple[int, Vector], None, None]:
-        """Yield a case and a point of it whenever one is found. If this ends, no case has another point."""
-        samples = [root.task.by(Method.SAMPLE) for root in self._roots if root in self._open]
-        with self.work.bar("search", "tasks") as advance, closing(self._outcomes()) as searched:
-            for task, outcome in chain(((task, perform(self.problems, task)) for task in samples), searched):
-                if outcome.point is not None:
-                    yield task.case, outcome.point
-                if self._open:
-                    advance(1)
+    def points(self) -> Generator[tuple[Query, Vector], None, None]:
+        """Yield a query and a point of it whenever one is found. If this ends, no query has another point."""
+        with self.work.bar("search", "tasks") as advance:
+            while not self._is_exhausted:
+                with closing(self._wave()) as outcomes:
+                    for task, outcome in outcomes:
+                        if outcome.point is not None:
+                            yield self._problems[task.case].query, outcome.point
+                        if self._open:
+                            advance(1)
 
-    def first_point(self) -> tuple[int, Vector] | None:
+    def first_point(self) -> tuple[Query, Vector] | None:
         with closing(self.points()) as points:
             return next(points, None)
 
-    def ceilings(self) -> Iterator[Fraction]:
-        """Yield an upper bound on the excess in each branch that is still open."""
+    def ceilings(self) -> Iterator[Fraction | float]:
+        """Yield upper bounds on the excess that cover whatever is still open."""
+        yield from [math.inf] * (not self._is_exhausted)
         for case, branch, rise, _ in (part.task for part in self._open):
-            node, scale = self.problems[case].query.excess
+            node, scale = self._problems[case].query.excess
             yield (rise or 0) + scale * Fraction(branch.upper[node])
 
     def records(self) -> Iterator[Record]:
@@ -89,15 +85,34 @@ class Search:
             parts = [root]
             while parts:
                 part = parts.pop()
-                yield from (part.steps or perform(self.problems, part.task)).records()
+                steps = part.steps if isinstance(part.steps, Outcome) else perform({case: part.steps}, part.task)
+                yield from steps.records()
                 parts += reversed(part.parts)
+
+    def _wave(self) -> Generator[tuple[Task, Outcome], None, None]:
+        """Take up as many further queries as fit in memory, sample each, and then search them side by side."""
+        self._problems, self._waiting, weights = {}, {}, 0
+        for case, query in self._queries:
+            root, self._problems[case], self._waiting[case] = Branch.root(query), Problem(query), []
+            if root.settle():
+                self._roots.append(self._wait(case, Open.of(root)))
+                sample = self._roots[-1].task.by(Method.SAMPLE)
+                yield sample, perform(self._problems, sample)
+            else:
+                self._roots.append(_Part(Task(case, _SPENT), Outcome({"conflict": True}, [])))
+            weights += sum(len(node.form.terms) for node in query.circuit.nodes)
+            if weights > _WAVE_WEIGHTS:
+                break
+        else:
+            self._is_exhausted = True
+        yield from self._outcomes()
 
     def _outcomes(self) -> Generator[tuple[Task, Outcome], None, None]:
         """Run tasks, and take their outcomes in the order in which they were started."""
         queue: deque[Task] = deque()
         finished: dict[int, Outcome] = {}
         self._start_more(queue)
-        for done, outcome in self.work.run(perform, self.problems, queue):
+        for done, outcome in self.work.run(perform, self._problems, queue):
             finished[id(done)] = outcome
             while self._running and id(self._running[0][0]) in finished:
                 task, part = self._running.popleft()
@@ -114,14 +129,14 @@ class Search:
         )  # Only now, so that the open branches cover the rest whenever the search is interrupted.
         if self.rise is None:
             self._kept += getattr(outcome.steps, "nbytes", 0)
-            part.parts, part.task = parts[::-1], task
+            part.parts, part.task, part.steps = parts[::-1], task, self._problems[task.case]
             if self._kept < _KEPT_TRACE_BYTES or task.branch.method == Method.EXACT:
                 part.steps, part.task = Outcome(outcome.steps, []), task._replace(branch=_SPENT)
 
     def _wait(self, case: int, branch: Open) -> _Part:
         """Queue a branch: the most promising first, or the newest first when too many would wait."""
-        part, waiting = _Part(Task(case, branch, self.rise)), self._waiting[case]
-        merit = branch.promise if self.rise is None else branch.upper[self.problems[case].query.excess[0]]
+        part, waiting = _Part(Task(case, branch, self.rise), self._problems[case]), self._waiting[case]
+        merit = branch.promise if self.rise is None else branch.upper[self._problems[case].query.excess[0]]
         if len(waiting) > _CROWD or (branch.method == Method.EXACT and self.rise is None):
             merit = math.inf
         self._open.add(part)
@@ -131,11 +146,11 @@ class Search:
     def _start_more(self, queue: deque[Task]) -> None:
         """Let the cases take turns, and now and then sample the branch that comes up."""
         window = _CLUSTER_WINDOW if self.work.scheduler is not None else 3 * self.work.workers - 2
-        while len(self._running) < window and (waiting := [*filter(None, self._waiting)]):
+        while len(self._running) < window and (waiting := [*filter(None, self._waiting.values())]):
             self._turn += 1
             _, _, part = heapq.heappop(waiting[self._turn % len(waiting)])
             task = part.task._replace(rise=self.rise, seed=self._turn)
-            circuit = self.problems[task.case].query.circuit
+            circuit = self._problems[task.case].query.circuit
             if self._turn <= _EXACT_FIRST and len(circuit.nodes) - circuit.inputs <= _SMALL_CIRCUIT:
                 task = task.by(Method.EXACT)
             self._running.append((task, part))

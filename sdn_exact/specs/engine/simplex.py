@@ -16,6 +16,7 @@ OPTIMAL, INFEASIBLE, STALLED = range(3)
 _TOLERANCE = 1e-9
 _NOISE = 1e-2  # times the tolerance and a node's size: a little above the allowance for rounding
 _SMALLEST_PIVOT = 1e-9
+_NO_NODE = -1  # A row without a node has the rate 0, so it adds no weight.
 
 
 @part
@@ -49,13 +50,16 @@ def rebase(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Ar
             scratch.work[0] += (wiring.stops[k] - wiring.starts[k]) * (3 + 0.1 * count)
         if half[k] > 0 and (is_input or not hull.is_linear[k]):
             column[k], count = count, count + 1
-    lp.count[base] = count
+    lp.size[base] = count
     for j in range(count):
         # Unequal small costs break the ties that would make the method stall.
         lp.costs[level, j] = 1.0 if j == 0 else 1e-8 * (1 + (j * 0.6180339887) % 1)
         lp.point[level, j] = 1.0 if j == 0 else -1.0
         clear(lp.inverse[level, j, :count])
-        lp.inverse[level, j, j], lp.row_node[level, j], lp.row_rate[level, j] = -lp.point[level, j], 0, 0.0
+        lp.inverse[level, j, j], lp.row_node[level, j], lp.row_rate[level, j] = -lp.point[level, j], _NO_NODE, 0.0
+    for k in range(len(wiring.steps)):
+        if column[k] >= 0:
+            lp.row_node[level, column[k]] = k
 
 
 @part
@@ -66,7 +70,7 @@ def duplicate(stack: Stack, lp: Programs, source: int) -> None:
     copy(stack.upper[target], stack.upper[source])
     copy(stack.known[target], stack.known[source])
     stack.promise[target], lp.base[target] = stack.promise[source], lp.base[source]
-    count = lp.count[lp.base[source]] if lp.base[source] >= 0 else 0
+    count = lp.size[lp.base[source]] if lp.base[source] >= 0 else 0
     for j in range(count):
         lp.point[target, j], lp.costs[target, j] = lp.point[source, j], lp.costs[source, j]
         lp.row_node[target, j], lp.row_rate[target, j] = lp.row_node[source, j], lp.row_rate[source, j]
@@ -78,7 +82,7 @@ def solve(
     wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int, pivots: int
 ) -> int:
     """Leave the multipliers of the optimum, or of the contradiction, in `scratch.weight`."""
-    base, count = lp.base[level], lp.count[lp.base[level]]
+    base, count = lp.base[level], lp.size[lp.base[level]]
     status, multipliers, sign = STALLED, lp.costs[level], 1.0
     clear(scratch.weight)
     for _ in range(pivots):
@@ -87,7 +91,7 @@ def solve(
         if shortfall == 0:
             status = OPTIMAL
             break
-        column = _pivot(lp, level, count, shortfall)
+        column = _pivot(lp, lower, upper, level, len(wiring.steps), shortfall)
         if column < 0:
             status, multipliers, sign, scratch.weight[k] = INFEASIBLE, lp.rates, -1.0, on_test
             break
@@ -112,9 +116,9 @@ def _read(wiring: Wiring, lp: Programs, base: int, point: Array, k: int) -> tupl
 def _most_broken(
     wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Array, upper: Array, level: int
 ) -> tuple[int, float, float]:
-    """Put the most broken row, scaled, in `lp.row`. Return its node, its rate on that node's test, and its shortfall."""
+    """Put the most broken row, scaled, in `lp.row`. Return its node, its rate on that test, and its shortfall."""
     base, point = lp.base[level], lp.point[level]
-    worst, node, on_test, on_value, on_depth = max(_TOLERANCE, -point[0]), 0, 0.0, 0.0, 1.0
+    worst, node, on_test, on_value, on_depth = max(_TOLERANCE, -point[0]), _NO_NODE, 0.0, 0.0, 1.0
     for k in range(len(lower)):
         has_value, has_sign = lp.column[base, k] >= 0, lower[k] == 0 or upper[k] == 0 or hull.wanted[k] != 0
         if not (has_value or (has_sign and lp.length[base, k] >= 0)):
@@ -143,7 +147,7 @@ def _most_broken(
                         -side / scale,
                         0.0,
                     )
-    clear(lp.row[: lp.count[base]])
+    clear(lp.row[: lp.size[base]])
     lp.row[0] = on_depth
     if on_test != 0:
         add_multiple(lp.row, on_test, lp.tests[base, node, : lp.length[base, node]])
@@ -153,17 +157,15 @@ def _most_broken(
 
 
 @part
-def _pivot(lp: Programs, level: int, count: int, shortfall: float) -> int:
+def _pivot(lp: Programs, lower: Array, upper: Array, level: int, inputs: int, shortfall: float) -> int:
     """Make `lp.row` tight in place of the row that is cheapest to release. Return its place, or -1 if none helps."""
+    count = lp.size[lp.base[level]]
     inverse, costs, point, rates = lp.inverse[level], lp.costs[level], lp.point[level], lp.rates[:count]
     clear(rates)
     for i in range(count):
         if lp.row[i] != 0:
             add_multiple(rates, lp.row[i], inverse[i, :count])
-    column, best = -1, 0.0
-    for j in range(count):
-        if rates[j] > _SMALLEST_PIVOT and rates[j] > best * (costs[j] + 1e-13):
-            column, best = j, rates[j] / (costs[j] + 1e-13)
+    column, shortfall = _ratio_test(lp, lower, upper, level, inputs, shortfall)
     if column < 0:
         return -1
     reciprocal = 1 / rates[column]
@@ -178,3 +180,30 @@ def _pivot(lp: Programs, level: int, count: int, shortfall: float) -> int:
         costs[j] = max(costs[j] - factor * rates[j], 0.0)
     costs[column] = factor
     return column
+
+
+@inlined
+def _ratio_test(
+    lp: Programs, lower: Array, upper: Array, level: int, inputs: int, shortfall: float
+) -> tuple[int, float]:
+    """Return the cheapest row to release, and the shortfall left after moving cheaper inputs from bound to bound."""
+    base = lp.base[level]
+    inverse, costs, point, rates = lp.inverse[level], lp.costs[level], lp.point[level], lp.rates[: lp.size[base]]
+    while True:
+        column, best = -1, 0.0
+        for j in range(len(rates)):
+            if rates[j] > _SMALLEST_PIVOT and rates[j] > best * (costs[j] + 1e-13):
+                column, best = j, rates[j] / (costs[j] + 1e-13)
+        k = lp.row_node[level, column] if column >= 0 else _NO_NODE
+        if not 0 <= k < inputs:
+            return column, shortfall
+        variable = lp.column[base, k]
+        far = upper[k] if inverse[variable, column] > 0 else lower[k]
+        step = ((far - lp.middle[base, k]) / lp.half[base, k] - point[variable]) / inverse[variable, column]
+        if not 0 < step * rates[column] < shortfall - _TOLERANCE:
+            return column, shortfall
+        for i in range(len(rates)):
+            point[i] += step * inverse[i, column]
+            inverse[i, column] = -inverse[i, column]
+        shortfall -= step * rates[column]
+        rates[column], costs[column] = -rates[column], -costs[column]

@@ -67,7 +67,7 @@ class Programs(NamedTuple):
     """Relaxations. A *base* fixes the variables; a branch keeps its ancestor's base until that is much too large."""
 
     # One for each base:
-    count: Array  # the number of variables; variable 0 is the depth inside the goal
+    size: Array  # the number of variables; variable 0 is the depth inside the goal
     column: Array  # each node's variable, or -1
     middle: Array  # a node's value is middle + half · variable
     half: Array
@@ -130,7 +130,7 @@ def new_programs(nodes: int, variables: int, levels: int) -> Programs:
     column, length = np.empty((2, BASES, nodes), np.int64)
     point, costs, row_rate = np.empty((3, levels, variables))
     return Programs(
-        count=np.zeros(BASES, np.int64),
+        size=np.zeros(BASES, np.int64),
         column=column,
         middle=middle,
         half=half,

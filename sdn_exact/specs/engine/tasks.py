@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
 from fractions import Fraction
@@ -26,7 +25,8 @@ _BUDGET = 4e7  # in the units of `Scratch.work`
 _TRACE_A_LEVEL = 2500
 _MOST_LEVELS, _LEVEL_BYTES = 100, 1 << 28
 _MOST_VARIABLES = 2000
-_SAMPLES, _GENERATIONS = 192, 12
+_SAMPLES, _FEWEST_SAMPLES, _GENERATIONS = 192, 16, 12
+_SAMPLED_WEIGHTS = 2 * 10**7
 
 
 class Method(Enum):
@@ -95,11 +95,15 @@ class Problem:
         """The size of the largest relaxation that the compiled search solves."""
         return min(_MOST_VARIABLES, 1 + len(self.wiring.steps) + int((np.ptp(self.wiring.slopes, axis=1) > 0).sum()))
 
+    @property
+    def weight_count(self) -> int:
+        return int((self.wiring.stops - self.wiring.starts).sum())
+
     def raised(self, rise: Fraction) -> Problem:
         """Return the problem whose threshold is higher by `rise`."""
-        (index, scale), circuit = self.query.excess, copy.copy(self.query.circuit)
-        circuit.nodes, bias = circuit.nodes[:], self.wiring.bias.copy()
-        form = circuit.nodes[index].form - min(rise / scale, 2)
+        (index, scale), circuit = self.query.excess, self.query.circuit.copy()
+        bias = self.wiring.bias.copy()
+        form = circuit.nodes[index].form - min(rise / scale, Fraction(2))
         circuit.nodes[index] = circuit.nodes[index]._replace(form=form)
         bias[index] = rounded(form.terms.get(ONE, 0), form.denominator)
         problem = Problem(replace(self.query, circuit=circuit))
@@ -108,7 +112,7 @@ class Problem:
         return problem
 
 
-def perform(problems: list[Problem], task: Task) -> Outcome:
+def perform(problems: Mapping[int, Problem], task: Task) -> Outcome:
     problem, branch = problems[task.case], task.branch
     if task.rise is not None:
         # A lower bound on the excess was proved for a lower threshold, and an upper bound stays true.
@@ -123,7 +127,8 @@ def _sample(problem: Problem, branch: Open, seed: int) -> Vector | None:
     circuit = problem.query.circuit
     groups = [[i for member in group for i in circuit.variables[member].variables] for group in circuit.box.one_hot]
     bounds = branch.lower[: circuit.inputs], branch.upper[: circuit.inputs]
-    point = best_sample(problem.wiring, *bounds, [*filter(None, groups)], seed, _SAMPLES, _GENERATIONS)
+    size = min(_SAMPLES, _FEWEST_SAMPLES + _SAMPLED_WEIGHTS // (1 + problem.weight_count))
+    point = best_sample(problem.wiring, *bounds, [*filter(None, groups)], seed, size, _GENERATIONS)
     return None if point is None else confirm(problem.query, point.tolist())
 
 
@@ -147,8 +152,7 @@ def _descend(problem: Problem, branch: Open) -> Outcome:
 def narrowed(problem: Problem, branch: Open) -> Open | None:
     """Return a branch with tighter bounds, or None if it is proved empty. The query's goal must hold everywhere."""
     _, _, branches, _ = _compiled(problem, branch, 1.0, 3)
-    [narrower] = branches or [None]
-    return narrower
+    return branches[0] if branches else None
 
 
 def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tuple[int, Array, list[Open], Array]:

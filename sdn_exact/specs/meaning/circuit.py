@@ -7,6 +7,7 @@ identical sub-networks cancel. docs/specification-proofs.md describes the constr
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -20,7 +21,8 @@ from sdn_exact.specs.meaning.form import ONE, Form, Rational, power_above
 Condition = int
 """Twice a position in `Circuit.conditions`, plus 1 if it is negated."""
 TRUE, FALSE = 0, 1
-MAX_INTEGER_RANGE = 2**52
+_GRID = 2**52
+"""Every value of an integer input is a multiple of 1 / _GRID, and so a float."""
 
 
 def negated(condition: Condition) -> Condition:
@@ -112,18 +114,23 @@ class Circuit:
         self._made: dict[tuple[int, Slope, Slope], int] = {}
         self._junctions: dict[tuple[Condition, ...], Condition] = {}
         bits = {index for group in box.one_hot for index in group}
-        whole = bits.union(box.integer)
-        ranges = [
-            (max(low, 0), min(high, 1)) if i in bits else (low, high)
+        self.variables = [
+            self._input(low, high, i in box.integer)
+            if i not in bits
+            else self._input(Fraction(low > 0), Fraction(high >= 1), True)
             for i, (low, high) in enumerate(zip(box.lower, box.upper))
         ]
-        ranges = [(math.ceil(a), math.floor(b)) if i in whole else (a, b) for i, (a, b) in enumerate(ranges)]
-        self.variables = [self._input(low, high, i in whole) for i, (low, high) in enumerate(ranges)]
         self.domain = self.one_hot(box.one_hot, self.variables)
 
     @property
     def inputs(self) -> int:
         return len(self.tops)
+
+    def copy(self) -> Circuit:
+        """Return a circuit that can grow apart from this one."""
+        other = copy.copy(self)
+        vars(other).update({name: part.copy() for name, part in vars(self).items() if isinstance(part, list | dict)})
+        return other
 
     def blocks(self) -> list[range]:
         """Cut the nodes after the inputs into the longest runs that read only what lies before the run."""
@@ -156,10 +163,11 @@ class Circuit:
     def above(self, form: Form) -> Condition:
         """Return the condition form > 0."""
         if max(form.terms, default=ONE) < self.inputs:
-            reaches = [form[i] * Fraction(self.tops[i]) for i in form.variables]
-            if form[ONE] + sum(reach for reach in reaches if reach > 0) <= 0:
+            constant = form.terms.get(ONE, 0) * _GRID
+            reaches = [term * int(self.tops[i] * _GRID) for i, term in form.terms.items() if i != ONE]
+            if constant + sum(reach for reach in reaches if reach > 0) <= 0:
                 return FALSE
-            if form[ONE] + sum(reach for reach in reaches if reach < 0) > 0:
+            if constant + sum(reach for reach in reaches if reach < 0) > 0:
                 return TRUE
         test, scale = _normalised(form)
         if test not in self._owners:
@@ -197,9 +205,11 @@ class Circuit:
         return self._add(test if scale > 0 else -test, _NONE, _NONE, None), abs(scale)
 
     def _input(self, low: Rational, high: Rational, whole: bool) -> Form:
+        if whole:
+            low, high = math.ceil(low), math.floor(high)
         if low == high:
             return Form.number(low)
-        if whole and high - low > MAX_INTEGER_RANGE:
+        if whole and high - low > _GRID:
             raise DomainError("An integer input has more than 2^52 values. Narrow it, or treat it as real.")
         scale = power_above(high - low) if whole else Fraction(high - low)
         self.tops.append(float((high - low) / scale))

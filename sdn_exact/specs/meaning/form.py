@@ -49,8 +49,8 @@ class Form:
         return Fraction(self.terms.get(variable, 0), self.denominator)
 
     def at(self, values: Sequence[Fraction]) -> Fraction:
-        total = sum((term * (1 if v == ONE else values[v]) for v, term in self.terms.items()), Fraction())
-        return total / self.denominator
+        total = sum(Fraction(term) if v == ONE else term * values[v] for v, term in self.terms.items())
+        return Fraction(total, self.denominator)
 
     def substituted(self, values: Sequence[Form] | Mapping[int, Form]) -> Form:
         """Put a form in place of every variable."""

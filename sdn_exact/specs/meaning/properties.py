@@ -77,7 +77,7 @@ class _Pair:
         inside += [circuit.at_least(end[index]) for index in sorted(bits)]
         self.given = circuit.every([*inside, circuit.one_hot(box.one_hot, end)])
         self.first, self.second = Run(circuit, network, start), Run(circuit, network, end)
-        self.second.tie_to(self.first)
+        self.twin_changes = self.second.tie_to(self.first)
         self.changes = [after - before for before, after in zip(self.first.outputs, self.second.outputs)]
 
     @staticmethod
@@ -165,9 +165,12 @@ class RobustClaim(_NearbyClaim):
     epsilon: Fraction
 
     def queries(self, route: str) -> Iterator[Query]:
-        for output in range(self.network.outputs):  # A fall is a rise with the two inputs exchanged.
-            pair = _Pair.within(self.network, self.box, self.reaches)
-            yield pair.exceeding(pair.changes[output] - self.epsilon)
+        pair = _Pair.within(self.network, self.box, self.reaches)
+        for change, in_twins in zip(pair.changes, pair.twin_changes):  # A fall is a rise, with the inputs exchanged.
+            query = pair.exceeding(change - self.epsilon)
+            # This echo of the goal follows from the links, and back-substitution bounds it far more tightly.
+            query.circuit.links.append(query.circuit.above(in_twins - self.epsilon))
+            yield query
 
     def is_violated_by(self, witness: Witness) -> bool:
         if not self._is_pair(witness):
@@ -235,15 +238,14 @@ class LipschitzClaim(Property):
                 yield tangent.exceeding(_length(tangent.circuit, tangent.changes, "1") - self.constant)
         else:
             reaches = [int(width > 0) for width in self.widths]
-            for output in range(self.network.outputs):
-                tangent = _Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
-                yield tangent.exceeding(tangent.changes[output] - self.constant)
+            tangent = _Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
+            yield from (tangent.exceeding(change - self.constant) for change in tangent.changes)
 
     def _differences(self) -> Iterator[Query]:
-        for output in range(self.network.outputs if self.norm == "inf" else 1):
-            pair = _Pair.within(self.network, self.box, self.widths)
-            change = pair.changes[output] if self.norm == "inf" else _length(pair.circuit, pair.changes, "1")
-            yield pair.exceeding(change - _length(pair.circuit, pair.step, self.norm) * self.constant)
+        pair = _Pair.within(self.network, self.box, self.widths)
+        changes = pair.changes if self.norm == "inf" else [_length(pair.circuit, pair.changes, "1")]
+        allowed = _length(pair.circuit, pair.step, self.norm) * self.constant
+        return (pair.exceeding(change - allowed) for change in changes)
 
     def is_violated_by(self, witness: Witness) -> bool:
         if not self._is_pair(witness):

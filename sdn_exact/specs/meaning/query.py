@@ -34,6 +34,7 @@ class Query:
 
     @staticmethod
     def exceeding(circuit: Circuit, given: Condition, excess: Form, shown: tuple[Sequence[Form], ...]) -> Query:
+        circuit = circuit.copy()
         node, scale = circuit.watch(excess)
         return Query(circuit, given, circuit.nodes[node].positive, shown, (node, scale))
 

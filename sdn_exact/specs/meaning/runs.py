@@ -50,8 +50,8 @@ class Run:
         scores = self.scores
         return self.circuit.some(self.circuit.above(score - scores[label]) for score in scores)
 
-    def tie_to(self, earlier: Run) -> None:
-        """Add a *twin* for each hinge: its difference between two runs of one network.
+    def tie_to(self, earlier: Run) -> list[Form]:
+        """Add a *twin* for each hinge: its difference between two runs. Return the outputs' differences, in twins.
 
         A hinge's difference lies between its test's difference and `slope` times that. This follows from the two
         runs, and so excludes no point; but a relaxation that knows it stays tight however close the runs are.
@@ -69,6 +69,7 @@ class Run:
             rewritten[own[0]] = (old.value + twin) * (1 / new.value[own[0]])
             equations.append(new.value - old.value - twin)
         circuit.links += [circuit.zero(equation) for equation in equations]
+        return [new.substituted(rewritten) - old for old, new in zip(earlier.outputs, self.outputs)]
 
     def _hinge(self, test: Form, slope: Fraction = Fraction(0)) -> Form:
         self.hinges.append(Hinge(test, slope, self.circuit.hinge(test, slope)))

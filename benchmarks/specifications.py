@@ -1,0 +1,116 @@
+"""Global specifications: against Marabou and a MILP, ACAS Xu, best constants, and checking proofs."""
+
+from __future__ import annotations
+
+import importlib.util
+import json
+import random
+from collections.abc import Iterator
+from fractions import Fraction
+from functools import partial
+from pathlib import Path
+
+import sdn_exact as sx
+from benchmarks.harness import Bench, Timing
+from benchmarks.specification_peers import ask, marabou, milp
+from sdn_exact.specs.statements import Specification
+
+CAP = 30.0
+Question = tuple[sx.Network, Specification, sx.Box | None]
+
+
+def run(bench: Bench) -> None:
+    sx.lipschitz(bench.network([6, 20, 20, 1], sx.Relu()), progress=False)  # loads the compiled search
+    _against_peers(bench, "reference", _reference_questions(bench))
+    _against_peers(bench, "fresh", _fresh_questions(bench))
+    _best_constants(bench)
+    _acas_xu(bench)
+
+
+def _reference_questions(bench: Bench) -> Iterator[Question]:
+    suite = bench.case("specs.json")
+    for command, kind, path, *words in (case["args"] for case in json.loads(suite.read_text())) if suite else ():
+        if command == "prove" and path.endswith(".onnx"):
+            option, network = dict(zip(words, [*words[1:], ""])), sx.load(suite.parent / path)
+            values = option["--values"].split(",") if "--values" in option else None
+            specification = {
+                "monotone": sx.Monotone(option.get("--input"), option.get("--output"), "--increasing" in option),
+                "robust": sx.Robust(option.get("--delta"), option.get("--epsilon")),
+                "fair": sx.Fair(option.get("--input"), values, option.get("--one-hot")),
+            }[kind]
+            yield network, specification, sx.load_domain(suite.parent / option["--domain"], network)
+
+
+def _fresh_questions(bench: Bench) -> Iterator[Question]:
+    """Questions drawn from this run's seed. Each epsilon lies 2% to one side of the smallest that holds."""
+    draw = random.Random(bench.seed)
+    networks = [bench.network(widths, sx.Relu()) for widths in ([6, 8, 6, 1], [12, 14, 1])]
+    if folder := bench.case("public/fairify"):
+        for path in draw.sample(sorted(folder.glob("*.onnx")), 12 if bench.large else 4):
+            network = sx.load(path)
+            networks.append(network.replace(domain=sx.load_domain(folder / f"{path.name[:2]}_domain.json", network)))
+    for network in networks:
+        box, delta = network.box(), f"{draw.randint(2, 8)}%"
+        sensitive = draw.randrange(network.inputs)
+        yield network, sx.Monotone(draw.randrange(network.inputs), 0, draw.random() < 0.5), None
+        yield network, sx.Fair(sensitive, [box.lower[sensitive], box.upper[sensitive]]), None
+        reached = sx.smallest_epsilon(network, delta, timeout=5, progress=False).lower
+        for share in (0.98, 1.02):
+            yield network, sx.Robust(delta, Fraction(f"{float(reached) * share:.4g}")), None
+
+
+def _against_peers(bench: Bench, title: str, questions: Iterator[Question]) -> None:
+    """Only the better peer counts, so the second runs no longer than the first did, unless the run is large."""
+    peers = [milp, *[marabou] * bool(importlib.util.find_spec("maraboupy"))]
+    timings, theirs = [], 0.0
+    for network, specification, domain in questions:
+        timing = bench.call(partial(sx.prove, network, specification, domain, workers=1, timeout=CAP, progress=False))
+        claim, best, notes = timing.result.claim, CAP, [timing.result.verdict]
+        for peer in peers:
+            verdict, seconds = ask(peer, claim, CAP if bench.large else best, bench.scratch)
+            agrees = verdict == notes[0] or notes[0] == "undecided"
+            best = min(best, seconds)
+            notes.append(f"{peer.__name__} {seconds:.3f} s" + ("" if agrees else f" ({verdict})"))
+        bench.report(f"{network.name}: {claim}"[:66], timing, ", ".join(notes))
+        timings.append(timing)
+        theirs += best
+    if timings:
+        total = _total(timings)
+        ratio = f"{total.cpu / theirs:.2f} of the better peer's {theirs:.1f} CPU s (aim: 0.5)"
+        bench.report(f"{len(timings)} {title} queries", total, ratio)
+
+
+def _total(timings: list[Timing]) -> Timing:
+    return Timing(sum(timing.wall for timing in timings), sum(timing.cpu for timing in timings), None)
+
+
+def _best_constants(bench: Bench) -> None:
+    relu, doors = bench.network([8, 14, 10, 3], sx.Relu()), bench.network([2, 8, 8, 2], sx.Door(2, 2))
+    calls = {
+        f"Lipschitz constant, {norm}-norm, {relu.name}": partial(sx.lipschitz, relu, norm) for norm in (1, 2, "inf")
+    }
+    calls[f"smallest epsilon at 2%, {doors.name}"] = partial(sx.smallest_epsilon, doors, "2%")
+    for title, call in calls.items():
+        timing = bench.call(partial(call, timeout=CAP, progress=False))
+        bench.report(title, timing, f"{float(timing.result.lower):.6g} to {float(timing.result.upper):.6g}")
+
+
+def _acas_xu(bench: Bench) -> None:
+    """Whole commands, start-up included. A small run takes every eighth instance."""
+    if not (suite := bench.case("acasxu.json")):
+        return
+    cases, timings = json.loads(suite.read_text())[:: 1 if bench.large else 8], []
+    for case in cases:
+        files = [suite.parent / path for path in case["args"][2:4]]
+        timings.append(bench.command("prove", "vnnlib", *files, "--timeout", case["limit_s"]))
+    right = sum(timing.result["verdict"] == case["expect"]["verdict"] for timing, case in zip(timings, cases))
+    note = f"{right} as expected; the slowest took {max(timing.wall for timing in timings):.1f} s"
+    bench.report(f"ACAS Xu, {len(cases)} commands", _total(timings), note)
+    _checking(bench, *(suite.parent / path for path in cases[0]["args"][2:4]))
+
+
+def _checking(bench: Bench, network: Path, query: Path) -> None:
+    proof = bench.scratch / "acas.proof"
+    written = bench.command("prove", "vnnlib", network, query, "--proof", proof)
+    bench.report(f"ACAS Xu, {query.stem}, with its proof", written, f"{proof.stat().st_size / 1e6:.1f} MB of proof")
+    bench.report("checking that proof", bench.command("check", network, proof))
