@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 from typing import Any
 
+from sdn_exact.display import Displayed
 from sdn_exact.errors import OptionError
 from sdn_exact.forecast import Forecast, forecast
 from sdn_exact.geometry.state import Limits
@@ -26,7 +27,7 @@ _OUTLOOKS = {
 
 
 @dataclass(frozen=True, repr=False)
-class Description:
+class Description(Displayed):
     """`forecast` is None without a domain that has a free input, and for a network that is too large to probe."""
 
     network: Network
@@ -85,7 +86,9 @@ class Description:
             "advice": self.advice,
         }
 
-    def __repr__(self) -> str:
+    @property
+    def rows(self) -> list[tuple[str, str]]:
+        """The summary's titles and texts."""
         network = self.network
         *hidden, last = self.layers
         rows = [("Network", f"{network.name} ({network.dtype}, hash {network.hash[:12]})")]
@@ -99,8 +102,10 @@ class Description:
         rows.append(("Stored domain", str(network.domain or "none")))
         rows += [("Domain", str(self.domain))] * (self.domain is not None and self.domain != network.domain)
         rows += [("Forecast", self._forecast_text())] * (self.domain is not None)
-        rows += [("Try", tip) for tip in self.advice]
-        return "\n".join(f"{title:<14} {text}" for title, text in rows)
+        return rows + [("Try", tip) for tip in self.advice]
+
+    def __repr__(self) -> str:
+        return "\n".join(f"{title:<14} {text}" for title, text in self.rows)
 
     @property
     def _input_names(self) -> tuple[str, ...] | None:

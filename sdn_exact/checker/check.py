@@ -12,6 +12,7 @@ from sdn_exact.checker.local import check_local
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.stream import FORMAT, VERSION, Evidence, Record, read_lines
 from sdn_exact.checker.surveys import check_survey
+from sdn_exact.display import Displayed
 from sdn_exact.errors import InputError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.model.box import Box
@@ -35,7 +36,7 @@ _MALFORMED = (
 
 
 @dataclass(frozen=True, repr=False)
-class Check:
+class Check(Displayed):
     """True iff the proof was accepted. `text` is then its claim, and otherwise the step that failed."""
 
     accepted: bool

@@ -9,6 +9,7 @@ from typing import Any
 from sdn_exact.checker.cases import Cases
 from sdn_exact.checker.local import check_local
 from sdn_exact.checker.stream import Record
+from sdn_exact.display import Drawable
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.exact import Contact, meet, tree_of
 from sdn_exact.geometry.parts import exact_box
@@ -43,7 +44,7 @@ class Emptiness(Proof):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Adjacency(Proof):
+class Adjacency(Proof, Drawable):
     """Either outcome is proved, and it is true iff the regions are adjacent.
 
     `point` is then an input on the common boundary. `hyperplane` holds a coefficient for each input and a constant:

@@ -40,7 +40,7 @@ def draw_graph(atlas: Atlas, title: str | None, timeout: float | None, axes: Axe
     key = paint_graph(axes, layout(len(atlas), edges), labels, edges, axes.transData)
     if picture and (classes or key):
         dots = [(class_dot(label), class_title(network, label)) for label in classes]
-        picture.key([*dots, *((line, name) for (_, name), line in key.items())])
+        picture.key([*dots, *((line, name) for (*_, name), line in key.items())])
     return axes.figure  # type: ignore[return-value]
 
 

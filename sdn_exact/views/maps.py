@@ -112,7 +112,7 @@ def _compose(heading: list[str], scene: Scene, layers: _Layers, near: list[Close
         _caption(picture, left, top, mark)
         picture.write(left, top + _CAPTION + _SMALL + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)
     if key:
-        picture.key([(key[entry], entry[1]) for entry in sorted(key, key=lambda entry: entry[0])])
+        picture.key([(key[entry], entry[-1]) for entry in sorted(key)])
     return picture
 
 

@@ -12,6 +12,7 @@ from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas, setting_lines
 from sdn_exact.atlas.region import Region
+from sdn_exact.description import Description
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, short_text, to_float
 from sdn_exact.proofs.local import Adjacency
@@ -50,6 +51,11 @@ def _network(network: Network) -> Iterator[str]:
     yield _map(network) if box and 1 <= len(box.free) <= 2 else ""
     domain = f"Domain {box}" if box else "No stored domain"
     yield paragraph([f"{domain}; {network.dtype}. Decision: {network.decision_rule}.", *network.caveats], faint=True)
+
+
+@_pieces.register
+def _description(description: Description) -> Iterator[str]:
+    yield table((), description.rows)
 
 
 @_pieces.register

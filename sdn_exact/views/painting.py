@@ -23,7 +23,7 @@ from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color, deep_co
 from sdn_exact.views.wording import class_title
 from sdn_solvers.matrix import Array
 
-Key = dict[tuple[int, str], Artist]  # a legend's entries, by rank and text
+Key = dict[tuple[int, int, str], Artist]  # a legend's entries, by group, class and text
 
 MOST_BADGES = 12
 _SHAPES = "o^sDvP<X>p"
@@ -53,6 +53,7 @@ class Painter:
         for index, side in enumerate((axes.xaxis, axes.yaxis)):
             if units and index < len(scene.axes):
                 side.set_label_text(printable(scene.axes[index].title), color=INK, size=10, **PLAIN)
+                side.set_major_formatter(lambda value, _: f"{value:.9g}".replace("-", "−"))
             else:
                 side.set_ticks([])
 
@@ -62,7 +63,7 @@ class Painter:
         for label in present:
             self._fill(np.flatnonzero(labels == label), facecolor=class_color(label))
             if label != NO_CLASS and len(present) <= _MOST_KEYED_CLASSES:
-                self.key[0, class_title(self.scene.network, label)] = Patch(
+                self.key[0, label, class_title(self.scene.network, label)] = Patch(
                     facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5
                 )
         crowding = max(1.0, len(self.mosaic) / 400) ** -0.25
@@ -95,7 +96,7 @@ class Painter:
             self.axes.add_artist(dots)
             if labels.max() < _MOST_KEYED_CLASSES:
                 name = "data" if label == NO_CLASS else f"data: {class_title(self.scene.network, label)}"
-                self.key[1, name] = class_dot(label)
+                self.key[1, label, name] = class_dot(label)
 
     def graph(self, edges: Array) -> None:
         """Draw each region as a node in its largest cell, and the edges between them."""
@@ -116,7 +117,7 @@ class Painter:
             if tiny and mark.kind != "input":
                 ring = {"markersize": 15 if prominent else 7, "mfc": "none", "mec": color, "mew": 1.5}
                 self._dots(spot[None], marker="o", zorder=4, clip_on=False, **ring)
-            if prominent and mark.ball and not tiny:
+            if prominent and mark.ball and not tiny and mark.is_on(self.scene):
                 self._ball(mark)
             if prominent and mark.is_on(self.scene):
                 self._witness(mark, spot, tiny)
@@ -129,21 +130,23 @@ class Painter:
             self._fill(cells, facecolor="none", edgecolor=(color, 0.35), hatch=_HATCHES[mark.kind], zorder=2)
             self._stroke(self.mosaic.outline(cells), edgecolor=color, linewidth=1.8 if prominent else 0.9, zorder=3)
         if mark.kind in ("island", "protrusion"):
-            self.key[2, mark.kind] = Patch(facecolor="none", edgecolor=color, hatch=_HATCHES[mark.kind], linewidth=1.4)
+            self.key[2, 0, mark.kind] = Patch(
+                facecolor="none", edgecolor=color, hatch=_HATCHES[mark.kind], linewidth=1.4
+            )
 
     def _ball(self, mark: Mark) -> None:
         style: dict[str, Any] = {"linestyle": (0, (4, 2.5)), "linewidth": 1.0}
         low, high = mark.ball_on(self.scene)
         outline = Rectangle(tuple(low), *high - low, transform=self.square, fill=False, zorder=3, **style)
         self.axes.add_artist(outline).set(edgecolor=MARKS[mark.kind])
-        self.key[3, "limiting ball"] = Line2D([], [], color=INK, **style)
+        self.key[3, 0, "limiting ball"] = Line2D([], [], color=INK, **style)
 
     def _witness(self, mark: Mark, spot: Array, tiny: bool) -> None:
         style: dict[str, Any] = {"marker": "o", "mfc": MARKS[mark.kind], "mec": PAPER, "mew": 0.9}
         is_input = mark.kind == "input"
         self._dots(spot[None], markersize=8 if is_input else 4 if tiny else 5.5, zorder=5, clip_on=False, **style)
         if not is_input:
-            self.key[4, "witness"] = Line2D([], [], linestyle="", markersize=6, **style)
+            self.key[4, 0, "witness"] = Line2D([], [], linestyle="", markersize=6, **style)
 
     def _badge(self, mark: Mark, spot: Array) -> None:
         turns = math.pi / 4 + np.arange(12) * math.pi / 6
@@ -223,7 +226,7 @@ def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform
                 "zorder": 3,
             }
             axes.add_artist(_lines(nodes[edges[chosen]], transform, linewidth=0.8 * scale, **style))
-            key[5, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
+            key[5, 0, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
     for label in np.unique(labels).tolist():
         dots = class_dot(label, 6 * scale)
         dots.set(data=nodes[labels == label].T, transform=transform, zorder=4)

@@ -21,7 +21,7 @@ from sdn_exact.geometry.state import Limits
 from sdn_exact.geometry.survey import Survey
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import counted, short_text, to_float
+from sdn_exact.model.numbers import counted, to_float
 from sdn_exact.views.mosaic import Mosaic, from_grid, from_intervals, from_polygons
 from sdn_solvers.matrix import Array, Matrix, Vector
 
@@ -91,19 +91,23 @@ class Scene:
         corners = map(shapes.exact_point, range(shapes.size)) if shapes else ()
         return [self.window.from_cube(corner.fractions()[:-1].tolist()) for corner in corners]
 
-    def caption(self, domain: Box, through: str = "") -> str:
-        """Say what the map is, if that is anything but the exact map of the whole domain."""
+    def caption(self, domain: Box, through: str) -> str:
+        """Say what the map is, if that is anything but the exact map of all the inputs."""
         notes = []
         if held := [i for i in domain.free if i not in self.inputs]:
             kind = f"{'An exact' if self.survey else 'A'} {'two' if len(self.inputs) == 2 else 'one'}-input slice"
-            values = ", ".join(f"{domain.input_names[i]} = {to_float(self.window.lower[i]):.6g}" for i in held[:4])
-            more = f" and {counted(len(held) - 4, 'more input')} fixed" * (len(held) > 4)
-            notes.append(f"{kind} through {through or short_text(self.window.center)}, with {values}{more}.")
+            notes.append(f"{kind} through {through}, with {self._values(held)}.")
+        elif fixed := [i for i in range(len(domain)) if i not in self.inputs]:
+            notes.append(f"The domain is a slice, with {self._values(fixed)}.")
         if not self.survey:
             notes.append(
                 f"The exact map would take too long: this is an estimate from a grid of {_GRID} samples a side."
             )
         return " ".join(notes)
+
+    def _values(self, fixed: list[int]) -> str:
+        values = (f"{self.window.input_names[i]} = {to_float(self.window.lower[i]):.6g}" for i in fixed[:4])
+        return ", ".join(values) + f" and {counted(len(fixed) - 4, 'more input')} fixed" * (len(fixed) > 4)
 
 
 def magnitude(length: Fraction) -> int:

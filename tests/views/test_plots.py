@@ -81,6 +81,10 @@ def test_with_one_input_the_outputs_are_drawn_too(diamonds):
     assert np.nanmax(up) == pytest.approx(1 / 32) and across[np.nanargmax(up)] == 0.25
 
 
+def test_a_domain_with_fixed_inputs_is_said_to_be_a_slice():
+    assert "a slice, with north = 0.5" in words(sx.example().plot(domain=sx.Box([0, 0.5], [1, 0.5])))
+
+
 def test_an_unfinished_search_is_still_drawn():
     figure = sx.verify(sx.example(), timeout=1e-9).plot()
     assert "UNDECIDED" in words(figure) and "did not finish" in words(figure)
@@ -187,3 +191,22 @@ assert dict(dict.items(matplotlib.rcParams)) == before
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
     assert Image.open(tmp_path / "map.png").width > 1000
+
+
+# Linear RGB as seen without red, green or blue cones, in the model of Machado, Oliveira and Fernandes.
+@pytest.mark.parametrize(
+    "sight",
+    [
+        np.eye(3),
+        [[0.152, 1.053, -0.205], [0.115, 0.786, 0.099], [-0.004, -0.048, 1.052]],
+        [[0.367, 0.861, -0.228], [0.280, 0.673, 0.047], [-0.012, 0.043, 0.969]],
+        [[1.256, -0.077, -0.179], [-0.078, 0.931, 0.148], [0.005, 0.691, 0.304]],
+    ],
+)
+def test_colour_blind_readers_can_tell_ten_classes_apart(sight):
+    linear = ((np.array([to_rgb(class_color(label)) for label in range(10)]) + 0.055) / 1.055) ** 2.4
+    to_xyz = np.array([[0.434, 0.376, 0.190], [0.213, 0.715, 0.072], [0.018, 0.109, 0.873]])
+    x, y, z = np.cbrt(to_xyz @ np.clip(sight @ linear.T, 0, 1))
+    lab = np.column_stack([116 * y, 500 * (x - y), 200 * (y - z)])
+    distances = np.linalg.norm(lab[:, None] - lab, axis=2)
+    assert distances[0, 1] > 40 and distances[np.triu_indices(10, 1)].min() > 12

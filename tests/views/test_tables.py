@@ -94,6 +94,12 @@ def test_results_show_their_facts_and_a_picture(coast):
         assert fact in text and len(pictures) == 1
 
 
+def test_a_description_and_a_check_have_no_picture(coast):
+    assert "Forecast 89 regions" in shown(sx.info(sx.example()))[0]
+    text, pictures = shown(coast.findings[0].proof().check())
+    assert text.startswith("ACCEPTED") and not pictures
+
+
 def test_unusual_results_show_too(diamonds, random_network):
     network = random_network(0, [3, 4, 2], sx.Relu())
     assert shown(network.replace(domain=None))[1] == []
