@@ -15,8 +15,8 @@ _STYLES = (("#0072B2", "o-"), ("#E69F00", "s-"), ("#009E73", "^--"), ("#D55E00",
 
 
 def recall_figure(recall: Sequence[Mapping[str, Any]], totals: Mapping[str, int | None], name: str) -> Picture:
-    figure = Picture(6.4, 3.9, f"What sampling finds on {name}")
-    axes, budgets = figure.panel(0.85, 0.05, 5.3, 3.25), [row["samples"] for row in recall]
+    figure = Picture(7.6, 3.9, f"What sampling finds on {name}")
+    axes, budgets = figure.panel(0.85, 0.05, 4.6, 3.25), [row["samples"] for row in recall]
     for (kind, total), (colour, style) in zip(totals.items(), cycle(_STYLES)):
         if recall[-1][kind] is not None:
             label = f"{kind.replace('_', ' ')} ({total:,})"
@@ -25,5 +25,7 @@ def recall_figure(recall: Sequence[Mapping[str, Any]], totals: Mapping[str, int 
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.grid(alpha=0.3)
     if axes.lines:
-        axes.legend(title="exact count", fontsize=9, title_fontsize=9)
+        axes.legend(
+            title="exact count", fontsize=9, title_fontsize=9, loc="upper left", bbox_to_anchor=(1, 1), frameon=False
+        )
     return figure

@@ -32,6 +32,8 @@ NEIGHBOURHOOD = 1e-9
 # Shares of the budget. What the boundaries and the balls do not need goes to the regions' own boxes.
 _FOR_DOMAIN, _FOR_CANDIDATES, _FOR_BOUNDARIES, _FOR_BALLS = 0.1, 0.2, 0.4, 0.1
 _BOUNDARY_ROUNDS, _TIGHTENING_ROUNDS = 4, 20
+# A box costs as much as dozens of samples, and is of no use with fewer.
+_SAMPLES_A_BOX, _BOXES_AT_LEAST = 100, 2000
 
 
 def sample_verify(
@@ -77,6 +79,7 @@ class _Run:
         self.sampler, self.rules, self.census, self.samples = sampler, sampler.rules, census, samples
         self.forms, self.thresholds = sampler.rules.forms, sampler.thresholds
         self.random = np.random.default_rng([sampler.seed, samples])
+        self.most_boxes = max(_BOXES_AT_LEAST, samples // _SAMPLES_A_BOX)
         self._boxes = whole_cubes(0, self.forms.dimension)
         self._totals = np.zeros((0, self.forms.dimension + 1))  # the accepted samples' sum, and their count
 
@@ -87,14 +90,19 @@ class _Run:
         for _, points in self._draws(found.boxes, int(_FOR_CANDIDATES * self.samples)):
             census.see(points)
         pairs = self._boundaries(int(_FOR_BOUNDARIES * self.samples))
+        walked = len(self._boxes)
         for_balls = int(_FOR_BALLS * self.samples) * bool(self.thresholds.ratio)
         shapes = self._measure(self.samples - census.spent - for_balls, everywhere)
         keys, places = distinct_rows(census.keys)
         order, edges = np.argsort(places), distinct_pairs(places[pairs])
         shapes = Shapes(*(column[order] for column in shapes))
         labels = connected(len(keys), edges[keys[edges[:, 0], -1] == keys[edges[:, 1], -1]])
-        findings = self._findings(keys, labels, shapes, census.witnesses[order], for_balls)
-        notes = (f"There were too many candidate boxes: {len(found.keys):,} were drawn at random.",) * found.thinned
+        findings = self._findings(keys, labels, shapes, census.witnesses[order], order < walked, for_balls)
+        notes: tuple[str, ...] = (
+            f"There were too many candidate boxes: {len(found.keys):,} were drawn at random.",
+        ) * found.thinned
+        if len(keys) > self.most_boxes:
+            notes += (f"The budget allows boxes and boundaries for only the first {self.most_boxes:,} regions seen.",)
         run = self.samples, self.sampler.seed, census.spent
         return Estimate(self.forms, self.thresholds, *run, keys, edges, labels, shapes, findings, notes)
 
@@ -107,9 +115,9 @@ class _Run:
         np.add.at(self._totals, regions, np.column_stack([points, np.ones(len(points))]))
 
     def _region_boxes(self) -> Array:
-        """Return a box for every region seen so far. It holds the region's samples, whatever rounding did."""
-        new = self.rules.boxes(self.census.keys[len(self._boxes) :], _TIGHTENING_ROUNDS)
-        self._boxes, hulls = np.concatenate([self._boxes, new]), self.census.hulls
+        """Return a box for each region seen so far, up to a limit. It holds their samples, whatever rounding did."""
+        new = self.rules.boxes(self.census.keys[len(self._boxes) : self.most_boxes], _TIGHTENING_ROUNDS)
+        self._boxes, hulls = np.concatenate([self._boxes, new]), self.census.hulls[: self.most_boxes]
         return np.stack([np.fmin(self._boxes[:, 0], hulls[:, 0]), np.fmax(self._boxes[:, 1], hulls[:, 1])], axis=1)
 
     def _boundaries(self, samples: int) -> Array:
@@ -154,8 +162,9 @@ class _Run:
         return Shapes(hits[:, 0] / densities, np.where(hits > 0, sums / hits, hulls.mean(1)), hulls[:, 0], hulls[:, 1])
 
     def _findings(
-        self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, samples: int
+        self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, walked: Array, samples: int
     ) -> list[EstimatedFinding]:
+        """Only regions whose boundaries were sampled are `walked`; any other would look isolated for lack of a look."""
         network, box, scales = self.forms.network, self.forms.box, self.thresholds.scales(self.forms.box)
 
         def finding(kind: str, regions: list[int], center: Array, size: float, *share: object) -> EstimatedFinding:
@@ -168,9 +177,9 @@ class _Run:
         small = (sizes < to_float(self.thresholds.radius)) & (keys[:, -1] != keys[0, -1]).any()
         islands = [
             finding("island", order[starts[n] : starts[n + 1]].tolist(), components.centers[n], sizes[n])
-            for n in np.flatnonzero(small)
+            for n in np.flatnonzero(small & (np.bincount(labels, walked) > 0))
         ]
-        others = np.flatnonzero(~small[labels])
+        others = np.flatnonzero(~small[labels] & walked)
         reaches = radii[others, None] / Matrix.of(scales).floats
         hits, trials = self._ball_hits(shapes.centers[others], reaches, keys[others, -1], samples)
         protrusions = [
