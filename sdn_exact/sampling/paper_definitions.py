@@ -23,7 +23,7 @@ from sdn_solvers.moments import Solid
 from sdn_solvers.planes import ROUNDING
 
 NO, YES, UNDECIDED = 0, 1, -1
-_SHARP, _GUARD = 1e-7, 1e-12
+_SHARP, _GUARD = 1e-4, 1e-12  # Sharp enough to print; a decision that floats leave open is made exactly.
 
 
 @dataclass(frozen=True)
