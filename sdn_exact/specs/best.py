@@ -131,11 +131,10 @@ class Constant(Displayed):
             answer = f"is {shown(self.exact)}."
         else:
             answer = f"lies between {_outward(self.lower, -math.inf)!r} and {_outward(self.upper, math.inf)!r}."
-        verb = "attain" if self.attained else "approach"
-        pair = (
-            [f"These inputs {verb} {'it' if self.exact else 'the lower bound'}:", str(self.runs)] if self.runs else []
-        )
-        lines = [f"{self.title} {answer}", *filter(None, [self.reason]), *pair]
+        lines = [f"{self.title} {answer}", *filter(None, [self.reason])]
+        if self.runs:
+            shows = f"{'attain' if self.attained else 'approach'} {'it' if self.exact else 'the lower bound'}"
+            lines += [f"These inputs {'lie across a jump' if self.lower == math.inf else shows}:", str(self.runs)]
         return "\n".join([*lines, *setting(self.claim.network, self.claim.box)])
 
     __repr__ = __str__

@@ -36,9 +36,10 @@ class SpectralSearch:
 
     def __init__(self, network: Network, box: Box) -> None:
         self.box = box
-        self.circuit = circuit = Circuit(Box(box.lower, box.upper))
+        circuit = Circuit(Box(box.lower, box.upper))
         self.outputs = Run(circuit, network, circuit.variables).outputs
         self.problem = Problem(Query.exceeding(circuit, TRUE, Form.number(1), ()))
+        self.circuit = circuit = self.problem.query.circuit
         self.lower = self._settled = Fraction()
         self.tangent: Witness | None = None
         self._widths = [2 * half for half in box.half_widths]

@@ -89,6 +89,7 @@ class Verdict(Displayed):
     """`verdict` is "holds", "violated" or "undecided"."""
 
     verdict: ClassVar[str]
+    truth: ClassVar[str]
     claim: Claim
 
     def to_json(self) -> dict[str, Any]:
@@ -107,7 +108,7 @@ class Verdict(Displayed):
         return Proof(self.claim.network, self.claim.box, stated, records, str(self))
 
     def __str__(self) -> str:
-        heading = f"{self.verdict.upper()}: {self.claim}."
+        heading = f"{self.verdict.upper()}: it is {self.truth} {self.claim}."
         return "\n".join([heading, *self._details(), *setting(self.claim.network, self.claim.box)])
 
     __repr__ = __str__
@@ -119,7 +120,7 @@ class Verdict(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Holds(Verdict):
-    verdict = "holds"
+    verdict, truth = "holds", "true that"
     route: str
     steps: Callable[[], Iterable[dict[str, Any]]]
 
@@ -144,7 +145,7 @@ class Holds(Verdict):
 class Violated(Verdict, Tabular, Drawable):
     """`witness` is the point of the box W for a hyperproperty, and otherwise the counterexample itself."""
 
-    verdict = "violated"
+    verdict, truth = "violated", "false that"
     witness: Witness
 
     @cached_property
@@ -179,7 +180,7 @@ class Violated(Verdict, Tabular, Drawable):
 
 @dataclass(frozen=True, repr=False)
 class Undecided(Verdict):
-    verdict = "undecided"
+    verdict, truth = "undecided", "not known whether"
     reason: str
 
     def to_json(self) -> dict[str, Any]:

@@ -21,11 +21,11 @@ from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition
 from sdn_exact.specs.meaning.form import ONE, Form
 from sdn_exact.specs.meaning.query import Claim, Query, Witness, is_record
 from sdn_exact.specs.meaning.runs import Run
+from sdn_exact.specs.meaning.wording import formula_text
 from sdn_solvers.matrix import Vector
 
 MAX_CASES = 256
 _KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
-_MAX_TEXT = 400
 
 Limits = dict[int, tuple[Fraction | float, Fraction | float]]
 """The lower and upper limits of some coordinates. Only an infinite limit is a float."""
@@ -42,6 +42,10 @@ class Step(NamedTuple):
     forms: tuple[Form, ...] = ()
     parts: tuple[int, ...] = ()
     network: Network | None = None
+
+    def results(self, under_test: Network) -> int:
+        """Count the values that the step makes."""
+        return (self.network or under_test).outputs if self.kind in ("run", "apply") else int(self.kind == "relu")
 
 
 @dataclass(frozen=True)
@@ -114,14 +118,16 @@ class ProgramClaim(Claim):
     @property
     def about_values(self) -> bool:
         """Comparing two outputs of one run is a question about classes, since the dropped tails keep their order."""
-        runs = {value: run for value, (kind, run, _) in enumerate(self._origins) if kind == "run"}
-        for step in self.program.steps:
+        runs: list[int | None] = [None] * self.program.variables  # for each value, the run whose output it is
+        for position, step in enumerate(self.program.steps):
             for form in step.forms:
-                if runs.keys() & form.terms.keys():
-                    ordering = len(form.terms) == 2 and not sum(form.terms.values()) and step.kind in (">", ">=")
-                    if not (ordering and len({*map(runs.get, form.terms)}) == 1):
-                        return True
-        return bool(runs) and self.network.dropped not in _KEEPS_ORDER
+                read = {runs[value] for value in form.variables}
+                is_order = step.kind in (">", ">=") and len(form.variables) == len(form.terms) == 2 and len(read) == 1
+                is_order &= not sum(form.terms.values()) and self.network.dropped in _KEEPS_ORDER
+                if read - {None} and not is_order:
+                    return True
+            runs += [position if step.kind == "run" else None] * step.results(self.network)
+        return False
 
     def queries(self, route: str) -> Iterator[Query]:
         space = self.space
@@ -176,52 +182,12 @@ class ProgramClaim(Claim):
                 truths.append((all if kind == "and" else any)(truths[part] for part in parts))
         return truths[-1], tuple(inputs)
 
-    @cached_property
-    def _origins(self) -> list[tuple[str, int, int]]:
-        """For each value: the kind of step that made it, that step's position, and its place among the results."""
-        origins = [("box", -1, index) for index in range(self.program.variables)]
-        for position, (kind, _, _, network) in enumerate(self.program.steps):
-            count = (network or self.network).outputs if kind in ("run", "apply") else kind == "relu"
-            origins += [(kind, position, index) for index in range(count)]
-        return origins
-
     def to_json(self) -> dict[str, Any]:
         space = None if self.space is self.box else self.space.to_json()
         return {"property": self.name, "space": space, "steps": [*map(_step_json, self.program.steps)]}
 
     def __str__(self) -> str:
-        names: list[str] = []
-        for kind, position, index in self._origins:
-            if kind == "box":
-                names.append(self.space.input_names[index])
-                continue
-            if index == 0:
-                arguments = _cut(", ".join(_form_text(form, names) for form in self.program.steps[position].forms), 60)
-            call = {"run": f"f({arguments})[{index}]", "apply": f"g{position}({arguments})[{index}]"}
-            plain = kind == "run" and self.program.steps[position].forms == tuple(
-                map(Form.variable, range(len(self.space)))
-            )
-            names.append(f"y{index}" if plain else call.get(kind, f"relu({arguments})"))
-        texts: list[str] = []
-        for kind, forms, parts, _ in self.program.truths:
-            if forms:
-                texts.append(_cut(f"{_form_text(forms[0] - forms[0][ONE], names)} {kind} {exact_text(-forms[0][ONE])}"))
-            else:
-                joined = f" {kind} ".join(texts[part] for part in parts) or str(kind == "and").lower()
-                texts.append(_cut(joined if len(parts) < 2 else f"({joined})"))
-        return f"no point of {self.space} has {texts[-1]}"
-
-
-def _cut(text: str, most: int = _MAX_TEXT) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
-
-
-def _form_text(form: Form, names: Sequence[str]) -> str:
-    terms = [
-        f"{exact_text(form[v])}·{names[v]}" if abs(form[v]) != 1 else "-" * (form[v] < 0) + names[v]
-        for v in form.variables
-    ]
-    return " + ".join(terms + [exact_text(form[ONE])] * (ONE in form.terms or not terms)).replace("+ -", "- ")
+        return f"no point of {self.space} has {formula_text(self)}"
 
 
 def _step_json(step: Step) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, negated
 from sdn_exact.specs.meaning.form import Form
+from sdn_exact.specs.meaning.pairs import Pair, Tangent
 from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, is_record
-from sdn_exact.specs.meaning.runs import Run, derivative, largest
+from sdn_exact.specs.meaning.runs import Run, largest
 from sdn_solvers.matrix import Vector
 
 
@@ -62,50 +63,6 @@ class Property(Claim):
         return f"output {self.network.class_name(output) if named else output}"
 
 
-class _Pair:
-    """Two runs, at x and at x + d, for every d between `lower` and `upper` that keeps both in the domain."""
-
-    def __init__(self, network: Network, box: Box, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> None:
-        size, bits = len(box), {index for group in box.one_hot for index in group}
-        whole = sorted(bits.union(box.integer))
-        marked = [*whole, *(size + index for index in whole)]
-        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper], None, marked, box.one_hot))
-        start, self.step = circuit.variables[:size], circuit.variables[size:]
-        end = [x + d for x, d in zip(start, self.step)]
-        self.shown = start, end
-        inside = [circuit.at_least(form) for x, a, b in zip(end, box.lower, box.upper) for form in (x - a, -x + b)]
-        inside += [circuit.at_least(end[index]) for index in sorted(bits)]
-        self.given = circuit.every([*inside, circuit.one_hot(box.one_hot, end)])
-        self.first, self.second = Run(circuit, network, start), Run(circuit, network, end)
-        self.twin_changes = self.second.tie_to(self.first)
-        self.changes = [after - before for before, after in zip(self.first.outputs, self.second.outputs)]
-
-    @staticmethod
-    def within(network: Network, box: Box, reaches: Sequence[Fraction]) -> _Pair:
-        reaches = [min(reach, high - low) for reach, low, high in zip(reaches, box.lower, box.upper, strict=True)]
-        return _Pair(network, box, [-reach for reach in reaches], reaches)
-
-    def exceeding(self, excess: Form) -> Query:
-        return Query.exceeding(self.circuit, self.given, excess, self.shown)
-
-
-class _Tangent:
-    """One run at x, and its derivative along each direction between `lower` and `upper`. Integers count as reals."""
-
-    def __init__(self, network: Network, box: Box, lower: Sequence[int], upper: Sequence[int]) -> None:
-        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper]))
-        self.shown = point, direction = circuit.variables[: len(box)], circuit.variables[len(box) :]
-        self.changes, self.given = derivative(circuit, point, direction, Run(circuit, network, point).outputs)
-
-    @staticmethod
-    def along(network: Network, box: Box, index: int) -> _Tangent:
-        axis = [int(i == index) for i in range(len(box))]
-        return _Tangent(network, box, axis, axis)
-
-    def exceeding(self, excess: Form) -> Query:
-        return Query.exceeding(self.circuit, self.given, excess, self.shown)
-
-
 @dataclass(frozen=True)
 class MonotoneClaim(Property):
     name = "monotone"
@@ -122,10 +79,10 @@ class MonotoneClaim(Property):
 
     def queries(self, route: str) -> Iterator[Query]:
         if route == JACOBIAN:
-            runs: _Tangent | _Pair = _Tangent.along(self.network, self.box, self.input)
+            runs: Tangent | Pair = Tangent.along(self.network, self.box, self.input)
         else:
             reaches = [width * (index == self.input) for index, width in enumerate(self.widths)]
-            runs = _Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
+            runs = Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
         yield runs.exceeding(runs.changes[self.output] * (-1 if self.increasing else 1))
 
     def is_violated_by(self, witness: Witness) -> bool:
@@ -165,7 +122,7 @@ class RobustClaim(_NearbyClaim):
     epsilon: Fraction
 
     def queries(self, route: str) -> Iterator[Query]:
-        pair = _Pair.within(self.network, self.box, self.reaches)
+        pair = Pair.within(self.network, self.box, self.reaches)
         for change, in_twins in zip(pair.changes, pair.twin_changes):  # A fall is a rise, with the inputs exchanged.
             query = pair.exceeding(change - self.epsilon)
             # This echo of the goal follows from the links, and back-substitution bounds it far more tightly.
@@ -193,7 +150,7 @@ class RobustOrAbstainClaim(_NearbyClaim):
 
     def queries(self, route: str) -> Iterator[Query]:
         labels = [label for label in range(self.network.classes) if label != self.abstain]
-        pair = _Pair.within(self.network, self.box, self.reaches)
+        pair = Pair.within(self.network, self.box, self.reaches)
         circuit, later = pair.circuit, [*map(pair.second.has_class, labels)]
         goal = circuit.some(
             circuit.every([pair.first.has_class(label), circuit.some(later[position + 1 :])])
@@ -234,15 +191,15 @@ class LipschitzClaim(Property):
         """The 1-norm of a Jacobian is reached along an axis, and its ∞-norm in one row."""
         if self.norm == "1":
             for index in self.box.free:
-                tangent = _Tangent.along(self.network, self.box, index)
+                tangent = Tangent.along(self.network, self.box, index)
                 yield tangent.exceeding(_length(tangent.circuit, tangent.changes, "1") - self.constant)
         else:
             reaches = [int(width > 0) for width in self.widths]
-            tangent = _Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
+            tangent = Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
             yield from (tangent.exceeding(change - self.constant) for change in tangent.changes)
 
     def _differences(self) -> Iterator[Query]:
-        pair = _Pair.within(self.network, self.box, self.widths)
+        pair = Pair.within(self.network, self.box, self.widths)
         changes = pair.changes if self.norm == "inf" else [_length(pair.circuit, pair.changes, "1")]
         allowed = _length(pair.circuit, pair.step, self.norm) * self.constant
         return (pair.exceeding(change - allowed) for change in changes)

@@ -84,7 +84,7 @@ def _program(network: Network, variables: int, written: list[dict[str, Any]]) ->
         if len(forms) != {"relu": 1, ">": 1, ">=": 1, "run": network.inputs, "apply": len(forms)}[kind]:
             raise ValueError(f"a {kind} step has {len(forms)} arguments")
         steps.append(Step(kind, forms, network=other))
-        values += (other or network).outputs if kind in ("run", "apply") else kind == "relu"
+        values += steps[-1].results(network)
         truths += kind in (">", ">=")
     return Program(variables, tuple(steps))
 

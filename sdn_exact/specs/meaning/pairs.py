@@ -1,0 +1,57 @@
+"""The two ways to see how a network changes: two runs, or one run and its derivative."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+from sdn_exact.model.box import Box
+from sdn_exact.model.network import Network
+from sdn_exact.specs.meaning.circuit import Circuit
+from sdn_exact.specs.meaning.form import Form
+from sdn_exact.specs.meaning.query import Query
+from sdn_exact.specs.meaning.runs import Run, derivative
+
+
+class Pair:
+    """Two runs, at x and at x + d, for every d between `lower` and `upper` that keeps both in the domain."""
+
+    def __init__(self, network: Network, box: Box, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> None:
+        size, bits = len(box), {index for group in box.one_hot for index in group}
+        whole = sorted(bits.union(box.integer))
+        marked = [*whole, *(size + index for index in whole)]
+        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper], None, marked, box.one_hot))
+        start, self.step = circuit.variables[:size], circuit.variables[size:]
+        end = [x + d for x, d in zip(start, self.step)]
+        self.shown = start, end
+        inside = [circuit.at_least(form) for x, a, b in zip(end, box.lower, box.upper) for form in (x - a, -x + b)]
+        inside += [circuit.at_least(end[index]) for index in sorted(bits)]
+        self.given = circuit.every([*inside, circuit.one_hot(box.one_hot, end)])
+        self.first, self.second = Run(circuit, network, start), Run(circuit, network, end)
+        self.twin_changes = self.second.tie_to(self.first)
+        self.changes = [after - before for before, after in zip(self.first.outputs, self.second.outputs)]
+
+    @staticmethod
+    def within(network: Network, box: Box, reaches: Sequence[Fraction]) -> Pair:
+        reaches = [min(reach, high - low) for reach, low, high in zip(reaches, box.lower, box.upper, strict=True)]
+        return Pair(network, box, [-reach for reach in reaches], reaches)
+
+    def exceeding(self, excess: Form) -> Query:
+        return Query.exceeding(self.circuit, self.given, excess, self.shown)
+
+
+class Tangent:
+    """One run at x, and its derivative along each direction between `lower` and `upper`. Integers count as reals."""
+
+    def __init__(self, network: Network, box: Box, lower: Sequence[int], upper: Sequence[int]) -> None:
+        self.circuit = circuit = Circuit(Box([*box.lower, *lower], [*box.upper, *upper]))
+        self.shown = point, direction = circuit.variables[: len(box)], circuit.variables[len(box) :]
+        self.changes, self.given = derivative(circuit, point, direction, Run(circuit, network, point).outputs)
+
+    @staticmethod
+    def along(network: Network, box: Box, index: int) -> Tangent:
+        axis = [int(i == index) for i in range(len(box))]
+        return Tangent(network, box, axis, axis)
+
+    def exceeding(self, excess: Form) -> Query:
+        return Query.exceeding(self.circuit, self.given, excess, self.shown)
