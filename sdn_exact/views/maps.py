@@ -134,8 +134,8 @@ def _caption(picture: Picture, left: float, top: float, mark: Mark) -> None:
     if mark.badge:
         picture.write(left + 0.1, top + 0.09, mark.badge, ha="center", **badge_style(mark))
     indent = left + 0.3 * bool(mark.badge)
-    picture.write(indent, top + 0.02, printable(first, 31), size=8, color=INK)
-    picture.write(indent, top + 0.19, printable(second, 31), size=8, color=MUTED)
+    for text, drop, color in ((printable(first, 36), 0.02, INK), (printable(second, 36), 0.19, MUTED)):
+        picture.write(indent, top + drop, text, size=8 * 28 / max(len(text), 28), color=color)
 
 
 def _window_text(scene: Scene, elsewhere: bool) -> str:

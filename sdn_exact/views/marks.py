@@ -22,6 +22,7 @@ from sdn_solvers.matrix import Array, Vector
 _FLOATS_SUFFICE = 1e-3  # of the square's side; the vertices are within 1e-6
 _MARGIN = Fraction(5, 4)
 _MOST_STRETCH = 50
+_LONG, _THIN = Fraction(1, 4), Fraction(1, 250)
 _NONE = np.empty(0, np.int64)
 
 
@@ -82,11 +83,16 @@ class Mark:
         return [(min(corner[i] for corner in corners), max(corner[i] for corner in corners)) for i in scene.inputs]
 
     def close_up(self, scene: Scene) -> Box:
-        """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver."""
+        """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver.
+
+        A sliver along an axis is stretched. Of a long slanting one, only the part about the mark's point is shown.
+        """
         extent = self.extent(scene)
         shares = _shares(extent, scene)
         if 0 < _MOST_STRETCH * min(shares) < max(shares):
             shares = [share * (4 if share < max(shares) else 1) for share in shares]
+        elif len(shares) == 2 and max(shares) > _LONG and (width := self._sliver_width(scene, max(shares))):
+            extent, shares = [(self.point[i], self.point[i]) for i in scene.inputs], [8 * width] * 2
         else:
             if self.ball:  # On a slice, the set may be far smaller than its ball.
                 whole = [(self.ball[0][i], self.ball[1][i]) for i in scene.inputs]
@@ -98,6 +104,13 @@ class Mark:
             for i, (low, high), share, axis in zip(scene.inputs, extent, shares, scene.axes)
         }
         return scene.window.narrow(ranges)
+
+    def _sliver_width(self, scene: Scene, length: Fraction) -> Fraction | None:
+        """Return the set's mean width, if that is too small to see. Both lengths are shares of the map's side."""
+        cells = self.cells(scene)
+        if scene.survey is None or scene.mosaic.areas[cells].sum() / 4 > length**2 * _THIN:
+            return None
+        return scene.survey.measures.solid(cells).volume / 4 / length
 
 
 def _shares(extent: Sequence[tuple[Fraction, Fraction]], scene: Scene) -> list[Fraction]:

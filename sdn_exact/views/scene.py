@@ -21,7 +21,7 @@ from sdn_exact.geometry.state import Limits
 from sdn_exact.geometry.survey import Survey
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import counted, to_float
+from sdn_exact.model.numbers import counted, exact_text, to_float
 from sdn_exact.views.mosaic import Mosaic, from_grid, from_intervals, from_polygons
 from sdn_solvers.matrix import Array, Matrix, Vector
 
@@ -30,33 +30,40 @@ MAP_SECONDS = 10.0
 _LIMITS = Limits(vertices=3_000_000)
 _GRID, _BATCH_ENTRIES = 300, 4_000_000
 _PROBES, _MOST_PROBED = 17, 1024
-_FINEST_TICKS = Fraction(1, 10**4)
+_FINEST_TICKS, _MOST_DECADES = Fraction(1, 10**4), 200
 
 
 @dataclass(frozen=True)
 class Axis:
-    """One input of a window. Its ticks count from `origin`, which is 0 unless they would need too many digits."""
+    """One input of a window. Its ticks count from 0 in steps of 1, unless floats could not tell them apart."""
 
     name: str
     center: Fraction
     half_width: Fraction
 
     @property
-    def origin(self) -> Fraction:
-        if self.half_width > _FINEST_TICKS * abs(self.center):
-            return Fraction(0)
-        step = Fraction(10) ** (round(magnitude(self.half_width) * math.log10(2)) + 1)
-        return round(self.center / step) * step
-
-    @property
     def title(self) -> str:
-        origin = to_float(self.origin)
-        return f"{self.name} {'−' if origin > 0 else '+'} {abs(origin):.16g}" if origin else self.name
+        text = f"{self.name} {'−' if self._origin > 0 else '+'} {exact_text(abs(self._origin))}"
+        text = text if self._origin else self.name
+        return f"({text}) / 1e{self._unit}" if self._unit else text
 
     @property
     def ends(self) -> tuple[float, float]:
-        middle = self.center - self.origin
-        return to_float(middle - self.half_width), to_float(middle + self.half_width)
+        middle, unit = self.center - self._origin, Fraction(10) ** self._unit
+        return to_float((middle - self.half_width) / unit), to_float((middle + self.half_width) / unit)
+
+    @property
+    def _decade(self) -> int:
+        return round(magnitude(self.half_width) * math.log10(2))
+
+    @property
+    def _unit(self) -> int:
+        return self._decade * (abs(self._decade) > _MOST_DECADES)
+
+    @property
+    def _origin(self) -> Fraction:
+        step = Fraction(10) ** (self._decade + 1)
+        return round(self.center / step) * step * (self.half_width < _FINEST_TICKS * abs(self.center))
 
 
 @dataclass(frozen=True, eq=False)

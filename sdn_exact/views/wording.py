@@ -54,7 +54,11 @@ def finding_radius(finding: Finding) -> str:
 
 
 def finding_share(finding: Finding) -> str:
-    return "" if finding.share is None else "≈ " * (finding.evidence != "proved") + f"{to_float(finding.share):.2g}"
+    """An estimated share is given as its confidence interval."""
+    if finding.share_bounds is None:
+        return ""
+    low, high = map(to_float, finding.share_bounds)
+    return f"{(low + high) / 2:.2g}" if finding.evidence == "proved" else f"≈ {round(low, 6):.2g} to {high:.2g}"
 
 
 def finding_size(finding: Finding) -> str:

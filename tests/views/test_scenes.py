@@ -83,6 +83,13 @@ def test_a_sliver_is_stretched_until_it_shows(hard):
     assert close.mosaic.areas[mark.cells(close)].sum() / 4 == pytest.approx(0.2, rel=0.05)
 
 
+def test_a_slanting_sliver_is_shown_in_part():
+    network = sx.Network.chain([[[1, -1]], [[-1]]], [[0], [2.0**-50]], [sx.Abs()], domain=sx.Box(0, 1))
+    mark = finding_marks(sx.verify(network).findings)[0]
+    close = scene_of(network, mark.close_up(whole_scene(network)), (0, 1), 60)
+    assert 0.05 < close.mosaic.areas[mark.cells(close)].sum() / 4 < 0.2
+
+
 def test_only_the_findings_own_piece_of_a_region_is_marked(coast):
     pond, fresh = coast.findings[0], whole_scene(coast.atlas.network)
     cells = finding_marks([pond])[0].cells(fresh)
@@ -99,3 +106,6 @@ def test_ticks_count_from_an_origin_only_where_digits_would_run_out():
     assert Axis("x", Fraction(3), Fraction(2)).ends == (1, 5)
     fine = Axis("x", Fraction(-1, 4), Fraction(1, 2**60))
     assert (fine.title, fine.ends) == ("x + 0.25", (-(2.0**-60), 2.0**-60))
+    assert Axis("x", Fraction("0.25000000000000000001"), Fraction(1, 10**25)).title == "x − 0.25000000000000000001"
+    beyond = Axis("x", Fraction(0), Fraction(1, 10**400))
+    assert (beyond.title, beyond.ends) == ("(x) / 1e-400", (-1, 1))

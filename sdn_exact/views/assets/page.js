@@ -65,7 +65,9 @@ function details(finding) {
   const row = (head, cells) => element("tr", {}, element("th", {}, head), ...cells);
   const table = (points, ...heads) => {
     const rows = content.inputs.map((name, i) => row(name, points.map((point) => numberCell(point[i]))));
-    return element("div", { className: "rows" }, element("table", {}, ...heads, ...rows));
+    const differing = rows.filter((_, i) => points[0][i] !== points.at(-1)[i]);
+    for (const one of differing) one.className = "differing";
+    return element("div", { className: "rows" }, element("table", {}, ...heads, ...new Set([...differing, ...rows])));
   };
   const unmapped = "This page has no slice through this finding. In Python, finding.plot() draws one.";
   return element(
