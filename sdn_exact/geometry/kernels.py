@@ -64,7 +64,7 @@ class Kernels:
         self._local, self._cancellations = threading.local(), Cancellations(forms)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernels, (self.forms, self.length, self.logging, self.known)
+        return Kernels, (self.forms, self.length, self.logging, self.known), {"solves": self.solves}
 
     @cached_property
     def net(self) -> Tables:

@@ -20,6 +20,7 @@ from sdn_solvers.rules import Literal, Question
 from sdn_solvers.search import Search
 
 _GAP = Fraction(1, 64)  # of the way from the witness to the edge
+_FLOAT_RESOLUTION = 1e-13
 _STRETCHES = 2.0 ** (np.arange(1, 81) / 4)
 
 
@@ -121,20 +122,20 @@ def _segments(part: Part, rows: Matrix, center: Vector, reach: list[Fraction]) -
     def along(ray: int, time: float) -> Vector:
         return tuple(u + Fraction(time * step) * r for u, step, r in zip(center, rays[ray].tolist(), reach))
 
-    changes = (labels != part.label) & (labels >= 0)
-    steps = np.where(changes[:, 1:].any(1), changes[:, 1:].argmax(1) + 1, 0)
-    finite = np.flatnonzero(np.isfinite(exits)).tolist()
-    for ray in sorted(
-        finite, key=lambda ray: (not steps[ray], times[ray, steps[ray]] - times[ray, 0] * (steps[ray] > 1))
-    )[:6]:
-        step = max(steps[ray], 1)
-        before, after = times[ray, step - 1 : step + 1]
-        if step > 1:
+    changes = ((labels != part.label) & (labels >= 0))[:, 1:]
+    steps, each = changes.argmax(1) + 1, np.arange(len(rays))
+    beyond = times[each, steps] - times[:, 0] * (steps > 1)
+    hopeful = [ray for ray in np.lexsort([beyond, steps > 1]).tolist() if changes[ray].any()]
+    for ray in hopeful[:4] * bool(unit.min() > _FLOAT_RESOLUTION):
+        before, after = times[ray, steps[ray] - 1 : steps[ray] + 1]
+        if steps[ray] > 1:
             finer = np.linspace(before, after, 17)
             first = max(1, (_classes(forms, origin + finer[:, None] * rays[ray] * unit) != part.label).argmax())
             before, after = finer[first - 1 : first + 1]
             yield along(ray, before), along(ray, after)
         yield along(ray, times[ray, 0]), along(ray, after)
+    for ray in np.flatnonzero(np.isfinite(exits))[:12].tolist():  # Floats could not see the change.
+        yield along(ray, times[ray, 0]), along(ray, times[ray, 1])
 
 
 def _classes(forms: Forms, cube_points: Array) -> Array:

@@ -89,6 +89,7 @@ class Network(Drawable):
                 signals += layer.outputs
             except ModelError as error:
                 raise ModelError(f"Layer {index}: {error}") from None
+        object.__setattr__(self, "argmin", bool(self.argmin))
         if self.argmin and self.outputs == 1:
             raise OptionError("argmin needs two outputs or more: one output gives class 1 iff it is > 0. Drop argmin.")
         for what, names, count in (("input", self.input_names, self.inputs), ("class", self.class_names, self.classes)):
