@@ -41,12 +41,15 @@ class Distance:
     nearest: Vector | None = None
     witness: Vector | None = None
     label: int | None = None
+    class_name: str | None = None
 
     def __repr__(self) -> str:
         if self.witness is None:
             return "No input in the domain has another class."
         how = "attained at" if self.attained else "not attained; it is approached by"
-        return f"Class {self.label} is at distance {to_float(self.distance):.6g}, {how} {short_text(self.witness)}."
+        return (
+            f"Class {self.class_name} is at distance {to_float(self.distance):.6g}, {how} {short_text(self.witness)}."
+        )
 
 
 class _Branch(NamedTuple):
@@ -122,6 +125,7 @@ class _Nearest:
 
     def __init__(self, forms: Forms, branch: _Branch, center: Vector, radius: Fraction) -> None:
         self.box, self.branch, self.radius, size = forms.box, branch, radius, forms.dimension
+        self.label = branch.key[-1], forms.network.class_name(branch.key[-1])
         tests, offsets = forms.tests(branch.key), self.box.to_cube(center)
         ball = [
             [*(-sign * half * (i == j) for i in range(size)), radius / 2, radius / 2 + sign * half * offsets[j]]
@@ -139,7 +143,7 @@ class _Nearest:
         exactly = self._within(-best.value)
         witness = exactly or self._within(-best.value + _OVERSHOOT) or ()
         nearest, shown = (self.box.from_cube(point[:-1]) for point in (exactly or best.point, witness))
-        return Distance(self.radius * (1 - best.value) / 2, bool(exactly), nearest, shown, self.branch.key[-1])
+        return Distance(self.radius * (1 - best.value) / 2, bool(exactly), nearest, shown, *self.label)
 
     def _optima(self, programs: Programs, rows: tuple[Literal, ...]) -> Iterator[Optimum]:
         """Yield the nearest point of the closure of each part that is not empty."""

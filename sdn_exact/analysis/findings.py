@@ -156,6 +156,7 @@ class Finding(Component):
 
     @property
     def share(self) -> Real | None:
+        """The middle of `share_bounds`."""
         return self.share_bounds and sum(self.share_bounds) / 2
 
     @property
@@ -204,10 +205,14 @@ class Finding(Component):
             },
         }
 
+    def _share_text(self) -> str:
+        low, high = (f"{to_float(bound):.2g}" for bound in self.share_bounds or ())
+        return f"share {low}" if low == high else f"share {low} to {high}"
+
     def __repr__(self) -> str:
         size = self.thresholds.length_text(self.ball.size_bounds[1] if self.ball.size is None else self.ball.size)
         facts = [f"radius {'<= ' * (self.ball.size is None)}{size}"]
-        facts += [] if self.share is None else [f"share {to_float(self.share):.2g}"]
+        facts += [] if self.share is None else [self._share_text()]
         facts += ["at the domain's edge"] * self.touches_domain_edge
         facts += [f"{self.network.dtype} rounding changes a class"] * self.rounding_changes_class
         kind = self.kind if self.evidence == "proved" else f"estimated {self.kind}"

@@ -20,6 +20,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.work import STOPS, Work, stop_reason
 
 MOST_CLASSES = 256
+LARGEST_BOUND = 10**300
 
 
 def forms_on(network: Network, domain: Box | None) -> Forms:
@@ -30,6 +31,8 @@ def forms_on(network: Network, domain: Box | None) -> Forms:
         raise DomainError(
             "Every input is fixed, so the domain is one point. Give some input an upper bound above its lower."
         )
+    if max(map(abs, (*box.lower, *box.upper))) > LARGEST_BOUND:
+        raise DomainError("A bound of the domain is beyond 1e300. Give the range that the inputs really have.")
     if network.classes > MOST_CLASSES:
         raise OptionError(
             f"The network has {network.classes} outputs; the limit is {MOST_CLASSES}. Keep those that matter."

@@ -70,16 +70,21 @@ def facets(polytope: Polytope) -> dict[Row, Polytope]:
     return {row: face for row, face in faces.items() if fmpz_mat([v.point for v in face]).rank() == len(row) - 1}
 
 
+def simplices(polytope: Polytope) -> Iterator[tuple[Any, list[Row]]]:
+    """Yield the volume and the corners of each simplex of a triangulation."""
+    size = len(polytope[0].point) - 1 if polytope else 0
+    for corners in _simplices(polytope, size) if polytope else ():
+        yield fmpq(abs(fmpz_mat(corners).det()), math.factorial(size) * math.prod(one[-1] for one in corners)), corners
+
+
 def moments(polytope: Polytope) -> list[Any]:
     """Return the integral of each coordinate, and then the volume."""
-    size = len(polytope[0].point) - 1
-    totals = [fmpq(0)] * (size + 1)
-    for corners in _simplices(polytope, size):
-        volume = fmpq(abs(fmpz_mat(corners).det()), math.factorial(size) * math.prod(corner[-1] for corner in corners))
-        totals = [
-            total + volume * sum(fmpq(c[j], c[-1]) for c in corners) / (size + 1) for j, total in enumerate(totals)
-        ]
-    return totals
+    weights: dict[Row, Any] = {vertex.point: 0 for vertex in polytope}
+    for volume, corners in simplices(polytope):
+        for corner in corners:
+            weights[corner] += volume
+    count = len(polytope[0].point)
+    return [sum(weight * fmpq(point[j], point[-1] * count) for point, weight in weights.items()) for j in range(count)]
 
 
 def _simplices(face: Polytope, dimension: int) -> Iterator[list[Row]]:

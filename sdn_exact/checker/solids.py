@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 from itertools import combinations
@@ -26,6 +26,7 @@ from sdn_exact.checker.polytope import (
     moments,
     primitive,
     rounded_box,
+    simplices,
     total,
 )
 from sdn_exact.checker.stream import Evidence, integers
@@ -33,6 +34,7 @@ from sdn_exact.model.network import Key
 from sdn_solvers.matrix import Vector
 
 MOST_INPUTS = 4
+_GRID = 2**24
 
 
 class Solids:
@@ -107,18 +109,30 @@ class Solids:
             for sign in (-1, 1)
         )
         wanted = rational(ratio * math.prod(high - low for low, high in zip(lower, upper)))
-        filled = total([self.moments[cell][-1] for cell in piece])
-        if filled >= wanted:
-            return False
         near, label = np.flatnonzero(_meet(np.array([lower, upper], dtype=float), self.boxes)), labels[piece[0]]
         if (labels[near] == label).all():
             return False
-        for cell in sorted(set(near[labels[near] == label].tolist()) - set(piece)):
-            part = clipped(self.cells[cell], box_rows(lower, upper))
-            filled += moments(part)[-1] if part else 0
+        cells = [*piece, *sorted(set(near[labels[near] == label].tolist()) - set(piece))]
+        # A box on a coarse grid keeps the numbers short, and one just inside or outside nearly always decides.
+        if self._fill(cells, _on_grid(lower, math.ceil), _on_grid(upper, math.floor), wanted):
+            return False
+        outer = _on_grid(lower, math.floor), _on_grid(upper, math.ceil)
+        return not (self._fill(cells, *outer, wanted) and self._fill(cells, lower, upper, wanted))
+
+    def _fill(self, cells: list[int], lower: list[Fraction], upper: list[Fraction], wanted: Any) -> bool:
+        """Return whether the cells fill at least the `wanted` volume of a box."""
+        rows, filled = box_rows(lower, upper), 0
+        for cell in cells:
+            part = clipped(self.cells[cell], rows)
+            whole = self.moments[cell][-1] if part is self.cells[cell] else None
+            filled += whole or total([volume for volume, _ in simplices(part)])
             if filled >= wanted:
-                return False
-        return True
+                return True
+        return False
+
+
+def _on_grid(corner: list[Fraction], rounding: Callable[[Fraction], int]) -> list[Fraction]:
+    return [Fraction(rounding(value * _GRID), _GRID) for value in corner]
 
 
 def _cell(region: Case, codes: list[int]) -> Polytope:

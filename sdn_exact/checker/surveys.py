@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
@@ -105,6 +106,7 @@ class ByCells(Survey):
             and fraction(solids.ball(group, scales)[1]) < thresholds.radius
         }
 
+        @cache
         def protrudes(piece: int) -> bool:
             return self.components[piece] not in islands and solids.protrudes(
                 pieces[piece], self.labels, scales, thresholds.ratio

@@ -124,8 +124,7 @@ def _segments(part: Part, rows: Matrix, center: Vector, reach: list[Fraction]) -
 
     changes = ((labels != part.label) & (labels >= 0))[:, 1:]
     steps, each = changes.argmax(1) + 1, np.arange(len(rays))
-    beyond = times[each, steps] - times[:, 0] * (steps > 1)
-    hopeful = [ray for ray in np.lexsort([beyond, steps > 1]).tolist() if changes[ray].any()]
+    hopeful = [ray for ray in np.lexsort([times[each, steps], steps]).tolist() if changes[ray].any()]
     for ray in hopeful[:4] * bool(unit.min() > _FLOAT_RESOLUTION):
         before, after = times[ray, steps[ray] - 1 : steps[ray] + 1]
         if steps[ray] > 1:

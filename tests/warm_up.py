@@ -1,0 +1,6 @@
+"""Compile the kernels once, so that parallel test workers do not each do it."""
+
+import sdn_exact as sx
+
+if __name__ == "__main__":
+    sx.verify(sx.example(), method="lp", stop_after="region-components", progress=False)
