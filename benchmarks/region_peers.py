@@ -34,5 +34,7 @@ def affinitree(network: Network) -> int:
         matrix = layer.affine.matrix.floats
         architecture.linear(AffFunc.from_mats(matrix[:, :-1].copy(), matrix[:, -1].copy()))
         architecture.relu()
-    cube = AffTree.from_poly(Polytope.hyperrectangle([(-1.0, 1.0)] * network.inputs), AffFunc.identity(network.inputs))
+    cube = AffTree.from_poly(
+        Polytope.hyperrectangle(network.inputs, [(-1.0, 1.0)] * network.inputs), AffFunc.identity(network.inputs)
+    )
     return builder.from_layers(architecture, cube).num_terminals()

@@ -37,7 +37,7 @@ def _ball(part: Part, balls: Balls, index: int, thresholds: Thresholds, work: Wo
     ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
     low, high = ball.size_bounds
     sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
-    large = len(measures.labels) > _SMALL_ATLAS and np.size(part.cells) > _SMALL_SET
+    large = len(measures.labels) > _SMALL_ATLAS and len(np.asarray(part.cells)) > _SMALL_SET
     if large and sharp and not low < thresholds.radius <= high:
         return ball
     return LimitingBall.exact(measures.solid(np.asarray(part.cells)), box, thresholds.scales(box))
@@ -89,7 +89,7 @@ def protrusions(
                 (balls.centers[chosen] - reach[chosen], balls.centers[chosen] + reach[chosen])
                 for reach in (inner, outer)
             ]
-            least, most = measures.share_bounds(label, *boxes, to_float(ratio), count)
+            least, most = measures.share_bounds(label, boxes[0], boxes[1], to_float(ratio), count)
             for place in np.flatnonzero(least < to_float(ratio) + 1e-9).tolist():
                 cells = np.flatnonzero(pieces == chosen[place])
                 part = Part(survey, survey.tiling().owners[cells[:1]], cells)

@@ -97,7 +97,7 @@ class Report(Tabular, Drawable):
             "regions_found": len(self.atlas),
             "method": self.atlas.method,
             "notes": self.notes,
-            "components": self.components and [component.to_json() for component in self.components],
+            "components": None if self.components is None else [one.to_json() for one in self.components],
             "findings": [finding.to_json() for finding in self.findings],
         }
 

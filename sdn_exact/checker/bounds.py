@@ -73,8 +73,9 @@ def _touch(cases: Cases, evidence: Evidence, here: Member, there: Member) -> boo
     need(opposed or here.key != there.key, "two cells of a region are not parted by a rule")
     for wall in opposed[:1] if here.key == there.key else cases.forms.walls(here.key, there.key):
         case = cases.across(here.key, there.key, wall).with_clauses(((row,) for row in here.rows), wall.sign)
-        for row in there.rows:
-            case = case.with_clauses([(row,)], -wall.sign, cases.shift(row.test, wall))
+        case = case.with_clauses(
+            ([row._replace(test=row.test + cases.shift(row.test, wall))] for row in there.rows), -wall.sign
+        )
         if () not in case.clauses and not any(code ^ 1 in case.rows for code in case.rows) and evidence.decide(case):
             return True
     return False
@@ -100,6 +101,9 @@ def check_wide(cases: Cases, evidence: Evidence, members: Sequence[Member], scal
         kept = [
             [one for one in map(literal, rule) if one.sign * dot(case.forms[one.test][0], point) >= 0] for rule in rules
         ]
-        need(evidence.decide(Case(case.dimension, case.forms).with_clauses(kept)), "a point is not in its component")
+        need(
+            evidence.decide(Case(case.dimension).with_forms(case.forms).with_clauses(kept)),
+            "a point is not in its component",
+        )
         ends.append(rationals(point))
     return max(abs(a - b) * scale for a, b, scale in zip(ends[0], ends[1], scales)) / 2

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from sdn_exact.checker.kernel import Case, Form, need
+from sdn_exact.checker.kernel import Case, Coded, Form, need
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_solvers.rules import Literal
@@ -17,16 +17,16 @@ _CACHED_ENTRIES = 6_000_000
 class Cases:
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
-        self.everything = Case(forms.dimension, {})
-        self._clauses = [[(*((row,) for row in o.rows), *o.clauses) for o in slot] for slot in forms.slots]
+        self.everything = Case(forms.dimension)
+        self._rules = cache(self._option_rules)
         entries = max(map(len, forms.stage_tests)) * (forms.dimension + 1)
         self._stage = lru_cache(max(16, _CACHED_ENTRIES // entries))(self._stage_forms)
         self._first_slots = frozenset(forms.network.first_slots)
 
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
         """Read a key, or a prefix of one, from a proof."""
-        fits = len(entries) <= len(self._clauses) and length in (None, len(entries))
-        valid = fits and all(type(one) is int and 0 <= one < len(slot) for one, slot in zip(entries, self._clauses))
+        fits = len(entries) <= len(self.forms.slots) and length in (None, len(entries))
+        valid = fits and all(type(one) is int and 0 <= one < len(slot) for one, slot in zip(entries, self.forms.slots))
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 
@@ -39,10 +39,10 @@ class Cases:
         case = self.everything
         for stage in range(self.forms.stage_of_slot[len(key) - 1] + 1):
             case = case.with_forms(self._stage(key[: self.forms.network.first_slots[stage]], stage, 0))
-        if not any(case.forms[wall.test][0][:-1]):  # A constant test has no hyperplane.
-            return case._replace(clauses=((),))
-        rules = (clause for slot, option in zip(self._clauses, key) for clause in slot[option])
-        return case._replace(plane=wall.test).with_clauses(rules, wall.sign)
+        case = case.on_plane(wall.test)
+        for slot, option in enumerate(key):
+            case = case.with_rules(self._rules(slot, option, 0), wall.sign)
+        return case
 
     def across(self, here: Key, there: Key, wall: Literal) -> Case:
         """The patches of the wall with `here` on its side and `there` on the other. They agree before its stage."""
@@ -50,8 +50,11 @@ class Cases:
         need(here[:first] == there[:first], "two patterns differ before the wall between them")
         case = self.on_wall(here, wall)
         # Earlier stages' rules are the same on both sides, and need stating twice only if one lies in the wall.
-        earlier = range(self.forms.first_tests[self.forms.stage_of_slot[first]])
-        return self.extended(case, there, range(0 if any(map(case.multiple, earlier)) else first, len(there)), wall)
+        twice = any(
+            sign and test < self.forms.first_tests[self.forms.stage_of_slot[first]]
+            for test, sign in case.multiples.items()
+        )
+        return self.extended(case, there, range(0 if twice else first, len(there)), wall)
 
     def extended(self, case: Case, key: Key, slots: range, beyond: Literal | None = None) -> Case:
         """Add the rules of some slots of a key. `beyond` a wall, the tests of later stages are the far side's own."""
@@ -60,7 +63,7 @@ class Cases:
             shift = self.shift(self.forms.first_tests[stage], beyond)
             if slot in self._first_slots and (shift or beyond is None):
                 case = case.with_forms(self._stage(key[:slot], stage, shift))
-            case = case.with_clauses(self._clauses[slot][key[slot]], -beyond.sign if beyond else 0, shift)
+            case = case.with_rules(self._rules(slot, key[slot], shift), -beyond.sign if beyond else 0)
         return case
 
     def shift(self, test: int, beyond: Literal | None) -> int:
@@ -79,6 +82,10 @@ class Cases:
             for n, b in enumerate(bounds)
         }
         return case.with_forms(sides).with_clauses([[Literal(test, 1) for test in sides]])
+
+    def _option_rules(self, slot: int, option: int, shift: int) -> Coded:
+        rows, clauses, _ = self.forms.slots[slot][option]
+        return Coded.of([one._replace(test=one.test + shift) for one in clause] for clause in (*zip(rows), *clauses))
 
     def _stage_forms(self, prefix: Key, stage: int, shift: int) -> dict[int, Form]:
         matrix = self.forms.stage_forms(prefix, stage)

@@ -7,8 +7,10 @@ is strictly positive. A literal is coded as 2·test, plus 1 for the test's negat
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from operator import mul
+from types import MappingProxyType
 from typing import NamedTuple
 
 from sdn_exact.checker.rejection import Rejected
@@ -31,46 +33,75 @@ def dot(form: Sequence[int], point: Point) -> int:
 
 
 class Case(NamedTuple):
-    """`rows` are the clauses of one literal. No literal's test is zero on the whole plane, or on the whole cube."""
+    """`rows` are the clauses of one literal. No literal's test is zero on the whole plane, or on the whole cube.
+
+    `multiples` holds each test that is: the sign of m if it is m times the plane's test, which is 0 for a zero test.
+    """
 
     dimension: int
-    forms: dict[int, Form]
+    forms: Mapping[int, Form] = MappingProxyType({})
+    multiples: Mapping[int, int] = MappingProxyType({})
     rows: frozenset[int] = frozenset()
     clauses: tuple[tuple[int, ...], ...] = ()
     plane: int | None = None
 
-    def with_forms(self, forms: dict[int, Form]) -> Case:
-        return Case(self.dimension, self.forms | forms, self.rows, self.clauses, self.plane)
+    def on_plane(self, test: int) -> Case:
+        """Begin a case, with no rules yet, on the hyperplane of a test. A constant test has none."""
+        if not any(self.forms[test][0][:-1]):
+            return Case(self.dimension, self.forms, clauses=((),))
+        return Case(self.dimension, plane=test).with_forms(self.forms)
 
-    def with_clauses(self, clauses: Iterable[Sequence[Literal]], facing: int = 0, shift: int = 0) -> Case:
-        """Add rules as they stand just off the plane, where its test has the sign `facing`; `shift` renumbers them."""
-        rows, longer = set(self.rows), list(self.clauses)
-        for clause in clauses:
-            codes = []
-            for test, sign, strict in clause:
-                multiple = self.multiple(test + shift)
-                if multiple is None:
-                    codes.append(2 * (test + shift) + (sign < 0))
-                elif sign * multiple * facing > 0 or not (multiple or strict):
-                    break
-            else:
-                rows.add(codes[0]) if len(codes) == 1 else longer.append(tuple(codes))
-        return Case(self.dimension, self.forms, frozenset(rows), tuple(longer), self.plane)
-
-    def multiple(self, test: int) -> int | None:
-        """Return the sign of m if the test is m times the plane's, 0 if it is zero, and otherwise None."""
-        form = self.forms[test][0]
+    def with_forms(self, added: Mapping[int, Form]) -> Case:
+        forms = {**self.forms, **added}
         if self.plane is None:
-            return None if any(form) else 0
-        plane = self.forms[self.plane][0]
-        if form[0] * plane[-1] != form[-1] * plane[0]:
-            return None
-        mine, its = next((a, b) for a, b in zip(form, plane) if b)
-        return (mine * its > 0) - (mine * its < 0) if all(a * its == b * mine for a, b in zip(form, plane)) else None
+            found = {test: 0 for test, (form, _) in added.items() if not any(form)}
+        else:
+            plane = forms[self.plane][0]
+            j, slope = next((j, entry) for j, entry in enumerate(plane) if entry)
+            found = {
+                test: (form[j] * slope > 0) - (form[j] * slope < 0)
+                for test, (form, _) in added.items()
+                if form[-1] * slope == plane[-1] * form[j]
+                and all(a * slope == b * form[j] for a, b in zip(form, plane))
+            }
+        return Case(self.dimension, forms, {**self.multiples, **found}, self.rows, self.clauses, self.plane)
 
-    def is_positive(self, code: int, point: Point) -> bool:
-        value = dot(self.forms[code >> 1][0], point)
+    def with_rules(self, rules: Coded, facing: int = 0) -> Case:
+        """Add rules as they stand just off the plane, where its test has the sign `facing`."""
+        if not rules.tests.isdisjoint(self.multiples):
+            signs = {test: multiple * facing for test, multiple in self.multiples.items()}
+            rules = Coded.of(
+                [one for one in clause if one.test not in signs]
+                for clause in rules.literals
+                if not any(one.test in signs and one.holds(signs[one.test]) for one in clause)
+            )
+        return Case(
+            self.dimension, self.forms, self.multiples, self.rows | rules.rows, self.clauses + rules.clauses, self.plane
+        )
+
+    def with_clauses(self, clauses: Iterable[Sequence[Literal]], facing: int = 0) -> Case:
+        return self.with_rules(Coded.of(clauses), facing)
+
+    def is_positive(self, point: Point, code: int) -> bool:
+        value = sum(map(mul, self.forms[code >> 1][0], point))
         return value < 0 if code & 1 else value > 0
+
+
+class Coded(NamedTuple):
+    """Clauses of literals, with the codes that they have where none of their tests is zero throughout."""
+
+    literals: list[Sequence[Literal]]
+    tests: frozenset[int]
+    rows: frozenset[int]
+    clauses: tuple[tuple[int, ...], ...]
+
+    @staticmethod
+    def of(clauses: Iterable[Sequence[Literal]]) -> Coded:
+        literals = list(clauses)
+        codes = [tuple(2 * test + (sign < 0) for test, sign, _ in clause) for clause in literals]
+        tests = frozenset(code >> 1 for clause in codes for code in clause)
+        rows = frozenset(clause[0] for clause in codes if len(clause) == 1)
+        return Coded(literals, tests, rows, tuple(clause for clause in codes if len(clause) != 1))
 
 
 def check_answer(case: Case, first: int, words: Iterator[int]) -> Point | None:
@@ -82,8 +113,9 @@ def check_answer(case: Case, first: int, words: Iterator[int]) -> Point | None:
     if case.plane is not None:
         point = _onto(case.forms[case.plane][0], point)
     need(max(map(abs, point[:-1])) < point[-1], "a witness is not strictly inside the domain")
-    need(all(case.is_positive(code, point) for code in case.rows), "a witness breaks an explicit rule")
-    need(all(any(case.is_positive(code, point) for code in one) for one in case.clauses), "a witness breaks a clause")
+    holds = partial(case.is_positive, point)
+    need(all(map(holds, case.rows)), "a witness breaks an explicit rule")
+    need(all(any(map(holds, clause)) for clause in set(case.clauses)), "a witness breaks a clause")
     return point
 
 
@@ -114,7 +146,10 @@ def check_refutation(case: Case, words: Iterator[int]) -> None:
         assumed, word = open_cases.pop(), next(words)
         if word < 0:
             code = -1 - word
-            need(idle or case.multiple(code >> 1) is None, "a case split is on a test that is zero throughout")
+            need(
+                idle or (code >> 1 in case.forms and code >> 1 not in case.multiples),
+                "a case split is on a test that is zero throughout",
+            )
             open_cases += [assumed | {code ^ 1}, assumed | {code}]
         elif word == 0:
             blocked = idle or any(all(code ^ 1 in assumed for code in clause) for clause in case.clauses)

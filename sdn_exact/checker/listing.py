@@ -134,9 +134,8 @@ class _Crossing:
         stage, rules = forms.stage_of_slot[self.slot], forms.rules(self.key)
         tests = {one.test for clause in (rules.rows, *rules.clauses) for one in clause} - {self.wall.test}
         steady = all(
-            (multiple := case.multiple(test)) is None
-            or (multiple == 0 and (test < forms.first_tests[stage + 1] or forms.is_always_zero(test)))
-            for test in tests
+            case.multiples[test] == 0 and (test < forms.first_tests[stage + 1] or forms.is_always_zero(test))
+            for test in tests & case.multiples.keys()
         )
         return steady and forms.network.stages[stage].activation.continuous and len(self.beyond) == 1
 

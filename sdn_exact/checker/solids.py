@@ -143,7 +143,7 @@ def _cell(region: Case, codes: list[int]) -> Polytope:
     need(cell, "a cell has no interior")
     for rule in (*((code,) for code in region.rows), *region.clauses):
         # The quick test suffices for most rules.
-        if not any(all(not region.is_positive(code ^ 1, vertex.point) for vertex in cell) for code in rule):
+        if not any(all(not region.is_positive(vertex.point, code ^ 1) for vertex in cell) for code in rule):
             need(not clipped(cell, (row(code ^ 1) for code in rule)), "a cell reaches outside its region")
     return cell
 

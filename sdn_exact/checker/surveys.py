@@ -113,7 +113,7 @@ class ByCells(Survey):
             )
 
         for kind, key, point in stated:
-            cell = solids.holding(key, Matrix.of([*point, 1]).numerators)
+            cell = solids.holding(key, Matrix.of([*point, 1]).numerators.tolist())
             need(
                 self.components[cell] in islands if kind == "island" else protrudes(self.pieces[cell]),
                 f"a finding is no {kind}",

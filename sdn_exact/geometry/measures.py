@@ -107,8 +107,8 @@ class Measures:
 
         A share that bounding boxes show to be at least `enough` is not refined. `count` is told of each cell compared.
         """
-        (low, high), outer = (np.clip(inner[0], -1, 1), np.clip(inner[1], -1, 1)), np.clip(outer, -1, 1)
-        least, most = np.maximum(high - low, 0).prod(1) * (1 - _GUARD), (outer[1] - outer[0]).prod(1) * (1 + _GUARD)
+        low, high, *far = np.clip([*inner, *outer], -1, 1)
+        least, most = np.maximum(high - low, 0).prod(1) * (1 - _GUARD), (far[1] - far[0]).prod(1) * (1 + _GUARD)
         others = self._bounded_volumes(np.flatnonzero(self.labels != label), low, high, count)
         filled, unsure = np.maximum(least - others, 0), np.full(len(low), np.inf)
         refine = np.flatnonzero((filled < enough * most * (1 + _GUARD)) & (least > 0))

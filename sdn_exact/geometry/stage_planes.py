@@ -26,13 +26,13 @@ from sdn_solvers.planes import UNDERFLOW, Planes
 
 
 class StagePlanes:
-    """Goes through the stages in order. Under prefix p, the current stage's test t is plane `first + p · tests + t`.
+    """Goes through the first `stages` stages in order. Under prefix p, the current stage's test t is plane `first + p · tests + t`.
 
     Forms are held as (prefix, coefficient, neuron), with slacks as `Tables` defines them.
     """
 
-    def __init__(self, forms: Forms) -> None:
-        self.forms, self.net = forms, tabulate(forms)
+    def __init__(self, forms: Forms, stages: int) -> None:
+        self.forms, self.net, self.stages = forms, tabulate(forms), stages
         self.planes = Planes(forms.dimension)
         self.prefixes = np.zeros((1, 0), np.int16)
         self.stage = 0
@@ -47,7 +47,7 @@ class StagePlanes:
         parents, options = rows[:, 0].astype(np.int64) << 15 | rows[:, 1], rows[:, 2:]
         self.prefixes = np.hstack([self.prefixes[parents], options])
         self.stage += 1
-        if self.stage < len(self.forms.network.stages):
+        if self.stage < self.stages:
             with np.errstate(all="ignore"):
                 self._activate(parents, options)
             self._compose()

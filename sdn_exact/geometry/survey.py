@@ -145,7 +145,7 @@ class Survey:
     def _tiling_by_vertices(self, work: Work) -> Tiling | None:
         if not self._subdivision and (self.by_vertices or (self.method == "auto" and self.measurable)):
             self._subdivide(work, self.limits.vertices)
-        return self._subdivision and self._subdivision.tiling(work)
+        return self._subdivision.tiling(work) if self._subdivision else None
 
     def _subdivide(self, work: Work, budget: int) -> None:
         stages = len(self.forms.network.layers) + self.has_classes

@@ -44,7 +44,8 @@ def cells_by_lp(forms: Forms, keys: Array, work: Work, limit: int) -> Tiling:
     """Cut each region by its clauses. Stops as soon as that looks like taking more than `limit` solves."""
     from sdn_solvers.search import Search
 
-    solves, cells = 0, {}
+    solves = 0
+    cells: dict[int, list[tuple[Literal, ...]]] = {}
 
     def tick() -> None:
         nonlocal solves

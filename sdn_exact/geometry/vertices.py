@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import permutations
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from sdn_solvers.arrays import distinct_pairs, scrambled, with_room
 from sdn_solvers.contacts import contacts
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
+from sdn_solvers.rules import Literal
 
 _UNKNOWN = 2
 
@@ -28,7 +30,7 @@ class Subdivision:
     """The cells of every region. `keys` are the regions, and `owners` gives each cell's."""
 
     def __init__(self, forms: Forms, stages: int, work: Work, limit: int) -> None:
-        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms)
+        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms, stages)
         self.polytopes = Polytopes.cube(self.source.planes)
         self.owners = np.zeros(1, np.int64)
         # From this stage on the network is continuous; cells remember which cell of that moment they came from.
@@ -44,7 +46,9 @@ class Subdivision:
         self._signs, self._options = self._signs_by_box(), np.full((count, len(slots)), -1, np.int16)
         self._origins = np.arange(count)
         for index, slot in enumerate(slots):
-            if len(slot) > 2 and not any(option.clauses for option in slot) and len({len(o.rows) for o in slot}) == 1:
+            if len(slot) == 2 and len(slot[0].rows) == 1:
+                self._by_sign(index, slot[0].rows[0])
+            elif len(slot) > 2 and not any(option.clauses for option in slot) and len({len(o.rows) for o in slot}) == 1:
                 self._clip_copies(index, slot)
             else:
                 self._first_match(index, slot)
@@ -65,6 +69,11 @@ class Subdivision:
         always_zero = self.source.net.tests[first : first + signs.shape[1], 2] > 0
         signs[:, always_zero] = 0
         return signs
+
+    def _by_sign(self, index: int, first_option: Literal) -> None:
+        test, sign, strict = first_option
+        self._resolve((self._signs[: self.polytopes.count, test] == _UNKNOWN).nonzero()[0], test)
+        self._options[: self.polytopes.count, index] = sign * self._signs[: self.polytopes.count, test] < strict
 
     def _first_match(self, index: int, slot: Slot) -> None:
         """Give each cell the first option whose rows hold, cutting a cell only by a test that still matters to it."""
@@ -143,7 +152,7 @@ class Subdivision:
         first, length = self.source.net.stages[self.tail, FIRST_SLOT], self.keys.shape[1]
         changes = np.zeros((2 * self.forms.test_count, 2), np.int64)
         for number, slot in enumerate(self.forms.slots[first:length]):
-            for here, there in np.ndindex(len(slot), len(slot)):
+            for here, there in permutations(range(len(slot)), 2):
                 for wall in walls(slot[here], slot[there]):
                     changes[code_of(wall)] = number, there - here
         for seed in range(1, 2**20):
@@ -159,10 +168,10 @@ class Subdivision:
 
 def rebuilt(forms: Forms, keys: Array, tiling: Tiling) -> Polytopes:
     """Return the polytopes of cells that are known only by their rows."""
-    source, prefix = StagePlanes(forms), np.zeros(len(keys), np.int64)
+    source, prefix = StagePlanes(forms, forms.stage_of_slot[keys.shape[1] - 1] + 1), np.zeros(len(keys), np.int64)
     cells, tests = np.repeat(np.arange(len(tiling.owners)), np.diff(tiling.starts)), tiling.codes >> 1
     halves = tiling.codes & 1
-    for stage in range(forms.stage_of_slot[keys.shape[1] - 1] + 1):
+    for stage in range(source.stages):
         first, last = forms.first_tests[stage : stage + 2]
         here = (first <= tests) & (tests < last)
         halves[here] += 2 * (

@@ -153,7 +153,7 @@ def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, 
 
     if outcome != CONTRADICTED and hold_equal(lp, slot, plane) != FEASIBLE:
         return _misses_cube(run, plane)
-    lp.margin[0] = MARGIN + 8 * len(lp.rates) * lp.errors[plane] / lp.norms[plane]
+    lp.margin[0] = MARGIN + 4 * lp.errors[plane] / abs(lp.forms[plane, lp.steepest[0]])
     answer = decide(run, slot, 0, run.hints[slot], outcome)
     if answer != FOUND:
         return answer == EMPTY

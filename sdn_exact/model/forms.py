@@ -117,11 +117,15 @@ class Forms:
         return self._preactivations(key[: self.network.first_slots[stage]], stage)
 
     def _stage_tests(self, prefix: Key, stage: int) -> Matrix:
-        z, tests = self._preactivations(prefix, stage), self.stage_tests[stage]
-        forms = z[[test.plus for test in tests]]
-        if any(test.minus is not None for test in tests):
-            forms = forms - z[[test.minus for test in tests]]
-        return _plus_constants(forms, [-test.constant for test in tests])
+        z, (plus, minus, constants) = self._preactivations(prefix, stage), self._test_columns[stage]
+        return _plus_constants(z[plus] if None in minus else z[plus] - z[minus], constants)
+
+    @cached_property
+    def _test_columns(self) -> list[tuple[list[int], list[Any], list[Any]]]:
+        return [
+            ([t.plus for t in tests], [t.minus for t in tests], [-t.constant or 0 for t in tests])
+            for tests in self.stage_tests
+        ]
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
         affine, starts = self.network.stages[stage].affine, self.network.first_signals
@@ -153,8 +157,8 @@ class Forms:
         scales: list[Any] = [1] * layer.outputs
         offsets: list[Any] = [0] * layer.outputs
         for slot, option in zip(layer.slots, prefix[first:]):
-            for output, *effect in slot[option].effects:
-                sources[output], scales[output], offsets[output] = effect  # type: ignore[assignment]
+            for output, source, scale, offset in slot[option].effects:
+                sources[output], scales[output], offsets[output] = source, scale, offset
         return _plus_constants(self.preactivations(prefix, stage)[sources] * Matrix.of(scales)[:, None], offsets)
 
 

@@ -170,7 +170,9 @@ class Network(Drawable):
 
     def replace(self, **changes: Any) -> Network:
         """Return a copy with other details, such as `argmin=True` or `class_names=("no", "yes")`."""
-        names = {key: tuple(map(str, value)) for key, value in changes.items() if key.endswith("_names") and value}
+        names: dict[str, Any] = {
+            key: tuple(map(str, value)) for key, value in changes.items() if key.endswith("_names") and value
+        }
         return replace(self, **changes | names)
 
     def box(self, domain: Box | None = None) -> Box:

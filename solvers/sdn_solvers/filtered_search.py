@@ -205,10 +205,10 @@ def _is_witness(solver: Solver, point: Array) -> bool:
         witness[j] = np.rint(point[j] * POINT_SCALE) / POINT_SCALE
     drift = 0.0  # how far the exact point on the plane can be from the witness
     if plane >= 0:
-        least_slope = lp.norms[plane] - lp.errors[plane]
+        least_slope = abs(lp.forms[plane, lp.steepest[0]]) - lp.errors[plane]
         if not least_slope > 0:
             return False
-        drift = 2 * len(witness) * (abs(value_at(lp.forms, 2 * plane, witness)) + lp.errors[plane]) / least_slope
+        drift = 1.01 * (abs(value_at(lp.forms, 2 * plane, witness)) + lp.errors[plane]) / least_slope
     for j in range(len(witness)):
         if not abs(witness[j]) + drift < 1:
             return False

@@ -30,7 +30,7 @@ def maximize_exactly(
         violated = _first_violated(rows, point, basic)
         if violated is None:
             weights = dict(zip(held, multipliers.fractions()))
-            value = Fraction(objective @ point.numerators, point.denominator)
+            value = Fraction(int(objective @ point.numerators), point.denominator)
             return Optimum(
                 value, tuple(point.fractions()[:-1]), tuple(weights.get(i, Fraction()) for i in range(len(rows)))
             )
@@ -90,5 +90,5 @@ def _first_violated(rows: Array, point: Matrix, basic: list[int]) -> tuple[int, 
             form = np.zeros(size + 1, dtype=object)
             form[j], form[-1] = -1 if point.numerators[j] > 0 else 1, 1
             return j, form
-    broken = np.flatnonzero(rows @ point.numerators < 0) if len(rows) else ()
+    broken = np.flatnonzero(rows @ point.numerators < 0) if len(rows) else np.zeros(0, int)
     return (size + int(broken[0]), rows[broken[0]]) if len(broken) else None

@@ -71,8 +71,8 @@ class Search:
         An optimum counts only on a branch with interior, since closed branches have stray flat parts.
         """
         best: Optimum | None = None
-        stack = [self.explicit]
-        while stack:
+        stack, ceiling = [self.explicit], abs(objective.fractions()[:-1]).sum() + objective.fractions()[-1]
+        while stack and not (best and best.value == ceiling):
             signs = stack.pop()
             found, undecided = self._relaxed(signs)
             bound = self.programs.maximum(_rows(signs), objective) if isinstance(found, Point) else None
@@ -100,7 +100,8 @@ class Search:
         tests = sorted({literal.test for clause in undecided for literal in clause})
         values = dict(zip(tests, self.question.forms.numerators[tests] @ Matrix.of([*point, 1]).numerators))
         broken = [clause for clause in undecided if all(sign * values[test] <= 0 for test, sign, _ in clause)]
-        return max(min(broken, key=len), key=lambda one: one.sign * values[one.test]) if broken else None
+        broken.sort(key=len)
+        return max(broken[0], key=lambda one: one.sign * values[one.test]) if broken else None
 
     def _depends(self, refutation: Refutation, test: int) -> bool:
         """Return False only if the refutation stands without an assumption on that test."""

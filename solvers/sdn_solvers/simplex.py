@@ -19,7 +19,7 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import add_multiple, dot, set_multiple
 
 FEASIBLE, INFEASIBLE, STALLED = 0, 1, 2
-MARGIN = 2.0**-30
+MARGIN = 2.0**-34
 BOUND = 1 - MARGIN
 AT_BOUND = -1
 _LEAST_PIVOT = 1e-10

@@ -178,9 +178,10 @@ def test_a_moved_witness():
 FORMS = {0: ([1, 0, 0], 1), 1: ([0, 3, 0], 3), 2: ([-1, -1, 0], 1), 3: ([0, 0, 0], 1), 4: ([2, 0, 0], 1)}
 
 
-def answered(rows, words, **more):
+def answered(rows, words, plane=None, clauses=()):
     try:
-        return check_answer(Case(2, FORMS, frozenset(rows), **more), words[0], iter(words[1:])) or "empty"
+        case = Case(2, plane=plane).with_forms(FORMS)._replace(rows=frozenset(rows), clauses=clauses)
+        return check_answer(case, words[0], iter(words[1:])) or "empty"
     except Rejected:
         return "rejected"
 
