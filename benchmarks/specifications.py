@@ -13,6 +13,7 @@ from pathlib import Path
 import sdn_exact as sx
 from benchmarks.harness import Bench, Timing
 from benchmarks.specification_peers import ask, marabou, milp
+from sdn_exact.specs.meaning.query import Claim
 from sdn_exact.specs.statements import Specification
 
 CAP = 30.0
@@ -20,7 +21,7 @@ Question = tuple[sx.Network, Specification, sx.Box | None]
 
 
 def run(bench: Bench) -> None:
-    sx.lipschitz(bench.network([6, 20, 20, 1], sx.Relu()), progress=False)  # loads the compiled search
+    sx.lipschitz(bench.network([2, 24, 1], sx.Relu()), progress=False)  # loads the compiled search
     _against_peers(bench, "reference", _reference_questions(bench))
     _against_peers(bench, "fresh", _fresh_questions(bench))
     _best_constants(bench)
@@ -60,24 +61,36 @@ def _fresh_questions(bench: Bench) -> Iterator[Question]:
 
 
 def _against_peers(bench: Bench, title: str, questions: Iterator[Question]) -> None:
-    """Only the better peer counts, so the second runs no longer than the first did, unless the run is large."""
-    peers = [milp, *[marabou] * bool(importlib.util.find_spec("maraboupy"))]
     timings, theirs = [], 0.0
     for network, specification, domain in questions:
         timing = bench.call(partial(sx.prove, network, specification, domain, workers=1, timeout=CAP, progress=False))
-        claim, best, notes = timing.result.claim, CAP, [timing.result.verdict]
-        for peer in peers:
-            verdict, seconds = ask(peer, claim, CAP if bench.large else best, bench.scratch)
-            agrees = verdict == notes[0] or notes[0] == "undecided"
-            best = min(best, seconds)
-            notes.append(f"{peer.__name__} {seconds:.3f} s" + ("" if agrees else f" ({verdict})"))
-        bench.report(f"{network.name}: {claim}"[:66], timing, ", ".join(notes))
+        verdict, answers = timing.result.verdict, _race(bench, timing.result.claim)
+        notes = [
+            f"{name} {seconds:.3f} s" + f" ({said})" * (said != verdict) for name, (said, seconds) in answers.items()
+        ]
+        bench.report(f"{network.name}: {timing.result.claim}"[:66], timing, ", ".join([verdict, *notes]))
         timings.append(timing)
-        theirs += best
+        theirs += min((seconds for said, seconds in answers.values() if said in ("holds", "violated")), default=CAP)
     if timings:
         total = _total(timings)
         ratio = f"{total.cpu / theirs:.2f} of the better peer's {theirs:.1f} CPU s (aim: 0.5)"
         bench.report(f"{len(timings)} {title} queries", total, ratio)
+
+
+def _race(bench: Bench, claim: Claim) -> dict[str, tuple[str, float]]:
+    """Return each peer's verdict and time. A wrong verdict counts as an answer.
+
+    Only the better peer counts, so unless the run is large, each stops once it cannot be the better.
+    """
+    peers, answers = [milp, *[marabou] * bool(importlib.util.find_spec("maraboupy"))], {}
+    for cap in (CAP,) if bench.large else (1.0, CAP):
+        best = cap
+        for peer in peers:
+            verdict, seconds = answers[peer.__name__] = ask(peer, claim, cap if bench.large else best, bench.scratch)
+            best = min(best, seconds) if verdict in ("holds", "violated") else best
+        if best < cap:
+            break
+    return answers
 
 
 def _total(timings: list[Timing]) -> Timing:

@@ -9,10 +9,17 @@ import sdn_exact as sx
 from specs.brute_force import Table, critical_points, decided, expected, random_network, records
 
 HAIR = Fraction(1, 2**60)
-SEEDS = range(*map(int, os.environ.get("SDN_EXACT_SEEDS", "0,20,3").split(",")))
+# Seeds below 10 give one hidden layer of each kind, and the next ten give two. Set the variable for a longer run.
+SEEDS = range(int(os.environ["SDN_EXACT_SEEDS"])) if "SDN_EXACT_SEEDS" in os.environ else (0, 1, 2, 4, 7, 8, 16)
+# The exact half alone has no bounds to prune with, so it gets only the smallest networks.
+with_engines = pytest.mark.parametrize(
+    ("seed", "engine"),
+    [(seed, "exact" if seed % 20 in (1, 4, 6) else "compiled") for seed in SEEDS],
+    indirect=["engine"],
+)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@with_engines
 def test_one_real_input(seed, engine):
     network, box, delta = random_network(seed, 1), sx.Box(-2, 2), Fraction(1, 3)
     table = Table(network, critical_points(network, -2, 2, delta))
@@ -32,7 +39,7 @@ def test_one_real_input(seed, engine):
         assert sx.lipschitz(network, norm, box, workers=1).exact == (steepest if steepest < 2**100 else math.inf)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@with_engines
 def test_integer_and_one_hot_inputs(seed, engine):
     network, box = random_network(seed, 4), sx.Box([-1, 0, 0, 0], [1, 2, 1, 1], integer=[0, 1], one_hot=[[2, 3]])
     table = Table(network, records(box))
@@ -69,7 +76,7 @@ def test_the_jacobian_agrees_with_composition(seed):
         assert not constant or decided(network, sx.Lipschitz(constant - HAIR, norm), box, route=route) == "violated"
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@with_engines
 def test_two_real_inputs_against_a_grid(seed, engine):
     """A grid cannot show that a claim holds, but it bounds each constant from below and refutes false proofs."""
     network, box, delta = random_network(seed, 2), sx.Box(-1, 1), Fraction(1, 4)

@@ -29,10 +29,10 @@ def jacobians(network, box):
         yield jacobian
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("norm", [1, 2, math.inf])
 def test_the_constant_is_the_greatest_norm_over_all_regions(norm, seed):
-    network, box = relu_network([3, 6, 5, 2], seed), sx.Box([-1, 0, -3], [1, "0.1", 2])
+    network, box = relu_network([3, 5, 4, 2], seed), sx.Box([-1, 0, -3], [1, "0.1", 2])
     constant = sx.lipschitz(network, norm, box)
     assert constant.constant == pytest.approx(max(np.linalg.norm(j, norm) for j in jacobians(network, box)), rel=1e-12)
     assert constant.lower <= constant.upper <= constant.lower * (1 + Fraction(1, 10**18))

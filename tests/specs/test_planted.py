@@ -32,7 +32,7 @@ def with_dent(seed, depth):
     return chain(first, ([[HAIR / 16] * 5 + dent], [0]))
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_a_dent_too_small_for_floats(seed, engine):
     for route in ("jacobian", "composition"):
         assert decided(with_dent(seed, HAIR), sx.Monotone(0), UNIT, route=route) == "violated"

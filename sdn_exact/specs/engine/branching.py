@@ -16,7 +16,7 @@ _TOLERANCE = 1e-8
 _STRAIN_SHARE = 0.3
 _PROBES, _PROBE_PIVOTS = 6, 12
 _LEAST_DROP, _REFUTED_DROP = 0.002, 1.5
-_CUT_ABOVE = 20
+_LOOSE_FOR_EACH_INPUT = 6
 _FAINT = 1e-200
 _NARROWEST = 2.0**-20
 
@@ -148,13 +148,13 @@ def loosest_input(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, up
     scores = scratch.scores[:inputs]
     for j in range(inputs):
         scores[j] = _FAINT * (upper[j] - lower[j]) / (wiring.steps[j] or 1.0)
-    for k in range(inputs, len(lower) if wiring.has_few_inputs else 0):
+    for k in range(inputs, len(lower) if wiring.few_inputs else 0):
         if lower[k] < 0 < upper[k] and wiring.owner[k] == k and wiring.switches[k, 0] + wiring.switches[k, 2] == 0:
             spread, total = scratch.spread[k], _FAINT
-            for j in range(inputs):
+            for j in range(wiring.few_inputs):
                 total += spread[j] * (upper[j] - lower[j])
             cost = abs(scratch.pull[k]) * (hull.lines[k, 0, 1] - hull.lines[k, 2, 1])
-            for j in range(inputs):
+            for j in range(wiring.few_inputs):
                 scores[j] += (1.0 if wiring.has_switches else cost) * spread[j] * (upper[j] - lower[j]) / total
     for j in range(inputs):
         scores[j] *= upper[j] - lower[j] > (0.0 if wiring.steps[j] else _NARROWEST)
@@ -163,8 +163,8 @@ def loosest_input(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, up
 
 @part
 def should_cut(wiring: Wiring, lower: Array, upper: Array, loose: int) -> bool:
-    """Halving the box pays while many nodes are loose and the inputs are few, or have few whole values."""
+    """Halving the box pays while many neurons are loose and the inputs are few, or have few whole values."""
     bits = 0.0
     for j, step in enumerate(wiring.steps):
         bits += math.log2(1 + (upper[j] - lower[j]) / step) if step else math.inf
-    return 0 < bits <= loose or (wiring.has_few_inputs and loose > _CUT_ABOVE)
+    return 0 < bits <= loose or 0 < _LOOSE_FOR_EACH_INPUT * wiring.few_inputs < loose

@@ -24,7 +24,7 @@ from sdn_solvers.matrix import Array
 
 PAUSED, CANDIDATE, DOUBT, CLOSED, DIVIDED = range(5)
 _REBASE_SHARE = 0.6
-_SOLVE_WHILE_CUTTING = 40
+_SOLVE_WHILE_CUTTING = 48
 _NOISE = 16
 
 
@@ -56,7 +56,8 @@ def _visit(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Progr
     wanted, loose, variables = find_wanted(wiring, hull, known), 0, 1 + len(wiring.steps)
     for k in range(len(lower)):
         variables += not hull.is_linear[k]
-        loose += not (hull.is_linear[k] or wiring.is_twin[k])
+        is_neuron = wiring.switches[k, 0] != wiring.switches[k, 2] or wiring.slopes[k, 0] != wiring.slopes[k, 2]
+        loose += is_neuron and not hull.is_linear[k]
     cuts = should_cut(wiring, lower, upper, loose)
     solves = wanted > 0 and variables <= len(lp.row) and (not cuts or loose <= _SOLVE_WHILE_CUTTING)
     if solves:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.specs.meaning.circuit import Every, Node, Sign
+from sdn_exact.specs.meaning.circuit import Circuit, Every, Node, Sign
 from sdn_exact.specs.meaning.form import ONE
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Array
@@ -39,7 +39,7 @@ class Wiring(NamedTuple):
     parts: Array
     junctions: Array
     has_switches: bool  # whether a node other than a twin has a slope that depends on a condition
-    has_few_inputs: bool
+    few_inputs: int  # how many inputs the neurons read, if halving their box can pay; otherwise 0
     goal: int
     given: Array
     excess: int  # the node whose greatest test is wanted, or -1
@@ -74,11 +74,18 @@ def wire(query: Query) -> Wiring:
         parts=np.array(flat, np.int64),
         junctions=np.flatnonzero(signed < 0),
         has_switches=not all(node.is_hinge or node.is_twin for node in nodes),
-        has_few_inputs=circuit.inputs <= (_FEW_INPUTS_WITH_TWINS if circuit.links else FEW_INPUTS),
+        few_inputs=_few_inputs(circuit),
         goal=query.goal,
         given=np.array(given),
         excess=-1,
     )
+
+
+def _few_inputs(circuit: Circuit) -> int:
+    """The directions of a derivative come last, and are read only by nodes that have one slope for both signs."""
+    neurons = (node for node in circuit.nodes if node.rising != node.falling)
+    count = 1 + max((i for node in neurons for i in node.form.terms if i < circuit.inputs), default=ONE)
+    return count if count <= (_FEW_INPUTS_WITH_TWINS if circuit.links else FEW_INPUTS) else 0
 
 
 def _forms(nodes: list[Node]) -> tuple[Array, Array, Array, Array]:
