@@ -20,8 +20,9 @@ SHOWN = 4  # of each kind
 
 
 def varied(findings: Sequence[sx.Finding]) -> list[sx.Finding]:
-    """Take the classes in turn, each with its largest L∞ ball first, among the pairs that survive rounding."""
-    sound = sorted((one for one in findings if not one.rounding_changes_class), key=lambda one: -one.depth)
+    """Take the classes in turn, the deepest findings first, among the pairs within R that survive rounding."""
+    close = (one for one in findings if one.pair.distance < one.thresholds.radius and not one.rounding_changes_class)
+    sound = sorted(close, key=lambda one: -one.depth)
     by_class = ([one for one in sound if one.label == label] for label in dict.fromkeys(one.label for one in sound))
     return [*filter(None, chain.from_iterable(zip_longest(*by_class)))][:SHOWN]
 
@@ -36,10 +37,10 @@ def late_estimates(report: sx.Report) -> list[sx.Finding]:
 
 def draw(findings: Sequence[sx.Finding]) -> Figure:
     rows = -(-len(findings) // SHOWN)
-    figure = Figure(figsize=(2.1 * SHOWN, 1.7 * rows), layout="constrained")
+    figure = Figure(figsize=(2.1 * SHOWN, 1.55 * rows), layout="constrained")
     for panel, finding in zip(figure.subfigures(rows, SHOWN, squeeze=False, wspace=0.08).flat, findings):
         pair = finding.pair
-        panel.suptitle(f"{finding.evidence} {finding.kind}\npixels differ by ≤ {float(pair.distance):.1e}", size=8.5)
+        panel.suptitle(f"{finding.evidence} {finding.kind}\nL∞ distance {float(pair.distance):.1e}", size=8.5)
         for axes, point, label in zip(panel.subplots(1, 2), (pair.inside, pair.outside), pair.labels):
             axes.imshow(np.array(point, float).reshape(4, 4), cmap="gray", vmin=0, vmax=1)
             axes.set(xticks=[], yticks=[])
