@@ -178,6 +178,8 @@ class Finding(Component):
             raise OptionError(
                 "An estimate has no proof. Verify a slice with at most four free inputs through its witness."
             )
+        if self.part.survey.partial:
+            raise OptionError("This island was found before the search ended. Let verify finish the region components.")
         stage = "region_components" if self.part.cells is None and not self.network.continuous else "components"
         verdict = Verdict(self.thresholds, [(self.kind, self.witness)], complete=False)
         return survey_proof(self.part.survey, stage, Work(), verdict, f"At {self.thresholds}: {self!r}.")

@@ -10,6 +10,7 @@ import numpy as np
 from sdn_exact.analysis.bounded import bounded_component, bounded_island, estimated_protrusions
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.measured import measured_components, measured_finding, protrusions
+from sdn_exact.analysis.prospecting import Prospector
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import open_survey
@@ -64,7 +65,7 @@ def verify(
         _Run(report, work).through(STAGES.index(stop_after))
     except STOPS as stop:
         report.notes.append(stop_reason(stop))
-    survey.checkpoint()
+    survey.keep()
     if not report.complete and not report.notes:
         report.notes.append(f"Stopped after the {stop_after.replace('-', ' ')}, as asked.")
     report.findings.sort(key=lambda finding: finding.rank)
@@ -83,7 +84,8 @@ class _Run:
     def through(self, stage: int) -> None:
         survey, report = self.survey, self.report
         measuring = survey.measurable and stage >= STAGES.index("pieces")
-        survey.list_regions(self.work, measuring)
+        prospector = Prospector(survey.forms, self.thresholds, self.work, lambda island: self._add([island]))
+        survey.list_regions(self.work, measuring, prospector.look_at if stage else None)
         # A lone class is one component, which fills the domain.
         self.has_boundaries = bool((survey.keys[:, -1] != survey.keys[0, -1]).any())
         if stage >= STAGES.index("region-components"):
@@ -114,7 +116,11 @@ class _Run:
             self.work.check()
             component, extent = bounded_component(Part(self.survey, regions[group.regions]), self.thresholds, False)
             if self._is_island(component):
-                self._add([bounded_island(component, extent, self.thresholds)])
+                island, findings = bounded_island(component, extent, self.thresholds), self.report.findings
+                findings[:] = [
+                    one for one in findings if not (one.part.survey.partial and island.contains(one.witness))
+                ]
+                self._add([island])
 
     def _measure(self) -> tuple[Array, Array]:
         pieces, labels = self.survey.pieces(self.work)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -54,10 +53,7 @@ def open_survey(
     if checkpoint is not None and writable(checkpoint).exists():
         known = load_known(forms, checkpoint, known.keys.shape[1])
     known.log = Log() if proof else None
-    survey = Survey(forms, known, method, limits or Limits())
-    if checkpoint is not None:
-        survey.checkpoint = partial(survey.save, Path(checkpoint).absolute())
-    return survey
+    return Survey(forms, known, method, limits or Limits(), None if checkpoint is None else Path(checkpoint).absolute())
 
 
 def regions(
@@ -88,7 +84,7 @@ def regions(
             survey.edges(work)
     except STOPS as stop:
         notes.append(stop_reason(stop))
-    survey.checkpoint()
+    survey.keep()
     return Atlas(survey, tuple(notes))
 
 

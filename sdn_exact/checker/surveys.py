@@ -153,9 +153,7 @@ class ByTrees(Survey):
         self, thresholds: Thresholds, stated: list[tuple[str, Key, Vector]], complete: bool
     ) -> Iterator[tuple[str, int]]:
         cases, scales = self.cases, thresholds.scales(self.cases.forms.box)
-        parts = (
-            {group[0]: [self.members[n] for n in group] for group in groups(self.parts)} if stated or complete else {}
-        )
+        parts = {group[0]: [self.members[n] for n in group] for group in groups(self.parts)}
         for kind, key, point in stated:
             need(kind == "island" and self.has_boundaries, f"this evidence cannot show that {kind}")
             values = cases.forms.tests(key).at(point)
@@ -188,7 +186,7 @@ def check_verdict(survey: Survey, claim: Record) -> str:
         need(kind in ("island", "protrusion") and forms.box.contains(witnesses[-1]), "a finding is malformed")
         stated.append((kind, forms.network.key_exact(witnesses[-1]), forms.box.to_cube(witnesses[-1])))
     complete = claim["complete"] is True
-    found = list(survey.findings(thresholds, stated, complete))
+    found = list(survey.findings(thresholds, stated, complete)) if stated or complete else []
     need(len(set(found[: len(stated)])) == len(stated), "two findings are the same")
     need(len(set(found)) == len(stated), "a finding is left out")
     counts = {kind: sum(one[0] == kind for one in stated) for kind in ("island", "protrusion")}

@@ -46,11 +46,11 @@ def run_on(network: Network, domain: Box | None, args: argparse.Namespace) -> in
         report.plot(args.plot)
     if args.html:
         report.write_html(args.html)
-    if report.atlas.complete:
+    if report.region_components or (report.atlas.complete and args.stop_after == "regions"):
         if args.graphml:
             report.atlas.write_graphml(args.graphml, **work_settings(args) | {"timeout": None})
         if args.proof:
             report.proof(**work_settings(args) | {"timeout": None}).save(args.proof)
     elif args.proof or args.graphml:
-        print("No proof or graph was written, since the regions were not all listed.", file=sys.stderr)
+        print("No proof or graph was written, since the search stopped before the region components.", file=sys.stderr)
     return verdict_status(report.verdict, args)

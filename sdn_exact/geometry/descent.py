@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.geometry.compose import ADDED, CONTRADICTED, Composer, add_option, compose, new_composer
-from sdn_exact.geometry.tables import FIRST_OPTION, FIRST_SLOT, MENTIONS, STAGE, Tables
+from sdn_exact.geometry.tables import CONTINUOUS, FIRST_OPTION, FIRST_SLOT, HIGH_TEST, LOW_TEST, MENTIONS, STAGE, Tables
 from sdn_exact.model.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
 from sdn_solvers.compiled import inlined, kernel, merged, part
 from sdn_solvers.filtered_search import (
@@ -65,8 +65,10 @@ class Descent(NamedTuple):
 def new_descent(net: Tables, length: int, records: int, trace: int) -> Descent:
     size, capacity = net.bases.shape[1] - 1, 2 * records + MOST_DEBTS + 2 * len(net.options) + len(net.tests)
     largest = np.maximum.reduceat(np.diff(net.rule_starts[net.options[:, 0]]), net.slots[:-1, FIRST_OPTION])
+    # Branching is only on the tests of a discontinuous stage, where there are clauses.
+    in_clauses = int((np.diff(net.slots[:-1, LOW_TEST : HIGH_TEST + 1])[:, 0] * (1 - net.slots[:-1, CONTINUOUS])).sum())
     return Descent(
-        new_solver(2 * len(net.tests) + 1, size, length + 2, 3 * int(largest.sum()) + 1, trace),
+        new_solver(2 * len(net.tests) + 1, size, length + 2, 2 * in_clauses + 2, 3 * int(largest.sum()) + 1, trace),
         new_composer(net),
         np.zeros(10, np.int64),
         np.zeros(length, np.int16),

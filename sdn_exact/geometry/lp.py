@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,24 +23,29 @@ _CHECKPOINT_SECONDS = 5.0
 _ANCHORS_A_TASK = 2048
 
 
-def list_regions(forms: Forms, known: Known, work: Work, limit: int, checkpoint: Callable[[], None]) -> None:
+class Watchers(NamedTuple):
+    """`checkpoint` is called when what is known is worth saving, and `found` with each batch of new regions."""
+
+    checkpoint: Callable[[], None] | None = None
+    found: Callable[[Array], None] | None = None
+
+
+def list_regions(forms: Forms, known: Known, work: Work, limit: int, watchers: Watchers) -> None:
     """Search below the pending prefixes. However this ends, `known` holds what was found and what is left."""
     length, fresh = known.keys.shape[1], known.pending == {()}
     spool = Spool() if known.log and fresh else None
     if fresh and not spool and (narrow := narrowed(forms)):
         inner = Known(known.keys[:0])
         try:
-            _search(Kernels(narrow, length), inner, work, limit, lambda: None, None)
+            _search(Kernels(narrow, length), inner, work, limit, Watchers(), None)
         finally:
             known.keys = distinct_rows(np.vstack([known.keys, inner.keys]))[0]
-    _search(Kernels(forms, length, bool(spool), None if spool else known.keys), known, work, limit, checkpoint, spool)
+    _search(Kernels(forms, length, bool(spool), None if spool else known.keys), known, work, limit, watchers, spool)
     if known.log and spool:
         known.log["regions"] = spool
 
 
-def _search(
-    kernels: Kernels, known: Known, work: Work, limit: int, checkpoint: Callable[[], None], spool: Spool | None
-) -> None:
+def _search(kernels: Kernels, known: Known, work: Work, limit: int, watchers: Watchers, spool: Spool | None) -> None:
     found, count, saved = [known.keys], 0 if () in known.pending else len(known.keys), work.elapsed
     # One assignment commits a result, so that Ctrl-C cannot lose a prefix.
     pending = frozenset(known.pending)
@@ -52,21 +58,24 @@ def _search(
     try:
         with work.bar("regions", "regions") as counted:
             for task, listing in work.run(Kernels.list_below, kernels, queue):
-                found += listing.keys
+                found.append(batch := np.vstack([kernels.no_keys, *listing.keys]))
                 pending = pending.difference(task).union(listing.pending)
                 queue.extendleft(_shared_out(listing.pending))
                 if spool:
                     spool.append(listing.trees)
-                count += (added := sum(map(len, listing.keys)))
-                if pending:
-                    counted(added)
-                if count > limit and pending:
+                if not pending:
+                    break
+                counted(len(batch))
+                if (count := count + len(batch)) > limit:
                     raise OverLimit(
-                        f"There are more than {limit:,} regions. Raise --max-regions, or take a slice with --fix or --range."
+                        f"There are more than {limit:,} regions. "
+                        "Raise --max-regions, or take a slice with --fix or --range."
                     )
-                if work.elapsed > saved + _CHECKPOINT_SECONDS * (1 + count / 1e6):
+                if watchers.found:
+                    watchers.found(batch)
+                if watchers.checkpoint and work.elapsed > saved + _CHECKPOINT_SECONDS * (1 + count / 1e6):
                     publish()
-                    checkpoint()
+                    watchers.checkpoint()
                     saved = work.elapsed
     finally:
         publish()
@@ -112,7 +121,7 @@ def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
     return sorted(seen)
 
 
-def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[], None]) -> Iterator[Array]:
+def join_classes(forms: Forms, known: Known, work: Work) -> Iterator[Array]:
     """Fill `known.roots` class by class, the smallest first, and yield each class's regions when it is done."""
     keys, roots = known.keys, np.asarray(known.roots)
     spool = Spool() if known.log and roots.max() < 0 else None
@@ -130,7 +139,6 @@ def join_classes(forms: Forms, known: Known, work: Work, checkpoint: Callable[[]
             if walk is None:
                 _, first, labels = np.unique(state.roots(), return_index=True, return_inverse=True)
                 roots[rows] = rows[first[labels]]
-                checkpoint()
                 yield rows
                 continue
             queue.appendleft(state)

@@ -9,7 +9,8 @@ from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Affine, Layer, Network
 from sdn_solvers.matrix import Array, Matrix, rank
 
-_GRID = 2.0**30
+_GRID = 2.0**20
+_NEWTON_STEPS = 40
 _WORTHWHILE_RATIO = 2
 
 
@@ -38,11 +39,28 @@ def narrowed(forms: Forms) -> Forms | None:
 
 
 def _embedding(preactivations: Array) -> Array:
-    """Map a small cube into the large one, about the point where the pre-activations are nearest to zero."""
+    """Map a small cube into the large one. Each input serves the one principal direction that it moves most."""
     slopes, constants = preactivations[:, :-1], preactivations[:, -1]
-    inverse, center = np.linalg.pinv(slopes), np.zeros(slopes.shape[1])
-    for _ in range(50):
-        center = np.clip(center - inverse @ (slopes @ center + constants), -0.75, 0.75)
-    axes = inverse * ((0.99 - abs(center)) / np.maximum(abs(inverse).sum(1), 1e-150)).min()
-    embedding = np.vstack([np.column_stack([axes, center]), np.eye(len(slopes) + 1)[-1]])
-    return np.rint(embedding * _GRID) / _GRID
+    left, lengths, directions = np.linalg.svd(slopes, full_matrices=False)
+    center = _nearest_to_zero(directions, left.T @ constants / np.maximum(lengths, 1e-9 * lengths[0]))
+    room = 0.999 * (1 - abs(center))
+    embedding = np.zeros((len(center) + 1, len(slopes) + 1))
+    pull, free = abs(directions) * room, np.ones(len(center), bool)
+    for turn in range(len(center)):  # The directions take turns, so that none is left without inputs.
+        axis = turn % len(slopes)
+        chosen = np.where(free, pull[axis], -1).argmax()
+        embedding[chosen, axis], free[chosen] = np.copysign(room[chosen], directions[axis, chosen]), False
+    embedding[:, -1] = [*center, 1]
+    return np.trunc(embedding * _GRID) / _GRID
+
+
+def _nearest_to_zero(slopes: Array, constants: Array) -> Array:
+    """Return a point well inside the cube where the forms are small: most regions gather around their common zero."""
+    weights = np.zeros(len(slopes))
+    for _ in range(_NEWTON_STEPS):
+        point = np.tanh(weights @ slopes)
+        step = np.linalg.solve(
+            (slopes * (1 - point**2)) @ slopes.T + 1e-3 * np.eye(len(slopes)), slopes @ point + constants
+        )
+        weights -= step / max(1, abs(step @ slopes).max())
+    return np.clip(np.tanh(weights @ slopes), -0.999, 0.999)

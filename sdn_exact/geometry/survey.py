@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 
@@ -35,8 +36,8 @@ class Survey:
     known: Known
     method: str = "auto"
     limits: Limits = field(default_factory=Limits)
-    checkpoint: Callable[[], None] = lambda: None
-    partial: bool = False  # whether the keys are one region component, and not an atlas
+    checkpoint: Path | None = None
+    partial: bool = False  # whether the keys are only a few regions, and not an atlas
     _subdivision: Subdivision | None = None
 
     def __post_init__(self) -> None:
@@ -69,7 +70,11 @@ class Survey:
             self.tiling()  # so that the file can answer every question without cutting the domain again
         save_known(self.forms, self.known, path)
 
-    def list_regions(self, work: Work, measuring: bool = False) -> None:
+    def keep(self) -> None:
+        if self.checkpoint:
+            self.save(self.checkpoint)
+
+    def list_regions(self, work: Work, measuring: bool = False, found: Callable[[Array], None] | None = None) -> None:
         if not self.known.pending:
             return
         if not self.keys.shape[1]:
@@ -84,7 +89,13 @@ class Survey:
                     raise
         from sdn_exact.geometry import lp
 
-        lp.list_regions(self.forms, self.known, work, self.limits.regions, self.checkpoint)
+        lp.list_regions(
+            self.forms,
+            self.known,
+            work,
+            self.limits.regions,
+            lp.Watchers(self.keep if self.checkpoint else None, found),
+        )
 
     def _vertex_budget(self, measuring: bool) -> int:
         """Return how many vertices to allow before turning to LPs. docs/performance.md has the measurements."""
@@ -124,7 +135,9 @@ class Survey:
         if known.roots.min() < 0:
             from sdn_exact.geometry import lp
 
-            yield from lp.join_classes(self.forms, known, work, self.checkpoint)
+            for regions in lp.join_classes(self.forms, known, work):
+                self.keep()
+                yield regions
 
     def region_labels(self, work: Work) -> Array:
         """Number the region components in the order of their first regions."""

@@ -20,6 +20,7 @@ from sdn_solvers.polytopes import Polytopes
 from sdn_solvers.rules import Literal
 
 _UNKNOWN = 2
+_FORMS_A_VERTEX = 4
 
 
 class TooManyVertices(OverLimit):
@@ -54,6 +55,8 @@ class Subdivision:
                 self._first_match(index, slot)
             advance(1)
         origins = self._origins[: self.polytopes.count]
+        if stage + 1 < self.source.stages:  # The next stage's forms take as much room as this many vertices.
+            self._check_size(len(origins) * len(self.forms.stage_tests[stage + 1]) // _FORMS_A_VERTEX)
         self.ancestors = np.arange(len(origins)) if stage < self.tail else self.ancestors[origins]
         self.owners = self.source.advance(self.owners[origins], self._options[: len(origins)])
 
@@ -129,7 +132,7 @@ class Subdivision:
     def _check_size(self, vertices: int) -> None:
         if vertices > self.limit:
             raise TooManyVertices(
-                f"The cells have more than {self.limit:,} vertices. "
+                f"The cells need more room than {self.limit:,} vertices. "
                 "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
             )
 

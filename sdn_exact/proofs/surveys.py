@@ -174,16 +174,13 @@ class _Prover:
         survey = self.survey
         log = survey.known.log = survey.known.log or Log()
         if stage not in log and stage == "regions":
-            lp.list_regions(survey.forms, Known(survey.keys[:0], log=log), self.work, len(survey.keys), lambda: None)
+            lp.list_regions(survey.forms, Known(survey.keys[:0], log=log), self.work, len(survey.keys), lp.Watchers())
         elif stage not in log and stage == "edges":
             lp.edges(survey.forms, survey.keys, self.work, log)
         elif stage not in log:
             list(
                 lp.join_classes(
-                    survey.forms,
-                    Known(survey.keys, roots=np.full(len(survey.keys), -1), log=log),
-                    self.work,
-                    lambda: None,
+                    survey.forms, Known(survey.keys, roots=np.full(len(survey.keys), -1), log=log), self.work
                 )
             )
         return log[stage]

@@ -55,9 +55,8 @@ class Solver(NamedTuple):
     branches: Array  # for each depth: the row code, where its trace and its second half start, and what the first used
 
 
-def new_solver(tests: int, variables: int, levels: int, literals: int, trace: int) -> Solver:
-    """`levels` is how many states the caller keeps; branching gets the rest."""
-    depth = min(tests, literals) + 1
+def new_solver(tests: int, variables: int, levels: int, depth: int, literals: int, trace: int) -> Solver:
+    """`levels` is how many states the caller keeps, and `depth` how many branches can be open at once."""
     return Solver(
         new_simplex(tests, variables, levels + depth),
         np.array([0, 0, 0, -1, 0, 0, 0]),

@@ -30,6 +30,7 @@ class Polytopes:
 
     def __post_init__(self) -> None:
         self.size, self.count = len(self.owners), len(self.touched)
+        self._grouping: tuple[Array, Array, Array] | None = None
 
     @staticmethod
     def cube(planes: Planes) -> Polytopes:
@@ -60,10 +61,12 @@ class Polytopes:
 
     def take(self, chosen: Array, faces: Array | None = None) -> Polytopes:
         """Copy some polytopes, with repeats; or, given a half-space for each, just their facets on those."""
-        order, starts = members(self.owners[: self.size], self.count)
-        rank = np.empty(self.size, np.int64)
-        rank[order] = np.arange(self.size)
-        counts = np.diff(starts)[chosen]
+        if self._grouping is None:
+            order, starts = members(self.owners[: self.size], self.count)
+            self._grouping = order, starts, np.empty_like(order)
+            self._grouping[2][order] = np.arange(self.size)
+        order, starts, rank = self._grouping
+        counts = starts[chosen + 1] - starts[chosen]
         source = order[ranges(starts[chosen], counts)]
         owners = np.repeat(np.arange(len(chosen)), counts)
         neighbours = rank[self.neighbours.take(source, 0)] + (np.arange(len(source)) - rank[source])[:, None]
@@ -141,7 +144,7 @@ class Polytopes:
     def _cut(
         self, vertices: Array, values: Array, inside: Array, numbers: Array, cut: Array, halves: Array, keep_both: bool
     ) -> None:
-        place = np.empty(self.size, np.int64)
+        place, self._grouping = np.empty(self.size, np.int64), None
         place[vertices] = np.arange(len(vertices))
         ends = place.take(self.neighbours.take(vertices, 0))
         start, slot = (inside[:, None] > inside.take(ends)).nonzero()

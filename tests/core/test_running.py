@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
+from sdn_exact.analysis import prospecting
 from sdn_exact.geometry import kernels, lp, vertices
 from sdn_exact.work import Work
 from small_networks import DATA, QUIET, diamond, stored
@@ -120,3 +121,12 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
         atlas = sx.regions(stored(NAME), scheduler=client, **QUIET)
         assert len(results) > 10 and np.array_equal(atlas.keys, whole.keys)
         assert len(atlas.region_components(scheduler=cluster.scheduler_address, **QUIET)) == 21
+
+
+def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monkeypatch):
+    monkeypatch.setattr(prospecting, "_FIRST_SECONDS", -1000)
+    stopped = sx.verify(stored(NAME), radius="0.3", limits=sx.Limits(regions=2500), workers=1, **QUIET)
+    finished = sx.verify(stored(NAME), radius="0.3", stop_after="region-components", **QUIET)
+    assert (stopped.verdict, stopped.counts["regions"], len(stopped.islands)) == ("not_robust", None, 1)
+    assert [one.patterns for one in finished.islands].count(stopped.islands[0].patterns) == 1
+    assert not any(one.part.survey.partial for one in finished.islands)
