@@ -36,6 +36,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command = add("monotone", "an output only rises, or only falls, with an input", _monotone)
     command.add_argument("--input", required=True, metavar="I", help="the input that is raised")
     command.add_argument("--output", metavar="J", help="the output; needed if there are several")
+    command.add_argument("--versus", metavar="K", help="ask about that output's lead over this one")
     direction = command.add_mutually_exclusive_group(required=True)
     direction.add_argument("--increasing", action="store_true", help="the output never falls")
     direction.add_argument("--decreasing", action="store_true", help="the output never rises")
@@ -87,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _monotone(args: argparse.Namespace) -> Specification:
-    return Monotone(args.input, args.output or 0, args.increasing)
+    return Monotone(args.input, args.output or 0, args.increasing, args.versus)
 
 
 def _fair(args: argparse.Namespace) -> Specification:

@@ -79,7 +79,7 @@ def _merits(claim: Claim, near: Array, far: Array) -> Array:
     before, after = claim.network.evaluate(near), claim.network.evaluate(far)
     gaps = abs(after - before).max(axis=1)
     if isinstance(claim, MonotoneClaim):
-        gaps = (after - before)[:, claim.output] * (-1 if claim.increasing else 1)
+        gaps = claim.score((before - after).T)
     return gaps - (to_float(claim.epsilon) if isinstance(claim, RobustClaim) else 0) - _NOISE * abs(before).max()
 
 

@@ -48,19 +48,22 @@ def norm_name(norm: Any) -> str:
 
 @dataclass(frozen=True)
 class Monotone(Specification):
-    """Raising one input, with the others unchanged, never lowers an output; or never raises it."""
+    """Raising one input, with the others unchanged, never lowers an output; or never raises it.
+
+    With `versus`, the claim is about that output's lead over another, which is what decides between two classes.
+    """
 
     input: int | str
     output: int | str = 0
     increasing: bool = True
+    versus: int | str | None = None
 
     def on(self, network: Network, domain: Box | None) -> MonotoneClaim:
         box, names = network.box(domain), network.class_names if network.outputs > 1 else None
-        places = (
-            index_of(self.input, box.names, len(box), "input"),
-            index_of(self.output, names, network.outputs, "output"),
-        )
-        return MonotoneClaim(network, box, *places, bool(self.increasing))
+        moving = index_of(self.input, box.names, len(box), "input")
+        output = index_of(self.output, names, network.outputs, "output")
+        versus = None if self.versus is None else index_of(self.versus, names, network.outputs, "output")
+        return MonotoneClaim(network, box, moving, output, bool(self.increasing), versus)
 
 
 @dataclass(frozen=True)

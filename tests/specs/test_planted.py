@@ -68,6 +68,13 @@ def test_kinks_that_meet_make_no_false_slope(engine):
     assert [sx.lipschitz(cancelling, norm, sx.Box(-1, 1)).exact for norm in (1, 2, "inf")] == [0] * 3
 
 
+def test_a_lead_can_fall_while_its_output_rises(engine):
+    network = chain(([[1], [1]], [0, Fraction(-1, 2)]), ([[0, 1 + HAIR], [1, 0]], [0, 0]))
+    assert decided(network, sx.Monotone(0, 1), UNIT) == "holds"
+    assert decided(network, sx.Monotone(0, 1, versus=0), UNIT) == "violated"
+    assert decided(network, sx.Monotone(0, 0, False, versus=1), sx.Box(0, "0.5")) == "holds"
+
+
 def test_ties_decide_fairness(engine):
     network = chain(([[0, 1]], [0]), ([[1]], [0]))  # relu(sex): class 0 at the tie, else class 1
     assert decided(network, sx.Fair(1, [0, 1]), UNIT) == "violated"

@@ -6,11 +6,12 @@ rounding error, that of the weights and slopes included, is far below `rounding`
 
 from __future__ import annotations
 
-from sdn_exact.specs.engine.logic import add_multiple, clear, enclose, settle
+from sdn_exact.specs.engine.logic import clear, enclose, settle
 from sdn_exact.specs.engine.state import BOUNDS, LANES, Hull, Scratch, Stack
 from sdn_exact.specs.engine.wiring import FEW_INPUTS, SMALLEST, Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import add_multiple
 
 _LEAST_SIZE = SMALLEST * 2.0**70
 _WORTH_RECORDING = 0.02
@@ -210,7 +211,7 @@ def certify(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: A
         if weight != 0:
             start, stop = wiring.starts[k], wiring.stops[k]
             size += abs(weight) * hull.size[k]
-            add_multiple(pull[start:stop], weight, wiring.weights[k, start:stop])
+            add_multiple(pull[start:stop], wiring.weights[k, start:stop], weight)
             for j in range(start, stop):
                 strain[j] += abs(weight * wiring.weights[k, j])
     for j in range(inputs):

@@ -88,6 +88,12 @@ def _disputed(query: Query, relaxation: Relaxation, relaxed: Valuation, point: V
     branch, circuit = relaxation.branch, query.circuit
     yield from _open_alternative(branch, relaxed, query.goal)
     for index, node in enumerate(circuit.nodes):
+        # A twin's chord carries the slack of its rounded bounds, which can be all that keeps a tie from being refuted.
+        if node.is_twin and index in relaxation.values and branch.lower[index] < 0 < branch.upper[index]:
+            least, greatest = sorted(relaxed.tests[index] * slope for slope in (node.rising.first, node.rising.second))
+            if not least <= relaxation.values[index].at(point) <= greatest:
+                yield relaxed.as_found(node.positive)
+    for index, node in enumerate(circuit.nodes):
         is_relaxed = relaxation.slopes[index] is None and not node.is_twin
         if is_relaxed and relaxation.values[index].at(point) != relaxed.value(index):
             switch = (node.rising if relaxed.tests[index] > 0 else node.falling).if_first

@@ -6,6 +6,7 @@ from sdn_exact.specs.engine.state import Hull, Scratch
 from sdn_exact.specs.engine.wiring import SMALLEST, Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import dot
 
 
 @inlined
@@ -17,20 +18,6 @@ def signed(entries: Array, condition: int) -> float:
 @inlined
 def assume(known: Array, condition: int) -> None:
     known[condition >> 1] = 1 - 2 * (condition & 1)
-
-
-@inlined
-def dot(left: Array, right: Array) -> float:
-    total = 0.0
-    for j in range(len(left)):
-        total += left[j] * right[j]
-    return total
-
-
-@inlined
-def add_multiple(target: Array, factor: float, source: Array) -> None:
-    for j in range(len(source)):
-        target[j] += factor * source[j]
 
 
 @inlined

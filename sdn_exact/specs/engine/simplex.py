@@ -6,11 +6,12 @@ child starts from its parent's optimum and needs a few pivots. The objective is 
 
 from __future__ import annotations
 
-from sdn_exact.specs.engine.logic import add_multiple, clear, copy, dot
+from sdn_exact.specs.engine.logic import clear, copy
 from sdn_exact.specs.engine.state import Hull, Programs, Scratch, Stack
 from sdn_exact.specs.engine.wiring import Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import add_multiple, dot
 
 OPTIMAL, INFEASIBLE, STALLED = range(3)
 _TOLERANCE = 1e-9
@@ -41,7 +42,7 @@ def rebase(wiring: Wiring, hull: Hull, scratch: Scratch, lp: Programs, lower: Ar
                 elif half[j] == 0:
                     center[k] += weight * middle[j]
                 elif weight != 0:
-                    add_multiple(row, weight * hull.lines[j, 0, 0], tests[j, : length[j]])
+                    add_multiple(row[: length[j]], tests[j], weight * hull.lines[j, 0, 0])
                     center[k], length[k] = (
                         center[k] + weight * hull.lines[j, 0, 0] * center[j],
                         max(length[k], length[j]),
@@ -150,7 +151,7 @@ def _most_broken(
     clear(lp.row[: lp.size[base]])
     lp.row[0] = on_depth
     if on_test != 0:
-        add_multiple(lp.row, on_test, lp.tests[base, node, : lp.length[base, node]])
+        add_multiple(lp.row[: lp.length[base, node]], lp.tests[base, node], on_test)
     if on_value != 0:
         lp.row[lp.column[base, node]] += on_value * lp.half[base, node]
     return node, on_test, worst if worst > _TOLERANCE else 0.0
@@ -164,7 +165,7 @@ def _pivot(lp: Programs, lower: Array, upper: Array, level: int, inputs: int, sh
     clear(rates)
     for i in range(count):
         if lp.row[i] != 0:
-            add_multiple(rates, lp.row[i], inverse[i, :count])
+            add_multiple(rates, inverse[i], lp.row[i])
     column, shortfall = _ratio_test(lp, lower, upper, level, inputs, shortfall)
     if column < 0:
         return -1
@@ -172,7 +173,7 @@ def _pivot(lp: Programs, lower: Array, upper: Array, level: int, inputs: int, sh
     for i in range(count):
         factor = inverse[i, column] * reciprocal
         if factor != 0:
-            add_multiple(inverse[i], -factor, rates)
+            add_multiple(inverse[i, :count], rates, -factor)
             inverse[i, column] = factor
             point[i] += factor * shortfall
     factor = costs[column] * reciprocal

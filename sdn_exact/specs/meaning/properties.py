@@ -65,13 +65,23 @@ class Property(Claim):
 
 @dataclass(frozen=True)
 class MonotoneClaim(Property):
+    """The claim is about `output`, less the output `versus` if there is one."""
+
     name = "monotone"
     input: int
     output: int
     increasing: bool
+    versus: int | None = None
 
     def __post_init__(self) -> None:
         _refuse_one_hot(self.box, self.input)
+        if self.versus == self.output:
+            raise OptionError("An output never moves against itself. Give another output for --versus.")
+
+    def score(self, outputs: Any) -> Any:
+        """Return what must not fall."""
+        lead = outputs[self.output] if self.versus is None else outputs[self.output] - outputs[self.versus]
+        return lead if self.increasing else -lead
 
     @property
     def routes(self) -> tuple[str, ...]:
@@ -83,18 +93,19 @@ class MonotoneClaim(Property):
         else:
             reaches = [width * (index == self.input) for index, width in enumerate(self.widths)]
             runs = Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
-        yield runs.exceeding(runs.changes[self.output] * (-1 if self.increasing else 1))
+        yield runs.exceeding(-self.score(runs.changes))
 
     def is_violated_by(self, witness: Witness) -> bool:
         if not self._is_pair(witness):
             return False
         moved = [index for index, (a, b) in enumerate(zip(*witness)) if a != b]
-        before, after = (self.network.evaluate_exact(point)[self.output] for point in sorted(witness))
-        return moved == [self.input] and (after < before if self.increasing else after > before)
+        before, after = (self.score(self.network.evaluate_exact(point)) for point in sorted(witness))
+        return moved == [self.input] and after < before
 
     def __str__(self) -> str:
         verb = "lowers" if self.increasing else "raises"
-        return f"raising {self.box.input_names[self.input]} never {verb} {self._output_name(self.output)}"
+        less = "" if self.versus is None else f" less {self._output_name(self.versus)}"
+        return f"raising {self.box.input_names[self.input]} never {verb} {self._output_name(self.output)}{less}"
 
 
 @dataclass(frozen=True)

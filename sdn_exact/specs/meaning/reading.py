@@ -39,7 +39,8 @@ def read_claim(network: Network, box: Box, stated: dict[str, Any]) -> Claim:
     match stated["property"]:
         case MonotoneClaim.name:
             places = index(stated["input"], network.inputs), index(stated["output"], network.outputs)
-            return MonotoneClaim(network, box, *places, _flag(stated["increasing"]))
+            versus = None if stated["versus"] is None else index(stated["versus"], network.outputs)
+            return MonotoneClaim(network, box, *places, _flag(stated["increasing"]), versus)
         case RobustClaim.name:
             return RobustClaim(network, box, *_nearness(stated), number(stated["epsilon"]))
         case RobustOrAbstainClaim.name:
