@@ -60,7 +60,11 @@ def _updating(accumulate: bool) -> Any:
             def step(left: Any, right: Any) -> None:
                 value = builder.load(right, align=8)
                 value = builder.fmul(value, factors[value.type], flags=_FLAGS)
-                builder.store(builder.fadd(builder.load(left, align=8), value, flags=_FLAGS) if accumulate else value, left, align=8)
+                builder.store(
+                    builder.fadd(builder.load(left, align=8), value, flags=_FLAGS) if accumulate else value,
+                    left,
+                    align=8,
+                )
 
             _each(context, builder, signature, args, step)
 
