@@ -21,7 +21,8 @@ def run(bench: Bench) -> None:
     if file := bench.case("public/sdn/paper_plane.safetensors"):
         write_and_check(bench, file, "verify", "--radius", "0.1")
         proofs = bench.call(lambda: [sx.adjacent(a, b) for a, b in combinations(sx.regions(sx.load(file)), 2)])
-        note = f"{len(proofs.result):,} pairs, {sum(map(bool, proofs.result))} adjacent, {sum(bool(p.check()) for p in proofs.result):,} accepted"
+        accepted = sum(bool(proof.check()) for proof in proofs.result)
+        note = f"{len(proofs.result):,} pairs, {sum(map(bool, proofs.result))} adjacent, {accepted:,} accepted"
         bench.report("API, every pair of paper_plane", proofs, note)
     if file := bench.case("trained/mnist4x4_8_8.safetensors"):
         write_and_check(bench, file, "regions")

@@ -48,7 +48,8 @@ def against_peers(bench: Bench, shape: str, network: Network) -> None:
     if find_spec(peer) and (bench.large or network.inputs in (2, 4, 8, 16)):
         theirs = bench.call(partial(getattr(region_peers, peer), network), repeat=3 if network.inputs == 2 else 1)
         share = region_peers.EDGE_SUBDIVISION_SHARE.get(shape, 1)
-        note += f"; {peer} {theirs.cpu:.3f} CPU s for {theirs.result:,}; {ours.cpu / theirs.cpu / share:.2f} of the fastest peer's time"
+        note += f"; {peer} {theirs.cpu:.3f} CPU s for {theirs.result:,}"
+        note += f"; {ours.cpu / theirs.cpu / share:.2f} of the fastest peer's time"
     bench.report(f"API, patterns{' and edges' * edges} of {shape}", ours, note)
 
 

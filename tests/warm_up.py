@@ -3,5 +3,5 @@
 import sdn_exact as sx
 
 if __name__ == "__main__":
-    sx.verify(sx.example(), method="lp", stop_after="region-components", progress=False)
+    sx.verify(sx.example(), method="lp", stop_after="region-components", progress=False).proof().check()
     sx.lipschitz(sx.example(), 2, sx.Box(0, "0.001"), progress=False)

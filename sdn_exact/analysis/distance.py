@@ -121,7 +121,7 @@ def _cases(clause: Clause) -> list[tuple[Literal, ...]]:
 
 
 class _Nearest:
-    """One pattern's distance from the centre. The last coordinate, from -1 to 1, is the distance, from 0 to `radius`."""
+    """One pattern's distance from the centre. The last coordinate, from -1 to 1, is that, from 0 to `radius`."""
 
     def __init__(self, forms: Forms, branch: _Branch, center: Vector, radius: Fraction) -> None:
         self.box, self.branch, self.radius, size = forms.box, branch, radius, forms.dimension

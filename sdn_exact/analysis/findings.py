@@ -59,7 +59,7 @@ class Component(Drawable):
         return self.part.contains(self.network.point(point))
 
     def exact_ball(self) -> LimitingBall:
-        """Return the limiting ball in Fractions. This needs at most four free inputs, and can be slow for a large set."""
+        """Return the limiting ball in Fractions. It needs at most four free inputs, and is slow for a large set."""
         survey = self.part.survey
         if self.part.cells is None or not survey.measurable:
             raise OptionError("An exact ball needs the pieces, and at most four free inputs. Use ball.radius_bounds.")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -94,16 +94,25 @@ def protrusions(
                 cells = np.flatnonzero(pieces == chosen[place])
                 part = Part(survey, survey.tiling().owners[cells[:1]], cells)
                 share: tuple[Real, Real] = (float(least[place]), float(most[place]))
-                if share[1] >= ratio or share[1] - share[0] > 1e-3 * share[1]:
-                    share = (_exact_share(part, thresholds),) * 2
+                if not _is_sharp(share, ratio):
+                    share = _sharper_share(part, thresholds, count)
                 if share[1] < ratio:
                     yield measured_finding(part, _ball(part, balls, chosen[place], thresholds, work), thresholds, share)
                 count(0)
 
 
-def _exact_share(part: Part, thresholds: Thresholds) -> Fraction:
+def _is_sharp(share: tuple[Real, Real], ratio: Fraction) -> bool:
+    return share[0] >= ratio or (share[1] < ratio and share[1] - share[0] <= _REPORTED_ERROR * share[1])
+
+
+def _sharper_share(part: Part, thresholds: Thresholds, count: Callable[[int], None]) -> tuple[Real, Real]:
+    """Bound the share of the exact ball, which is enough for a thin piece; failing that, compute it exactly."""
     measures, scales = part.survey.measures, thresholds.scales(part.survey.forms.box)
     solid = measures.solid(np.asarray(part.cells))
     radius = radius_of(solid, scales)
     lower, upper = (tuple(c + sign * radius / scale for c, scale in zip(solid.center, scales)) for sign in (-1, 1))
-    return measures.share(part.label, lower, upper)
+    corners, outwards = Matrix.of([[lower], [upper]]).floats, np.array([-np.inf, np.inf])[:, None, None]
+    inner, outer = np.nextafter(corners, -outwards), np.nextafter(corners, outwards)
+    [least], [most] = measures.share_bounds(part.label, (*inner,), (*outer,), to_float(thresholds.ratio) + 1e-9, count)
+    share = float(least), float(most)
+    return share if _is_sharp(share, thresholds.ratio) else (measures.share(part.label, lower, upper),) * 2

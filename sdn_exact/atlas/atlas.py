@@ -127,7 +127,7 @@ class Atlas(Tabular, Drawable):
         return [part.regions for part in split(self.survey, self.survey.region_labels(Work(**running)), of_cells=False)]
 
     def proof(self, of: str = "regions", **running: Any) -> Proof:
-        """Prove that these are all the `regions`; with them, the `edges`, the `region_components` or the `components`."""
+        """Prove that these are all the `regions`; with them, the `edges`, `region_components` or `components`."""
         from sdn_exact.proofs.surveys import survey_proof
 
         return survey_proof(self.survey, of, Work(**running))

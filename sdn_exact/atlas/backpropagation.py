@@ -1,4 +1,4 @@
-"""Rule back-propagation: from a class, or a linear condition on the outputs, to a disjunction of rules on the inputs."""
+"""Rule back-propagation: from a class, or a linear condition on the outputs, to alternative rules on the inputs."""
 
 from __future__ import annotations
 

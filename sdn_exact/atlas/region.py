@@ -37,7 +37,8 @@ class OnBoundary:
     label: int
 
     def __repr__(self) -> str:
-        return f"<{short_text(self.point)} is on a boundary; its own pattern is {pattern_text(self.pattern)}, class {self.label}>"
+        own = f"{pattern_text(self.pattern)}, class {self.label}"
+        return f"<{short_text(self.point)} is on a boundary; its own pattern is {own}>"
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def pattern_text(pattern: Pattern) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Region(Drawable):
-    """The interior of the inputs with one pattern in every layer and one class. It may be non-convex and disconnected."""
+    """The interior of the inputs with one pattern a layer and one class. It may be non-convex and disconnected."""
 
     forms: Forms
     key: Key

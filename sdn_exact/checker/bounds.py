@@ -8,7 +8,7 @@ from itertools import combinations, product
 from typing import NamedTuple
 
 from sdn_exact.checker.cases import Cases, literal
-from sdn_exact.checker.kernel import Case, dot, need
+from sdn_exact.checker.kernel import Case, FormTable, dot, need
 from sdn_exact.checker.partition import Partition
 from sdn_exact.checker.stream import Evidence, integers, rationals
 from sdn_exact.model.network import Key
@@ -52,7 +52,7 @@ def check_pieces(
 
 
 def _check_cells(cases: Cases, evidence: Evidence, key: Key) -> list[Member]:
-    """Check that each cell has an interior and is convex, as no hole reaches into it, and that they cover the region."""
+    """Check that each cell has an interior and is convex, as no hole enters it, and that they cover the region."""
     region = cases.inside(key)
     cells = [Member(key, tuple(map(literal, integers(codes)))) for codes in evidence.take("parts", key)]
     for cell in cells:
@@ -102,7 +102,7 @@ def check_wide(cases: Cases, evidence: Evidence, members: Sequence[Member], scal
             [one for one in map(literal, rule) if one.sign * dot(case.forms[one.test][0], point) >= 0] for rule in rules
         ]
         need(
-            evidence.decide(Case(case.dimension).with_forms(case.forms).with_clauses(kept)),
+            evidence.decide(Case(case.dimension).with_tests(FormTable.of(case.forms)).with_clauses(kept)),
             "a point is not in its component",
         )
         ends.append(rationals(point))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
-from functools import cache, lru_cache
+from functools import lru_cache
+from itertools import pairwise
 
-from sdn_exact.checker.kernel import Case, Coded, Form, need
+from sdn_exact.checker.kernel import Case, Coded, Form, FormTable, need
+from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_solvers.rules import Literal
@@ -18,15 +20,17 @@ class Cases:
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
         self.everything = Case(forms.dimension)
-        self._rules = cache(self._option_rules)
-        entries = max(map(len, forms.stage_tests)) * (forms.dimension + 1)
-        self._stage = lru_cache(max(16, _CACHED_ENTRIES // entries))(self._stage_forms)
-        self._first_slots = frozenset(forms.network.first_slots)
+        self._first_slots = forms.network.first_slots
+        self._option_counts = [*map(len, forms.slots)]
+        size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_tests)) * (forms.dimension + 1)))
+        self._rules = lru_cache(size)(self._option_rules)
+        self._tests = lru_cache(size)(self._stage_tests)
+        self.walls = lru_cache(size)(self._wall_codes)
 
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
         """Read a key, or a prefix of one, from a proof."""
-        fits = len(entries) <= len(self.forms.slots) and length in (None, len(entries))
-        valid = fits and all(type(one) is int and 0 <= one < len(slot) for one, slot in zip(entries, self.forms.slots))
+        fits = len(entries) <= len(self._option_counts) and length in (None, len(entries))
+        valid = fits and all(type(one) is int and 0 <= one < count for one, count in zip(entries, self._option_counts))
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 
@@ -36,12 +40,11 @@ class Cases:
 
     def on_wall(self, key: Key, wall: Literal) -> Case:
         """The patches of the wall that have this key on the wall's own side."""
-        case = self.everything
-        for stage in range(self.forms.stage_of_slot[len(key) - 1] + 1):
-            case = case.with_forms(self._stage(key[: self.forms.network.first_slots[stage]], stage, 0))
-        case = case.on_plane(wall.test)
-        for slot, option in enumerate(key):
-            case = case.with_rules(self._rules(slot, option, 0), wall.sign)
+        first_slots = self._first_slots[: self.forms.stage_of_slot[len(key) - 1] + 2]
+        stages = [self._tests(key[:first], stage, 0) for stage, first in enumerate(first_slots[:-1])]
+        case = Case.on_plane(wall.test, stages[self.forms.stage_of_test(wall.test)].forms[wall.test])
+        for tests, (first, last) in zip(stages, pairwise(first_slots)):
+            case = case.with_tests(tests).with_rules(self._rules(first, key[first:last], 0), wall.sign)
         return case
 
     def across(self, here: Key, there: Key, wall: Literal) -> Case:
@@ -58,17 +61,18 @@ class Cases:
 
     def extended(self, case: Case, key: Key, slots: range, beyond: Literal | None = None) -> Case:
         """Add the rules of some slots of a key. `beyond` a wall, the tests of later stages are the far side's own."""
-        for slot in slots:
+        slot, facing = slots.start, -beyond.sign if beyond else 0
+        while slot < slots.stop:
             stage = self.forms.stage_of_slot[slot]
-            shift = self.shift(self.forms.first_tests[stage], beyond)
-            if slot in self._first_slots and (shift or beyond is None):
-                case = case.with_forms(self._stage(key[:slot], stage, shift))
-            case = case.with_rules(self._rules(slot, key[slot], shift), -beyond.sign if beyond else 0)
+            last = min(slots.stop, self._first_slots[stage + 1])
+            shift = self.shift(self.forms.first_tests[stage], beyond) if beyond else 0
+            if slot == self._first_slots[stage] and (shift or beyond is None):
+                case = case.with_tests(self._tests(key[:slot], stage, shift))
+            case, slot = case.with_rules(self._rules(slot, key[slot:last], shift), facing), last
         return case
 
-    def shift(self, test: int, beyond: Literal | None) -> int:
-        later = beyond is not None and self.forms.stage_of_test(test) > self.forms.stage_of_test(beyond.test)
-        return self.forms.test_count * later
+    def shift(self, test: int, beyond: Literal) -> int:
+        return self.forms.test_count * (test >= self.forms.first_tests[self.forms.stage_of_test(beyond.test) + 1])
 
     def outside(self, case: Case, bounds: Sequence[Fraction]) -> Case:
         """The points of a case that are beyond some bound. Direction 2j is u_j and 2j + 1 is -u_j."""
@@ -81,16 +85,24 @@ class Cases:
             )
             for n, b in enumerate(bounds)
         }
-        return case.with_forms(sides).with_clauses([[Literal(test, 1) for test in sides]])
+        return case.with_tests(FormTable.of(sides)).with_clauses([[Literal(test, 1) for test in sides]])
 
-    def _option_rules(self, slot: int, option: int, shift: int) -> Coded:
-        rows, clauses, _ = self.forms.slots[slot][option]
-        return Coded.of([one._replace(test=one.test + shift) for one in clause] for clause in (*zip(rows), *clauses))
+    def _wall_codes(self, slot: int, here: int) -> list[set[int]]:
+        """Return the walls from one option of a slot to each option."""
+        options = self.forms.slots[slot]
+        return [{2 * test + (sign < 0) for test, sign, _ in walls(options[here], there)} for there in options]
 
-    def _stage_forms(self, prefix: Key, stage: int, shift: int) -> dict[int, Form]:
+    def _option_rules(self, first: int, options: Key, shift: int) -> Coded:
+        chosen = [slot[option] for slot, option in zip(self.forms.slots[first:], options)]
+        rules = [rule for rows, clauses, _ in chosen for rule in (*zip(rows), *clauses)]
+        return Coded.of([[one._replace(test=one.test + shift) for one in rule] for rule in rules] if shift else rules)
+
+    def _stage_tests(self, prefix: Key, stage: int, shift: int) -> FormTable:
+        if shift:
+            return FormTable.of({test + shift: form for test, form in self._tests(prefix, stage, 0).forms.items()})
         matrix = self.forms.stage_forms(prefix, stage)
-        rows = enumerate(matrix.numerators.tolist(), self.forms.first_tests[stage] + shift)
-        return {test: (row, matrix.denominator) for test, row in rows}
+        rows = enumerate(matrix.numerators.tolist(), self.forms.first_tests[stage])
+        return FormTable.of({test: (row, matrix.denominator) for test, row in rows})
 
 
 def literal(code: int) -> Literal:

@@ -19,6 +19,7 @@ from sdn_exact.model.box import Box
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
 from sdn_exact.model.provenance import provenance
+from sdn_exact.work import Work
 
 _CHECKS = dict.fromkeys(("empty", "nonempty", "adjacent", "not_adjacent", "bounding_box", "inner_ball"), check_local)
 _CHECKS["survey"] = check_survey
@@ -59,16 +60,19 @@ class Check(Displayed):
         return "\n".join([f"ACCEPTED: {self.text}.", setting, *self.network.caveats])
 
 
-def check(network: Network, path: PathLike, domain: Box | None = None) -> Check:
+def check(network: Network, path: PathLike, domain: Box | None = None, workers: int | None = None) -> Check:
     """Check a proof file. It brings its own domain and decision rule, unless `domain` or `argmin` insists on one."""
-    return check_lines(network, read_lines(readable(path)), None if domain is None else network.box(domain))
+    return check_lines(network, read_lines(readable(path)), None if domain is None else network.box(domain), workers)
 
 
-def check_lines(network: Network, lines: Iterator[Record], domain: Box | None = None) -> Check:
+def check_lines(
+    network: Network, lines: Iterator[Record], domain: Box | None = None, workers: int | None = None
+) -> Check:
+    workers = Work(workers).workers
     try:
         header = next(lines)
         network, box = bound_setting(network, header, domain)
-        return Check(True, _check_claim(network, box, header["claim"], lines), network, box, header["claim"])
+        return Check(True, _check_claim(network, box, header["claim"], lines, workers), network, box, header["claim"])
     except Rejected as rejection:
         return Check(False, str(rejection), network, domain)
     except _MALFORMED as error:
@@ -91,7 +95,7 @@ def bound_setting(network: Network, header: Record, domain: Box | None) -> tuple
     return network.replace(argmin=header["argmin"]), box
 
 
-def _check_claim(network: Network, box: Box, claim: Record, records: Iterator[Record]) -> str:
+def _check_claim(network: Network, box: Box, claim: Record, records: Iterator[Record], workers: int) -> str:
     if claim["kind"] == "specification":
         from sdn_exact.checker import specification
 
@@ -99,7 +103,7 @@ def _check_claim(network: Network, box: Box, claim: Record, records: Iterator[Re
         need(next(records, None) is None, "the proof has records that its claim does not use")
         return text
     need(claim["kind"] in _CHECKS and box.free, "the claim is of an unknown kind, or its domain is one point")
-    evidence = Evidence(records)
+    evidence = Evidence(records, workers)
     text = _CHECKS[claim["kind"]](Cases(Forms(network, box)), claim, evidence)
     evidence.finish()
     return text

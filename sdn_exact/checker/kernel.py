@@ -8,9 +8,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from itertools import islice
 from operator import mul
-from types import MappingProxyType
 from typing import NamedTuple
 
 from sdn_exact.checker.rejection import Rejected
@@ -32,59 +31,26 @@ def dot(form: Sequence[int], point: Point) -> int:
     return sum(map(mul, form, point))
 
 
-class Case(NamedTuple):
-    """`rows` are the clauses of one literal. No literal's test is zero on the whole plane, or on the whole cube.
+class FormTable(NamedTuple):
+    """Some tests' forms, those that are zero, and the others by a number that a form shares with its multiples."""
 
-    `multiples` holds each test that is: the sign of m if it is m times the plane's test, which is 0 for a zero test.
-    """
+    forms: Mapping[int, Form]
+    zeros: Mapping[int, int]
+    by_ratio: Mapping[int | None, list[int]]
 
-    dimension: int
-    forms: Mapping[int, Form] = MappingProxyType({})
-    multiples: Mapping[int, int] = MappingProxyType({})
-    rows: frozenset[int] = frozenset()
-    clauses: tuple[tuple[int, ...], ...] = ()
-    plane: int | None = None
+    @staticmethod
+    def of(forms: Mapping[int, Form]) -> FormTable:
+        zeros, by_ratio = {}, {}  # type: ignore[var-annotated]
+        for test, (form, _) in forms.items():
+            if any(form):
+                by_ratio.setdefault(_ratio(form), []).append(test)
+            else:
+                zeros[test] = 0
+        return FormTable(forms, zeros, by_ratio)
 
-    def on_plane(self, test: int) -> Case:
-        """Begin a case, with no rules yet, on the hyperplane of a test. A constant test has none."""
-        if not any(self.forms[test][0][:-1]):
-            return Case(self.dimension, self.forms, clauses=((),))
-        return Case(self.dimension, plane=test).with_forms(self.forms)
 
-    def with_forms(self, added: Mapping[int, Form]) -> Case:
-        forms = {**self.forms, **added}
-        if self.plane is None:
-            found = {test: 0 for test, (form, _) in added.items() if not any(form)}
-        else:
-            plane = forms[self.plane][0]
-            j, slope = next((j, entry) for j, entry in enumerate(plane) if entry)
-            found = {
-                test: (form[j] * slope > 0) - (form[j] * slope < 0)
-                for test, (form, _) in added.items()
-                if form[-1] * slope == plane[-1] * form[j]
-                and all(a * slope == b * form[j] for a, b in zip(form, plane))
-            }
-        return Case(self.dimension, forms, {**self.multiples, **found}, self.rows, self.clauses, self.plane)
-
-    def with_rules(self, rules: Coded, facing: int = 0) -> Case:
-        """Add rules as they stand just off the plane, where its test has the sign `facing`."""
-        if not rules.tests.isdisjoint(self.multiples):
-            signs = {test: multiple * facing for test, multiple in self.multiples.items()}
-            rules = Coded.of(
-                [one for one in clause if one.test not in signs]
-                for clause in rules.literals
-                if not any(one.test in signs and one.holds(signs[one.test]) for one in clause)
-            )
-        return Case(
-            self.dimension, self.forms, self.multiples, self.rows | rules.rows, self.clauses + rules.clauses, self.plane
-        )
-
-    def with_clauses(self, clauses: Iterable[Sequence[Literal]], facing: int = 0) -> Case:
-        return self.with_rules(Coded.of(clauses), facing)
-
-    def is_positive(self, point: Point, code: int) -> bool:
-        value = sum(map(mul, self.forms[code >> 1][0], point))
-        return value < 0 if code & 1 else value > 0
+def _ratio(form: Sequence[int]) -> int | None:
+    return (form[-1] << 24) // form[0] if form[0] else None
 
 
 class Coded(NamedTuple):
@@ -94,6 +60,7 @@ class Coded(NamedTuple):
     tests: frozenset[int]
     rows: frozenset[int]
     clauses: tuple[tuple[int, ...], ...]
+    settled_by: dict[tuple[tuple[int, int], ...], Coded]
 
     @staticmethod
     def of(clauses: Iterable[Sequence[Literal]]) -> Coded:
@@ -101,7 +68,60 @@ class Coded(NamedTuple):
         codes = [tuple(2 * test + (sign < 0) for test, sign, _ in clause) for clause in literals]
         tests = frozenset(code >> 1 for clause in codes for code in clause)
         rows = frozenset(clause[0] for clause in codes if len(clause) == 1)
-        return Coded(literals, tests, rows, tuple(clause for clause in codes if len(clause) != 1))
+        return Coded(literals, tests, rows, tuple(clause for clause in codes if len(clause) != 1), {})
+
+    def settled(self, signs: dict[int, int]) -> Coded:
+        """Return the rules that are left once some tests' signs are known."""
+        if (key := tuple(signs.items())) not in self.settled_by:
+            self.settled_by[key] = Coded.of(
+                [one for one in clause if one.test not in signs]
+                for clause in self.literals
+                if not any(one.test in signs and one.holds(signs[one.test]) for one in clause)
+            )
+        return self.settled_by[key]
+
+
+class Case(NamedTuple):
+    """`rows` are the clauses of one literal. No literal's test is zero on the whole plane, or on the whole cube.
+
+    `multiples` holds each test that is: the sign of m if it is m times the plane's test, which is 0 for a zero test.
+    """
+
+    dimension: int
+    forms: dict[int, Form] = {}  # noqa: RUF012
+    multiples: dict[int, int] = {}  # noqa: RUF012
+    rows: frozenset[int] = frozenset()
+    clauses: tuple[tuple[int, ...], ...] = ()
+    plane: int | None = None
+
+    @staticmethod
+    def on_plane(test: int, form: Form) -> Case:
+        """Begin a case, with no rules yet, on the hyperplane of a test. A constant test has none."""
+        *slopes, _ = form[0]
+        if not any(slopes):
+            return Case(len(slopes), clauses=((),))
+        return Case(len(slopes), {test: form}, {test: 1}, plane=test)
+
+    def with_tests(self, added: FormTable) -> Case:
+        multiples = {**self.multiples, **added.zeros}
+        if self.plane is not None:
+            plane = self.forms[self.plane][0]
+            for test in added.by_ratio.get(_ratio(plane), ()):
+                form, j = added.forms[test][0], next(j for j, entry in enumerate(plane) if entry)
+                if form is plane or all(a * plane[j] == b * form[j] for a, b in zip(form, plane)):
+                    multiples[test] = 1 if (form[j] > 0) == (plane[j] > 0) else -1
+        return Case(self.dimension, {**self.forms, **added.forms}, multiples, self.rows, self.clauses, self.plane)
+
+    def with_rules(self, rules: Coded, facing: int = 0) -> Case:
+        """Add rules as they stand just off the plane, where its test has the sign `facing`."""
+        if not rules.tests.isdisjoint(self.multiples):
+            rules = rules.settled({test: m * facing for test, m in self.multiples.items() if test in rules.tests})
+        return Case(
+            self.dimension, self.forms, self.multiples, self.rows | rules.rows, self.clauses + rules.clauses, self.plane
+        )
+
+    def with_clauses(self, clauses: Iterable[Sequence[Literal]], facing: int = 0) -> Case:
+        return self.with_rules(Coded.of(clauses), facing)
 
 
 def check_answer(case: Case, first: int, words: Iterator[int]) -> Point | None:
@@ -113,23 +133,35 @@ def check_answer(case: Case, first: int, words: Iterator[int]) -> Point | None:
     if case.plane is not None:
         point = _onto(case.forms[case.plane][0], point)
     need(max(map(abs, point[:-1])) < point[-1], "a witness is not strictly inside the domain")
-    holds = partial(case.is_positive, point)
-    need(all(map(holds, case.rows)), "a witness breaks an explicit rule")
-    need(all(any(map(holds, clause)) for clause in set(case.clauses)), "a witness breaks a clause")
+    forms, true = case.forms, set(case.rows)
+    for code in case.rows:
+        value = sum(map(mul, forms[code >> 1][0], point))
+        if value >= 0 if code & 1 else value <= 0:
+            raise Rejected("a witness breaks an explicit rule")
+    for clause in filter(true.isdisjoint, case.clauses):
+        for code in clause:
+            if code ^ 1 not in true and (value := sum(map(mul, forms[code >> 1][0], point))):
+                true.add(code & -2 | (value < 0))
+                if code in true:
+                    break
+        else:
+            raise Rejected("a witness breaks a clause")
     return point
 
 
 def read_point(first: int, words: Iterator[int], dimension: int) -> Point:
     need(first in (WITNESS, EXACT_WITNESS), f"the word {first} starts neither a witness nor a refutation")
     denominator = 1 << POINT_BITS if first == WITNESS else next(words)
-    return [*[next(words) for _ in range(dimension)], denominator]
+    point = [*islice(words, dimension), denominator]
+    need(len(point) > dimension, "a witness is cut short")
+    return point
 
 
 def _onto(plane: Sequence[int], point: Point) -> Point:
     """Move a point onto the plane, along the first axis of greatest slope."""
-    axis = max(range(len(plane) - 1), key=lambda j: abs(plane[j]))
-    need(plane[axis], "a witness is on a wall that is no hyperplane")
-    moved = [entry * abs(plane[axis]) for entry in point]
+    slopes = [*map(abs, plane[:-1])]
+    axis = slopes.index(slope := max(slopes))
+    moved = [entry * slope for entry in point]
     moved[axis] -= dot(plane, point) * (1 if plane[axis] > 0 else -1)
     return moved
 

@@ -4,43 +4,60 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
 
 from sdn_exact.checker.cases import Cases, literal
 from sdn_exact.checker.kernel import check_answer, need, read_point
 from sdn_exact.checker.partition import Partition
 from sdn_exact.checker.stream import Evidence, integers
-from sdn_exact.model.activations import walls
 from sdn_exact.model.network import Key
-from sdn_exact.model.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED
+from sdn_exact.model.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
 from sdn_solvers.rules import Literal
 
 Sought = Callable[[int, int], bool]
 """Whether a contact between two regions, by index, is in question."""
 
 
-def check_regions(cases: Cases, evidence: Evidence, keys: list[Key]) -> None:
-    """Check that the trees cover every pattern, and find a witness for exactly the listed ones."""
+def check_regions(cases: Cases, evidence: Evidence, keys: list[Key], links: list[tuple[int, int]]) -> None:
+    """Check that the trees cover every pattern, and find a witness for exactly the listed ones.
+
+    A region with a common boundary is not empty, so the ends of checked `links` need no second witness.
+    """
+    linked = {keys[region] for link in links for region in link}
     found: set[Key] = set()
     unproved: set[Key] = {()}
-    for entries, tree in evidence.items("trees"):
-        root, words = cases.key(entries), iter(integers(tree))
+    for root, deferred, witnessed in evidence.checked("trees", partial(_check_tree, cases, len(keys[0]), linked)):
         need(root in unproved, "a tree is for a prefix that no other tree defers")
         unproved.remove(root)
-        stack = [(root, cases.inside(root[:-1]))]
-        while stack:
-            (prefix, parent), word = stack.pop(), next(words)
-            if word == DEFERRED:
-                unproved.add(prefix)
-                continue
-            case = cases.extended(parent, prefix, range(len(prefix))[-1:])
-            if word == BRANCH:
-                need(len(prefix) < len(keys[0]), "a tree branches below a whole pattern")
-                stack += [(child, case) for child in _children(cases, prefix)]
-            elif check_answer(case, word, words):
-                found.add(prefix)
-        need(next(words, None) is None, "a tree has words left over")
+        unproved.update(deferred)
+        found.update(witnessed)
     need(not unproved, "the case split does not cover every pattern")
     need(found == set(keys), "the list of regions is not the list of patterns with witnesses")
+
+
+def _check_tree(cases: Cases, length: int, linked: set[Key], entry: list[Any]) -> tuple[Key, list[Key], list[Key]]:
+    """Return a tree's prefix, the prefixes that it defers, and those for which it has a witness."""
+    entries, tree = entry
+    root, words = cases.key(entries), iter(integers(tree))
+    stack, deferred, witnessed = [(root, cases.inside(root[:-1]))], [], []
+    while stack:
+        (prefix, parent), word = stack.pop(), next(words)
+        if word == DEFERRED:
+            deferred.append(prefix)
+            continue
+        if word == WITNESS and prefix in linked:
+            read_point(word, words, parent.dimension)
+            witnessed.append(prefix)
+            continue
+        case = cases.extended(parent, prefix, range(len(prefix))[-1:])
+        if word == BRANCH:
+            need(len(prefix) < length, "a tree branches below a whole pattern")
+            stack += [(child, case) for child in _children(cases, prefix)]
+        elif check_answer(case, word, words):
+            witnessed.append(prefix)
+    need(next(words, None) is None, "a tree has words left over")
+    return root, deferred, witnessed
 
 
 def check_edges(cases: Cases, evidence: Evidence, keys: list[Key]) -> set[tuple[int, int]]:
@@ -48,18 +65,16 @@ def check_edges(cases: Cases, evidence: Evidence, keys: list[Key]) -> set[tuple[
     return set(_check_crossings(cases, evidence, keys, range(len(keys)), lambda anchor, other: other > anchor))
 
 
-def check_region_components(cases: Cases, evidence: Evidence, keys: list[Key]) -> list[int]:
+def check_links(cases: Cases, evidence: Evidence, keys: list[Key]) -> list[tuple[int, int]]:
+    """Return some pairs of regions of one class, each with a common boundary."""
+    return [*evidence.checked("links", partial(_check_link, cases, keys))]
+
+
+def check_region_components(
+    cases: Cases, evidence: Evidence, keys: list[Key], links: list[tuple[int, int]]
+) -> list[int]:
     """Join regions along the links, then check that nothing of its class touches a part, but for one part a class."""
-    parts = Partition(len(keys))
-    for first, second, code, answer in evidence.items("links"):
-        need(min(first, second) >= 0 and keys[first][-1] == keys[second][-1], "a link joins two classes")
-        words = iter(integers(answer))
-        need(
-            check_answer(cases.across(keys[first], keys[second], literal(code)), next(words), words),
-            "a link is refuted",
-        )
-        parts.join(first, second)
-    labels = parts.labels()
+    labels = Partition(len(keys), links).labels()
     spared = {keys[region][-1]: labels[region] for region in integers(evidence.take("spared"))}
     anchors = [region for region, key in enumerate(keys) if labels[region] != spared.get(key[-1])]
 
@@ -70,20 +85,34 @@ def check_region_components(cases: Cases, evidence: Evidence, keys: list[Key]) -
     return labels
 
 
+def _check_link(cases: Cases, keys: list[Key], entry: list[Any]) -> tuple[int, int]:
+    first, second, code, answer = entry
+    need(min(first, second) >= 0 and keys[first][-1] == keys[second][-1], "a link joins two classes")
+    case, words = cases.across(keys[first], keys[second], literal(code)), iter(integers(answer))
+    need(check_answer(case, next(words), words), "a link is refuted")
+    return first, second
+
+
 def _check_crossings(
     cases: Cases, evidence: Evidence, keys: list[Key], anchors: range | list[int], sought: Sought
 ) -> Iterator[tuple[int, int]]:
     """Yield every sought contact of the anchors. Two regions can only meet on a wall of their first difference."""
-    crossed = set()
-    for anchor, slot, code, tree in evidence.items("crossings"):
+
+    def check(entry: list[Any]) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
+        anchor, slot, code, tree = entry
         need(min(anchor, slot) >= 0, "a crossing has a negative index")
-        yield from _Crossing(cases, keys, anchor, slot, literal(code), sought).check(iter(integers(tree)))
-        crossed.add((anchor, slot, *literal(code)[:2]))
+        crossing = _Crossing(cases, keys, anchor, slot, literal(code), sought)
+        return (anchor, slot, code), [*crossing.check(iter(integers(tree)))]
+
+    crossed = set()
+    for crossing, contacts in evidence.checked("crossings", check):
+        crossed.add(crossing)
+        yield from contacts
     for anchor in anchors:
         key = keys[anchor]
-        for slot, options in enumerate(cases.forms.slots[: len(key)]):
-            for option, there in enumerate(options):
-                missing = any((anchor, slot, *wall[:2]) not in crossed for wall in walls(options[key[slot]], there))
+        for slot, here in enumerate(key):
+            for option, codes in enumerate(cases.walls(slot, here)):
+                missing = any((anchor, slot, code) not in crossed for code in codes)
                 needed = missing and any(sought(anchor, other) for other in _below(keys, (*key[:slot], option)))
                 need(not needed, f"a wall of region {anchor} is not searched")
 
@@ -93,12 +122,8 @@ class _Crossing:
 
     def __init__(self, cases: Cases, keys: list[Key], anchor: int, slot: int, wall: Literal, sought: Sought) -> None:
         self.cases, self.keys, self.anchor, self.slot, self.wall, self.sought = cases, keys, anchor, slot, wall, sought
-        self.key, options = keys[anchor], cases.forms.slots[slot]
-        self.beyond = [
-            n
-            for n, there in enumerate(options)
-            if wall[:2] in [one[:2] for one in walls(options[self.key[slot]], there)]
-        ]
+        self.key, code = keys[anchor], 2 * wall.test + (wall.sign < 0)
+        self.beyond = [option for option, codes in enumerate(cases.walls(slot, self.key[slot])) if code in codes]
         need(self.beyond, "a crossing is not on a wall of its slot")
 
     def check(self, words: Iterator[int]) -> Iterator[tuple[int, int]]:

@@ -139,11 +139,15 @@ def _cell(region: Case, codes: list[int]) -> Polytope:
     def row(code: int) -> Row:
         return primitive(region.forms[code >> 1][0], literal(code).sign)
 
+    def holds_throughout(code: int) -> bool:
+        form, sign = region.forms[code >> 1][0], 1 - 2 * (code & 1)
+        return all(sign * dot(form, vertex.point) >= 0 for vertex in cell)
+
     cell = clipped(cube(region.dimension), map(row, codes))
     need(cell, "a cell has no interior")
     for rule in (*((code,) for code in region.rows), *region.clauses):
         # The quick test suffices for most rules.
-        if not any(all(not region.is_positive(vertex.point, code ^ 1) for vertex in cell) for code in rule):
+        if not any(map(holds_throughout, rule)):
             need(not clipped(cell, (row(code ^ 1) for code in rule)), "a cell reaches outside its region")
     return cell
 

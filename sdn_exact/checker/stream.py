@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from sdn_exact.checker.cores import Result, spread
 from sdn_exact.checker.kernel import Case, Point, check_answer, need
 from sdn_exact.checker.rejection import Rejected
 
@@ -56,8 +58,8 @@ def rationals(values: Any) -> list[Fraction]:
 class Evidence:
     """A proof's records, taken in the order in which the checker asks for them."""
 
-    def __init__(self, records: Iterable[Record]) -> None:
-        self._records = iter(records)
+    def __init__(self, records: Iterable[Record], workers: int = 1) -> None:
+        self._records, self._workers = iter(records), workers
         self._next = next(self._records, None)
 
     def has(self, name: str) -> bool:
@@ -72,8 +74,15 @@ class Evidence:
 
     def items(self, name: str) -> Iterator[Any]:
         """Yield the entries of a long list, which is spread over any number of records."""
+        return chain.from_iterable(self._batches(name))
+
+    def checked(self, name: str, check: Callable[[Any], Result]) -> Iterator[Result]:
+        """Yield what `check` makes of each entry of a long list. It may run in another process, so must be pure."""
+        return spread(check, self._batches(name), self._workers)
+
+    def _batches(self, name: str) -> Iterator[Any]:
         while self.has(name):
-            yield from self.take(name)
+            yield self.take(name)
 
     def decide(self, case: Case) -> Point | None:
         """Check the next answer: a point of the case, or None for a refutation."""

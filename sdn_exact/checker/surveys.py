@@ -11,7 +11,7 @@ import numpy as np
 from sdn_exact.checker.bounds import Member, check_narrow, check_pieces, check_wide
 from sdn_exact.checker.cases import Cases
 from sdn_exact.checker.kernel import need
-from sdn_exact.checker.listing import check_edges, check_region_components, check_regions
+from sdn_exact.checker.listing import check_edges, check_links, check_region_components, check_regions
 from sdn_exact.checker.partition import Partition, groups
 from sdn_exact.checker.solids import Solids, fraction
 from sdn_exact.checker.stream import Evidence, Record, integers, rationals
@@ -134,14 +134,15 @@ def _may_be_narrow(solids: Solids, cells: list[int], thresholds: Thresholds, sca
 class ByTrees(Survey):
     def derive(self, wanted: set[str]) -> None:
         cases, evidence, keys, convex = self.cases, self.evidence, self.keys, self.cases.forms.network.continuous
-        check_regions(cases, evidence, keys)
+        links = check_links(cases, evidence, keys)
+        check_regions(cases, evidence, keys, links)
         self.connected = bool(wanted & {"pieces", "components"})
         self.members = [Member(key) for key in keys]
         if "edges" in wanted or (self.connected and not convex):
             self.edges = check_edges(cases, evidence, keys)
             self.parts = self.join_edges()
         elif wanted != {"regions"}:
-            self.parts = check_region_components(cases, evidence, keys)
+            self.parts = check_region_components(cases, evidence, keys, links)
             self.counts["region_components"] = len(set(self.parts))
         if self.connected:
             pieces = list(range(len(keys)))

@@ -15,9 +15,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object instead of the summary")
 
 
+def add_workers(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
+
+
 def add_work(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("running")
-    group.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
+    add_workers(group)
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     group.add_argument("--timeout", type=float, metavar="S", help="stop after S seconds and report what is proved")
     group.add_argument("--quiet", action="store_true", help="show no progress")

@@ -16,11 +16,11 @@ from sdn_exact.model.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
 from sdn_solvers.compiled import inlined, kernel, merged, part
 from sdn_solvers.filtered_search import (
     CLAUSES,
+    CRAMPED,
     DEBTS,
     DOUBT,
     EMPTY,
     FOUND,
-    MOST_DEBTS,
     PLANE,
     POINT_SCALE,
     ROWS,
@@ -47,6 +47,7 @@ NO_TARGETS, KNOWN, SOUGHT = range(3)
 # Columns of `Descent.frames`: the situation before each slot is filled.
 OPTION, ROW_COUNT, CLAUSE_COUNT, SOLVED, LOW, HIGH, RELAXED = range(7)
 _LONGEST_SCAN = 256
+_RECORDS, _DEBTS, _TRACE_WORDS = 16384, 4096, 1 << 20
 
 
 class Descent(NamedTuple):
@@ -62,13 +63,15 @@ class Descent(NamedTuple):
     spans: Array  # the targets that share each prefix of the anchor
 
 
-def new_descent(net: Tables, length: int, records: int, trace: int) -> Descent:
-    size, capacity = net.bases.shape[1] - 1, 2 * records + MOST_DEBTS + 2 * len(net.options) + len(net.tests)
+def new_descent(net: Tables, length: int, logging: bool, room: int) -> Descent:
+    """`room` multiplies the sizes of the buffers."""
+    size, capacity = net.bases.shape[1] - 1, room * (_RECORDS + _DEBTS) + 2 * len(net.options) + 8 * len(net.tests)
     largest = np.maximum.reduceat(np.diff(net.rule_starts[net.options[:, 0]]), net.slots[:-1, FIRST_OPTION])
     # Branching is only on the tests of a discontinuous stage, where there are clauses.
     in_clauses = int((np.diff(net.slots[:-1, LOW_TEST : HIGH_TEST + 1])[:, 0] * (1 - net.slots[:-1, CONTINUOUS])).sum())
+    depth, literals = 2 * in_clauses + 2, 3 * int(largest.sum()) + 1
     return Descent(
-        new_solver(2 * len(net.tests) + 1, size, length + 2, 2 * in_clauses + 2, 3 * int(largest.sum()) + 1, trace),
+        new_solver(2 * len(net.tests) + 1, size, length + 2, depth, literals, room * _TRACE_WORDS, room * _DEBTS),
         new_composer(net),
         np.zeros(10, np.int64),
         np.zeros(length, np.int16),
@@ -76,7 +79,7 @@ def new_descent(net: Tables, length: int, records: int, trace: int) -> Descent:
         np.zeros((length + 1, size)),
         np.zeros((capacity, 5), np.int64),
         np.zeros((capacity, length), np.int16),
-        np.zeros((capacity, size), np.int64),
+        np.zeros((capacity * logging, size), np.int64),
         np.zeros((length + 1, 2), np.int64),
     )
 
@@ -226,7 +229,7 @@ def arrive(run: Descent, parts: Array, target: int) -> None:
 
 @kernel
 def descend(net: Tables, run: Descent, targets: Array, parts: Array, root: int, anchor_option: int) -> bool:
-    """Search below `run.key[:root]`, whose frame is open. Return False if the tree did not fit, or on a wall, in doubt."""
+    """Search below `run.key[:root]`, whose frame is open. False if the tree overflowed, or a wall is in doubt."""
     solver, key, wall, slot = run.solver, run.key, run.state[AT_WALL], root
     while slot >= root:
         frame, stage = run.frames[slot], net.slots[slot, STAGE]
@@ -267,7 +270,9 @@ def descend(net: Tables, run: Descent, targets: Array, parts: Array, root: int, 
             arrive(run, parts, low)
             if is_satisfied(run, parts):
                 return True
-            if wall >= 0 and run.state[RECORDS] + MOST_DEBTS + len(net.options) + len(net.tests) >= len(run.records):
+            reserve = len(solver.debts) + 4 * len(net.tests)  # A test is a wall of two slots, with two records each.
+            if wall >= 0 and run.state[RECORDS] + reserve >= len(run.records):
+                solver.counts[CRAMPED] = 1
                 return False
         elif wall < 0 and is_spent(run):
             log(run, DEFERRED)
@@ -285,9 +290,8 @@ def descend(net: Tables, run: Descent, targets: Array, parts: Array, root: int, 
 def is_spent(run: Descent) -> bool:
     """Return whether this call has done its share of solves, or filled half its buffers."""
     counts = run.solver.counts
-    full = 2 * counts[DEBTS] > MOST_DEBTS
     return (
-        full
+        2 * counts[DEBTS] > len(run.solver.debts)
         or counts[SOLVES] >= run.state[BUDGET]
         or 4 * run.state[RECORDS] > len(run.records)
         or 2 * counts[TRACE] > len(run.solver.trace)

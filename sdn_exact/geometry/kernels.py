@@ -19,13 +19,12 @@ from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import WITNESS
 from sdn_solvers.evidence import Point
-from sdn_solvers.filtered_search import CREDIT, DEBT, DEBTS, MOST_DEBTS, SOLVES, TRACE
+from sdn_solvers.filtered_search import CRAMPED, CREDIT, DEBT, DEBTS, SOLVES, TRACE
 from sdn_solvers.matrix import Array
 from sdn_solvers.search import Search
 
 NO_PARTS = np.zeros(0, np.int64)
-_RECORDS = 8192
-_TRACE_WORDS = 1 << 20
+_MOST_ROOM = 64
 _SOLVE_COST = 2_000_000  # One task's solves × inputs: a fraction of a second.
 _DOUBT_COST, _DEBT_COST = 2000, 100  # Exact work takes about as long as this many compiled solves.
 
@@ -49,7 +48,7 @@ class Walk:
     done: int
     contacts: Array
     keys: Array
-    points: list[Tree]
+    points: Array | list[Tree]
     trees: dict[Crossing, Tree]
 
 
@@ -79,7 +78,7 @@ class Kernels:
             run.state[descent.RECORDS] = run.solver.counts[TRACE] = run.solver.counts[DEBTS] = 0
             descent.open_prefix(self.net, run, self.known, len(prefix))
             if not descent.descend(self.net, run, self.known, NO_PARTS, len(prefix), 0):
-                run = self._local.run = descent.new_descent(self.net, self.length, _RECORDS, 2 * len(run.solver.trace))
+                self._make_room(2 * self._local.room)
                 return Listing(listing.keys, [*listing.pending, *queue, prefix], listing.trees)
             leaves = self._settle_debts(run, None)
             if None in leaves:  # Some sliver is not empty after all, so search again without credit.
@@ -118,24 +117,31 @@ class Kernels:
         later: bool = False,
         joining: tuple[Array, Array, int, int] | None = None,
     ) -> Walk:
-        """Find neighbours of `keys[anchors]` among `targets`, or among all patterns, until this task has done its share.
+        """Find neighbours of `keys[anchors]` among `targets`, or all patterns, until this task has done its share.
 
         `joining` is (parts, exhausted, a member of the part to leave alone, the size at which a part has grown enough).
         """
-        run = self._fresh(descent.NO_TARGETS if targets is None else descent.SOUGHT)
         parts, exhausted, *limits = joining or (NO_PARTS, np.zeros(len(keys), bool), 0, 0)
-        run.state[[descent.GIANT, descent.SIZE_LIMIT]] = limits
-        done = walls.walk(
-            self.net, run, keys, anchors, self.no_keys if targets is None else targets, parts, exhausted, later
-        )
+        before, sought = (parts.copy(), exhausted[anchors]), self.no_keys if targets is None else targets
+        while True:
+            run = self._fresh(descent.NO_TARGETS if targets is None else descent.SOUGHT)
+            run.state[[descent.GIANT, descent.SIZE_LIMIT]] = limits
+            done = walls.walk(self.net, run, keys, anchors, sought, parts, exhausted, later)
+            if not run.solver.counts[CRAMPED] or self._local.room >= _MOST_ROOM:
+                break
+            # One region can have more neighbours than the buffers hold, and starting again beats the exact search.
+            self._make_room(4 * self._local.room)
+            parts[:], exhausted[anchors] = before
         records, found = self._records(run)
         met = records[:, KIND] == REGION
-        points = np.insert(run.record_points[: len(met)][met], 0, WITNESS, axis=1) if self.logging else []
+        points: Array | list[Tree] = []
+        if self.logging:
+            points = np.insert(run.record_points[: len(met)][met], 0, WITNESS, axis=1)
         leaves = self._settle_debts(run, keys)
         trees = {crossing: _paid(tree, leaves) for crossing, tree in self._trees(run)}
         unpaid = run.solver.debts[[debt for debt, leaf in enumerate(leaves) if leaf is None], 0]
         doubts = np.vstack([records[records[:, KIND] == DOUBTFUL], records[unpaid]])[:, [ANCHOR, SLOT, WALL]]
-        walk = Walk(done, records[met][:, [ANCHOR, WALL, NUMBER]], found[met], list(points), trees)
+        walk = Walk(done, records[met][:, [ANCHOR, WALL, NUMBER]], found[met], points, trees)
         for anchor, slot, wall in dict.fromkeys(map(tuple, doubts.tolist())):
             self._cross_exactly(walk, key_at(keys, anchor), (anchor, slot, wall), targets, later, parts)
         return walk
@@ -170,26 +176,31 @@ class Kernels:
                 descent.join(parts, anchor, target)
             walk.contacts = np.vstack([walk.contacts, [anchor, wall, target]])
             walk.keys = np.vstack([walk.keys, np.array(neighbour, np.int16)])
-            walk.points += [tree_of(point)] * self.logging
+            walk.points = [*walk.points, tree_of(point)] if self.logging else []
         if self.logging:
             walk.trees[doubt] = tree
 
     def extend(self, key: Array, reached: Array, bounds: Array) -> Iterator[int]:
         """Widen a bounding box to hold one more region, as `walls.extend` does; yield each direction left in doubt."""
         direction = -1
-        while (
-            direction := walls.extend(self.net, self._fresh(descent.NO_TARGETS, 0), key, reached, bounds, direction + 1)
-        ) < len(bounds):
+        while True:
+            run = self._fresh(descent.NO_TARGETS, credit=False)
+            direction = walls.extend(self.net, run, key, reached, bounds, direction + 1)
+            if direction == len(bounds):
+                return
             yield direction
 
-    def _fresh(self, role: int, credit: int = MOST_DEBTS) -> Descent:
+    def _make_room(self, room: int) -> None:
+        self._local.room, self._local.run = room, descent.new_descent(self.net, self.length, self.logging, room)
+
+    def _fresh(self, role: int, credit: bool = True) -> Descent:
         if not hasattr(self._local, "run"):
-            self._local.run = descent.new_descent(self.net, self.length, _RECORDS, _TRACE_WORDS)
+            self._make_room(1)
         run: Descent = self._local.run
         run.state[:] = 0
         run.state[[descent.ROLE, descent.LOGGING, descent.AT_WALL]] = role, self.logging, -1
         run.state[descent.BUDGET] = self.solves
-        run.solver.counts[[SOLVES, TRACE, DEBTS, CREDIT]] = 0, 0, 0, credit
+        run.solver.counts[[SOLVES, TRACE, DEBTS, CRAMPED, CREDIT]] = 0, 0, 0, 0, credit * len(run.solver.debts)
         return run
 
     def _records(self, run: Descent) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from sdn_solvers.arrays import hulls, overlapping
 from sdn_solvers.matrix import Array, Matrix, Vector
-from sdn_solvers.moments import Solid, enclosed_moments, exact_solid
+from sdn_solvers.moments import Moments, Solid, enclosed_moments, exact_solid
 from sdn_solvers.planes import ROUNDING
 from sdn_solvers.polytopes import Polytopes
 
@@ -105,15 +105,17 @@ class Measures:
     ) -> tuple[Array, Array]:
         """Bound a class's share of boxes that are known only to lie between `inner` and `outer`, clipped to the cube.
 
-        A share that bounding boxes show to be at least `enough` is not refined. `count` is told of each cell compared.
+        A share that is shown to be at least `enough` is not refined. `count` is told of each cell compared.
         """
         low, high, *far = np.clip([*inner, *outer], -1, 1)
         least, most = np.maximum(high - low, 0).prod(1) * (1 - _GUARD), (far[1] - far[0]).prod(1) * (1 + _GUARD)
         others = self._bounded_volumes(np.flatnonzero(self.labels != label), low, high, count)
         filled, unsure = np.maximum(least - others, 0), np.full(len(low), np.inf)
         refine = np.flatnonzero((filled < enough * most * (1 + _GUARD)) & (least > 0))
-        volumes, errors = self._clipped_volumes(np.flatnonzero(self.labels == label), low[refine], high[refine], count)
-        filled[refine], unsure[refine] = volumes - errors, 2 * errors + (most - least)[refine]
+        wanted = enough * most[refine] * (1 + _GUARD)
+        volumes, errors = self._clipped_volumes(label, low[refine], high[refine], wanted, count)
+        filled[refine] = volumes - errors
+        unsure[refine] = np.where(filled[refine] < wanted, 2 * errors + (most - least)[refine], np.inf)
         with np.errstate(all="ignore"):
             return np.fmax(filled / (most + 1e-300), 0), np.fmin((filled + unsure + 1e-300) / least, 1)
 
@@ -130,30 +132,38 @@ class Measures:
         return total * (1 + 1e-6)
 
     def _clipped_volumes(
-        self, cells: Array, low: Array, high: Array, count: Callable[[int], None]
+        self, label: int, low: Array, high: Array, wanted: Array, count: Callable[[int], None]
     ) -> tuple[Array, Array]:
-        """Return the cells' volume within each box, and a bound on its error."""
-        size, volumes, errors = low.shape[1], np.zeros(len(low)), np.zeros(len(low))
+        """Return a class's volume within each box and a bound on its error, or a part of it that is surely `wanted`."""
+        cells, size, totals = np.flatnonzero(self.labels == label), low.shape[1], np.zeros((2, len(low)))
         normals = np.broadcast_to(np.vstack([np.eye(size), -np.eye(size)]), (len(low), 2 * size, size))
         first = self.polytopes.planes.add_floats(np.dstack([normals, np.hstack([-low, high])]).reshape(-1, size + 1))
-        for boxes, near in overlapping((low, high), (self.lower[cells], self.upper[cells])):
-            for begin in range(0, len(boxes), _CLIPS_AT_ONCE):
-                box, cell = boxes[begin : begin + _CLIPS_AT_ONCE], cells[near[begin : begin + _CLIPS_AT_ONCE]]
-                crossed = np.hstack(
-                    [(self.lower[cell] < low[box]) & (low[box] > -1), (self.upper[cell] > high[box]) & (high[box] < 1)]
-                )
-                whole, (pair, side) = ~crossed.any(1), crossed.nonzero()
-                counts = crossed[~whole].sum(1)
-                halves = 2 * (first + 2 * size * box[pair] + side)
-                parts, kept = self.polytopes.take(cell[~whole]).clipped(np.cumsum(counts) - counts, counts, halves)
-                for chosen, moments, rows in (
-                    (box[whole], self.moments, cell[whole]),
-                    (box[~whole][kept], enclosed_moments(parts), slice(None)),
-                ):
-                    volumes += np.bincount(chosen, moments.volumes[rows], len(low))
-                    errors += np.bincount(chosen, moments.errors[rows], len(low))
-                count(len(box))
-        return volumes, 1.01 * errors + len(cells) * ROUNDING * volumes
+
+        def add(box: Array, moments: Moments, rows: Array | slice) -> None:
+            volumes, errors = (np.bincount(box, terms[rows], len(low)) for terms in (moments.volumes, moments.errors))
+            totals[0] += volumes
+            totals[1] += 1.01 * errors + 2 * len(cells) * ROUNDING * volumes
+
+        for box, near in overlapping((low, high), (self.lower[cells], self.upper[cells])):
+            cell = cells[near]
+            lower, upper, bottom, top = self.lower[cell], self.upper[cell], low[box], high[box]
+            crossed = np.hstack([(lower < bottom) & (bottom > -1), (upper > top) & (top < 1)])
+            waiting = crossed.any(1)
+            add(box[~waiting], self.moments, cell[~waiting])
+            # A few large parts usually fill enough, which spares clipping the many small ones.
+            overlap = ((np.minimum(upper, top) - np.maximum(lower, bottom)) / (upper - lower)).prod(1)
+            ranks, most = _ranks(box, self.moments.volumes[cell] * overlap * waiting), 1
+            while (waiting := waiting & ~(totals[0] - totals[1] >= wanted)[box]).any():
+                most = 2 * most + 1
+                due = waiting & (ranks < most)
+                waiting &= ~due
+                for pairs in np.array_split(np.flatnonzero(due), due.sum() // _CLIPS_AT_ONCE + 1):
+                    (pair, side), counts = crossed[pairs].nonzero(), crossed[pairs].sum(1)
+                    halves = 2 * (first + 2 * size * box[pairs[pair]] + side)
+                    parts, kept = self.polytopes.take(cell[pairs]).clipped(np.cumsum(counts) - counts, counts, halves)
+                    add(box[pairs[kept]], enclosed_moments(parts), slice(None))
+                    count(len(pairs))
+        return totals[0], totals[1]
 
     def touches_edge(self, cells: Array) -> bool:
         """Return whether the closure of the cells meets the cube's surface."""
@@ -162,3 +172,10 @@ class Measures:
             max(map(abs, point.numerators[:-1])) == point.denominator
             for point in map(near.exact_point, range(near.size))
         )
+
+
+def _ranks(labels: Array, values: Array) -> Array:
+    """Number the values that have each label from 0, the largest first."""
+    order, ranks = np.lexsort([-values, labels]), np.empty(len(values), np.int64)
+    ranks[order] = np.arange(len(values)) - np.searchsorted(labels[order], labels[order])
+    return ranks

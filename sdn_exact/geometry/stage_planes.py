@@ -26,8 +26,9 @@ from sdn_solvers.planes import UNDERFLOW, Planes
 
 
 class StagePlanes:
-    """Goes through the first `stages` stages in order. Under prefix p, the current stage's test t is plane `first + p · tests + t`.
+    """Goes through the first `stages` stages in order.
 
+    Under prefix p, the current stage's test t is plane `first + p · tests + t`.
     Forms are held as (prefix, coefficient, neuron), with slacks as `Tables` defines them.
     """
 

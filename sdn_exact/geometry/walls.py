@@ -41,6 +41,7 @@ from sdn_exact.geometry.tables import (
 from sdn_exact.model.trees import BRANCH, FLIP, REFUTED, SKIPPED
 from sdn_solvers.compiled import inlined, kernel, merged
 from sdn_solvers.filtered_search import (
+    CRAMPED,
     EMPTY,
     FOUND,
     PLANE,
@@ -99,6 +100,7 @@ def _walk_around(net: Tables, run: Descent, key: Array, targets: Array, parts: A
                 run.solver.counts[TRACE] = begin
                 return False
             if not settled:
+                run.solver.counts[CRAMPED] |= not has_room(run.solver)
                 run.solver.counts[TRACE] = begin
                 record(run, DOUBTFUL, slot)
             elif run.state[LOGGING]:

@@ -51,7 +51,7 @@ def cell_around(question: Question, point: Vector) -> tuple[Literal, ...]:
 
 
 def inner_ball(question: Question, box: Box, scales: Vector, largest: bool = False) -> Ball:
-    """Return a deep ball in one cell of the question's answers: its Chebyshev ball, or one as good with a short centre."""
+    """Return a deep ball in one cell of the answers: its Chebyshev ball, or one as good with a short centre."""
     programs = Programs(question.forms, aspect=tuple(1 / scale for scale in scales))
     convex = all(len(clause) == 1 for clause in question.clauses)
     rows = tuple(clause[0] for clause in question.clauses) if convex else cell_around(question, found_point(question))

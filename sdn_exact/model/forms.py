@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -33,7 +33,7 @@ class Forms:
         widest = max(stage.affine.width for stage in network.stages)
         cache = lru_cache(max(16, _CACHED_ENTRIES // (8 * widest * (self.dimension + 1))))
         self._preactivations = cache(self._compose)
-        self._outputs = cache(self._activate)
+        self._passed = cache(self._pass_unchanged)
         self._tests = cache(self._stage_tests)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -128,15 +128,35 @@ class Forms:
         ]
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
-        affine, starts = self.network.stages[stage].affine, self.network.first_signals
-        total = self._read[stage]
-        for layer in range(stage):
-            first, last = max(affine.start, starts[layer]), min(affine.stop, starts[layer + 1])
-            if first < last:
-                outputs = self._outputs(prefix[: self.network.first_slots[layer + 1]], layer)
-                weights = affine.matrix[:, first - affine.start : last - affine.start]
-                total = total + weights @ outputs[first - starts[layer] : last - starts[layer]]
+        """Many prefixes share what a layer would give if it changed nothing, so only its effects are worked out."""
+        total, first_slots = self._read[stage], self.network.first_slots
+        for layer, (window, weights) in self._weights[stage].items():
+            before, options = prefix[: first_slots[layer]], prefix[first_slots[layer] :]
+            total = total + self._passed(before, layer, stage)
+            slots = zip(self.network.layers[layer].slots, options)
+            if effects := [one for slot, option in slots for one in slot[option].effects if one.output in window]:
+                outputs, sources, scales, offsets = map(list, zip(*effects))
+                z = self._preactivations(before, layer)
+                changes = _plus_constants(z[sources] * Matrix.of(scales)[:, None], offsets) - z[outputs]
+                total = total + weights[:, [output - window.start for output in outputs]] @ changes
         return total
+
+    def _pass_unchanged(self, prefix: Key, layer: int, stage: int) -> Matrix:
+        window, weights = self._weights[stage][layer]
+        return weights @ self._preactivations(prefix, layer)[window.start : window.stop]
+
+    @cached_property
+    def _weights(self) -> list[dict[int, tuple[range, Matrix]]]:
+        """For each stage, and each layer that it reads: which of the layer's outputs, and their weights."""
+
+        def windows(affine: Affine) -> Iterator[tuple[int, tuple[range, Matrix]]]:
+            for layer, (start, stop) in enumerate(pairwise(self.network.first_signals)):
+                first, last = max(affine.start, start), min(affine.stop, stop)
+                if first < last:
+                    weights = affine.matrix[:, first - affine.start : last - affine.start]
+                    yield layer, (range(first - start, last - start), weights)
+
+        return [dict(windows(stage.affine)) for stage in self.network.stages]
 
     @cached_property
     def _read(self) -> list[Matrix]:
@@ -150,16 +170,6 @@ class Forms:
         forms[:, -1] = affine.matrix.numerators[:, -1]
         matrix = Matrix(forms, affine.matrix.denominator)
         return self.box.on_cube(matrix) if read else matrix
-
-    def _activate(self, prefix: Key, stage: int) -> Matrix:
-        layer, first = self.network.layers[stage], self.network.first_slots[stage]
-        sources: list[int] = list(range(layer.outputs))
-        scales: list[Any] = [1] * layer.outputs
-        offsets: list[Any] = [0] * layer.outputs
-        for slot, option in zip(layer.slots, prefix[first:]):
-            for output, source, scale, offset in slot[option].effects:
-                sources[output], scales[output], offsets[output] = source, scale, offset
-        return _plus_constants(self.preactivations(prefix, stage)[sources] * Matrix.of(scales)[:, None], offsets)
 
 
 def first_difference(here: Key, there: Key) -> int:

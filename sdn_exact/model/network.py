@@ -250,7 +250,7 @@ class Network(Drawable):
         return self.key_exact(point)[-1]
 
     def _exact_pass(self, point: Any) -> Iterator[tuple[Matrix, list[int]]]:
-        """Yield each stage's pre-activations and options, working on numerators, which is far quicker than Fractions."""
+        """Yield each stage's pre-activations and options. Numerators are far quicker to work on than Fractions."""
         signals = Matrix.of(self.point(point))
         for stage in self.stages:
             read = signals[stage.affine.start : stage.affine.stop].reduced()

@@ -85,7 +85,8 @@ def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
     if isinstance(outcome, Contact):
         point, plane = forms.box.from_cube(outcome.point), reasons.form(outcome.wall)
         records = [{"wall": code_of(outcome.wall)}, {"answer": words(tree_of(Point(outcome.point)))}]
-        text = f"Adjacent: {names}.\n  They meet on {reasons.plane(outcome.wall)}\n  at {short_text(point)}, where all their other rules hold strictly."
+        text = f"Adjacent: {names}.\n  They meet on {reasons.plane(outcome.wall)}\n"
+        text += f"  at {short_text(point)}, where all their other rules hold strictly."
         return Adjacency(forms.network, forms.box, claim, lambda: records, text, point, plane)
     lines = [f"Not adjacent: {names}. They could meet on {counted(len(outcome), 'hyperplane')}."]
     for wall, refutation in outcome:

@@ -34,9 +34,9 @@ class Proof(Displayed):
         yield {"format": FORMAT, "version": VERSION, **setting, "claim": self.claim}
         yield from self.records()
 
-    def check(self) -> Check:
+    def check(self, workers: int | None = None) -> Check:
         """Confirm the claim in exact arithmetic, without a solver. The result is true iff the proof is accepted."""
-        return check_lines(self.network, self.lines())
+        return check_lines(self.network, self.lines(), workers=workers)
 
     def save(self, path: PathLike) -> None:
         with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:

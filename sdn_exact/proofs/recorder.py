@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from sdn_exact.checker.cases import literal
 from sdn_exact.checker.kernel import Case, Point
 from sdn_exact.checker.stream import Evidence, Record
+from sdn_exact.model.trees import REFUTED
 from sdn_exact.proofs.proof import words
 from sdn_solvers.matrix import Matrix
 from sdn_solvers.rules import Question
@@ -26,10 +28,10 @@ def question_of(case: Case) -> Question:
 
 
 class Recorder(Evidence):
-    """`hints` supplies every record but the answers, by name."""
+    """`hints` supplies every record but the answers, by name. `compiled` lets floats try first, which loads numba."""
 
-    def __init__(self, **hints: Callable[..., Any]) -> None:
-        self.hints = hints
+    def __init__(self, compiled: bool = False, **hints: Callable[..., Any]) -> None:
+        self.compiled, self.hints = compiled, hints
         self.records: list[Record] = []
 
     def take(self, name: str, *about: Any) -> Any:
@@ -41,9 +43,17 @@ class Recorder(Evidence):
         from sdn_solvers import evidence
         from sdn_solvers.search import Search
 
-        answer = Search(question_of(case)).decide()
-        self.records.append({"answer": words(tree_of(answer))})
-        return Matrix.of([*answer.coordinates, 1]).numerators.tolist() if isinstance(answer, evidence.Point) else None
+        question, answer = question_of(case), None
+        if self.compiled:
+            from sdn_solvers.filtered_question import float_answer
+
+            answer = float_answer(question)
+        if isinstance(answer, list):
+            self.records.append({"answer": [REFUTED, *answer]})
+            return None
+        exact = evidence.Point(tuple(map(Fraction, answer))) if answer else Search(question).decide()
+        self.records.append({"answer": words(tree_of(exact))})
+        return Matrix.of([*exact.coordinates, 1]).numerators.tolist() if isinstance(exact, evidence.Point) else None
 
     def drained(self) -> Iterable[Record]:
         records, self.records = self.records, []

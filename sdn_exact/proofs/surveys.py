@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -25,7 +27,7 @@ from sdn_exact.model.trees import WITNESS
 from sdn_exact.proofs.proof import Proof, rational_words, words
 from sdn_exact.proofs.recorder import Recorder, question_of
 from sdn_exact.work import Work
-from sdn_solvers.matrix import Vector
+from sdn_solvers.matrix import Array, Vector
 
 _COUNTS = {
     "regions": ("regions",),
@@ -33,7 +35,7 @@ _COUNTS = {
     "region_components": ("regions", "region_components"),
     "components": ("regions", "region_components", "pieces", "components"),
 }
-_WORDS_A_RECORD = 100_000
+_WORDS_A_RECORD = 25_000
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,8 @@ def survey_proof(survey: Survey, of: str, work: Work, verdict: Verdict | None = 
     claim |= verdict.claim() if verdict else {}
     text = f"There are exactly {', '.join(counted(n, name.replace('_', ' ')[:-1]) for name, n in counts.items())}."
     if by_cells:
-        text += f"\nEvidence: {counted(len(survey.tiling(work).owners), 'convex cell')} that tile the domain, each inside its region."
+        cells = counted(len(survey.tiling(work).owners), "convex cell")
+        text += f"\nEvidence: {cells} that tile the domain, each inside its region."
     else:
         text += "\nEvidence: a witness for each region and contact, and refutations that cover every other pattern."
     prover = _Prover(survey, claim, verdict, work)
@@ -135,33 +138,40 @@ class _Prover:
         if not self.survey.keys.size:
             yield {"trees": [[[], [WITNESS, *[0] * self.survey.forms.dimension]]]}
             return
+        by_edges = "edges" in counts or ("pieces" in counts and not convex)
+        joins = self._logged("joins") if "region_components" in counts and not by_edges else ()
+        yield from _chunked("links", self._links(joins), _last_length)
         trees = ([list(prefix), words(tree)] for batch in self._logged("regions") for prefix, tree in batch)
         yield from _chunked("trees", trees, _last_length)
-        if "edges" in counts or ("pieces" in counts and not convex):
+        if by_edges:
             crossings = (
                 [*crossing, words(tree)] for batch in self._logged("edges") for crossing, tree in batch.items()
             )
             yield from _chunked("crossings", crossings, _last_length)
-        elif "region_components" in counts:
-            yield from self._joins()
+        elif joins:
+            yield from self._separations(joins)
 
-    def _joins(self) -> Iterator[Record]:
-        keys, labels, log = self.survey.keys, self.survey.region_labels(self.work), self._logged("joins")
-        rows = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[:, -1]).tolist()}
-        links = (
-            [first, second, wall, words(point)]
-            for label, _, walk in log
-            if walk
-            for (first, second), wall, point in zip(
-                rows[label][walk.contacts[:, [0, 2]]].tolist(), walk.contacts[:, 1].tolist(), walk.points
-            )
-        )
-        yield from _chunked("links", links, _last_length)
-        spared = {label: int(rows[label][giant]) for label, giant, walk in log if walk is None}
+    @cached_property
+    def _of_class(self) -> dict[int, Array]:
+        labels = self.survey.keys[:, -1]
+        return {label: np.flatnonzero(labels == label) for label in np.unique(labels).tolist()}
+
+    def _links(self, joins: Iterable[Any]) -> Iterator[list[Any]]:
+        links: list[Any] = []
+        for label, _, walk in joins:
+            if walk:
+                pairs = self._of_class[label][walk.contacts[:, [0, 2]]]
+                links += zip(pairs.tolist(), walk.contacts[:, 1].tolist(), walk.points)
+        links.sort(key=itemgetter(0))  # In order of their patterns, so that the checker can reuse its rows.
+        return ([*pair, wall, words(point)] for pair, wall, point in links)
+
+    def _separations(self, joins: Iterable[Any]) -> Iterator[Record]:
+        rows, labels = self._of_class, self.survey.region_labels(self.work)
+        spared = {label: int(rows[label][giant]) for label, giant, walk in joins if walk is None}
         yield {"spared": list(spared.values())}
         crossings = (
             [int(rows[label][anchor]), slot, wall, words(tree)]
-            for label, _, walk in log
+            for label, _, walk in joins
             for (anchor, slot, wall), tree in (walk.trees.items() if walk else ())
             if labels[rows[label][anchor]] != labels[spared[label]]
         )
@@ -196,7 +206,7 @@ class _Argument(ByTrees):
             prover.verdict and prover.verdict.thresholds,
         )
         self.cases, self.connected = Cases(prover.survey.forms), "pieces" in prover.claim["counts"]
-        self.evidence = self.recorder = Recorder(parts=self._parts, box=self._box, span=self._span)
+        self.evidence = self.recorder = Recorder(compiled=True, parts=self._parts, box=self._box, span=self._span)
         self.counts = prover.claim["counts"]
 
     def pieces(self) -> Iterable[Record]:

@@ -98,7 +98,7 @@ class Conjunction:
         return all(any(rule.holds(exact) for rule in clause) for clause in (*zip(self.rows), *self.clauses))
 
     def constraints(self, x: Any) -> list[Any]:
-        """Return cvxpy constraints on a vector of all the inputs: the closure of a cell, within the domain, in floats."""
+        """Return cvxpy constraints on a vector of all the inputs: a cell's closure within the domain, in floats."""
         require("cvxpy", "cvxpy")
         if self.clauses:
             raise OptionError("Implicit rules are not convex. Take the constraints of each of region.cells() in turn.")

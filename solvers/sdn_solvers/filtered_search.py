@@ -32,9 +32,8 @@ from sdn_solvers.simplex import (
 from sdn_solvers.vectors import add_multiple
 
 EMPTY, FOUND, DOUBT = 0, 1, 2
-ROWS, CLAUSES, TRACE, PLANE, SOLVES, DEBTS, CREDIT = range(7)
+ROWS, CLAUSES, TRACE, PLANE, SOLVES, DEBTS, CREDIT, CRAMPED = range(8)
 DEBT = 1 << 60
-MOST_DEBTS = 4096
 POINT_SCALE = 2.0**44
 _SHORT_WEIGHTS, _LONG_WEIGHTS = 2.0**16, 2.0**52
 _SATISFIED, _BLOCKED = -1, -2
@@ -43,7 +42,8 @@ _DEEPEST_BIT = 62
 
 class Solver(NamedTuple):
     lp: Simplex
-    counts: Array  # indexed by ROWS, CLAUSES, TRACE, PLANE (a test, or -1), SOLVES, DEBTS and CREDIT (the most debts)
+    # ROWS, CLAUSES, TRACE, PLANE (a test, or -1), SOLVES, DEBTS, CREDIT (the most debts), CRAMPED (a buffer was full)
+    counts: Array
     signs: Array  # the sign assumed for each test, or 0
     bits: Array  # for each assumed test, the bit of the branch that assumed it; 0 for explicit rows
     clause_starts: Array
@@ -55,17 +55,19 @@ class Solver(NamedTuple):
     branches: Array  # for each depth: the row code, where its trace and its second half start, and what the first used
 
 
-def new_solver(tests: int, variables: int, levels: int, depth: int, literals: int, trace: int) -> Solver:
+def new_solver(
+    tests: int, variables: int, levels: int, depth: int, literals: int, trace: int, debts: int = 0
+) -> Solver:
     """`levels` is how many states the caller keeps, and `depth` how many branches can be open at once."""
     return Solver(
         new_simplex(tests, variables, levels + depth),
-        np.array([0, 0, 0, -1, 0, 0, 0]),
+        np.array([0, 0, 0, -1, 0, 0, 0, 0]),
         np.zeros(tests, np.int64),
         np.zeros(tests, np.int64),
         np.zeros(literals + 2, np.int64),
         np.zeros(literals + 1, np.int64),
         np.empty(trace, np.int64),
-        np.zeros((MOST_DEBTS, min(tests, variables) + 3), np.int64),
+        np.zeros((debts, min(tests, variables) + 3), np.int64),
         np.zeros(variables),
         np.zeros(variables + 1),
         np.zeros((depth, 4), np.int64),
@@ -271,6 +273,7 @@ def write_farkas(solver: Solver, level: int) -> int:
 def _borrow(solver: Solver, level: int) -> int:
     """Note the rows that matter in an infeasible state as a debt. Return the bits that they use, or -1."""
     if solver.counts[DEBTS] >= solver.counts[CREDIT]:
+        solver.counts[CRAMPED] = 1
         return -1
     lp, debt, size, used = solver.lp, solver.debts[solver.counts[DEBTS]], len(solver.lp.rates), 0
     noise = 1e-8 * (lp.norms[lp.entering[0] >> 1] if lp.entering[0] >= 0 else 1.0)

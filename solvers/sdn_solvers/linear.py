@@ -71,7 +71,7 @@ class Programs:
         return exact if isinstance(exact, Farkas) else Point(exact.point)
 
     def deepest(self, rows: Sequence[Literal]) -> Optimum | Farkas:
-        """Return the centre and radius of the largest ball inside the strict rows (the Chebyshev ball), or refute them."""
+        """Return the centre and radius of the Chebyshev ball, the largest inside the strict rows, or refute them."""
         named = [*rows, *self._equality, *self._sides]
         self._depth_model.maximize(
             self._depth[:-1].astype(float), named, lambda i: _rounded(self._with_depth(named[i]))

@@ -123,7 +123,8 @@ class Matrix:
         return Matrix(self.over(denominator) + other.over(denominator), denominator)
 
     def __sub__(self, other: Matrix) -> Matrix:
-        return self + -other
+        denominator = math.lcm(self.denominator, other.denominator)
+        return Matrix(self.over(denominator) - other.over(denominator), denominator)
 
     def __mul__(self, other: Matrix | Fraction | int) -> Matrix:
         """Multiply entry by entry, with numpy's broadcasting."""

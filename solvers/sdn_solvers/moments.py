@@ -71,7 +71,7 @@ def exact_solid(polytopes: Polytopes) -> Solid:
 
 
 def simplices(polytopes: Polytopes) -> Array:
-    """Triangulate by pulling: join each face's lowest vertex to the facets that miss it. Returns (d + 1, n) vertices."""
+    """Triangulate: join each face's lowest vertex to the facets that miss it. Returns (d + 1, n) vertices."""
     halves = polytopes.halves[: polytopes.size]
     vertex, face, faces = np.arange(polytopes.size), polytopes.owners[: polytopes.size], polytopes.count
     chain = np.empty((0, faces), np.int64)

@@ -43,10 +43,10 @@ class Planes:
 
     def add_floats(self, forms: Array) -> int:
         """Add planes whose float coefficients are exact."""
-        return self.add(forms, self._rounding(forms), lambda i: Matrix.from_floats(forms[i]).numerators)
+        return self.add(forms, rounding_errors(forms), lambda i: Matrix.from_floats(forms[i]).numerators)
 
     def add_exact(self, forms: Matrix) -> int:
-        return self.add(forms.floats, self._rounding(forms.floats), forms.numerators.__getitem__)
+        return self.add(forms.floats, rounding_errors(forms.floats), forms.numerators.__getitem__)
 
     def exact(self, plane: int) -> Array:
         if plane not in self._exact:
@@ -87,8 +87,10 @@ class Planes:
             points[i], radii[i] = self.meeting(halves[i].tolist()).floats[:-1], ROUNDING
         return points, radii
 
-    def _rounding(self, forms: Array) -> Array:
-        return (self.dimension + 4) * ROUNDING * abs(forms).sum(1) + UNDERFLOW
+
+def rounding_errors(forms: Array) -> Array:
+    """Bound what rounding each form's coefficients, and then evaluating it on the cube, can lose."""
+    return (forms.shape[1] + 3) * ROUNDING * abs(forms).sum(1) + UNDERFLOW
 
 
 def _inverse(matrices: Array) -> Array:

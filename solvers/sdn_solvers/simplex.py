@@ -144,7 +144,7 @@ def solve(lp: Simplex, level: int, solved: int, count: int) -> int:
 
 @inlined
 def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
-    """Raise a row, or the bound of tableau line -1 - entering, by `shortfall`. Return its column, or -1 if it cannot."""
+    """Raise a row, or the bound of tableau line -1 - entering, by `shortfall`. Return its column, or -1 if stuck."""
     point, costs, direction, holder = lp.point[level], lp.costs[level], lp.direction[level], lp.holder[level]
     basic, tableau, rates = lp.basic[level], lp.tableau[level], lp.rates
     lines = basic[-1]

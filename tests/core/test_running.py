@@ -10,9 +10,9 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.analysis import prospecting
-from sdn_exact.geometry import kernels, lp, vertices
+from sdn_exact.geometry import descent, kernels, lp, vertices
 from sdn_exact.work import Work
-from small_networks import DATA, QUIET, diamond, stored
+from small_networks import DATA, QUIET, diamond, gaussian, stored
 
 NAME = "trained/mnist4x4_4_4"
 
@@ -130,3 +130,13 @@ def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monke
     assert (stopped.verdict, stopped.counts["regions"], len(stopped.islands)) == ("not_robust", None, 1)
     assert [one.patterns for one in finished.islands].count(stopped.islands[0].patterns) == 1
     assert not any(one.part.survey.partial for one in finished.islands)
+
+
+@pytest.mark.parametrize("buffer", ["_RECORDS", "_DEBTS", "_TRACE_WORDS"])
+def test_full_buffers_grow_and_change_no_answer(buffer, monkeypatch):
+    network = gaussian([5, 6, 6, 3], sx.Door(2), seed=2)
+    roomy = sx.regions(network, method="lp", edges=True, **QUIET)
+    monkeypatch.setattr(descent, buffer, 64 if buffer == "_TRACE_WORDS" else 2)
+    cramped = sx.regions(network, method="lp", edges=True, proof=True, **QUIET)
+    assert cramped.edges().tolist() == roomy.edges().tolist()
+    assert cramped.proof("edges").check() and cramped.proof("region_components").check()

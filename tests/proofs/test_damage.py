@@ -10,7 +10,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
-from sdn_exact.checker.kernel import Case, check_answer
+from sdn_exact.checker.kernel import Case, FormTable, check_answer
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.model.trees import BRANCH, DEFERRED, EXACT_WITNESS, FLIP, REFUTED, SKIPPED, WITNESS
 from small_networks import QUIET, diamond, gaussian, stored
@@ -165,6 +165,25 @@ def test_a_dropped_branch(tree):
     assert not damaged.check()
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.parametrize(("kind", "name"), [("joins", "links"), ("edges", "crossings")])
+def test_damage_is_found_on_any_number_of_cores(kind, name, workers):
+    proof = Copy(kind)
+    entries, at = proof[name], next(n for n, line in enumerate(proof.lines) if name in line)
+    assert len(entries) >= 3
+    proof.lines[at : at + 1] = [{name: entries[start::3]} for start in range(3)]
+    assert check_lines(proof.network, iter(proof.lines), workers=workers)
+    max(entries, key=lambda entry: len(entry[-1]))[-1][1:] = [2**45] * 8
+    assert not check_lines(proof.network, iter(proof.lines), workers=workers)
+
+
+def test_a_link_needs_a_region_on_each_side():
+    damaged = Copy("joins")
+    first, _, wall, answer = damaged["links"][0]
+    damaged["links"].append([first, first, wall, answer])
+    assert damaged.is_rejected("witness") or damaged.is_rejected("refuted")
+
+
 def test_a_moved_witness():
     damaged = Copy("adjacent")
     damaged["answer"][2:] = [-word for word in damaged["answer"][2:]]
@@ -180,7 +199,8 @@ FORMS = {0: ([1, 0, 0], 1), 1: ([0, 3, 0], 3), 2: ([-1, -1, 0], 1), 3: ([0, 0, 0
 
 def answered(rows, words, plane=None, clauses=()):
     try:
-        case = Case(2, plane=plane).with_forms(FORMS)._replace(rows=frozenset(rows), clauses=clauses)
+        start = Case(2) if plane is None else Case.on_plane(plane, FORMS[plane])
+        case = start.with_tests(FormTable.of(FORMS))._replace(rows=frozenset(rows), clauses=clauses)
         return check_answer(case, words[0], iter(words[1:])) or "empty"
     except Rejected:
         return "rejected"

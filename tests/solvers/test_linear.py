@@ -7,6 +7,9 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+from sdn_exact.checker.kernel import Case, FormTable
+from sdn_exact.checker.stream import Evidence
+from sdn_exact.proofs.recorder import Recorder
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.highs import HotModel
 from sdn_solvers.linear import Programs
@@ -95,3 +98,18 @@ def test_cells_of_a_square_without_a_corner():
     forms = Matrix.of([[1, 0, 0], [0, 1, 0]])
     cells = Search(Question.inside(forms, Rules((), (tuple(positive(2)),)))).cells()
     assert [cell.rows for cell in cells] == [(Literal(0, 1),), (Literal(0, -1), Literal(1, 1))]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_float_answer_is_the_exact_one_and_can_be_checked(seed):
+    draw = random.Random(seed)
+    size = draw.randint(1, 4)
+    entries = [[draw.choice([-1, 1, draw.uniform(-1, 1)]) for _ in range(size + 1)] for _ in range(8)]
+    forms = Matrix.of([*entries, [1, *[0] * (size - 1), -1]])  # The last test only reaches zero, at the cube's side.
+    clauses = [[Literal(test, draw.choice([-1, 1])) for test in draw.sample(range(9), n)] for n in (1, 1, 1, 2, 2, 3)]
+    question = Question(forms, tuple(map(tuple, clauses)))
+    table = FormTable.of({test: (row, forms.denominator) for test, row in enumerate(forms.numerators.tolist())})
+    case, recorder = Case(size).with_tests(table).with_clauses(clauses), Recorder(compiled=True)
+    found = recorder.decide(case)
+    assert (found is not None) == isinstance(Search(question).decide(), Point)
+    assert Evidence(recorder.records).decide(case) == found
