@@ -99,7 +99,7 @@ def _check_claim(network: Network, box: Box, claim: Record, records: Iterator[Re
     if claim["kind"] == "specification":
         from sdn_exact.checker import specification
 
-        text = specification.check(network, box, claim, records)
+        text = specification.check(network, box, claim, records, workers)
         need(next(records, None) is None, "the proof has records that its claim does not use")
         return text
     need(claim["kind"] in _CHECKS and box.free, "the claim is of an unknown kind, or its domain is one point")

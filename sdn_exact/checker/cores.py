@@ -26,7 +26,8 @@ def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], work
     # Only a fork works from any script or notebook, and it is safe only on Linux.
     may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
     if workers == 1 or len(first) < _LEAST_BATCHES or not may_fork:
-        yield from map(function, chain.from_iterable(chain(first, batches)))
+        # Not `map`, which would take a StopIteration from a short record for the end of the list.
+        yield from (function(item) for batch in chain(first, batches) for item in batch)
         return
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("fork"), _start_worker, (function,))
     running: deque[Future[list[Result]]] = deque()
@@ -56,4 +57,4 @@ def _exit_with_parent() -> None:
 
 
 def _apply(batch: list[Any]) -> list[Any]:
-    return [*map(_function, batch)]
+    return [_function(item) for item in batch]

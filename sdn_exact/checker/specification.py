@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from itertools import islice
+from typing import Any, NamedTuple
 
+from sdn_exact.checker.cores import spread
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.specification_bounds import Bound, Bounder, refutes
 from sdn_exact.errors import InputError
@@ -18,13 +21,15 @@ from sdn_exact.specs.meaning.reading import index, number, read_claim
 
 Record = dict[str, Any]
 MAX_OPEN_BOUNDS = 50_000_000
+_NODES_A_BATCH = 10_000
 
 
-def check(network: Network, box: Box, claim: Record, records: Iterator[Record]) -> str:
+def check(network: Network, box: Box, claim: Record, records: Iterator[Record], workers: int) -> str:
     """Return the accepted claim in words, or raise `Rejected`."""
     try:
         stated = read_claim(network, box, claim["specification"])
-        {"holds": _check_holds, "violated": _check_violated}[claim["verdict"]](stated, records)
+        checks = {"holds": partial(_check_holds, workers=workers), "violated": partial(_check_violated)}
+        checks[claim["verdict"]](stated, records)
     except InputError as error:
         raise Rejected(f"the specification or a step is malformed: {error}") from None
     logits = f", for the outputs before the final {network.dropped}" if network.dropped and stated.about_values else ""
@@ -44,55 +49,70 @@ def _check_violated(claim: Claim, records: Iterator[Record]) -> None:
         raise Rejected("the witness does not violate the specification, or lies outside the domain")
 
 
-def _check_holds(claim: Claim, records: Iterator[Record]) -> None:
+def _check_holds(claim: Claim, records: Iterator[Record], workers: int) -> None:
     route = _next(records)["route"]
     if route not in claim.routes:
         raise Rejected(f"the route {route!r:.40} cannot prove this specification for this network")
     for case, query in enumerate(claim.queries(route)):
         if _next(records) != {"case": case}:
             raise Rejected(f"case {case} is missing")
-        _check_case(query, records, case)
+        inferences, size = _inferences(query, records, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 10) + 1
+        batches = iter(partial(_take, inferences, size), [])
+        for _ in spread(partial(_check_inference, Bounder(query.circuit)), batches, workers):
+            pass
 
 
-def _check_case(query: Query, records: Iterator[Record], case: int) -> None:
-    """Each step works on the latest open branch, so the case is covered once no branch is left."""
-    bounder, branches, step = Bounder(query.circuit), [Branch.root(query)], 0
+def _take(items: Iterator[Any], count: int) -> list[Any]:
+    return [*islice(items, count)]
+
+
+class Inference(NamedTuple):
+    """A step whose arithmetic is still to be checked, with the bounds and truths of its branch."""
+
+    place: str
+    state: tuple[list[float], list[float], list[int]]
+    weights: dict[int, Fraction] | None
+    bounds: list[Bound]
+
+
+def _inferences(query: Query, records: Iterator[Record], case: int) -> Iterator[Inference]:
+    """Follow the case split. Each step works on the latest open branch, so the case is covered once none is left."""
+    branches, step, circuit = [Branch.root(query)], 0, query.circuit
     while branches:
         step += 1
-        try:
-            branches += reversed(_apply(_next(records), branches.pop(), bounder))
-        except Rejected as reason:
-            raise Rejected(f"case {case}, step {step}: {reason}") from None
-        if len(branches) * (len(query.circuit.nodes) + 10) > MAX_OPEN_BOUNDS:
-            raise Rejected(f"case {case}, step {step}: too many branches are open at once")
+        place, record, branch = f"case {case}, step {step}", _next(records), branches.pop()
+        is_consistent = branch.settle()
+        if not is_consistent or "conflict" in record:
+            if is_consistent or record != {"conflict": True}:
+                raise Rejected(f"{place}: a branch must be closed as a conflict iff what it knows is contradictory")
+        elif "split" in record:
+            branches += reversed(branch.split(index(record["split"], 2 * len(circuit.conditions))))
+        elif "cut" in record:
+            below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
+            branches += {"below": (above, below), "above": (below, above)}[record["first"]]
+        elif "refute" in record:
+            weights = {_node(branch, node): _weight(weight) for node, weight in record["refute"]}
+            yield Inference(place, (branch.lower, branch.upper, branch.known), weights, [])
+        else:
+            sides = (("lower", -1), ("upper", 1))
+            bounds = [Bound(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
+            yield Inference(place, (branch.lower, branch.upper, branch.known), None, bounds)
+            branches.append(branch.copy())
+            for bound in bounds:
+                branches[-1].narrow(*bound)
+        if len(branches) * (len(circuit.nodes) + 10) > MAX_OPEN_BOUNDS:
+            raise Rejected(f"{place}: too many branches are open at once")
 
 
-def _apply(record: Record, branch: Branch, bounder: Bounder) -> tuple[Branch, ...]:
-    """Check one step, and return the branches that it leaves open, in order."""
-    circuit, is_consistent = branch.circuit, branch.settle()
-    if not is_consistent or "conflict" in record:
-        if is_consistent or record != {"conflict": True}:
-            raise Rejected("a branch must be closed as a conflict iff its bounds and conditions contradict each other")
-        return ()
-    if "split" in record:
-        return branch.split(index(record["split"], 2 * len(circuit.conditions)))
-    if "cut" in record:
-        below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
-        return {"below": (below, above), "above": (above, below)}[record["first"]]
-    if "refute" in record:
-        if not refutes(branch, {_node(branch, node): _weight(weight) for node, weight in record["refute"]}):
-            raise Rejected("the weights do not refute the branch")
-        return ()
-    bounds = [
-        Bound(_node(branch, node), side, _bound(bound))
-        for name, side in (("lower", -1), ("upper", 1))
-        for node, bound in record[name]
-    ]
+def _check_inference(bounder: Bounder, inference: Inference) -> None:
+    place, state, weights, bounds = inference
+    branch = Branch(bounder.circuit, *state)
+    if weights is not None and not refutes(branch, weights):
+        raise Rejected(f"{place}: the weights do not refute the branch")
     for node, side, bound in bounder.unproved(branch, bounds):
-        raise Rejected(f"the {'upper' if side > 0 else 'lower'} bound {bound!r} on node {node} does not follow")
-    for node, side, bound in bounds:
-        branch.narrow(node, side, bound)
-    return (branch,)
+        raise Rejected(
+            f"{place}: the {'upper' if side > 0 else 'lower'} bound {bound!r} on node {node} does not follow"
+        )
 
 
 def _node(branch: Branch, value: Any) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +25,20 @@ from sdn_solvers.arrays import distinct_rows, ranges
 from sdn_solvers.matrix import Array
 from sdn_solvers.planes import UNDERFLOW, Planes
 
+_ENTRIES_AT_ONCE = 1 << 16
+
+
+class Batch(NamedTuple):
+    """Forms as (prefix, coefficient, neuron), with slacks as `Tables` defines them."""
+
+    forms: Array
+    slacks: Array
+
 
 class StagePlanes:
     """Goes through the first `stages` stages in order.
 
     Under prefix p, the current stage's test t is plane `first + p · tests + t`.
-    Forms are held as (prefix, coefficient, neuron), with slacks as `Tables` defines them.
     """
 
     def __init__(self, forms: Forms, stages: int) -> None:
@@ -38,9 +47,10 @@ class StagePlanes:
         self.prefixes = np.zeros((1, 0), np.int16)
         self.stage = 0
         self.firsts: list[int] = []
-        self._outputs, self._output_slacks = np.zeros((1, forms.dimension + 1, 0)), np.zeros((1, 0))
-        self._first_output = 0
-        self._compose()
+        # Earlier layers' outputs, from the first that a stage after the current one still reads.
+        self._carried, self._first_output = Batch(np.zeros((1, forms.dimension + 1, 0)), np.zeros((1, 0))), 0
+        self._neurons = self._compose(self._carried, 0)
+        self._add_tests()
 
     def advance(self, prefix: Array, options: Array) -> Array:
         """Go on to the next stage, given the prefix and options of each cell. Return each cell's new prefix."""
@@ -49,9 +59,8 @@ class StagePlanes:
         self.prefixes = np.hstack([self.prefixes[parents], options])
         self.stage += 1
         if self.stage < self.stages:
-            with np.errstate(all="ignore"):
-                self._activate(parents, options)
-            self._compose()
+            self._pass_layer(parents, options)
+            self._add_tests()
         return places
 
     def test_of(self, planes: Array) -> Array:
@@ -59,34 +68,56 @@ class StagePlanes:
         first_tests = self.net.stages[:, FIRST_TEST]
         return first_tests[stage] + (planes - np.array(self.firsts)[stage]) % np.maximum(np.diff(first_tests), 1)[stage]
 
-    def _compose(self) -> None:
-        net, (here, after) = self.net, self.net.stages[self.stage : self.stage + 2]
-        neurons, tests = slice(here[FIRST_NEURON], after[FIRST_NEURON]), slice(here[FIRST_TEST], after[FIRST_TEST])
-        width, read = neurons.stop - neurons.start, here[READ_STOP] - here[READ_START]
-        window = (
-            slice(here[READ_START] - self._first_output, here[READ_STOP] - self._first_output) if read else slice(0)
+    def _pass_layer(self, parents: Array, options: Array) -> None:
+        """Work out the new stage's neurons a few prefixes at a time, so that the layer's outputs stay in the cache."""
+        stages, size = self.net.stages, self.forms.dimension + 1
+        later, end = stages[self.stage + 1 : self.stages], stages[self.stage, FIRST_OUTPUT]
+        keep = later[later[:, READ_STOP] > later[:, READ_START], READ_START].min(initial=end)
+        first = self._first_output
+        neurons, carried = (
+            Batch(np.empty((len(parents), size, width)), np.empty((len(parents), width)))
+            for width in (self.forms.network.stages[self.stage].affine.width, end - keep)
         )
-        weights, sizes = net.weights[:, here[FIRST_WEIGHT] : after[FIRST_WEIGHT]].reshape(2, width, read)
-        count, size = self._outputs.shape[:2]
-        with np.errstate(all="ignore"):
-            z = (self._outputs[:, :, window].reshape(count * size, read) @ weights.T).reshape(count, size, width)
-            z += net.bases[neurons].T
-            # The floor keeps products from underflowing, so that a slack of zero means an exact zero.
-            slacks = _floored(self._output_slacks[:, window]) @ _floored(sizes).T + net.base_slacks[neurons]
-            self._neurons, self._slacks = z, 1.001 * (slacks + net.rounding * np.einsum("pjn->pn", abs(z)))
-            plus, minus = (net.tests[tests, :2] - neurons.start).T
-            self.tests, self.errors = z, self._slacks
-            if len(plus) != width or (minus >= 0).any() or net.constants[1, tests].any():
-                subtracts, minus = minus >= 0, np.maximum(minus, 0)
-                self.tests = z[:, :, plus] - np.where(subtracts, z[:, :, minus], 0)
-                self.tests[:, -1] -= net.constants[0, tests]
-                self.errors = (
-                    self._slacks[:, plus] + subtracts * self._slacks[:, minus] + net.rounding * net.constants[1, tests]
-                )
-        exact = partial(_exact_test, self.forms, self.prefixes, self.stage)
-        self.firsts.append(self.planes.add(self.tests.transpose(0, 2, 1).reshape(-1, size), self.errors.ravel(), exact))
+        step = _ENTRIES_AT_ONCE // (size * max(end - first, self._neurons.slacks.shape[1])) + 1
+        for rows in (slice(start, start + step) for start in range(0, len(parents), step)):
+            outputs = self._activate(parents[rows], options[rows])
+            if self._carried.slacks.size:
+                outputs = Batch(*(np.concatenate([a[parents[rows]], b], -1) for a, b in zip(self._carried, outputs)))
+            neurons.forms[rows], neurons.slacks[rows] = self._compose(outputs, first)
+            carried.forms[rows], carried.slacks[rows] = (part[..., keep - first :] for part in outputs)
+        self._neurons, self._carried, self._first_output = neurons, carried, keep
 
-    def _activate(self, parents: Array, options: Array) -> None:
+    @np.errstate(all="ignore")
+    def _compose(self, outputs: Batch, first_output: int) -> Batch:
+        net, (here, after) = self.net, self.net.stages[self.stage : self.stage + 2]
+        neurons = slice(here[FIRST_NEURON], after[FIRST_NEURON])
+        width, read = neurons.stop - neurons.start, here[READ_STOP] - here[READ_START]
+        window = slice(here[READ_START] - first_output, here[READ_STOP] - first_output) if read else slice(0)
+        weights, sizes = net.weights[:, here[FIRST_WEIGHT] : after[FIRST_WEIGHT]].reshape(2, width, read)
+        count, size = outputs.forms.shape[:2]
+        z = (outputs.forms[:, :, window].reshape(count * size, read) @ weights.T).reshape(count, size, width)
+        z += net.bases[neurons].T
+        # The floor keeps products from underflowing, so that a slack of zero means an exact zero.
+        slacks = _floored(outputs.slacks[:, window]) @ _floored(sizes).T + net.base_slacks[neurons]
+        return Batch(z, 1.001 * (slacks + net.rounding * np.einsum("pjn->pn", abs(z))))
+
+    @np.errstate(all="ignore")
+    def _add_tests(self) -> None:
+        net, (here, after), (z, slacks) = self.net, self.net.stages[self.stage : self.stage + 2], self._neurons
+        tests = slice(here[FIRST_TEST], after[FIRST_TEST])
+        plus, minus = (net.tests[tests, :2] - here[FIRST_NEURON]).T
+        self.tests, self.errors = z, slacks
+        if len(plus) != z.shape[2] or (minus >= 0).any() or net.constants[1, tests].any():
+            subtracts, minus = minus >= 0, np.maximum(minus, 0)
+            self.tests = z[:, :, plus] - np.where(subtracts, z[:, :, minus], 0)
+            self.tests[:, -1] -= net.constants[0, tests]
+            self.errors = slacks[:, plus] + subtracts * slacks[:, minus] + net.rounding * net.constants[1, tests]
+        exact = partial(_exact_test, self.forms, self.prefixes, self.stage)
+        forms = self.tests.transpose(0, 2, 1).reshape(-1, z.shape[1])
+        self.firsts.append(self.planes.add(forms, self.errors.ravel(), exact))
+
+    @np.errstate(all="ignore")
+    def _activate(self, parents: Array, options: Array) -> Batch:
         net, (here, after) = self.net, self.net.stages[self.stage - 1 : self.stage + 1]
         width = after[FIRST_OUTPUT] - here[FIRST_OUTPUT]
         chosen = (options + net.slots[here[FIRST_SLOT] : after[FIRST_SLOT], FIRST_OPTION]).ravel()
@@ -100,7 +131,7 @@ class StagePlanes:
         which = which.reshape(-1, width)
         scales, scale_sizes = np.hstack([np.ones((2, width)), net.effect_values[:, :, 0]])
         offsets, offset_sizes = np.hstack([np.zeros((2, width)), net.effect_values[:, :, 1]])
-        z, slacks = self._neurons.take(parents, 0), self._slacks.take(parents, 0)
+        z, slacks = self._neurons.forms.take(parents, 0), self._neurons.slacks.take(parents, 0)
         if not np.array_equal(*(net.effects[effects] - here[[FIRST_OUTPUT, FIRST_NEURON]]).T) or width != z.shape[2]:
             sources = np.concatenate([np.arange(width), net.effects[:, 1] - here[FIRST_NEURON]]).take(which)
             z, slacks = np.take_along_axis(z, sources[:, None], 2), np.take_along_axis(slacks, sources, 1)
@@ -109,12 +140,7 @@ class StagePlanes:
         if offset_sizes.any():
             z[:, -1] += offsets.take(which)
             slacks += net.rounding * offset_sizes.take(which)
-        later = net.stages[self.stage : -1]
-        needed = later[later[:, READ_STOP] > later[:, READ_START], READ_START].min(initial=here[FIRST_OUTPUT])
-        if needed < here[FIRST_OUTPUT]:
-            z = np.concatenate([self._outputs[parents, :, needed - self._first_output :], z], axis=2)
-            slacks = np.hstack([self._output_slacks[parents, needed - self._first_output :], slacks])
-        self._outputs, self._output_slacks, self._first_output = z, slacks, needed
+        return Batch(z, slacks)
 
 
 def _floored(values: Array) -> Array:

@@ -136,7 +136,7 @@ def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monke
 def test_full_buffers_grow_and_change_no_answer(buffer, monkeypatch):
     network = gaussian([5, 6, 6, 3], sx.Door(2), seed=2)
     roomy = sx.regions(network, method="lp", edges=True, **QUIET)
-    monkeypatch.setattr(descent, buffer, 64 if buffer == "_TRACE_WORDS" else 2)
+    monkeypatch.setattr(descent, buffer, 2 if buffer == "_DEBTS" else 64)
     cramped = sx.regions(network, method="lp", edges=True, proof=True, **QUIET)
     assert cramped.edges().tolist() == roomy.edges().tolist()
     assert cramped.proof("edges").check() and cramped.proof("region_components").check()

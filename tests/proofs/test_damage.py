@@ -10,6 +10,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
+from sdn_exact.checker.cores import spread
 from sdn_exact.checker.kernel import Case, FormTable, check_answer
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.model.trees import BRANCH, DEFERRED, EXACT_WITNESS, FLIP, REFUTED, SKIPPED, WITNESS
@@ -252,3 +253,9 @@ def test_long_integers_survive_the_file(tmp_path):
     network = diamond(Fraction(1, 3**9000))
     sx.emptiness(network, ["1010"], 1).save(tmp_path / "claim.proof")
     assert "not empty" in sx.check(network, tmp_path / "claim.proof").text
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_short_record_does_not_end_a_check_early(workers):
+    with pytest.raises(RuntimeError):
+        list(spread(lambda words: next(iter(words)), [[[1]], [[]], [[2]]], workers))
