@@ -42,6 +42,12 @@ def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], work
         pool.shutdown(cancel_futures=True)
 
 
+def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
+    items = iter(items)
+    while batch := [*islice(items, size)]:
+        yield batch
+
+
 def _start_worker(function: Callable[[Any], Any]) -> None:
     global _function
     _function = function

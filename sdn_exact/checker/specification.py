@@ -6,10 +6,9 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import partial
-from itertools import islice
 from typing import Any, NamedTuple
 
-from sdn_exact.checker.cores import spread
+from sdn_exact.checker.cores import batched, spread
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.specification_bounds import Bound, Bounder, refutes
 from sdn_exact.errors import InputError
@@ -56,14 +55,9 @@ def _check_holds(claim: Claim, records: Iterator[Record], workers: int) -> None:
     for case, query in enumerate(claim.queries(route)):
         if _next(records) != {"case": case}:
             raise Rejected(f"case {case} is missing")
-        inferences, size = _inferences(query, records, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 10) + 1
-        batches = iter(partial(_take, inferences, size), [])
+        batches = batched(_inferences(query, records, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 10) + 1)
         for _ in spread(partial(_check_inference, Bounder(query.circuit)), batches, workers):
             pass
-
-
-def _take(items: Iterator[Any], count: int) -> list[Any]:
-    return [*islice(items, count)]
 
 
 class Inference(NamedTuple):

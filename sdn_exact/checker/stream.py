@@ -59,7 +59,7 @@ class Evidence:
     """A proof's records, taken in the order in which the checker asks for them."""
 
     def __init__(self, records: Iterable[Record], workers: int = 1) -> None:
-        self._records, self._workers = iter(records), workers
+        self._records, self.workers = iter(records), workers
         self._next = next(self._records, None)
 
     def has(self, name: str) -> bool:
@@ -78,7 +78,7 @@ class Evidence:
 
     def checked(self, name: str, check: Callable[[Any], Result]) -> Iterator[Result]:
         """Yield what `check` makes of each entry of a long list. It may run in another process, so must be pure."""
-        return spread(check, self._batches(name), self._workers)
+        return spread(check, self._batches(name), self.workers)
 
     def _batches(self, name: str) -> Iterator[Any]:
         while self.has(name):

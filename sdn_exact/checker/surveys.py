@@ -6,10 +6,9 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
-import numpy as np
-
 from sdn_exact.checker.bounds import Member, check_narrow, check_pieces, check_wide
 from sdn_exact.checker.cases import Cases
+from sdn_exact.checker.cores import batched, spread
 from sdn_exact.checker.kernel import need
 from sdn_exact.checker.listing import check_edges, check_links, check_region_components, check_regions
 from sdn_exact.checker.partition import Partition, groups
@@ -21,6 +20,7 @@ from sdn_exact.model.thresholds import Thresholds
 from sdn_solvers.matrix import Matrix, Vector
 
 _COUNTS = ("regions", "edges", "region_components", "pieces", "components")
+_PIECES_A_BATCH = 250
 
 
 def check_survey(cases: Cases, claim: Record, evidence: Evidence) -> str:
@@ -89,8 +89,7 @@ class ByCells(Survey):
         if wanted != {"regions"}:
             self.edges = solids.edges()
             self.join_edges()
-            self.labels = np.array([self.keys[owner][-1:] or (0,) for owner in solids.owners])[:, 0]
-            self.pieces, self.components = solids.parts(solids.owners), solids.parts(self.labels.tolist())
+            self.pieces, self.components = solids.parts(solids.owners), solids.parts(solids.labels.tolist())
             self.counts |= {"pieces": len(set(self.pieces)), "components": len(set(self.components))}
 
     def findings(
@@ -108,9 +107,7 @@ class ByCells(Survey):
 
         @cache
         def protrudes(piece: int) -> bool:
-            return self.components[piece] not in islands and solids.protrudes(
-                pieces[piece], self.labels, scales, thresholds.ratio
-            )
+            return self.components[piece] not in islands and solids.protrudes(pieces[piece], scales, thresholds.ratio)
 
         for kind, key, point in stated:
             cell = solids.holding(key, Matrix.of([*point, 1]).numerators.tolist())
@@ -121,7 +118,9 @@ class ByCells(Survey):
             yield kind, (self.components if kind == "island" else self.pieces)[cell]
         if complete:
             yield from (("island", island) for island in islands)
-            yield from (("protrusion", piece) for piece in pieces if thresholds.ratio and protrudes(piece))
+        if complete and thresholds.ratio:
+            answers = spread(protrudes, batched(pieces, _PIECES_A_BATCH), self.evidence.workers)
+            yield from (("protrusion", piece) for piece, answer in zip(pieces, answers, strict=True) if answer)
 
 
 def _may_be_narrow(solids: Solids, cells: list[int], thresholds: Thresholds, scales: Vector) -> bool:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.model.activations import Option, Slot, walls
+from sdn_exact.model.activations import ONE, Effect, Option, Slot, walls
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Affine, Key, Network
 from sdn_solvers.matrix import Matrix
@@ -128,17 +128,24 @@ class Forms:
         ]
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
-        """Many prefixes share what a layer would give if it changed nothing, so only its effects are worked out."""
         total, first_slots = self._read[stage], self.network.first_slots
         for layer, (window, weights) in self._weights[stage].items():
             before, options = prefix[: first_slots[layer]], prefix[first_slots[layer] :]
-            total = total + self._passed(before, layer, stage)
             slots = zip(self.network.layers[layer].slots, options)
-            if effects := [one for slot, option in slots for one in slot[option].effects if one.output in window]:
+            effects = [one for slot, option in slots for one in slot[option].effects if one.output in window]
+            # Where a layer changes few neurons, as doors do, many prefixes share what it would give if it changed none.
+            is_correction = 3 * len(effects) <= len(window)
+            if is_correction:
+                total = total + self._passed(before, layer, stage)
+            else:
+                unchanged = set(window).difference(one.output for one in effects)
+                effects = [one for one in effects if one.scale or one.offset] + [Effect(i, i, ONE) for i in unchanged]
+            if effects:
                 outputs, sources, scales, offsets = map(list, zip(*effects))
                 z = self._preactivations(before, layer)
-                changes = _plus_constants(z[sources] * Matrix.of(scales)[:, None], offsets) - z[outputs]
-                total = total + weights[:, [output - window.start for output in outputs]] @ changes
+                rows = _plus_constants(z[sources] * Matrix.of(scales)[:, None], offsets)
+                columns = weights[:, [output - window.start for output in outputs]]
+                total = total + columns @ (rows - z[outputs] if is_correction else rows)
         return total
 
     def _pass_unchanged(self, prefix: Key, layer: int, stage: int) -> Matrix:

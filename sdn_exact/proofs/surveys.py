@@ -36,6 +36,7 @@ _COUNTS = {
     "components": ("regions", "region_components", "pieces", "components"),
 }
 _WORDS_A_RECORD = 25_000
+_WORDS_A_CELL = 100  # A cell is short, but takes as long to check as this many words of a tree.
 
 
 @dataclass(frozen=True)
@@ -120,7 +121,7 @@ class _Prover:
         if self.claim["evidence"] == "cells":
             tiling = survey.tiling(self.work)
             cells = zip(tiling.owners.tolist(), np.split(tiling.codes, tiling.starts[1:-1]))
-            yield from _chunked("cells", ([owner, codes.tolist()] for owner, codes in cells), _last_length)
+            yield from _chunked("cells", ([owner, codes.tolist()] for owner, codes in cells), lambda _: _WORDS_A_CELL)
         else:
             yield from self._trees()
             yield from argument.pieces()
