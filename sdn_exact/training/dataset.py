@@ -98,6 +98,10 @@ def categories(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Array
     return np.fromiter(map(indices.__getitem__, cells), np.int64, len(cells)), texts
 
 
+def most_classes(samples: int) -> int:
+    return min(MOST_CLASSES, max(10, samples // 2))
+
+
 def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Array, tuple[str, ...]]:
     """Like `categories`, but refuse what looks like a measurement, an identifier or a slip of the hand."""
     labels, names = categories(cells, where)
@@ -112,7 +116,7 @@ def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Arr
             f"{where(row)} is {cells[row]!r:.40}, which is not a class. The labels must be whole numbers or names: "
             "correct it, or choose their column with --label."
         )
-    if len(names) > min(MOST_CLASSES, max(10, len(cells) // 2)):
+    if len(names) > most_classes(len(cells)):
         raise FileError(
             f"{where(0)} starts {len(names):,} different labels in {len(cells):,} rows, too many to be classes. "
             "Choose the column of labels with --label, or call it label."

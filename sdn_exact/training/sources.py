@@ -62,7 +62,7 @@ def _from_columns(source: Any, labels: Any, label: Any, columns: Any) -> Dataset
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         if source.empty:
             raise FileError("The DataFrame is empty. Give one row for each sample.")
-        return from_table(Frame(source), "DataFrame", label, columns, labels)
+        return from_table(Frame(source), "data", label, columns, labels)
     if not isinstance(source, str | os.PathLike) or _is_shape(source) or _is_idx(path := Path(source)):
         return None
     if not path.exists():

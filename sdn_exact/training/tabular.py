@@ -13,10 +13,11 @@ from sdn_exact.formats.tables import Table
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded, index_of, indices_of
 from sdn_exact.training.arrays import finite_floats, label_texts
-from sdn_exact.training.dataset import Dataset, categories, class_labels
+from sdn_exact.training.dataset import Dataset, categories, class_labels, most_classes
 from sdn_solvers.matrix import Array
 
 MOST_CATEGORIES = 50
+_FEW_CLASSES, _WIDEST_SEARCH = 10, 100
 _LABEL_NAMES = ("label", "labels", "class", "target", "outcome")
 _ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
 
@@ -77,7 +78,17 @@ def _label_column(table: Table | Frame, label: Any) -> int:
         return index_of(label, table.header, table.width, "column")
     header = [*map(folded, table.header or ())]
     names = _LABEL_NAMES if "x" in header else (*_LABEL_NAMES, "y")  # beside x, y is a coordinate
-    return next((header.index(name) for name in names if name in header), table.width - 1)
+    if named := [header.index(name) for name in names if name in header]:
+        return named[0]
+
+    def distinct(column: int) -> int:
+        return len({*map(folded, set(table.texts(column)))})
+
+    last = table.width - 1
+    if 1 < distinct(last) <= most_classes(len(table)) or table.width > _WIDEST_SEARCH:
+        return last
+    possible = [column for column in range(last) if 1 < distinct(column) <= min(_FEW_CLASSES, len(table) // 2)]
+    return possible[0] if len(possible) == 1 else last
 
 
 def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes: list[str]) -> list[int]:

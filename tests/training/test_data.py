@@ -38,6 +38,13 @@ def test_tables_as_people_save_them(table, text):
     assert data.domain == sx.Box([20, Fraction(1, 10)], [50, 2.5], ["age", "income"])
 
 
+@pytest.mark.parametrize("layout", ["{approved},{age},{income}", "{age},{income},{approved},checked"])
+def test_the_only_column_that_can_hold_classes_is_the_labels(table, layout):
+    rows = [layout.format(approved=("no", "yes")[n % 2], age=20 + n, income=n / 8) for n in range(24)]
+    data = table("\n".join([layout.replace("{", "").replace("}", "").replace("checked", "note"), *rows]))
+    assert (data.labels.tolist(), data.domain.names) == ([0, 1] * 12, ("age", "income"))
+
+
 def test_numbers_as_labels_are_sorted_by_size(table):
     data = table("x,y,c\n0,1,10\n1,0,2.0\n2,2,-1\n3,1,2\n")
     assert (data.labels.tolist(), data.class_names, data.domain.names) == ([2, 1, 0, 1], ("-1", "2", "10"), ("x", "y"))
