@@ -19,14 +19,10 @@ def run(bench: Bench) -> None:
     for shape in SHAPES:
         file = bench.cases and bench.case(f"random/relu_{shape}.safetensors")
         against_peers(bench, shape, sx.load(file) if file else bench.network([*map(int, shape.split("-"))], sx.Relu()))
-    for activation in (sx.Relu(), sx.Door(2)):
-        for inputs in (2, 3, 4, 5):
-            width = (
-                (96 if activation.continuous else 120) // 2 ** (inputs - 2) // 2 * 2
-                if inputs < 4
-                else 16 - 4 * (not activation.continuous)
-            )
-            by_geometry(bench, bench.network([inputs, width, width, 3], activation))
+    for inputs, width in ((2, 96), (3, 48), (4, 16), (5, 16)):
+        by_geometry(bench, bench.network([inputs, width, width, 3], sx.Relu()))
+    for inputs, width in ((2, 120), (3, 60), (4, 12), (5, 12 if bench.large else 6)):
+        by_geometry(bench, bench.network([inputs, width, width, 3], sx.Door(2)))
     growth(bench)
     for name, large in (
         ("trained/mnist4x4_8_8", False),

@@ -47,7 +47,7 @@ def _fresh_questions(bench: Bench) -> Iterator[Question]:
     draw = random.Random(bench.seed)
     networks = [bench.network(widths, sx.Relu()) for widths in ([6, 8, 6, 1], [12, 14, 1])]
     if folder := bench.case("public/fairify"):
-        for path in draw.sample(sorted(folder.glob("*.onnx")), 12 if bench.large else 4):
+        for path in draw.sample(sorted(folder.glob("*.onnx")), 4 if bench.large else 1):
             network = sx.load(path)
             networks.append(network.replace(domain=sx.load_domain(folder / f"{path.name[:2]}_domain.json", network)))
     for network in networks:
@@ -80,13 +80,13 @@ def _against_peers(bench: Bench, title: str, questions: Iterator[Question]) -> N
 def _race(bench: Bench, claim: Claim) -> dict[str, tuple[str, float]]:
     """Return each peer's verdict and time. A wrong verdict counts as an answer.
 
-    Only the better peer counts, so unless the run is large, each stops once it cannot be the better.
+    Only the better peer counts, so each stops once it cannot be the better.
     """
     peers, answers = [milp, *[marabou] * bool(importlib.util.find_spec("maraboupy"))], {}
-    for cap in (CAP,) if bench.large else (1.0, CAP):
+    for cap in (1.0, CAP):
         best = cap
         for peer in peers:
-            verdict, seconds = answers[peer.__name__] = ask(peer, claim, cap if bench.large else best, bench.scratch)
+            verdict, seconds = answers[peer.__name__] = ask(peer, claim, best, bench.scratch)
             best = min(best, seconds) if verdict in ("holds", "violated") else best
         if best < cap:
             break

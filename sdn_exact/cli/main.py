@@ -1,6 +1,8 @@
 """The `sdn-exact` command. Each subcommand is a module with `configure(parser)` and `run(args) -> exit status`."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -29,6 +31,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     words = _with_negative_values(sys.argv[1:] if argv is None else argv)
     # The matrices are small, and BLAS threads would only compete with our own workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Collecting garbage among the modules, while they load and at exit, would take a tenth of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     parser = argparse.ArgumentParser(prog="sdn-exact", description="Exact verification of small neural networks.")

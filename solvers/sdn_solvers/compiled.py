@@ -39,7 +39,10 @@ def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
     # numba notices changes to the function's own file alone, so its cache is named after all that it may call.
     function.__qualname__ += f"_{_fingerprint(function):08x}"
-    return _compiled(function, cache=True, no_cfunc_wrapper=True)
+    dispatcher: Any = _compiled(function, cache=True, no_cfunc_wrapper=True)
+    # Loading machine code needs none of the compiler's registries, which take a third of a short command to import.
+    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    return cast(Function, dispatcher)
 
 
 def part(function: Function) -> Function:
