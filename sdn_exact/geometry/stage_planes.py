@@ -21,11 +21,9 @@ from sdn_exact.geometry.tables import (
     tabulate,
 )
 from sdn_exact.model.forms import Forms
-from sdn_solvers.arrays import distinct_rows, ranges
+from sdn_solvers.arrays import distinct_rows, ranges, slices
 from sdn_solvers.matrix import Array
 from sdn_solvers.planes import UNDERFLOW, Planes
-
-_ENTRIES_AT_ONCE = 1 << 16
 
 
 class Batch(NamedTuple):
@@ -78,8 +76,7 @@ class StagePlanes:
             Batch(np.empty((len(parents), size, width)), np.empty((len(parents), width)))
             for width in (self.forms.network.stages[self.stage].affine.width, end - keep)
         )
-        step = _ENTRIES_AT_ONCE // (size * max(end - first, self._neurons.slacks.shape[1])) + 1
-        for rows in (slice(start, start + step) for start in range(0, len(parents), step)):
+        for rows in slices(len(parents), size * max(end - first, self._neurons.slacks.shape[1])):
             outputs = self._activate(parents[rows], options[rows])
             if self._carried.slacks.size:
                 outputs = Batch(*(np.concatenate([a[parents[rows]], b], -1) for a, b in zip(self._carried, outputs)))
@@ -113,27 +110,31 @@ class StagePlanes:
             self.tests[:, -1] -= net.constants[0, tests]
             self.errors = slacks[:, plus] + subtracts * slacks[:, minus] + net.rounding * net.constants[1, tests]
         exact = partial(_exact_test, self.forms, self.prefixes, self.stage)
-        forms = self.tests.transpose(0, 2, 1).reshape(-1, z.shape[1])
-        self.firsts.append(self.planes.add(forms, self.errors.ravel(), exact))
+        self.firsts.append(self.planes.add(self.tests.transpose(0, 2, 1), self.errors, exact))
 
     @np.errstate(all="ignore")
     def _activate(self, parents: Array, options: Array) -> Batch:
         net, (here, after) = self.net, self.net.stages[self.stage - 1 : self.stage + 1]
         width = after[FIRST_OUTPUT] - here[FIRST_OUTPUT]
-        chosen = (options + net.slots[here[FIRST_SLOT] : after[FIRST_SLOT], FIRST_OPTION]).ravel()
-        counts = np.diff(net.options[:, FIRST_EFFECT]).take(chosen)
-        acting = counts.nonzero()[0]
-        effects = ranges(net.options[:, FIRST_EFFECT].take(chosen[acting]), counts[acting])
-        rows = np.repeat(acting // options.shape[1], counts[acting])
+        first_options = net.slots[here[FIRST_SLOT] : after[FIRST_SLOT] + 1, FIRST_OPTION]
+        first_effects = net.options[first_options[0] : first_options[-1] + 1, FIRST_EFFECT]
+        chosen, counts = options + (first_options[:-1] - first_options[0]), np.diff(first_effects)
+        outputs, sources = (net.effects - here[[FIRST_OUTPUT, FIRST_NEURON]]).T
+        own = slice(first_effects[0], first_effects[-1])
         # Each output takes one effect; the first `width` of these stand for "unchanged".
-        which = np.tile(np.arange(width), len(parents))
-        which[rows * width + net.effects[:, 0].take(effects) - here[FIRST_OUTPUT]] = width + effects
-        which = which.reshape(-1, width)
+        slot_of = np.repeat(np.arange(options.shape[1]), np.diff(first_options))
+        if options.shape[1] == width and np.array_equal(outputs[own], np.repeat(slot_of, counts)):
+            which = np.where(counts, width + first_effects[:-1], slot_of).take(chosen)
+        else:
+            counts = counts.take(chosen)
+            effects = ranges(first_effects.take(chosen).ravel(), counts.ravel())
+            which = np.tile(np.arange(width), (len(parents), 1))
+            which[np.repeat(np.arange(len(parents)), counts.sum(1)), outputs.take(effects)] = width + effects
         scales, scale_sizes = np.hstack([np.ones((2, width)), net.effect_values[:, :, 0]])
         offsets, offset_sizes = np.hstack([np.zeros((2, width)), net.effect_values[:, :, 1]])
         z, slacks = self._neurons.forms.take(parents, 0), self._neurons.slacks.take(parents, 0)
-        if not np.array_equal(*(net.effects[effects] - here[[FIRST_OUTPUT, FIRST_NEURON]]).T) or width != z.shape[2]:
-            sources = np.concatenate([np.arange(width), net.effects[:, 1] - here[FIRST_NEURON]]).take(which)
+        if not np.array_equal(outputs[own], sources[own]) or width != z.shape[2]:
+            sources = np.concatenate([np.arange(width), sources]).take(which)
             z, slacks = np.take_along_axis(z, sources[:, None], 2), np.take_along_axis(slacks, sources, 1)
         z *= scales.take(which)[:, None]
         slacks = _floored(slacks) * _floored(scale_sizes).take(which)

@@ -106,7 +106,7 @@ class Survey:
             return 0
         if size <= 2 or (size <= 3 and network.continuous) or (measuring and self.measurable):
             return self.limits.vertices
-        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 5)) * (size <= 8)
+        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 4)) * (size <= 8)
 
     def edges(self, work: Work | None = None) -> Array:
         """Return every pair of regions with a common boundary, sorted."""

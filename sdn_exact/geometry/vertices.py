@@ -13,14 +13,14 @@ from sdn_exact.geometry.tiling import Tiling
 from sdn_exact.model.activations import Slot, walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.work import OverLimit, Work
-from sdn_solvers.arrays import distinct_pairs, scrambled, with_room
+from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
 from sdn_solvers.contacts import contacts
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
-from sdn_solvers.rules import Literal
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4
+_REBOX_GROWTH, _FEW_CELLS = 4, 500
 
 
 class TooManyVertices(OverLimit):
@@ -44,16 +44,15 @@ class Subdivision:
 
     def _cut_stage(self, stage: int, advance: Callable[[int], None]) -> None:
         slots, count = self.forms.network.stages[stage].slots, self.polytopes.count
-        self._signs, self._options = self._signs_by_box(), np.full((count, len(slots)), -1, np.int16)
         self._origins = np.arange(count)
-        for index, slot in enumerate(slots):
-            if len(slot) == 2 and len(slot[0].rows) == 1:
-                self._by_sign(index, slot[0].rows[0])
-            elif len(slot) > 2 and not any(option.clauses for option in slot) and len({len(o.rows) for o in slot}) == 1:
-                self._clip_copies(index, slot)
-            else:
-                self._first_match(index, slot)
-            advance(1)
+        self._signs, self._options = self._signs_by_box(), np.full((count, len(slots)), -1, np.int16)
+        if all(len(slot) == 2 and len(slot[0].rows) == 1 for slot in slots):
+            self._by_signs(slots, advance)
+        else:
+            for index, slot in enumerate(slots):
+                is_maximum = not any(option.clauses for option in slot) and len({len(o.rows) for o in slot}) == 1
+                (self._clip_copies if len(slot) > 2 and is_maximum else self._first_match)(index, slot)
+                advance(1)
         origins = self._origins[: self.polytopes.count]
         if stage + 1 < self.source.stages:  # The next stage's forms take as much room as this many vertices.
             self._check_size(len(origins) * len(self.forms.stage_tests[stage + 1]) // _FORMS_A_VERTEX)
@@ -63,20 +62,39 @@ class Subdivision:
     def _signs_by_box(self) -> Array:
         """Return the sign of each test on each cell, where the cell's bounding box shows it."""
         lower, upper = self.polytopes.bounds()
-        tests, errors = self.source.tests.take(self.owners, 0), self.source.errors.take(self.owners, 0)
-        with np.errstate(all="ignore"):
-            middle = np.einsum("cjt,cj->ct", tests[:, :-1], (lower + upper) / 2) + tests[:, -1]
-            reach = np.einsum("cjt,cj->ct", abs(tests[:, :-1]), (upper - lower) * 0.5001) + 2 * errors
-            signs = _UNKNOWN - (middle > reach).view(np.int8) - 3 * (middle < -reach).view(np.int8)
+        middles = np.column_stack([(lower + upper) / 2, np.ones(len(lower))])[:, None]
+        reaches = ((upper - lower) * 0.5001)[:, None]
+        prefixes = self.owners[self._origins[: len(lower)]]
+        signs = np.empty((len(lower), self.source.errors.shape[1]), np.int8)
+        for rows in slices(len(lower), self.source.tests[0].size):
+            tests, errors = self.source.tests.take(prefixes[rows], 0), self.source.errors.take(prefixes[rows], 0)
+            with np.errstate(all="ignore"):
+                middle, reach = (middles[rows] @ tests)[:, 0], (reaches[rows] @ abs(tests[:, :-1]))[:, 0] + 2 * errors
+                signs[rows] = _UNKNOWN - (middle > reach).view(np.int8) - 3 * (middle < -reach).view(np.int8)
         first = self.source.net.stages[self.source.stage, FIRST_TEST]
         always_zero = self.source.net.tests[first : first + signs.shape[1], 2] > 0
         signs[:, always_zero] = 0
         return signs
 
-    def _by_sign(self, index: int, first_option: Literal) -> None:
-        test, sign, strict = first_option
-        self._resolve((self._signs[: self.polytopes.count, test] == _UNKNOWN).nonzero()[0], test)
-        self._options[: self.polytopes.count, index] = sign * self._signs[: self.polytopes.count, test] < strict
+    def _by_signs(self, slots: list[Slot], advance: Callable[[int], None]) -> None:
+        """Fill slots that each follow one sign. In each round, every cell takes the next test that it still needs."""
+        cells, done, boxed = np.arange(self.polytopes.count), 0, self.polytopes.count
+        while len(cells):
+            # While cells are few, a round costs more than new and smaller boxes, which spare some.
+            if _REBOX_GROWTH * boxed < self.polytopes.count < _FEW_CELLS:
+                boxed, known = self.polytopes.count, self._signs[: self.polytopes.count]
+                self._signs = np.where(known == _UNKNOWN, self._signs_by_box(), known)
+            unknown = self._signs.take(cells, 0) == _UNKNOWN
+            tests = unknown.argmax(1)
+            waiting = unknown[np.arange(len(cells)), tests]
+            cells, tests = cells[waiting], tests[waiting]
+            cells = np.concatenate([cells, self._resolve(cells, tests)])
+            settled = int(tests.min(initial=len(slots)))
+            advance(settled - done)
+            done = settled
+        tests, signs, strict = np.array([slot[0].rows[0] for slot in slots]).T
+        known = self._signs[: self.polytopes.count].take(tests, 1)
+        self._options = (known * signs.astype(np.int8) < strict.astype(np.int8)).astype(np.int16)
 
     def _first_match(self, index: int, slot: Slot) -> None:
         """Give each cell the first option whose rows hold, cutting a cell only by a test that still matters to it."""
@@ -91,8 +109,8 @@ class Subdivision:
         options = self._options[: self.polytopes.count, index]
         options[options < 0] = len(slot) - 1
 
-    def _resolve(self, cells: Array, test: int) -> Array:
-        """Find a test's sign on each cell, and return the new cells that hold the negative parts."""
+    def _resolve(self, cells: Array, test: Array | int) -> Array:
+        """Find the sign of one test on each cell, and return the new cells that hold the negative parts."""
         if not len(cells):
             return cells
         before = self.polytopes.count
@@ -104,8 +122,9 @@ class Subdivision:
         )
         for array in (self._signs, self._options, self._origins):
             array[added] = array.take(parents, 0)
-        self._signs[added, test] = -1
-        return np.arange(added.start, added.stop)
+        outsides = np.arange(added.start, added.stop)
+        self._signs[outsides, test if isinstance(test, int) else test[cut]] = -1
+        return outsides
 
     def _clip_copies(self, index: int, slot: Slot) -> None:
         """Clip a copy of each cell for each option of a maximum, which keeps each winner's part in one piece."""

@@ -78,9 +78,10 @@ def walk(
 
 @merged
 def _walk_around(net: Tables, run: Descent, key: Array, targets: Array, parts: Array) -> bool:
-    spans, composed = run.spans, False
+    spans, composed, convex = run.spans, False, True
     spans[0, 0], spans[0, 1] = 0, len(targets)
     for slot in range(len(key)):
+        convex &= net.slots[slot, CONTINUOUS] != 0
         spans[slot + 1, 0] = first_above(targets, spans[slot, 0], spans[slot, 1], slot, key[slot] - 1)
         spans[slot + 1, 1] = first_above(targets, spans[slot + 1, 0], spans[slot, 1], slot, key[slot])
     for slot in range(len(key) - 1, -1, -1):  # Late slots first: they leave the least to search.
@@ -90,12 +91,14 @@ def _walk_around(net: Tables, run: Descent, key: Array, targets: Array, parts: A
             beyond = _sought_option(net, run, targets, parts, slot, here, test) if mention else -1
             if beyond < 0:
                 continue
-            if not composed:
-                compose_through(net, run, 0, key, len(key) - 1)
-                composed = True
             begin = run.solver.counts[TRACE]
             run.state[AT_SLOT], run.state[AT_WALL] = slot, 2 * test + (mention < 0)
-            settled = _cross(net, run, key, targets, parts, slot, beyond) and has_room(run.solver)
+            settled = convex and not run.state[LOGGING] and _has_other_half(net, run, key, targets, parts, slot, beyond)
+            if not settled:
+                if not composed:
+                    compose_through(net, run, 0, key, len(key) - 1)
+                    composed = True
+                settled = _cross(net, run, key, targets, parts, slot, beyond) and has_room(run.solver)
             if is_satisfied(run, parts):
                 run.solver.counts[TRACE] = begin
                 return False
@@ -120,6 +123,32 @@ def _sought_option(net: Tables, run: Descent, targets: Array, parts: Array, slot
     return -1
 
 
+@inlined
+def _flipped(run: Descent, key: Array, targets: Array, slot: int, beyond: int) -> tuple[int, int]:
+    """Make `run.key` the key with one slot changed, and return the range of targets that equal it."""
+    low, high = run.spans[slot, 0], run.spans[slot, 1]
+    for i in range(len(key)):
+        run.key[i] = beyond if i == slot else key[i]
+    for i in range(slot, len(key)):
+        low = first_above(targets, low, high, i, run.key[i] - 1)
+        high = first_above(targets, low, high, i, run.key[i])
+    return low, high
+
+
+@inlined
+def _has_other_half(
+    net: Tables, run: Descent, key: Array, targets: Array, parts: Array, slot: int, beyond: int
+) -> bool:
+    """Two convex regions that differ in one sign of the last stage are the halves of one polytope, so they touch."""
+    options = net.slots[slot + 1, FIRST_OPTION] - net.slots[slot, FIRST_OPTION]
+    if options != 2 or net.slots[slot, STAGE] != net.slots[len(key) - 1, STAGE]:
+        return False
+    low, high = _flipped(run, key, targets, slot, beyond)
+    if low < high and is_sought(run, parts, low, high):
+        arrive(run, parts, low)
+    return low < high
+
+
 @merged
 def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, slot: int, beyond: int) -> bool:
     """Search the far side of the wall, and return False if floats cannot settle it."""
@@ -138,10 +167,7 @@ def _cross(net: Tables, run: Descent, key: Array, targets: Array, parts: Array, 
     # Where the network is continuous and no other rule lies in the wall, crossing it changes this slot alone.
     flips = net.slots[slot, CONTINUOUS] and outcome == ADDED and not _has_vanished(net, run, stage + 1, len(key))
     if flips:
-        run.key[slot] = beyond
-        for i in range(slot, len(key)):
-            low = first_above(targets, low, high, i, run.key[i] - 1)
-            high = first_above(targets, low, high, i, run.key[i])
+        low, high = _flipped(run, key, targets, slot, beyond)
         log(run, FLIP)
         if not is_sought(run, parts, low, high):
             log(run, SKIPPED)

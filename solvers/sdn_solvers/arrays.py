@@ -9,6 +9,7 @@ import numpy as np
 from sdn_solvers.matrix import Array
 
 _QUERIES_AT_ONCE = 2048
+_CACHED_ENTRIES = 1 << 16
 
 
 def with_room(array: Array, length: int) -> Array:
@@ -18,6 +19,12 @@ def with_room(array: Array, length: int) -> Array:
     longer = np.empty((2 * length, *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def slices(rows: int, entries_a_row: int) -> Iterator[slice]:
+    """Cut rows into runs that fit in the processor's cache."""
+    step = _CACHED_ENTRIES // max(entries_a_row, 1) + 1
+    return (slice(start, start + step) for start in range(0, rows, step))
 
 
 def ranges(starts: Array, counts: Array) -> Array:

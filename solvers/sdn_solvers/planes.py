@@ -33,10 +33,12 @@ class Planes:
         self.sides = self.count
 
     def add(self, forms: Array, errors: Array, exact: Callable[[int], Array]) -> int:
-        """Add planes and return the first one's number. `exact(i)` is a positive multiple of form i, in integers."""
-        first, self.count = self.count, self.count + len(forms)
+        """Add an array of planes and return the first's number. `exact(i)` is a positive multiple of the i-th form."""
+        first, self.count = self.count, self.count + errors.size
         self.forms, self.errors = with_room(self.forms, self.count), with_room(self.errors, self.count)
-        self.forms[first : self.count], self.errors[first : self.count] = forms, errors
+        self.errors[first : self.count], stored = errors.ravel(), self.forms[first : self.count].reshape(forms.shape)
+        for coefficient in range(self.dimension + 1):  # numpy is slow to copy along a short last axis
+            stored[..., coefficient] = forms[..., coefficient]
         self._firsts.append(first)
         self._sources.append(exact)
         return first
@@ -96,7 +98,8 @@ def rounding_errors(forms: Array) -> Array:
 def _inverse(matrices: Array) -> Array:
     """Invert (d, d, n) matrices by orthogonalising their rows, which needs no pivots. Singular ones give NaN."""
     size = len(matrices)
-    rows = np.concatenate([matrices, np.broadcast_to(np.eye(size)[:, :, None], matrices.shape)], axis=1)
+    rows = np.empty((size, 2 * size, matrices.shape[2]))
+    rows[:, :size], rows[:, size:] = matrices, np.eye(size)[:, :, None]
     for i in range(size):
         rows[i] /= np.sqrt(np.einsum("jn,jn->n", rows[i, :size], rows[i, :size]))
         if i + 1 < size:
