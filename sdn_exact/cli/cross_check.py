@@ -1,12 +1,11 @@
 """`sdn-exact cross-check`"""
 
 import argparse
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import ANSWERED, REJECTED, UNDECIDED, add_json, add_work, work_settings
+from sdn_exact.cli.options import ANSWERED, REJECTED, UNDECIDED, add_json, add_work, show, work_settings
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.files import writable
 from sdn_exact.geometry.survey import METHODS
@@ -53,13 +52,11 @@ def run(args: argparse.Namespace) -> int:
     options = {name: value for name, value in options.items() if value is not None}
     options |= {"domain": read_domain(args, network), "method": args.method, **work_settings(args)}
     result = audit(network, args.claims, **options) if args.claims else cross_check(network, **options)
-    try:
-        print(json.dumps(result.to_json(args.max_listed), allow_nan=False) if args.json else result, flush=True)
-    finally:  # A closed pipe, as after `| head`, must not cost the files.
-        if args.plot and isinstance(result, CrossCheck):
-            result.plot(args.plot)
-        if args.proofs:
-            _write_proofs(_disputed(result), Path(args.proofs), args.max_listed)
+    show(result, args, listed=args.max_listed)
+    if args.plot and isinstance(result, CrossCheck):
+        result.plot(args.plot)
+    if args.proofs:
+        _write_proofs(_disputed(result), Path(args.proofs), args.max_listed)
     if args.fail_on_violation and result.verdict in ("differs", "refuted"):
         return REJECTED
     unfinished = result.counts["undecided"] if isinstance(result, Audit) else result.verdict == "undecided"

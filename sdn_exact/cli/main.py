@@ -56,9 +56,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MemoryError:
         print("sdn-exact: out of memory. Take a slice with --fix or --range, or use fewer --workers.", file=sys.stderr)
         return UNDECIDED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return UNDECIDED
 
 
 def _with_negative_values(words: Sequence[str]) -> list[str]:

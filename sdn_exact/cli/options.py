@@ -2,13 +2,17 @@
 
 import argparse
 import json
+import os
+import sys
+from collections.abc import Callable
 from typing import Any, Protocol
 
 ANSWERED, REJECTED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
 
 
 class Shown(Protocol):
-    def to_json(self) -> dict[str, Any]: ...
+    @property
+    def to_json(self) -> Callable[..., dict[str, Any]]: ...
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -42,5 +46,12 @@ def verdict_status(verdict: str, args: argparse.Namespace) -> int:
     return REJECTED if args.fail_on_violation and verdict in ("not_robust", "violated") else ANSWERED
 
 
-def show(result: Shown, args: argparse.Namespace) -> None:
-    print(json.dumps(result.to_json(), allow_nan=False) if args.json else result, flush=True)
+def show(result: Shown, args: argparse.Namespace, **json_settings: Any) -> None:
+    say(json.dumps(result.to_json(**json_settings), allow_nan=False) if args.json else str(result))
+
+
+def say(text: str) -> None:
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # The reader has had enough, as `head` does, but the files must still be written.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+import sdn_exact as sx
 from sdn_exact.cli.main import main
 from small_networks import DATA
 
@@ -77,3 +78,10 @@ def test_a_small_job_loads_nothing_heavy_and_the_checker_no_solver(tmp_path):
     modules = loaded_by("check", ISLAND, tmp_path / "p")
     assert "ACCEPTED:" in modules and not modules & {"highspy", "numba", "sdn_exact.geometry", "sdn_exact.proofs"}
     assert {name for name in modules if name.startswith("sdn_solvers.")} == {"sdn_solvers.matrix", "sdn_solvers.rules"}
+
+
+def test_a_closed_pipe_loses_no_file(tmp_path):
+    command = [sys.executable, "-m", "sdn_exact", "demo", "--proof", tmp_path / "demo.proof"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0 and sx.check(sx.example(), tmp_path / "demo.proof")
