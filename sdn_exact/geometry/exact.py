@@ -80,14 +80,14 @@ class Cancellations:
 
 
 def meet(
-    forms: Forms, here: Key, there: Key, extra: tuple[Sequence[Literal], ...] = ((), ())
+    forms: Forms, here: Key, there: Key, extra: tuple[Sequence[Literal], ...] = ((), ()), compiled: bool = False
 ) -> Contact | list[tuple[Literal, Refutation]]:
     """Return a point where two regions, or two cells given by `extra` rows, touch; or refute each possible wall."""
     # Two cells of one region were parted by the first row in which they differ.
     candidates = forms.walls(here, there) if here != there else [next(a for a, b in zip(*extra) if a != b)]
     refutations = []
     for wall in candidates:
-        answer = Search(forms.across(here, there, wall, extra)).decide()
+        answer = Search(forms.across(here, there, wall, extra), compiled=compiled).decide()
         if isinstance(answer, Point):
             return Contact(wall, answer.coordinates)
         refutations.append((wall, answer))

@@ -17,6 +17,7 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.rules import Literal
 
 _SOLVES_BEFORE_FORECAST = 1000
+_FEW_REGIONS = 30  # Cutting this many takes less time than loading numba.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def cells_by_lp(forms: Forms, keys: Array, work: Work, limit: int) -> Tiling:
             if all(len(clause) == 1 for clause in question.clauses):
                 cells[region] = [tuple(clause[0] for clause in question.clauses)]
             else:
-                cells[region] = [cell.rows for cell in Search(question, tick).cells()]
+                cells[region] = [cell.rows for cell in Search(question, tick, len(keys) > _FEW_REGIONS).cells()]
             advance(1)
     rows = [cell for region in range(len(keys)) for cell in cells[region]]
     return Tiling(
@@ -82,7 +83,8 @@ def contacts_by_lp(forms: Forms, keys: Array, cells: Tiling, edges: Array, tick:
         if joined[first] != joined[second]:
             tick()
             here, there = key_at(keys, cells.owners[first]), key_at(keys, cells.owners[second])
-            if certain or isinstance(meet(forms, here, there, (cells.rows(first), cells.rows(second))), Contact):
+            rows = cells.rows(first), cells.rows(second)
+            if certain or isinstance(meet(forms, here, there, rows, len(keys) > _FEW_REGIONS), Contact):
                 joined.union(first, second)
                 contacts.append((first, second))
     return np.array(contacts, np.int64).reshape(-1, 2)

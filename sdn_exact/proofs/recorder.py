@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -45,13 +44,13 @@ class Recorder(Evidence):
 
         question, answer = question_of(case), None
         if self.compiled:
-            from sdn_solvers.filtered_question import float_answer
+            from sdn_solvers.filtered_question import FilteredPrograms
 
-            answer = float_answer(question)
+            answer = FilteredPrograms(question).decide(question.clauses)
         if isinstance(answer, list):
             self.records.append({"answer": [REFUTED, *answer]})
             return None
-        exact = evidence.Point(tuple(map(Fraction, answer))) if answer else Search(question).decide()
+        exact = answer or Search(question, compiled=self.compiled).decide()
         self.records.append({"answer": words(tree_of(exact))})
         return Matrix.of([*exact.coordinates, 1]).numerators.tolist() if isinstance(exact, evidence.Point) else None
 

@@ -233,7 +233,7 @@ class _Argument(ByTrees):
         from sdn_exact.geometry.tables import code_of
         from sdn_solvers.search import Search
 
-        return [[*map(code_of, cell.rows)] for cell in Search(self.cases.forms.inside(key)).cells()]
+        return [[*map(code_of, cell.rows)] for cell in Search(self.cases.forms.inside(key), compiled=True).cells()]
 
     def _box(self, members: Sequence[Member]) -> list[int | str]:
         """Return a bounding box: a quick one where that is narrow enough, and otherwise the exact one."""

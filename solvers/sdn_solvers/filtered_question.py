@@ -1,50 +1,84 @@
-"""The compiled clause search, for one question given in exact numbers."""
+"""The compiled clause search, for questions that are given in exact numbers."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
 
 import numpy as np
 
 from sdn_solvers.compiled import kernel
-from sdn_solvers.filtered_search import CLAUSES, EMPTY, FOUND, ROWS, TRACE, Solver, new_solver, search
+from sdn_solvers.evidence import Farkas, Point
+from sdn_solvers.filtered_search import CLAUSES, DOUBT, EMPTY, FOUND, PLANE, ROWS, TRACE, Solver, new_solver, search
+from sdn_solvers.linear import Programs, onto_plane
 from sdn_solvers.planes import rounding_errors
-from sdn_solvers.rules import Question
-from sdn_solvers.simplex import start
+from sdn_solvers.rules import Literal, Question
+from sdn_solvers.simplex import FEASIBLE, hold_equal, start
 
-_TRACE_WORDS = 1 << 20
-
-
-def float_answer(question: Question) -> tuple[float, ...] | list[int] | None:
-    """Return a point, or the words of a refutation, that floats have made sure of; or None if they are in doubt."""
-    codes = [[2 * test + (sign < 0) for test, sign, _ in clause] for clause in question.clauses]
-    rows = {clause[0] for clause in codes if len(clause) == 1}
-    if question.plane is not None or not all(codes) or any(code ^ 1 in rows for code in rows):
-        return None
-    # A literal whose test only reaches zero at the cube's surface is beyond floats, so it is split off exactly.
-    clauses, forms = [clause for clause in codes if len(clause) > 1], question.forms.floats
-    never = sorted({code for clause in clauses for code in clause if _never_holds(question, code)})
-    opening = [word for code in never for word in (-1 - code, 1, code >> 1, 1 - 2 * (code & 1))]
-    clauses = [[code for code in clause if code not in never] for clause in clauses]
-    literals = [code for clause in clauses for code in clause]
-    solver = new_solver(len(forms), forms.shape[1] - 1, 2, len(set(literals)) + 1, sum(map(len, codes)), _TRACE_WORDS)
-    lp, explicit = solver.lp, np.array(sorted(rows), np.int64)
-    with np.errstate(all="ignore"):
-        lp.forms[:], lp.errors[:], lp.norms[:] = forms, rounding_errors(forms), abs(forms[:, :-1]).sum(1)
-    lp.rows[: len(rows)], solver.signs[explicit >> 1] = explicit, 1 - 2 * (explicit & 1)
-    solver.literals[: len(literals)] = literals
-    solver.clause_starts[1 : len(clauses) + 1] = np.cumsum([*map(len, clauses)])
-    solver.counts[[ROWS, CLAUSES]] = len(rows), len(clauses)
-    answer = _search(solver)
-    if answer == FOUND:
-        return tuple(solver.witness.tolist())
-    return opening + solver.trace[: solver.counts[TRACE]].tolist() if answer == EMPTY else None
+_TRACE_WORDS = 1 << 16
 
 
-def _never_holds(question: Question, code: int) -> bool:
-    *slopes, constant = question.forms.numerators[code >> 1]
-    return sum(map(abs, slopes)) <= (constant if code & 1 else -constant)
+class FilteredPrograms(Programs):
+    """Tries floats with error bounds first. Its points meet their rows, but need not be deep inside."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(question.forms, question.plane)
+        forms, literals = question.forms.floats, sum(map(len, question.clauses))
+        self._solver = new_solver(len(forms), self.size, 2, min(literals, len(forms)) + 1, literals, _TRACE_WORDS)
+        lp = self._solver.lp
+        with np.errstate(all="ignore"):
+            lp.forms[:], lp.errors[:], lp.norms[:] = forms, rounding_errors(forms), abs(forms[:, :-1]).sum(1)
+            if self.plane is not None:
+                self._solver.counts[PLANE], lp.steepest[0] = self.plane, abs(forms[self.plane, :-1]).argmax()
+                lp.margin[0] += 4 * lp.errors[self.plane] / abs(forms[self.plane, lp.steepest[0]])
+
+    def point(self, rows: Sequence[Literal]) -> Point | Farkas:
+        answer = self._search(set(_codes(rows)), [])
+        if not isinstance(answer, list):
+            return answer or super().point(rows)
+        terms = [*zip(answer[1::2], answer[2::2])]
+        named = (Literal(test, 1 if weight > 0 else -1, test != self.plane) for test, weight in terms)
+        return Farkas(tuple(named), tuple(abs(weight) for _, weight in terms))
+
+    def decide(self, clauses: Iterable[Sequence[Literal]]) -> Point | list[int] | None:
+        """Return a point, or the words of a refutation, that floats have made sure of; or None if they are in doubt."""
+        codes = [*map(_codes, clauses)]
+        others = [clause for clause in codes if len(clause) != 1]
+        # A literal whose test only reaches zero at the cube's surface is beyond floats, so it is split off exactly.
+        never = sorted({code for clause in others for code in clause if self._never_holds(code)})
+        opening = [word for code in never for word in (-1 - code, 1, code >> 1, 1 - 2 * (code & 1))]
+        others = [[code for code in clause if code not in never] for clause in others]
+        answer = self._search({clause[0] for clause in codes if len(clause) == 1}, others)
+        return opening + answer if isinstance(answer, list) else answer
+
+    def _never_holds(self, code: int) -> bool:
+        *slopes, constant = self.forms.numerators[code >> 1]
+        return sum(map(abs, slopes)) <= (constant if code & 1 else -constant)
+
+    def _search(self, rows: set[int], clauses: list[list[int]]) -> Point | list[int] | None:
+        if any(code ^ 1 in rows for code in rows):
+            return None
+        solver, explicit = self._solver, np.array(sorted(rows), np.int64)
+        solver.signs[:] = 0
+        solver.lp.rows[: len(rows)], solver.signs[explicit >> 1] = explicit, 1 - 2 * (explicit & 1)
+        if clauses:
+            solver.clause_starts[1 : len(clauses) + 1] = ends = np.cumsum([*map(len, clauses)])
+            solver.literals[: ends[-1]] = [code for clause in clauses for code in clause]
+        solver.counts[[ROWS, CLAUSES, TRACE]] = len(rows), len(clauses), 0
+        answer = _answer(solver)
+        if answer == FOUND:
+            point = tuple(map(Fraction, solver.witness.tolist()))
+            return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))
+        return solver.trace[: solver.counts[TRACE]].tolist() if answer == EMPTY else None
+
+
+def _codes(literals: Iterable[Literal]) -> list[int]:
+    return [2 * test + (sign < 0) for test, sign, _ in literals]
 
 
 @kernel
-def _search(solver: Solver) -> int:
+def _answer(solver: Solver) -> int:
     start(solver.lp, 0, -1)
-    return search(solver, 0, 0, solver.witness)  # The witness starts as the cube's centre, which is a fair hint.
+    if solver.counts[PLANE] >= 0 and hold_equal(solver.lp, 0, solver.counts[PLANE]) != FEASIBLE:
+        return DOUBT
+    return search(solver, 0, 0, solver.witness)  # The last witness, or the cube's centre, is a fair hint.

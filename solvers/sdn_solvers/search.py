@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from sdn_solvers.evidence import Conflict, Farkas, Optimum, Point, Refutation, Split
 from sdn_solvers.linear import Programs
@@ -22,15 +23,25 @@ class Cell:
 
 
 class Search:
-    """Searches of one question. `tick` is called at each branch, and may raise to stop them."""
+    """Searches of one question. `tick` is called at each branch, and may raise to stop them.
 
-    def __init__(self, question: Question, tick: Callable[[], None] = lambda: None) -> None:
-        self.question, self.tick = question, tick
-        self.programs = Programs(question.forms, question.plane)
+    `compiled` makes each LP much quicker, but loads numba.
+    """
+
+    def __init__(self, question: Question, tick: Callable[[], None] = lambda: None, compiled: bool = False) -> None:
+        self.question, self.tick, self.compiled = question, tick, compiled
         self.explicit: Signs = {}
         for clause in question.clauses:
             if len(clause) == 1:
                 self.explicit.setdefault(clause[0].test, clause[0].sign)
+
+    @cached_property
+    def programs(self) -> Programs:
+        if not self.compiled:
+            return Programs(self.question.forms, self.question.plane)
+        from sdn_solvers.filtered_question import FilteredPrograms
+
+        return FilteredPrograms(self.question)
 
     def decide(self, signs: Signs | None = None) -> Point | Refutation:
         """Return a point that answers the question, or a case split that refutes it."""

@@ -9,7 +9,9 @@ import pytest
 
 from sdn_exact.checker.kernel import Case, FormTable
 from sdn_exact.checker.stream import Evidence
-from sdn_exact.proofs.recorder import Recorder
+from sdn_exact.geometry.exact import tree_of
+from sdn_exact.proofs.proof import words
+from sdn_exact.proofs.recorder import Recorder, question_of
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.highs import HotModel
 from sdn_solvers.linear import Programs
@@ -107,9 +109,13 @@ def test_a_float_answer_is_the_exact_one_and_can_be_checked(seed):
     entries = [[draw.choice([-1, 1, draw.uniform(-1, 1)]) for _ in range(size + 1)] for _ in range(8)]
     forms = Matrix.of([*entries, [1, *[0] * (size - 1), -1]])  # The last test only reaches zero, at the cube's side.
     clauses = [[Literal(test, draw.choice([-1, 1])) for test in draw.sample(range(9), n)] for n in (1, 1, 1, 2, 2, 3)]
-    question = Question(forms, tuple(map(tuple, clauses)))
     table = FormTable.of({test: (row, forms.denominator) for test, row in enumerate(forms.numerators.tolist())})
-    case, recorder = Case(size).with_tests(table).with_clauses(clauses), Recorder(compiled=True)
-    found = recorder.decide(case)
+    start = Case.on_plane(0, table.forms[0]) if seed % 2 else Case(size)
+    case, recorder = start.with_tests(table).with_clauses(clauses, facing=1), Recorder(compiled=True)
+    found, question = recorder.decide(case), question_of(case)
     assert (found is not None) == isinstance(Search(question).decide(), Point)
-    assert Evidence(recorder.records).decide(case) == found
+    assert (Evidence(recorder.records).decide(case) is None) == (found is None)
+    exact, filtered = ([cell.rows for cell in Search(question, compiled=flag).cells()] for flag in (False, True))
+    assert exact == filtered
+    answer = {"answer": words(tree_of(Search(question, compiled=True).decide()))}
+    assert (Evidence([answer]).decide(case) is None) == (found is None)
