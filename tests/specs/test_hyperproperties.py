@@ -91,3 +91,14 @@ def test_a_long_chain_of_conjunctions_needs_no_recursion():
 def test_what_cannot_be_traced_is_refused(formula, message):
     with pytest.raises(sx.OptionError, match=message):
         sx.prove(DOUBLE, sx.Always(formula), sx.Box(0, 1))
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_robustness_is_decided_at_its_constant_when_one_input_of_many_dominates(seed):
+    random = np.random.default_rng(seed)
+    weights = [random.normal(size=(10, 5)), random.normal(size=(1, 10))]
+    network = sx.Network.chain(weights, [random.normal(size=10), [0.0]], [sx.Relu()])
+    box = sx.Box([0] * 5, [100, 1, 1, 1, 1])
+    epsilon = sx.smallest_epsilon(network, "8%", box, workers=1, timeout=20).exact
+    assert decided(network, sx.Robust("8%", epsilon), box, timeout=20) == "holds"
+    assert decided(network, sx.Robust("8%", epsilon - HAIR), box, timeout=20) == "violated"

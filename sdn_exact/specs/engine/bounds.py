@@ -7,7 +7,7 @@ rounding error, that of the weights and slopes included, is far below `rounding`
 from __future__ import annotations
 
 from sdn_exact.specs.engine.logic import clear, enclose, settle
-from sdn_exact.specs.engine.state import BOUNDS, LANES, Hull, Scratch, Stack
+from sdn_exact.specs.engine.state import BOUNDS, LANES, TIED, Hull, Scratch, Stack
 from sdn_exact.specs.engine.wiring import FEW_INPUTS, SMALLEST, Wiring
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.matrix import Array
@@ -196,25 +196,38 @@ def certify(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: A
     """Complete the weights, and return an upper bound on their sum. It refutes the branch if it is negative.
 
     The sum, of weight · (form - test) over the nodes, is 0 at every point. A node without a column in the relaxation
-    gets the further weight that replaces its value by its nearer line.
+    gets the further weight that replaces its value by its nearer line. A tied twin gets its lift through its link.
     """
-    weights, pull, strain, inputs = scratch.weight, scratch.pull, scratch.strain, len(wiring.steps)
+    weights, pull, inputs = scratch.weight, scratch.pull, len(wiring.steps)
     total, size = 0.0, _LEAST_SIZE
     clear(pull)
-    clear(strain)
+    clear(scratch.strain)
     for k in range(len(weights) - 1, inputs - 1, -1):
-        if column[k] < 0:
-            weights[k] += pull[k] * hull.lines[k, 0 if pull[k] > 0 else 2, 0]
-        weight, end = weights[k], int(pull[k] > 0)
-        best = max(pull[k] * hull.ends[k, end] - weight * lower[k], pull[k] * hull.ends[k, 2 + end] - weight * upper[k])
-        total += (max(best, 0.0) if lower[k] < 0 < upper[k] else best) + weight * wiring.bias[k]
-        if weight != 0:
-            start, stop = wiring.starts[k], wiring.stops[k]
-            size += abs(weight) * hull.size[k]
-            add_multiple(pull[start:stop], wiring.weights[k, start:stop], weight)
-            for j in range(start, stop):
-                strain[j] += abs(weight * wiring.weights[k, j])
+        link = wiring.link[k]
+        if link > k:  # A link reads nothing later than its twin, so it can wait until now.
+            if column[k] == TIED:
+                weights[link] = (scratch.lift[k] - pull[k]) / wiring.weights[link, k]
+            total += _collect(wiring, hull, scratch, lower, upper, link)
+            size += abs(weights[link]) * hull.size[link]
+        if not 0 <= link < k:
+            if column[k] == -1:
+                weights[k] += pull[k] * hull.lines[k, 0 if pull[k] > 0 else 2, 0]
+            total += _collect(wiring, hull, scratch, lower, upper, k)
+            size += abs(weights[k]) * hull.size[k]
     for j in range(inputs):
         weights[j] = 0.0
         total += pull[j] * (upper[j] if pull[j] > 0 else lower[j])
     return total + rounding(wiring) * size
+
+
+@inlined
+def _collect(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, k: int) -> float:
+    """Pass a node's weight on to the values that it reads, and return the most that its own term can be."""
+    weight, pull, end = scratch.weight[k], scratch.pull, int(scratch.pull[k] > 0)
+    best = max(pull[k] * hull.ends[k, end] - weight * lower[k], pull[k] * hull.ends[k, 2 + end] - weight * upper[k])
+    if weight != 0:
+        start, stop = wiring.starts[k], wiring.stops[k]
+        add_multiple(pull[start:stop], wiring.weights[k, start:stop], weight)
+        for j in range(start, stop):
+            scratch.strain[j] += abs(weight * wiring.weights[k, j])
+    return (max(best, 0.0) if lower[k] < 0 < upper[k] else best) + weight * wiring.bias[k]

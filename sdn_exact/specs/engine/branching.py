@@ -15,6 +15,11 @@ NONE = -1
 _TOLERANCE = 1e-8
 _STRAIN_SHARE = 0.3
 _PROBES, _PROBE_PIVOTS = 6, 12
+_RELIABLE_SAMPLES, _RELIABLE_RIVALS = 2, 3
+_OVERALL = 0  # The condition "true" is never split on, so its history is that of all splits.
+_MEMORY, _OVERALL_MEMORY, _OVERALL_SHARE = 5, 100, 0.1
+_LEAST_RATE, _MOST_RATE = 1e-6, 1e3
+_DOMINANT_SHARE, _FEWEST_BLAMING, _NARROWEST_DOMINANT = 0.22, 6, 2.0**-10
 _LEAST_DROP, _REFUTED_DROP = 0.002, 1.5
 _LOOSE_FOR_EACH_INPUT = 6
 _FAINT = 1e-200
@@ -72,6 +77,7 @@ def open_alternative(wiring: Wiring, margins: Array, known: Array, among: Array,
 def score_nodes(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array) -> bool:
     """Score each open condition by what the nodes that wait for it gain from being relaxed. Return whether any does."""
     clear(scratch.scores)
+    clear(scratch.blame)
     is_gaining = False
     for k in range(len(wiring.steps), len(lower)):
         if hull.is_linear[k] or wiring.is_twin[k]:
@@ -81,39 +87,109 @@ def score_nodes(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, uppe
             condition = wiring.positive[k] if lower[k] < 0 < upper[k] else 0
         gap, height = abs(scratch.relaxed[k] - scratch.values[k]), hull.greatest[k] - hull.least[k]
         if not known[condition] and gap > _TOLERANCE * height:
-            scratch.scores[condition] += gap * (
-                abs(scratch.pull[k]) + _STRAIN_SHARE * scratch.strain[k] + 1e-12 / height
-            )
+            cost = gap * (abs(scratch.pull[k]) + _STRAIN_SHARE * scratch.strain[k] + 1e-12 / height)
+            scratch.scores[condition] += cost
+            if wiring.switches[k, 0] + wiring.switches[k, 2] == 0:  # A smaller box does not shrink a switch's jump.
+                scratch.blame[k] = cost
             is_gaining = True
     return is_gaining
 
 
+@part
+def dominant_input(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array) -> int:
+    """Pass each node's score back to the values that widen its test. Return an input that gets much of it, or NONE.
+
+    Halving such an input tightens many neurons at once, however many other inputs there are. It never settles
+    a tie, as splits do, so it stops once the neurons are few or the input is narrow.
+    """
+    blame, inputs, blaming = scratch.blame, len(wiring.steps), 0
+    for cost in blame:
+        blaming += cost > 0
+    if blaming < _FEWEST_BLAMING:
+        return NONE
+    for k in range(len(lower) - 1, inputs - 1, -1):
+        if blame[k] > 0:
+            width = _FAINT
+            for j in range(wiring.starts[k], wiring.stops[k]):
+                width += abs(wiring.weights[k, j]) * (hull.greatest[j] - hull.least[j])
+            for j in range(wiring.starts[k], wiring.stops[k]):
+                blame[j] += blame[k] / width * abs(wiring.weights[k, j]) * (hull.greatest[j] - hull.least[j])
+    best, chosen, total = 0.0, NONE, 0.0
+    for score in scratch.scores:
+        best = max(best, score)
+    for j in range(inputs):
+        total += blame[j]
+        if blame[j] > best and upper[j] - lower[j] > _NARROWEST_DOMINANT:
+            best, chosen = blame[j], j
+    return chosen if best > _DOMINANT_SHARE * total else NONE
+
+
 @merged
 def strongest(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int) -> int:
-    """Try the best-scored conditions for a few pivots each way, and return the one that lowers both optima most.
+    """Return the condition that lowers both optima most: by its history if that is long enough, or else on trial.
 
     It is returned in the sense with the higher optimum, which is the likelier to hold a counterexample.
     """
-    lower, upper, known = stack.lower[level + 1], stack.upper[level + 1], stack.known[level + 1]
-    best, chosen, depth = 0.0, NONE, max(lp.point[level, 0], 1e-9)
+    for position, score in enumerate(scratch.scores):
+        rate = math.sqrt(_rate(scratch, 2 * position) * _rate(scratch, 2 * position + 1)) if score > 0 else 0.0
+        scratch.ranks[position] = score * rate
+    best, chosen, depth, reliable = 0.0, NONE, max(lp.point[level, 0], 1e-9), 0
     for _ in range(_PROBES):
-        position, merit, first, highest = take_best(scratch.scores), 1.0, NONE, -math.inf
-        for condition in range(2 * position, 2 * position + 2 * (position != NONE)):
-            duplicate(stack, lp, level)
-            assume(known, condition)
-            left = 1 - _REFUTED_DROP
-            if settle(wiring, lower, upper, known):
-                enclose(wiring, hull, lower, upper, known, 0, len(lower))
-                if solve(wiring, hull, scratch, lp, lower, upper, level + 1, _PROBE_PIVOTS) != INFEASIBLE:
-                    left = lp.point[level + 1, 0] / depth
-            merit *= min(max(1 - left, 0.0) + _LEAST_DROP, _REFUTED_DROP) / _REFUTED_DROP
+        position, merit, first, highest = take_best(scratch.ranks), 1.0, NONE, -math.inf
+        if position == NONE or reliable == _RELIABLE_RIVALS:
+            break
+        score, history = scratch.scores[position], scratch.history
+        is_reliable = min(history[2 * position, 1], history[2 * position + 1, 1]) >= _RELIABLE_SAMPLES
+        for condition in range(2 * position, 2 * position + 2):
+            left = depth - _rate(scratch, condition) * score
+            if not is_reliable:
+                left = _probe(wiring, stack, hull, scratch, lp, level, condition, (1 - _REFUTED_DROP) * depth)
+                learn(scratch, condition, score, depth, left)
+            merit *= min(max(1 - left / depth, 0.0) + _LEAST_DROP, _REFUTED_DROP) / _REFUTED_DROP
             if first == NONE or left > highest:
                 highest, first = left, condition
             if merit <= best:
                 break
-        if first != NONE and (merit > best or chosen == NONE):
+        reliable += is_reliable
+        if merit > best or chosen == NONE:
             best, chosen = merit, first
+            for side in range(2):
+                stack.origin[level + side] = chosen ^ 1 ^ side
+                stack.stake[level + side, 0], stack.stake[level + side, 1] = score, depth
     return chosen
+
+
+@merged
+def _probe(
+    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int, condition: int, refuted: float
+) -> float:
+    """Return the optimum after assuming a condition and taking a few pivots, or `refuted`."""
+    lower, upper, known = stack.lower[level + 1], stack.upper[level + 1], stack.known[level + 1]
+    duplicate(stack, lp, level)
+    assume(known, condition)
+    if not settle(wiring, lower, upper, known):
+        return refuted
+    enclose(wiring, hull, lower, upper, known, 0, len(lower))
+    status = solve(wiring, hull, scratch, lp, lower, upper, level + 1, _PROBE_PIVOTS)
+    return refuted if status == INFEASIBLE else lp.point[level + 1, 0]
+
+
+@inlined
+def _rate(scratch: Scratch, condition: int) -> float:
+    """Return the drop in the optimum to expect for each unit of a condition's score."""
+    history = scratch.history
+    usual = max(history[_OVERALL, 0], _LEAST_RATE)
+    return (history[condition, 0] if history[condition, 1] else usual) + _OVERALL_SHARE * usual
+
+
+@part
+def learn(scratch: Scratch, condition: int, score: float, before: float, after: float) -> None:
+    """Add a split to the running means. A refutation shows only that the optimum dropped by all that it had."""
+    history = scratch.history
+    rate = max(before - after, 0.0) / score if after > 0 else max(before / score, history[condition, 0])
+    for entry, memory in ((condition, _MEMORY), (_OVERALL, _OVERALL_MEMORY)):
+        history[entry, 1] = min(history[entry, 1] + 1, memory)
+        history[entry, 0] += (min(rate, _MOST_RATE) - history[entry, 0]) / history[entry, 1]
 
 
 @inlined

@@ -8,7 +8,9 @@ from sdn_exact.specs.engine.bounds import certify, rounding, tighten, write
 from sdn_exact.specs.engine.branching import (
     NONE,
     critical_sign,
+    dominant_input,
     fractional_input,
+    learn,
     loosest_input,
     open_alternative,
     score_nodes,
@@ -16,14 +18,14 @@ from sdn_exact.specs.engine.branching import (
     strongest,
 )
 from sdn_exact.specs.engine.logic import assume, evaluate, find_wanted, signed
-from sdn_exact.specs.engine.simplex import INFEASIBLE, OPTIMAL, STALLED, duplicate, rebase, solve
+from sdn_exact.specs.engine.simplex import INFEASIBLE, OPTIMAL, STALLED, duplicate, is_tied, rebase, solve
 from sdn_exact.specs.engine.state import BASES, CONFLICT, CUT, REFUTE, SPLIT, Hull, Programs, Scratch, Stack
 from sdn_exact.specs.engine.wiring import SMALLEST, Wiring
 from sdn_solvers.compiled import inlined, kernel, merged, part
 from sdn_solvers.matrix import Array
 
 PAUSED, CANDIDATE, DOUBT, CLOSED, DIVIDED = range(5)
-_REBASE_SHARE = 0.6
+_REBASE_SHARE = 0.7
 _SOLVE_WHILE_CUTTING = 48
 _NOISE = 16
 
@@ -49,19 +51,24 @@ def descend(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Prog
 def _visit(wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Programs, level: int, is_first: bool) -> int:
     """Tighten the highest branch; then refute it, offer a point of it, or divide it."""
     lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
+    origin, stack.origin[level], stack.origin[level + 1] = stack.origin[level], 0, 0
     find_wanted(wiring, hull, known)
     if not tighten(wiring, stack, hull, scratch, level, is_first):
         write(stack.trace, CONFLICT)
         return CLOSED
     wanted, loose, variables = find_wanted(wiring, hull, known), 0, 1 + len(wiring.steps)
     for k in range(len(lower)):
-        variables += not hull.is_linear[k]
+        variables += not (hull.is_linear[k] or is_tied(wiring, hull, k))
         is_neuron = wiring.switches[k, 0] != wiring.switches[k, 2] or wiring.slopes[k, 0] != wiring.slopes[k, 2]
         loose += is_neuron and not hull.is_linear[k]
     cuts = should_cut(wiring, lower, upper, loose)
     solves = wanted > 0 and variables <= len(lp.row) and (not cuts or loose <= _SOLVE_WHILE_CUTTING)
     if solves:
+        base = lp.base[level]
         status = _relax(wiring, hull, scratch, lp, lower, upper, level, variables)
+        if origin and base == lp.base[level]:  # Another base measures the optimum in another unit.
+            optimum = 0.0 if status == INFEASIBLE else lp.point[level, 0]
+            learn(scratch, origin, stack.stake[level, 0], stack.stake[level, 1], optimum)
     else:
         status = _substitute(wiring, hull, scratch, lower, upper, known)
     if status != OPTIMAL:
@@ -85,6 +92,9 @@ def _divide(
             condition = open_alternative(wiring, scratch.margins, known, known, 0.0)
             index = fractional_input(wiring, scratch, lower, upper)
             at = scratch.tests[index]
+        elif condition == NONE and not wiring.few_inputs:
+            index = dominant_input(wiring, hull, scratch, lower, upper)
+            at = (lower[index] + upper[index]) / 2
     if _is_candidate(wiring, hull, scratch, lower, upper):
         return CANDIDATE
     stack.promise[level] = signed(scratch.margins, wiring.goal)

@@ -23,6 +23,7 @@ from sdn_solvers.matrix import Vector
 # Loading the compiled search takes longer than this many exact steps on a circuit this small.
 _SMALL_CIRCUIT, _EXACT_FIRST = 32, 32
 _SAMPLE_EVERY = 6
+_MOST_EFFORT, _ROUNDS_PER_EFFORT = 4, 4
 _CROWD = 2000
 _KEPT_TRACE_BYTES = 1 << 28
 _CLUSTER_WINDOW = 64
@@ -74,7 +75,7 @@ class Search:
     def ceilings(self) -> Iterator[Fraction | float]:
         """Yield upper bounds on the excess that cover whatever is still open."""
         yield from [math.inf] * (not self._is_exhausted)
-        for case, branch, rise, _ in (part.task for part in self._open):
+        for case, branch, rise, *_ in (part.task for part in self._open):
             node, scale = self._problems[case].query.excess
             yield (rise or 0) + scale * Fraction(branch.upper[node])
 
@@ -149,7 +150,10 @@ class Search:
         while len(self._running) < window and (waiting := [*filter(None, self._waiting.values())]):
             self._turn += 1
             _, _, part = heapq.heappop(waiting[self._turn % len(waiting)])
-            task = part.task._replace(rise=self.rise, seed=self._turn)
+            # Each task solves its first relaxation from nothing, so a long search takes longer tasks. A search for the
+            # greatest excess does not: its bound falls only between tasks.
+            effort = min(_MOST_EFFORT, 1 + self._turn / (_ROUNDS_PER_EFFORT * window)) if self.rise is None else 1
+            task = part.task._replace(rise=self.rise, seed=self._turn, effort=effort)
             circuit = self._problems[task.case].query.circuit
             if self._turn <= _EXACT_FIRST and len(circuit.nodes) - circuit.inputs <= _SMALL_CIRCUIT:
                 task = task.by(Method.EXACT)

@@ -11,6 +11,8 @@ from sdn_solvers.matrix import Array
 
 LANES = 64
 BASES = 6
+TIED = -2
+"""In place of a column: a twin that is read from its link, which spares a variable and an equation."""
 BOUNDS, SPLIT, CUT, REFUTE, CONFLICT = range(5)
 """A trace is a run of floats, one entry for each step of a proof:
 
@@ -27,6 +29,8 @@ class Stack(NamedTuple):
     known: Array
     changed: Array  # bounds before this node are as tight as back-substitution makes them
     promise: Array  # how near the parent's best point came to the goal
+    origin: Array  # the condition that made the branch, or 0 if there is nothing to learn from it
+    stake: Array  # (levels, 2): that condition's score, and the parent's optimum
     trace: Array  # entry 0 counts the entries used
 
 
@@ -51,6 +55,7 @@ class Scratch(NamedTuple):
     rows: Array
     spread: Array  # (nodes, FEW_INPUTS): how fast the bounds on each test change with each input
     weight: Array  # the weights of a certificate
+    lift: Array  # the coefficient that they should give the value of each tied twin
     pull: Array  # the coefficient that they give each value
     strain: Array  # the same without cancellation
     tests: Array
@@ -59,7 +64,10 @@ class Scratch(NamedTuple):
     margins: Array
     point: Array
     scores: Array  # for each condition, or each input: how good a split on it seems
+    ranks: Array  # the conditions' scores, corrected by their history
     hopes: Array  # for each condition and its negation, the greatest margin that the bounds allow
+    blame: Array  # for each node: how much of the scores is due to its range
+    history: Array  # for each condition and its negation: the drop in the optimum per unit of score, and its samples
     work: Array  # one number: roughly the nanoseconds spent
 
 
@@ -68,12 +76,13 @@ class Programs(NamedTuple):
 
     # One for each base:
     size: Array  # the number of variables; variable 0 is the depth inside the goal
-    column: Array  # each node's variable, or -1
+    column: Array  # each node's variable, or -1, or TIED
     middle: Array  # a node's value is middle + half · variable
     half: Array
     tests: Array  # (nodes, variables): a node's test is center + tests · variables
     center: Array
     length: Array  # how many variables the test reads; -1 if it is left out
+    span: Array  # the same for the value of a tied twin, which takes its link's place in `tests` and `center`
     norm: Array
     reach: Array  # (nodes, 2): how far the test can go above and below 0
     # One for each level:
@@ -83,6 +92,7 @@ class Programs(NamedTuple):
     inverse: Array  # (variables, variables): the rate of each variable in the slack of each tight row
     row_node: Array
     row_rate: Array  # the tight row's coefficient on its node's test
+    row_lift: Array  # and on its value
     # The row being pivoted in:
     row: Array
     rates: Array
@@ -95,6 +105,8 @@ def new_stack(nodes: int, conditions: int, levels: int, trace: int) -> Stack:
         np.empty((levels, conditions), np.int8),
         np.zeros(levels, np.int64),
         np.zeros(levels),
+        np.zeros(levels, np.int64),
+        np.zeros((levels, 2)),
         np.empty(trace),
     )
 
@@ -108,9 +120,9 @@ def new_hull(nodes: int, conditions: int) -> Hull:
 def new_scratch(nodes: int, conditions: int) -> Scratch:
     totals, errors = np.zeros((2, LANES))
     targets, rows = np.zeros((2, nodes + 4), np.int64)
-    weight, pull, strain, tests, values, relaxed, point = np.zeros((7, nodes))
+    weight, lift, pull, strain, tests, values, relaxed, point = np.zeros((8, nodes))
     lanes, spread = np.zeros((nodes + 1, LANES)), np.zeros((nodes, FEW_INPUTS))
-    vectors = weight, pull, strain, tests, values, relaxed, np.zeros(conditions), point
+    vectors = weight, lift, pull, strain, tests, values, relaxed, np.zeros(conditions), point
     return Scratch(
         lanes,
         totals,
@@ -120,15 +132,18 @@ def new_scratch(nodes: int, conditions: int) -> Scratch:
         spread,
         *vectors,
         np.zeros(conditions),
+        np.zeros(conditions),
         np.zeros(2 * conditions),
+        np.zeros(nodes),
+        np.zeros((2 * conditions, 2)),
         np.zeros(1),
     )
 
 
 def new_programs(nodes: int, variables: int, levels: int) -> Programs:
     middle, half, center, norm = np.empty((4, BASES, nodes))
-    column, length = np.empty((2, BASES, nodes), np.int64)
-    point, costs, row_rate = np.empty((3, levels, variables))
+    column, length, span = np.empty((3, BASES, nodes), np.int64)
+    point, costs, row_rate, row_lift = np.empty((4, levels, variables))
     return Programs(
         size=np.zeros(BASES, np.int64),
         column=column,
@@ -137,6 +152,7 @@ def new_programs(nodes: int, variables: int, levels: int) -> Programs:
         tests=np.empty((BASES, nodes, variables)),
         center=center,
         length=length,
+        span=span,
         norm=norm,
         reach=np.empty((BASES, nodes, 2)),
         base=np.full(levels, -1),
@@ -145,6 +161,7 @@ def new_programs(nodes: int, variables: int, levels: int) -> Programs:
         inverse=np.empty((levels, variables, variables)),
         row_node=np.empty((levels, variables), np.int64),
         row_rate=row_rate,
+        row_lift=row_lift,
         row=np.zeros(variables),
         rates=np.zeros(variables),
     )

@@ -41,11 +41,12 @@ class Open(NamedTuple):
     known: Array
     method: Method
     promise: float = 0.0
+    history: Array | None = None  # what the search above it has learnt about splits
 
     @staticmethod
-    def of(branch: Branch, promise: float = 0.0) -> Open:
+    def of(branch: Branch, promise: float = 0.0, history: Array | None = None) -> Open:
         bounds = np.array(branch.lower), np.array(branch.upper)
-        return Open(*bounds, np.array(branch.known, np.int8), Method.FLOATS, promise)
+        return Open(*bounds, np.array(branch.known, np.int8), Method.FLOATS, promise, history)
 
     def on(self, circuit: Circuit) -> Branch:
         return Branch(circuit, self.lower.tolist(), self.upper.tolist(), self.known.tolist())
@@ -58,6 +59,7 @@ class Task(NamedTuple):
     branch: Open
     rise: Fraction | None = None
     seed: int = 0
+    effort: float = 1.0  # a multiple of the usual budget
 
     def by(self, method: Method) -> Task:
         return self._replace(branch=self.branch._replace(method=method))
@@ -120,7 +122,7 @@ def perform(problems: Mapping[int, Problem], task: Task) -> Outcome:
         branch.lower[problem.wiring.excess] = 0
     if branch.method == Method.SAMPLE:
         return Outcome(None, [], _sample(problem, branch, task.seed))
-    return (_step_exactly if branch.method == Method.EXACT else _descend)(problem, branch)
+    return _step_exactly(problem, branch) if branch.method == Method.EXACT else _descend(problem, branch, task.effort)
 
 
 def _sample(problem: Problem, branch: Open, seed: int) -> Vector | None:
@@ -136,13 +138,13 @@ def _step_exactly(problem: Problem, branch: Open) -> Outcome:
     result = advance(problem.query, branch.on(problem.query.circuit))
     if not isinstance(result, Division):
         return Outcome(None, [branch._replace(method=Method.FLOATS)], result)
-    return Outcome(result.record, [Open.of(child, branch.promise) for child in result.branches])
+    return Outcome(result.record, [Open.of(child, branch.promise, branch.history) for child in result.branches])
 
 
-def _descend(problem: Problem, branch: Open) -> Outcome:
+def _descend(problem: Problem, branch: Open, effort: float) -> Outcome:
     from sdn_exact.specs.engine.descent import CANDIDATE, PAUSED
 
-    status, steps, branches, proposed = _compiled(problem, branch, _BUDGET, _MOST_LEVELS)
+    status, steps, branches, proposed = _compiled(problem, branch, effort * _BUDGET, _MOST_LEVELS)
     point = confirm(problem.query, proposed.tolist()) if status == CANDIDATE else None
     if status != PAUSED and point is None:
         branches[0] = branches[0]._replace(method=Method.EXACT)
@@ -163,11 +165,13 @@ def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tup
     stack = state.new_stack(nodes, conditions, levels, _TRACE_A_LEVEL * levels + 16 * nodes)
     stack.lower[0], stack.upper[0], stack.known[0], stack.promise[0] = (*branch[:3], branch.promise)
     scratch, programs = state.new_scratch(nodes, conditions), state.new_programs(nodes, variables, levels)
+    if branch.history is not None:
+        scratch.history[:] = branch.history
     status, count = descend(wiring, stack, state.new_hull(nodes, conditions), scratch, programs, budget)
     branches = [
-        Open(stack.lower[n].copy(), stack.upper[n].copy(), stack.known[n].copy(), Method.FLOATS, stack.promise[n])
-        for n in reversed(range(count))
-    ]
+        Open(lower.copy(), upper.copy(), known.copy(), Method.FLOATS, promise, scratch.history)
+        for lower, upper, known, promise in zip(stack.lower, stack.upper, stack.known, stack.promise[:count])
+    ][::-1]
     return status, stack.trace[1 : int(stack.trace[0])].copy(), branches, scratch.point[: len(wiring.steps)]
 
 

@@ -29,6 +29,7 @@ class Wiring(NamedTuple):
     slopes: Array  # (nodes, 4): the two rising slopes, then the two falling ones
     switches: Array  # the condition of each of those slopes
     is_twin: Array
+    link: Array  # for a twin, the node whose test is 0 and so gives its value; for that node, the twin; else -1
     owner: Array
     positive: Array  # the position of the condition "test > 0"; that of "test < 0" is the next
     ready: Array
@@ -65,6 +66,7 @@ def wire(query: Query) -> Wiring:
         slopes=np.array(slopes, np.float64).reshape(-1, 4),
         switches=np.array(switches, np.int64).reshape(-1, 4),
         is_twin=np.array([node.is_twin for node in nodes], np.bool_),
+        link=_links(circuit),
         owner=np.array([node.owner for node in nodes], np.int64),
         positive=np.array([node.positive >> 1 for node in nodes], np.int64),
         ready=np.array([node.ready for node in nodes], np.int64),
@@ -79,6 +81,19 @@ def wire(query: Query) -> Wiring:
         given=np.array(given),
         excess=-1,
     )
+
+
+def _links(circuit: Circuit) -> Array:
+    """Pair each twin with one equation that reads no later node. No node is in two pairs."""
+    links = np.full(len(circuit.nodes), -1)
+    for equation in (circuit.conditions[link >> 1] for link in circuit.links):
+        if not (isinstance(equation, Every) and equation.parts):
+            continue
+        if isinstance(sign := circuit.conditions[equation.parts[0] >> 1], Sign):
+            twin = max(circuit.nodes[sign.node].form.variables, default=0)
+            if circuit.nodes[twin].is_twin and links[twin] == links[sign.node] == -1:
+                links[twin], links[sign.node] = sign.node, twin
+    return links
 
 
 def _few_inputs(circuit: Circuit) -> int:
