@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
@@ -27,6 +28,7 @@ from sdn_solvers.matrix import Array
 
 STAGES = ("regions", "region-components", "pieces", "protrusions")
 _SHOWN_AT_ONCE = 3
+_SECONDS_BETWEEN_TASKS = 0.1
 
 
 def verify(
@@ -89,9 +91,7 @@ class _Run:
         # A lone class is one component, which fills the domain.
         self.has_boundaries = bool((survey.keys[:, -1] != survey.keys[0, -1]).any())
         if stage >= STAGES.index("region-components"):
-            for regions in survey.region_components(self.work):
-                if not (measuring and survey.by_vertices):
-                    self._seek_islands(regions)
+            self._join(seeking=self.has_boundaries and not (measuring and survey.by_vertices))
             report.region_components = int(survey.region_labels(self.work).max()) + 1
         if stage < STAGES.index("pieces"):
             return
@@ -109,18 +109,27 @@ class _Run:
         elif stage == STAGES.index("protrusions"):
             self._estimate()
 
-    def _seek_islands(self, regions: Array) -> None:
+    def _join(self, seeking: bool) -> None:
+        """Find the region components, and look at finished ones a few at a time, so that the workers stay busy."""
+        waiting: deque[Array] = deque()
+        for regions in self.survey.region_components(self.work):
+            if seeking and len(regions):
+                groups = split(self.survey, np.asarray(self.survey.known.roots)[regions], of_cells=False)
+                waiting += sorted((regions[group.regions] for group in groups), key=len)
+            pause = self.work.elapsed + _SECONDS_BETWEEN_TASKS
+            while waiting and self.work.elapsed < pause:
+                self._seek_island(waiting.popleft())
+        for regions in waiting:
+            self._seek_island(regions)
+
+    def _seek_island(self, regions: Array) -> None:
         """A region component whose bounding box is narrow is made of islands, whatever its pieces."""
-        groups = split(self.survey, np.asarray(self.survey.known.roots)[regions], of_cells=False)
-        for group in sorted(groups, key=lambda group: len(group.regions)) if self.has_boundaries else ():
-            self.work.check()
-            component, extent = bounded_component(Part(self.survey, regions[group.regions]), self.thresholds, False)
-            if self._is_island(component):
-                island, findings = bounded_island(component, extent, self.thresholds), self.report.findings
-                findings[:] = [
-                    one for one in findings if not (one.part.survey.partial and island.contains(one.witness))
-                ]
-                self._add([island])
+        self.work.check()
+        component, extent = bounded_component(Part(self.survey, regions), self.thresholds, False)
+        if self._is_island(component):
+            island, findings = bounded_island(component, extent, self.thresholds), self.report.findings
+            findings[:] = [one for one in findings if not (one.part.survey.partial and island.contains(one.witness))]
+            self._add([island])
 
     def _measure(self) -> tuple[Array, Array]:
         pieces, labels = self.survey.pieces(self.work)

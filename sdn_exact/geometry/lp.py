@@ -122,26 +122,27 @@ def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
 
 
 def join_classes(forms: Forms, known: Known, work: Work) -> Iterator[Array]:
-    """Fill `known.roots` class by class, the smallest first, and yield each class's regions when it is done."""
+    """Fill `known.roots` class by class. After each task yield the regions of the class that it finished, if any."""
     keys, roots = known.keys, np.asarray(known.roots)
     spool = Spool() if known.log and roots.max() < 0 else None
     narrow = None if spool else narrowed(forms)
     phases = [Kernels(each, keys.shape[1], bool(spool)) for each in (narrow, forms) if each]
     regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
-    queue = deque(
-        Joining.begin(label, keys[regions[label]]) for label in sorted(regions, key=lambda c: len(regions[c]))
-    )
+    # The smallest class gives early findings. After it the largest go first, so that no long one is left to run alone.
+    labels = sorted(regions, key=lambda label: -len(regions[label]))
+    queue = deque(Joining.begin(label, keys[regions[label]]) for label in labels[-1:] + labels[:-1])
     with work.bar("region components", "links", sum(len(rows) - 1 for rows in regions.values())) as counted:
         for _, (state, walk) in work.run(advance, phases, queue):
             rows = regions[state.label]
             if spool:
                 spool.append((state.label, int(state.parts.argmin()), walk))
             if walk is None:
-                _, first, labels = np.unique(state.roots(), return_index=True, return_inverse=True)
-                roots[rows] = rows[first[labels]]
+                _, first, parts = np.unique(state.roots(), return_index=True, return_inverse=True)
+                roots[rows] = rows[first[parts]]
                 yield rows
                 continue
             queue.appendleft(state)
             counted(len(walk.contacts))
+            yield rows[:0]
     if known.log and spool:
         known.log["joins"] = spool

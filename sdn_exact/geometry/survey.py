@@ -122,7 +122,7 @@ class Survey:
         return self.known.edges
 
     def region_components(self, work: Work) -> Iterator[Array]:
-        """Fill `known.roots`, yielding the regions of each class as soon as its region components are known."""
+        """Fill `known.roots`, and yield now and then the regions, if any, whose region components are newly known."""
         self.list_regions(work)
         known = self.known
         if known.roots is None:
@@ -136,7 +136,8 @@ class Survey:
             from sdn_exact.geometry import lp
 
             for regions in lp.join_classes(self.forms, known, work):
-                self.keep()
+                if len(regions):
+                    self.keep()
                 yield regions
 
     def region_labels(self, work: Work) -> Array:
