@@ -1,4 +1,4 @@
-"""The greatest 2-norm of a network's Jacobian over its cells: best-first search, pruned by interval Jacobians."""
+"""The greatest 2-norm of a network's Jacobian over its cells: best-first search, pruned by bounds on the Jacobians."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ from sdn_solvers.matrix import Array, Matrix, Vector
 _ALLOWANCE = 2.0**-30  # far above the rounding of any product of matrices that fits in memory
 _UNDERFLOW = 2.0**-250
 _SQUARINGS = 5
+_CORNER_ENTRIES = 1 << 21
 _ROOT_BITS = 80
 _DIVE_EVERY = 200
 _Entry = tuple[float, int, Open, int]
@@ -93,17 +94,47 @@ class SpectralSearch:
         branch = narrowed(self.problem, wide)
         if branch is None:
             return []
-        bound, condition = self._interval_norm(branch)
-        bound = min(bound, ceiling)
+        low, high = self._slopes(branch)
+        bound, sizes = self._interval_norm(low, high)
+        if self._last.size << int((high > low).sum()) <= _CORNER_ENTRIES and Fraction(bound) * self._unit > self.lower:
+            bound = min(bound, self._corner_norm(low, high))
+        bound, condition = min(bound, ceiling), self._next_sign(branch, (high > low) * (sizes.sum(axis=0) + _UNDERFLOW))
         return [(-bound, next(self._order), branch._replace(promise=bound), condition)]
 
-    def _interval_norm(self, branch: Open) -> tuple[float, int]:
-        """Enclose the Jacobian as middle ± radius, from the outputs back to the inputs."""
+    def _slopes(self, branch: Open) -> tuple[Array, Array]:
+        """Return each node's least and greatest slope."""
         wiring = self.problem.wiring
         truths = branch.known[wiring.switches >> 1] * (1 - 2 * (wiring.switches & 1))
         sides = np.repeat(np.column_stack([branch.upper > 0, (branch.lower < 0) | (branch.upper <= 0)]), 2, axis=1)
         possible = sides & (truths >= 0)
-        low, high = np.where(possible, wiring.slopes, np.inf).min(1), np.where(possible, wiring.slopes, -np.inf).max(1)
+        return np.where(possible, wiring.slopes, np.inf).min(1), np.where(possible, wiring.slopes, -np.inf).max(1)
+
+    def _corner_norm(self, low: Array, high: Array) -> float:
+        """Try every choice of extreme slopes, since the norm is convex in each. `sizes` bounds what is rounded."""
+        wiring = self.problem.wiring
+        rates, sizes = self._last[None], abs(self._last)
+        for start, stop in reversed([*pairwise(wiring.blocks.tolist())]):
+            block, weights = slice(start, stop), wiring.weights[start:stop, :start]
+            fixed = rates[:, :, :start] + (rates[:, :, block] * low[block]) @ weights
+            opened = start + np.flatnonzero(high[block] > low[block])
+            further = np.empty((1 << len(opened), *fixed.shape))
+            further[0] = fixed
+            for n, k in enumerate(opened):
+                step = rates[:, :, k, None] * ((high[k] - low[k]) * wiring.weights[k, :start])
+                np.add(further[: 1 << n], step, out=further[1 << n : 2 << n])
+            rates = further.reshape(len(further) * len(fixed), len(sizes), start)
+            sizes[:, :start] += sizes[:, block] * np.maximum(high[block], -low[block]) @ abs(weights)
+        jacobians = rates * self._stretch
+        # The Frobenius norm is a cheap bound, and for most choices it is already too small to matter.
+        rough = np.sqrt(np.einsum("nij,nij->n", jacobians, jacobians)) * (1 + _ALLOWANCE)
+        bound = _norm_above(jacobians[rough.argmax()])
+        bound = max(bound, _norm_above(jacobians[rough > bound]))
+        errors = _ALLOWANCE * sizes[:, : len(self._widths)] * self._stretch + _UNDERFLOW
+        return bound + float(errors.sum())
+
+    def _interval_norm(self, low: Array, high: Array) -> tuple[float, Array]:
+        """Enclose the Jacobian as middle ± radius, from the outputs back to the inputs."""
+        wiring = self.problem.wiring
         middle, radius = self._last.copy(), np.zeros_like(self._last)
         for start, stop in reversed([*pairwise(wiring.blocks.tolist())]):
             block, weights = slice(start, stop), wiring.weights[start:stop, :start]
@@ -116,7 +147,7 @@ class SpectralSearch:
         sizes, inputs = abs(middle) + radius, len(self._widths)
         middle, radius = middle[:, :inputs] * self._stretch, radius[:, :inputs] * self._stretch + _UNDERFLOW
         bound = min(_norm_above(abs(middle) + radius), _norm_above(middle) + _norm_above(radius))
-        return bound, self._next_sign(branch, (high > low) * (sizes.sum(axis=0) + _UNDERFLOW))
+        return bound, sizes
 
     def _next_sign(self, branch: Open, doubts: Array) -> int:
         """Choose the most influential open node of the first block that has one. A door needs all of its signs."""
@@ -149,15 +180,15 @@ def _float(value: Fraction) -> float:
     return rounded(*value.as_integer_ratio())
 
 
-def _norm_above(matrix: Array) -> float:
-    """Bound a float matrix's 2-norm by the Frobenius norm of a high power of its Gram matrix."""
-    bound = abs(matrix).max(initial=0.0)
+def _norm_above(matrices: Array) -> float:
+    """Bound the 2-norm of a float matrix, or of each in a stack, by a high power of its Gram matrix."""
+    bound = abs(matrices).max(initial=0.0)
     if not bound:
         return 0.0
-    power = (matrix if len(matrix) <= matrix.shape[1] else matrix.T) / bound
+    power = (matrices if matrices.shape[-2] <= matrices.shape[-1] else matrices.swapaxes(-1, -2)) / bound
     for squarings in range(1, _SQUARINGS + 2):
-        power = power @ power.T
-        size = math.sqrt((power * power).sum())
+        power = power @ power.swapaxes(-1, -2)
+        size = math.sqrt(np.einsum("...ij,...ij->...", power, power).max())  # the greatest Frobenius norm
         power, bound = power / size, bound * size ** (0.5**squarings)
     return float(bound) * (1 + _ALLOWANCE)
 
