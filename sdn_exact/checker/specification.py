@@ -71,31 +71,40 @@ class Inference(NamedTuple):
 
 def _inferences(query: Query, records: Iterator[Record], case: int) -> Iterator[Inference]:
     """Follow the case split. Each step works on the latest open branch, so the case is covered once none is left."""
-    branches, step, circuit = [Branch.root(query)], 0, query.circuit
+    branches, step = [Branch.root(query)], 0
     while branches:
         step += 1
-        place, record, branch = f"case {case}, step {step}", _next(records), branches.pop()
-        is_consistent = branch.settle()
-        if not is_consistent or "conflict" in record:
-            if is_consistent or record != {"conflict": True}:
-                raise Rejected(f"{place}: a branch must be closed as a conflict iff what it knows is contradictory")
-        elif "split" in record:
-            branches += reversed(branch.split(index(record["split"], 2 * len(circuit.conditions))))
-        elif "cut" in record:
-            below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
-            branches += {"below": (above, below), "above": (below, above)}[record["first"]]
-        elif "refute" in record:
-            weights = {_node(branch, node): _weight(weight) for node, weight in record["refute"]}
-            yield Inference(place, (branch.lower, branch.upper, branch.known), weights, [])
-        else:
-            sides = (("lower", -1), ("upper", 1))
-            bounds = [Bound(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
-            yield Inference(place, (branch.lower, branch.upper, branch.known), None, bounds)
-            branches.append(branch.copy())
-            for bound in bounds:
-                branches[-1].narrow(*bound)
-        if len(branches) * (len(circuit.nodes) + 10) > MAX_OPEN_BOUNDS:
+        place = f"case {case}, step {step}"
+        try:
+            yield from _apply(_next(records), branches, place)
+        except Rejected as reason:
+            raise Rejected(f"{place}: {reason}") from None
+        if len(branches) * (len(query.circuit.nodes) + 10) > MAX_OPEN_BOUNDS:
             raise Rejected(f"{place}: too many branches are open at once")
+
+
+def _apply(record: Record, branches: list[Branch], place: str) -> Iterator[Inference]:
+    """Replace the latest branch by those that a step leaves open, and yield the arithmetic that it relies on."""
+    branch = branches.pop()
+    circuit, is_consistent = branch.circuit, branch.settle()
+    state = branch.lower, branch.upper, branch.known
+    if not is_consistent or "conflict" in record:
+        if is_consistent or record != {"conflict": True}:
+            raise Rejected("a branch must be closed as a conflict iff what it knows is contradictory")
+    elif "split" in record:
+        branches += reversed(branch.split(index(record["split"], 2 * len(circuit.conditions))))
+    elif "cut" in record:
+        below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
+        branches += {"below": (above, below), "above": (below, above)}[record["first"]]
+    elif "refute" in record:
+        yield Inference(place, state, {_node(branch, node): _weight(weight) for node, weight in record["refute"]}, [])
+    else:
+        sides = (("lower", -1), ("upper", 1))
+        bounds = [Bound(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
+        yield Inference(place, state, None, bounds)
+        branches.append(branch.copy())
+        for bound in bounds:
+            branches[-1].narrow(*bound)
 
 
 def _check_inference(bounder: Bounder, inference: Inference) -> None:
