@@ -11,7 +11,7 @@ from sdn_exact.checker.kernel import Case, Coded, Form, FormTable, need
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 
 _CACHED_ENTRIES = 6_000_000
 
@@ -90,7 +90,7 @@ class Cases:
     def _wall_codes(self, slot: int, here: int) -> list[set[int]]:
         """Return the walls from one option of a slot to each option."""
         options = self.forms.slots[slot]
-        return [{2 * test + (sign < 0) for test, sign, _ in walls(options[here], there)} for there in options]
+        return [{*map(code_of, walls(options[here], there))} for there in options]
 
     def _option_rules(self, first: int, options: Key, shift: int) -> Coded:
         chosen = [slot[option] for slot, option in zip(self.forms.slots[first:], options)]

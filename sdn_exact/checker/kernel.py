@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.model.trees import EXACT_WITNESS, POINT_BITS, REFUTED, WITNESS
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 
 Form = tuple[Sequence[int], int]
 """An affine form's numerators, the constant last, and their positive denominator."""
@@ -65,7 +65,7 @@ class Coded(NamedTuple):
     @staticmethod
     def of(clauses: Iterable[Sequence[Literal]]) -> Coded:
         literals = list(clauses)
-        codes = [tuple(2 * test + (sign < 0) for test, sign, _ in clause) for clause in literals]
+        codes = [tuple(map(code_of, clause)) for clause in literals]
         tests = frozenset(code >> 1 for clause in codes for code in clause)
         rows = frozenset(clause[0] for clause in codes if len(clause) == 1)
         return Coded(literals, tests, rows, tuple(clause for clause in codes if len(clause) != 1), {})

@@ -13,7 +13,7 @@ from sdn_exact.checker.partition import Partition
 from sdn_exact.checker.stream import Evidence, integers
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 
 Sought = Callable[[int, int], bool]
 """Whether a contact between two regions, by index, is in question."""
@@ -122,7 +122,7 @@ class _Crossing:
 
     def __init__(self, cases: Cases, keys: list[Key], anchor: int, slot: int, wall: Literal, sought: Sought) -> None:
         self.cases, self.keys, self.anchor, self.slot, self.wall, self.sought = cases, keys, anchor, slot, wall, sought
-        self.key, code = keys[anchor], 2 * wall.test + (wall.sign < 0)
+        self.key, code = keys[anchor], code_of(wall)
         self.beyond = [option for option, codes in enumerate(cases.walls(slot, self.key[slot])) if code in codes]
         need(self.beyond, "a crossing is not on a wall of its slot")
 

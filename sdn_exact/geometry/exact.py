@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from sdn_exact.geometry.tables import code_of
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
@@ -15,7 +14,7 @@ from sdn_exact.model.trees import BRANCH, EXACT_WITNESS, REFUTED, SKIPPED
 from sdn_solvers.evidence import Conflict, Farkas, Point, Refutation, Split
 from sdn_solvers.linear import Programs
 from sdn_solvers.matrix import Matrix, Vector, null_vector
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 from sdn_solvers.search import Search
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sdn_exact.model.forms import Forms
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.planes import ROUNDING
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 
 # Columns of `Tables.stages`; one more row holds the totals.
 FIRST_NEURON, FIRST_OUTPUT, FIRST_TEST, FIRST_SLOT, FIRST_WEIGHT, READ_START, READ_STOP = range(7)
@@ -44,10 +44,6 @@ class Tables(NamedTuple):
     effects: Array  # output, neuron
     effect_values: Array  # (2, effects, 2): values and sizes of scale and offset
     mentions: Array  # at an option's MENTIONS + test: ±EXPLICIT, ±IMPLICIT or 0, as it names that test
-
-
-def code_of(literal: Literal) -> int:
-    return 2 * literal.test + (literal.sign < 0)
 
 
 def literal_of(code: int) -> Literal:

@@ -9,12 +9,12 @@ from itertools import combinations, pairwise, product
 import numpy as np
 
 from sdn_exact.geometry.keys import key_at
-from sdn_exact.geometry.tables import code_of, literal_of
+from sdn_exact.geometry.tables import literal_of
 from sdn_exact.model.forms import Forms
 from sdn_exact.work import OverLimit, Work
 from sdn_solvers.arrays import ranges
 from sdn_solvers.matrix import Array
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 
 _SOLVES_BEFORE_FORECAST = 1000
 _FEW_REGIONS = 30  # Cutting this many takes less time than loading numba.

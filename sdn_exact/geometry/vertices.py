@@ -8,7 +8,7 @@ from itertools import permutations
 import numpy as np
 
 from sdn_exact.geometry.stage_planes import StagePlanes
-from sdn_exact.geometry.tables import FIRST_SLOT, FIRST_TEST, code_of
+from sdn_exact.geometry.tables import FIRST_SLOT, FIRST_TEST
 from sdn_exact.geometry.tiling import Tiling
 from sdn_exact.model.activations import Slot, walls
 from sdn_exact.model.forms import Forms
@@ -17,6 +17,7 @@ from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
 from sdn_solvers.contacts import contacts
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
+from sdn_solvers.rules import code_of
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4

@@ -13,7 +13,6 @@ from sdn_exact.display import Drawable
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.exact import Contact, meet, tree_of
 from sdn_exact.geometry.parts import exact_box
-from sdn_exact.geometry.tables import code_of
 from sdn_exact.geometry.witnesses import inner_ball
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
@@ -23,7 +22,7 @@ from sdn_exact.proofs.recorder import Recorder
 from sdn_exact.rules.text import on_inputs, origin_text, row_text
 from sdn_solvers.evidence import Farkas, Point, Refutation, Split
 from sdn_solvers.matrix import Vector
-from sdn_solvers.rules import Literal
+from sdn_solvers.rules import Literal, code_of
 from sdn_solvers.search import Search
 
 _SHOWN_RULES = 8

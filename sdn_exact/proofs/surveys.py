@@ -28,6 +28,7 @@ from sdn_exact.proofs.proof import Proof, rational_words, words
 from sdn_exact.proofs.recorder import Recorder, question_of
 from sdn_exact.work import Work
 from sdn_solvers.matrix import Array, Vector
+from sdn_solvers.rules import code_of
 
 _COUNTS = {
     "regions": ("regions",),
@@ -230,7 +231,6 @@ class _Argument(ByTrees):
         return self.recorder.drained()
 
     def _parts(self, key: Key) -> list[list[int]]:
-        from sdn_exact.geometry.tables import code_of
         from sdn_solvers.search import Search
 
         return [[*map(code_of, cell.rows)] for cell in Search(self.cases.forms.inside(key), compiled=True).cells()]

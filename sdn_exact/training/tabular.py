@@ -73,6 +73,10 @@ def _title(table: Table | Frame, column: int) -> str:
     return repr(table.header[column]) if table.header and table.header[column] else f"number {column + 1}"
 
 
+def _distinct(table: Table | Frame, column: int) -> int:
+    return len({*map(folded, set(table.texts(column)))})
+
+
 def _label_column(table: Table | Frame, label: Any) -> int:
     if label is not None:
         return index_of(label, table.header, table.width, "column")
@@ -80,14 +84,11 @@ def _label_column(table: Table | Frame, label: Any) -> int:
     names = _LABEL_NAMES if "x" in header else (*_LABEL_NAMES, "y")  # beside x, y is a coordinate
     if named := [header.index(name) for name in names if name in header]:
         return named[0]
-
-    def distinct(column: int) -> int:
-        return len({*map(folded, set(table.texts(column)))})
-
     last = table.width - 1
-    if 1 < distinct(last) <= most_classes(len(table)) or table.width > _WIDEST_SEARCH:
+    if 1 < _distinct(table, last) <= most_classes(len(table)) or table.width > _WIDEST_SEARCH:
         return last
-    possible = [column for column in range(last) if 1 < distinct(column) <= min(_FEW_CLASSES, len(table) // 2)]
+    most = min(_FEW_CLASSES, len(table) // 2)
+    possible = [column for column in range(last) if 1 < _distinct(table, column) <= most]
     return possible[0] if len(possible) == 1 else last
 
 
@@ -102,7 +103,7 @@ def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes
         if table.header and folded(table.header[column]) in _ROW_NUMBERS:
             return False
         most = min(MOST_CATEGORIES, max(2, len(table) // 2))
-        return column in table.numeric or 1 < len({*map(folded, set(table.texts(column)))}) <= most
+        return column in table.numeric or 1 < _distinct(table, column) <= most
 
     others = [column for column in range(table.width) if column != target]
     chosen = [*filter(is_input, others)]

@@ -12,7 +12,7 @@ from sdn_solvers.evidence import Farkas, Point
 from sdn_solvers.filtered_search import CLAUSES, DOUBT, EMPTY, FOUND, PLANE, ROWS, TRACE, Solver, new_solver, search
 from sdn_solvers.linear import Programs, onto_plane
 from sdn_solvers.planes import rounding_errors
-from sdn_solvers.rules import Literal, Question
+from sdn_solvers.rules import Literal, Question, code_of
 from sdn_solvers.simplex import FEASIBLE, hold_equal, start
 
 _TRACE_WORDS = 1 << 16
@@ -33,7 +33,7 @@ class FilteredPrograms(Programs):
                 lp.margin[0] += 4 * lp.errors[self.plane] / abs(forms[self.plane, lp.steepest[0]])
 
     def point(self, rows: Sequence[Literal]) -> Point | Farkas:
-        answer = self._search(set(_codes(rows)), [])
+        answer = self._search(set(map(code_of, rows)), [])
         if not isinstance(answer, list):
             return answer or super().point(rows)
         terms = [*zip(answer[1::2], answer[2::2])]
@@ -42,7 +42,7 @@ class FilteredPrograms(Programs):
 
     def decide(self, clauses: Iterable[Sequence[Literal]]) -> Point | list[int] | None:
         """Return a point, or the words of a refutation, that floats have made sure of; or None if they are in doubt."""
-        codes = [*map(_codes, clauses)]
+        codes = [[*map(code_of, clause)] for clause in clauses]
         others = [clause for clause in codes if len(clause) != 1]
         # A literal whose test only reaches zero at the cube's surface is beyond floats, so it is split off exactly.
         never = sorted({code for clause in others for code in clause if self._never_holds(code)})
@@ -70,10 +70,6 @@ class FilteredPrograms(Programs):
             point = tuple(map(Fraction, solver.witness.tolist()))
             return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))
         return solver.trace[: solver.counts[TRACE]].tolist() if answer == EMPTY else None
-
-
-def _codes(literals: Iterable[Literal]) -> list[int]:
-    return [2 * test + (sign < 0) for test, sign, _ in literals]
 
 
 @kernel

@@ -24,6 +24,11 @@ class Literal(NamedTuple):
         return self.sign * value > 0 or (value == 0 and not self.strict)
 
 
+def code_of(literal: Literal) -> int:
+    """Return 2·test, plus 1 for the negative side."""
+    return 2 * literal.test + (literal.sign < 0)
+
+
 Clause = tuple[Literal, ...]
 
 
