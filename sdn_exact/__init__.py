@@ -8,7 +8,7 @@ from sdn_exact.version import __version__
 # Names are imported on first use, so that a small job never waits for numba, sympy, onnx or torch.
 _EXPORTS = {
     "errors": "InputError ModelError DomainError OptionError FileError MissingExtra",
-    "model.activations": "Door Relu LeakyRelu Abs Clip Max Min",
+    "model.activations": "Door Relu LeakyRelu Abs Clip Max Min Gate",
     "model.box": "Box",
     "model.network": "Network",
     "formats.load": "load",

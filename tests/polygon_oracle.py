@@ -42,7 +42,7 @@ def lines(activation, z):
         return [a - b for group in z.reshape(-1, activation.group_size, 3) for a, b in combinations(group, 2)]
     if activation.kind == "clip":
         return [row - bound * UNIT for row in z for bound in (activation.lower, activation.upper)]
-    return list(z)
+    return list(z[::2] if activation.kind == "gate" else z)
 
 
 def activate(activation, z, point):
@@ -53,6 +53,8 @@ def activate(activation, z, point):
         return states, [(activation.lower * UNIT, row, activation.upper * UNIT)[s] for s, row in zip(states, z)]
     if kind in ("relu", "leaky_relu", "abs"):
         return [int(v > 0) for v in values], [row if v > 0 else activation.slope * row for v, row in zip(values, z)]
+    if kind == "gate":
+        return [int(v > 0) for v in values[::2]], [row if v > 0 else 0 * row for v, row in zip(values[::2], z[1::2])]
     size = activation.group_size
     groups = [values[i : i + size] for i in range(0, len(values), size)]
     if kind in ("max", "min"):

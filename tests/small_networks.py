@@ -30,15 +30,16 @@ def diamond(radius=0.125, size=2):
     return chain([first, [[-1] * 2 * size + [radius]]], [sx.Relu()])
 
 
-def random_network(seed, inputs=2):
+def random_network(seed, inputs=2, gates=False):
     """Every other one has small integer weights, which make ties and coincident hyperplanes."""
     random = np.random.default_rng(seed)
     kinds = [sx.Door(1, 2), sx.Door(2, 2), sx.Door(2, "1.5"), sx.Door(3, 4), sx.Relu(), sx.Relu()]
     kinds += [sx.LeakyRelu("0.25"), sx.Abs(), sx.Clip(-1, "0.5"), sx.Max(2), sx.Min(3)]
+    kinds = [sx.Gate(), sx.Gate(), sx.Relu()] if gates else kinds
     activations = [kinds[i] for i in random.integers(len(kinds), size=random.integers(1, 3))]
     weights, biases, width = [], [], inputs
     for activation in [*activations, None]:
-        size = getattr(activation, "group_size", 1)
+        size = 2 if activation == sx.Gate() else getattr(activation, "group_size", 1)
         neurons = size * random.integers(2, 3 + (size < 3) + (size < 2)) if activation else random.integers(1, 4)
         if seed % 2:
             layer = random.integers(-2, 3, (neurons, width + 1)) / np.array([1] * width + [2])

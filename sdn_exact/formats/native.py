@@ -21,7 +21,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import from_state_dict
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.box import Box
-from sdn_exact.model.network import Affine, Layer, Network, layer_matrix
+from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_solvers.matrix import Array, Matrix
 
@@ -65,8 +65,8 @@ def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
         raise ModelError(f"the tensor {min(tensors)} is not used. List one activation for each layer but the last.")
     if not isinstance(head.get("argmin", False), bool):
         raise ModelError("argmin is neither true nor false. Set it to one of them.")
-    if head.get("dtype", "float64") not in ("float32", "float64"):
-        raise ModelError("dtype is neither float32 nor float64. Set it to one of them.")
+    if head.get("dtype", "float64") not in FLOAT_TYPES:
+        raise ModelError(f"dtype is none of {', '.join(FLOAT_TYPES)}. Set it to one of them.")
     details = {key: head[key] for key in (*_DETAILS, "dtype") if head.get(key)}
     details["caveats"] = tuple(map(str, head.get("caveats", ())))
     return network.replace(**details, domain=Box(**head["domain"]) if head.get("domain") else None)

@@ -312,4 +312,38 @@ class Door(_Grouped):
         return tuple(self.group_count(width) if door is None else int(door) for door in pattern)
 
 
-KINDS: dict[str, type[Activation]] = {kind.kind: kind for kind in (Door, Relu, LeakyRelu, Abs, Clip, Max, Min)}
+@dataclass(frozen=True)
+class Gate(Activation):
+    """Neurons come in pairs (c, v), each with one output: v if c > 0, and otherwise 0. Its state is 1 iff c > 0.
+
+    A step is the gate of (z, 1), and `where(c > 0, u, v)` is v plus the gate of (c, u - v).
+    """
+
+    kind = "gate"
+    continuous = False
+
+    def outputs(self, width: int) -> int:
+        if width % 2:
+            raise ModelError(f"{width} neurons do not split into pairs. Give each gate a condition and a value.")
+        return width // 2
+
+    def tests(self, width: int) -> list[Test]:
+        return [Test(neuron) for neuron in range(0, width, 2)]
+
+    def slots(self, width: int) -> list[Slot]:
+        return [
+            (
+                Option((Literal(i, -1, False),), effects=(Effect(i, 2 * i + 1, ZERO),)),
+                Option((Literal(i, 1, True),), effects=(Effect(i, 2 * i + 1, ONE),)),
+            )
+            for i in range(self.outputs(width))
+        ]
+
+    def choose(self, z: Array) -> Array:
+        return (z[:, ::2] > 0).astype(np.int16)
+
+    def apply(self, z: Array) -> Array:
+        return np.where(z[:, ::2] > 0, z[:, 1::2], _like(z, ZERO))
+
+
+KINDS: dict[str, type[Activation]] = {kind.kind: kind for kind in (Door, Relu, LeakyRelu, Abs, Clip, Max, Min, Gate)}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
 from typing import Any
@@ -16,11 +17,14 @@ from sdn_exact.errors import DomainError, ModelError, OptionError
 from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Slot
 from sdn_exact.model.box import Box, exact_vector
 from sdn_exact.model.names import index_of
+from sdn_exact.model.numbers import exact_text
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 Key = tuple[int, ...]
 """The option of every slot, layer by layer, then the class. Sorted keys are in the order of the paper's Theorem 1."""
 Pattern = tuple[LayerPattern, ...]
+
+FLOAT_TYPES = ("float16", "float32", "float64")
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,8 @@ class Network(Drawable):
     """The function that real arithmetic gives on the exact values of the weights.
 
     `dtype` is the float type that the model runs in. `dropped` names a final operator that an import left out:
-    the classes are still the file's, but the output values are not.
+    the classes are still the file's, but the output values are not. `input_limits` holds each input's least and
+    greatest value, or None, beyond which the model is another function; no domain may reach past them.
     """
 
     inputs: int
@@ -79,6 +84,7 @@ class Network(Drawable):
     dropped: str | None = None
     caveats: tuple[str, ...] = ()
     name: str = field(default="network", compare=False)
+    input_limits: tuple[tuple[Fraction | None, Fraction | None], ...] | None = None
 
     def __post_init__(self) -> None:
         signals = self.inputs
@@ -119,7 +125,8 @@ class Network(Drawable):
                 start, width = start + width, layers[-1].outputs
             except ModelError as error:
                 raise ModelError(f"Layer {index}: {error}") from None
-        details.setdefault("dtype", "float32" if getattr(weights[0], "dtype", None) == np.float32 else "float64")
+        stored = str(getattr(weights[0], "dtype", None))
+        details.setdefault("dtype", stored if stored in FLOAT_TYPES else "float64")
         return Network(inputs, tuple(layers[:-1]), layers[-1].affine, **details)
 
     @property
@@ -184,7 +191,13 @@ class Network(Drawable):
             )
         if not isinstance(domain, Box):
             raise DomainError(f"The domain is a {type(domain).__name__}. Give a Box, such as Box(0, 1).")
-        return domain.fitted(self.inputs, self.input_names or (self.domain.names if self.domain else None))
+        box = domain.fitted(self.inputs, self.input_names or (self.domain.names if self.domain else None))
+        for name, low, high, (least, most) in zip(box.input_names, box.lower, box.upper, self.input_limits or ()):
+            if least is not None and low < least:
+                raise _beyond_limit(name, low, least)
+            if most is not None and high > most:
+                raise _beyond_limit(name, high, most)
+        return box
 
     def point(self, values: Any) -> Vector:
         """Read one input exactly."""
@@ -289,6 +302,13 @@ class Network(Drawable):
         widths = "-".join(map(str, [self.inputs, *(stage.affine.width for stage in self.stages)]))
         kinds = dict.fromkeys(str(layer.activation) for layer in self.layers)
         return f"<Network {self.name} {widths}: {'; '.join(kinds) or 'affine'}>"
+
+
+def _beyond_limit(name: str, bound: Fraction, limit: Fraction) -> DomainError:
+    return DomainError(
+        f"The domain lets {name} reach {exact_text(bound)}, but the model's file clips it at {exact_text(limit)}. "
+        "Keep the domain within the file's bounds: beyond them the model repeats its values on them."
+    )
 
 
 def layer_matrix(index: int, weight: Any, bias: Any) -> Matrix:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sdn_exact.errors import ModelError
-from sdn_exact.model.activations import Abs, Activation, Clip, Door, LeakyRelu, Max, Min, Relu
+from sdn_exact.model.activations import Abs, Activation, Clip, Door, Gate, LeakyRelu, Max, Min, Relu
 from sdn_exact.model.network import Network
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, Slope, negated
 from sdn_exact.specs.meaning.form import ONE, Form, applied
@@ -89,6 +89,9 @@ class Run:
             return best
         if isinstance(activation, Door):
             return self._doors(activation, tests)
+        if isinstance(activation, Gate):
+            slopes = [Slope.switched(self.circuit.above(condition), 1, 0) for condition in tests[::2]]
+            return [self.circuit.unit(value, slope, slope) for value, slope in zip(tests[1::2], slopes)]
         raise ModelError(f"Specifications do not support the activation {activation}.")
 
     def _doors(self, door: Door, tests: list[Form]) -> list[Form]:
