@@ -26,7 +26,7 @@ _EXPORTS = {
     "analysis.verify": "verify",
     "analysis.report": "Report",
     "analysis.findings": "Finding Component",
-    "analysis.distance": "distance_to_other_class",
+    "specs.distance": "distance_to_other_class",
     "analysis.one_input": "component_at",
     "atlas.backpropagation": "backpropagate",
     "atlas.questions": "adjacent emptiness region_at",

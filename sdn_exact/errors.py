@@ -1,4 +1,4 @@
-"""The one family of exceptions that bad input raises. Each message names the cause and the remedy."""
+"""The exceptions, for bad input and for work that was stopped. Each message names the cause and the remedy."""
 
 import importlib
 from types import ModuleType
@@ -26,6 +26,14 @@ class FileError(InputError):
 
 class MissingExtra(InputError):
     """A feature needs an optional package."""
+
+
+class Stopped(Exception):
+    """The deadline or a work limit was reached. Whoever started the work reports what is proved so far."""
+
+
+class OverLimit(Stopped):
+    """One stage reached its work limit. Later stages that do not need it may still run."""
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import sys
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,21 +11,18 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from sdn_exact.errors import OptionError, require
+from sdn_exact.errors import OptionError, OverLimit, Stopped
+from sdn_exact.model.float_mode import require_ieee_arithmetic
+from sdn_solvers.messages import MESSAGES
+from sdn_solvers.stopping import POLL_SECONDS, current_check, watching
+
+__all__ = ["STOPS", "OverLimit", "Stopped", "Work", "stop_reason"]
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _QUIET_SECONDS = 1.0
-
-
-class Stopped(Exception):
-    """The deadline or a work limit was reached. Whoever started the work reports what is proved so far."""
-
-
-class OverLimit(Stopped):
-    """One stage reached its work limit. Later stages that do not need it may still run."""
-
+_GRACE_SECONDS = 0.6
 
 STOPS = (Stopped, KeyboardInterrupt)
 
@@ -47,14 +44,26 @@ class Work:
             raise OptionError(f"workers is {workers!r}. Give a whole number, 1 or more.")
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise OptionError(f"timeout is {timeout!r}. Give a positive number of seconds.")
+        require_ieee_arithmetic()
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         self.workers = workers or cores or 1
         self.timeout, self.scheduler, self.progress = timeout, scheduler, progress
         self.started = time.monotonic()
+        self._has_timed_out = False
 
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self.started
+
+    @property
+    def remaining(self) -> float | None:
+        """The timeout to hand on to a later part of the work."""
+        return self.timeout and max(self.timeout - self.elapsed, 1e-9)
+
+    @property
+    def overtime(self) -> float | None:
+        """Likewise, for a last short step that is worth a moment beyond the deadline."""
+        return self.timeout and max(self.timeout - self.elapsed, 0) + max(_GRACE_SECONDS, self.timeout / 25)
 
     @property
     def is_long(self) -> bool:
@@ -63,15 +72,27 @@ class Work:
     def check(self) -> None:
         """Raise `Stopped` once the time is up."""
         if self.timeout is not None and self.elapsed > self.timeout:
-            raise Stopped(
-                f"Timed out after {self.timeout:g} s. Raise --timeout, or take a slice with --fix or --range."
-            )
+            self._has_timed_out = True
+            raise Stopped("Timed out. Raise --timeout, or take a slice with --fix or --range.")
+
+    @contextmanager
+    def timed(self) -> Iterator[Work]:
+        """Let the deadline stop all that the block calls, however deep. Like Ctrl-C it strikes once, so that what was
+        proved can then be gathered. Without a timeout, that of an enclosing block still applies.
+        """
+        with watching(current_check() if self.timeout is None else self._check_once):
+            yield self
+
+    def _check_once(self) -> None:
+        if not self._has_timed_out:
+            self.check()
 
     def say(self, text: str) -> None:
         if self.progress:
             from tqdm import tqdm
 
-            tqdm.write(text, file=sys.stderr)
+            with tqdm.external_write_mode(file=MESSAGES):
+                MESSAGES.write(f"{text}\n")
 
     @contextmanager
     def bar(self, title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
@@ -84,11 +105,9 @@ class Work:
             if shown is not None:
                 shown.update(count)
             elif self.progress and time.monotonic() - opened > _QUIET_SECONDS:
-                from tqdm import tqdm
-
-                interval = 0.2 if sys.stderr.isatty() else 5
-                shown = tqdm(desc=title, unit=f" {unit}", total=total, initial=done, leave=False, mininterval=interval)
+                shown = progress_bar(title, unit, total, initial=done)
             self.check()
+            current_check()()
 
         try:
             yield advance
@@ -102,71 +121,60 @@ class Work:
         """Yield each task with `function(shared, task)`, in any order.
 
         If `tasks` is a deque it is consumed from the left, and the caller may add to it between results. A task
-        should take a second or less, since stopping waits for it, and be pure, since Dask may run it twice.
+        must be pure, since Dask may run it twice and a stop abandons it.
         """
         queue = tasks if isinstance(tasks, deque) else deque(tasks)
         while queue and self.scheduler is None and (self.workers == 1 or len(queue) == 1):
             self.check()
             task = queue.popleft()
             yield task, function(shared, task)
-        if queue:
-            yield from (self._on_threads if self.scheduler is None else self._on_dask)(function, shared, queue)
+        if queue and self.scheduler is None:
+            with _threads(function, shared, self.workers) as submit:
+                yield from self._drain(submit, queue, self.workers)
+        elif queue:
+            from sdn_exact.cluster import cluster
 
-    def _on_threads(self, function: Callable[..., Any], shared: Any, queue: deque[Any]) -> Iterator[Any]:
-        pool = ThreadPoolExecutor(self.workers)
-        try:
-            yield from self._drain(lambda task: pool.submit(function, shared, task), queue, self.workers)
-        finally:
-            pool.shutdown(cancel_futures=True)
+            with cluster(function, shared, self.scheduler) as (submit, threads, check_cluster):
+                yield from self._drain(submit, queue, threads, check_cluster)
 
-    def _on_dask(self, function: Callable[..., Any], shared: Any, queue: deque[Any]) -> Iterator[Any]:
-        with self._client() as client:
-            # Made by a task, not scattered, so that the scheduler can make it again when a worker dies.
-            [remote] = client.map(_unwrap, [_Opaque(shared)], pure=False)
-            executor = client.get_executor(pure=False)
-            try:
-                threads = max(2, sum(client.nthreads().values()))
-                yield from self._drain(
-                    lambda task: executor.submit(_call, function, remote, _Opaque(task)), queue, threads
-                )
-            finally:
-                executor.shutdown(wait=False)
-
-    @contextmanager
-    def _client(self) -> Iterator[Any]:
-        if not isinstance(self.scheduler, str):
-            yield self.scheduler
-            return
-        try:
-            client = require("distributed", "dask").Client(self.scheduler, timeout=10, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise OptionError(
-                f"No Dask scheduler answers at {self.scheduler} ({error}). Start one with `dask scheduler`."
-            ) from None
-        with client:
-            yield client
-
-    def _drain(self, submit: Callable[[Any], Future[Any]], queue: deque[Any], workers: int) -> Iterator[Any]:
+    def _drain(
+        self, submit: Callable[[Any], Future[Any]], queue: deque[Any], workers: int, *checks: Callable[[], None]
+    ) -> Iterator[Any]:
         running: dict[Future[Any], Any] = {}
         while queue or running:
-            self.check()
+            for check in (self.check, current_check(), *checks):
+                check()
             while queue and len(running) < 2 * workers:
                 task = queue.popleft()
                 running[submit(task)] = task
-            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+            for future in wait(running, timeout=POLL_SECONDS, return_when=FIRST_COMPLETED).done:
                 yield running.pop(future), future.result()
 
 
-class _Opaque:
-    """Keeps Dask from looking inside tuples and arrays for tasks of its own."""
+def progress_bar(title: str, unit: str, total: int | None, initial: int = 0) -> Any:
+    from tqdm import tqdm
 
-    def __init__(self, value: Any) -> None:
-        self.value = value
-
-
-def _unwrap(wrapped: _Opaque) -> Any:
-    return wrapped.value
+    interval = 0.2 if MESSAGES.isatty() else 5
+    return tqdm(
+        desc=title, unit=f" {unit}", total=total, initial=initial, leave=False, mininterval=interval, file=MESSAGES
+    )
 
 
-def _call(function: Callable[..., Any], shared: Any, task: _Opaque) -> Any:
-    return function(shared, task.value)
+@contextmanager
+def _threads(function: Callable[..., Any], shared: Any, workers: int) -> Iterator[Callable[[Any], Future[Any]]]:
+    """Yield a function that starts a task. Those still running at the end stop at their next poll."""
+    pool, is_over = ThreadPoolExecutor(workers), threading.Event()
+
+    def check() -> None:
+        if is_over.is_set():
+            raise Stopped("The task is no longer needed.")
+
+    def perform(task: Any) -> Any:
+        with watching(check):
+            return function(shared, task)
+
+    try:
+        yield lambda task: pool.submit(perform, task)
+    finally:
+        is_over.set()
+        pool.shutdown(wait=False, cancel_futures=True)

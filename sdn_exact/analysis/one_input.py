@@ -9,7 +9,7 @@ import numpy as np
 from sdn_exact.analysis.balls import LimitingBall
 from sdn_exact.analysis.findings import Component
 from sdn_exact.atlas.questions import region_at
-from sdn_exact.atlas.region import OnBoundary
+from sdn_exact.atlas.region import OnBoundary, Region
 from sdn_exact.geometry.parts import Part, split
 from sdn_exact.geometry.state import Known, Limits
 from sdn_exact.geometry.survey import Survey
@@ -25,10 +25,15 @@ def component_at(
 
     Raises `Stopped` if the pieces are beyond the limits; `region_at(...).region_component()` needs none.
     """
-    region, work = region_at(network, point, domain), Work(**running)
-    if isinstance(region, OnBoundary):
-        return region
-    keys = np.array([one.key for one in region.region_component(**running)], np.int16)
+    with Work(**running).timed() as work:
+        region = region_at(network, point, domain)
+        return region if isinstance(region, OnBoundary) else _component(region, point, limits, work)
+
+
+def _component(region: Region, point: Any, limits: Limits | None, work: Work) -> Component:
+    from sdn_exact.geometry.lp import reachable
+
+    network, keys = region.network, np.array(reachable(region.forms, region.key, work), np.int16)
     known = Known(keys, set(), roots=np.zeros(len(keys), np.int64))
     survey, box = Survey(region.forms, known, "lp", limits or Limits(), partial=True), region.domain
     part = Part(survey, np.arange(len(keys)))

@@ -80,7 +80,8 @@ class Report(Tabular, Drawable):
         )
         findings = [(one.kind, one.witness) for one in (*self.islands, *self.protrusions)]
         verdict = Verdict(self.thresholds, findings, self.complete)
-        return survey_proof(self.atlas.survey, stage, Work(**running), verdict, repr(self).splitlines()[0])
+        with Work(**running).timed() as work:
+            return survey_proof(self.atlas.survey, stage, work, verdict, repr(self).splitlines()[0])
 
     def write_html(self, path: PathLike, **settings: Any) -> None:
         """Write one offline page with the verdict, the findings and a map."""

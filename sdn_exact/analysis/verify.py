@@ -63,11 +63,12 @@ def verify(
     else:
         survey = open_survey(network, domain, True, method, limits, checkpoint, proof)
     report = Report(Atlas(survey), thresholds)
-    try:
-        _Run(report, work).through(STAGES.index(stop_after))
-    except STOPS as stop:
-        report.notes.append(stop_reason(stop))
-    survey.keep()
+    with work.timed():
+        try:
+            _Run(report, work).through(STAGES.index(stop_after))
+        except STOPS as stop:
+            report.notes.append(stop_reason(stop))
+        survey.keep(work)
     if not report.complete and not report.notes:
         report.notes.append(f"Stopped after the {stop_after.replace('-', ' ')}, as asked.")
     report.findings.sort(key=lambda finding: finding.rank)

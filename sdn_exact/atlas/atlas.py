@@ -96,7 +96,8 @@ class Atlas(Tabular, Drawable):
 
     def edges(self, **running: Any) -> Array:
         """Return the pairs of indices of regions with a common boundary, sorted."""
-        return self.survey.edges(Work(**running)).copy()
+        with Work(**running).timed() as work:
+            return self.survey.edges(work).copy()
 
     def graph(self, **running: Any) -> networkx.Graph:
         """Return the classification graph. Nodes are indices, with the attributes `pattern` (JSON text) and `class`."""
@@ -124,13 +125,15 @@ class Atlas(Tabular, Drawable):
         """Return the indices of the regions in each connected part of the graph, keeping only edges within a class."""
         if not self.survey.has_classes:
             raise OptionError("This atlas has no classes, and so no components. List the regions with classes.")
-        return [part.regions for part in split(self.survey, self.survey.region_labels(Work(**running)), of_cells=False)]
+        with Work(**running).timed() as work:
+            return [part.regions for part in split(self.survey, self.survey.region_labels(work), of_cells=False)]
 
     def proof(self, of: str = "regions", **running: Any) -> Proof:
         """Prove that these are all the `regions`; with them, the `edges`, `region_components` or `components`."""
         from sdn_exact.proofs.surveys import survey_proof
 
-        return survey_proof(self.survey, of, Work(**running))
+        with Work(**running).timed() as work:
+            return survey_proof(self.survey, of, work)
 
     def save(self, path: PathLike) -> None:
         """Write all that is known, for `load_atlas` or as a checkpoint."""

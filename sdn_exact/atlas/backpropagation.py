@@ -16,7 +16,7 @@ from sdn_exact.model.network import Affine, Key, Layer, Network
 from sdn_exact.model.numbers import counted, exact
 from sdn_exact.rules.conjunction import Conjunction, Rule
 from sdn_exact.rules.text import on_inputs
-from sdn_exact.work import Stopped
+from sdn_exact.work import Stopped, Work
 from sdn_solvers.evidence import Point
 from sdn_solvers.matrix import Matrix
 from sdn_solvers.rules import Literal, Question, Rules
@@ -84,11 +84,13 @@ def backpropagate(
     if pattern is not None:
         return Disjunction(forms, [network.key(pattern, condition if is_class else None)], rules)
     label = index_of(condition, network.class_names, network.classes, "class") if is_class else None
+    work = Work(timeout=running.get("timeout"))
     atlas = regions(network, forms.box, classes=is_class, **running)
     if not atlas.complete:
         raise Stopped(atlas.notes[0])
     keys = map(tuple, (atlas.keys[atlas.keys[:, -1] == label] if is_class else atlas.keys).tolist())
-    return Disjunction(forms, [key for key in keys if is_class or _has_interior(forms, key, rules)], rules)
+    with work.timed():
+        return Disjunction(forms, [key for key in keys if is_class or _has_interior(forms, key, rules)], rules)
 
 
 def _on_cube(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Matrix:

@@ -78,13 +78,14 @@ def regions(
     """
     work = Work(workers, timeout, scheduler, progress)
     survey, notes = open_survey(network, domain, classes, method, limits, checkpoint, proof), []
-    try:
-        survey.list_regions(work)
-        if edges:
-            survey.edges(work)
-    except STOPS as stop:
-        notes.append(stop_reason(stop))
-    survey.keep()
+    with work.timed():
+        try:
+            survey.list_regions(work)
+            if edges:
+                survey.edges(work)
+        except STOPS as stop:
+            notes.append(stop_reason(stop))
+        survey.keep(work)
     return Atlas(survey, tuple(notes))
 
 

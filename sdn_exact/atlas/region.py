@@ -138,7 +138,8 @@ class Region(Drawable):
         """Return the regions of this class that are joined to this one by common boundaries, by walking outwards."""
         from sdn_exact.geometry.lp import reachable
 
-        return [Region(self.forms, key, self.survey) for key in reachable(self.forms, self.key, Work(**running))]
+        with Work(**running).timed() as work:
+            return [Region(self.forms, key, self.survey) for key in reachable(self.forms, self.key, work)]
 
     def proof(self, of: str = "interior") -> Proof:
         """Prove the region's `interior` (that it is not empty), its `bounding_box` or its `chebyshev_ball`."""

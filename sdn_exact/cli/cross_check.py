@@ -5,7 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import ANSWERED, REJECTED, UNDECIDED, add_json, add_work, show, work_settings
+from sdn_exact.cli.options import (
+    ANSWERED,
+    REJECTED,
+    UNDECIDED,
+    add_json,
+    add_work,
+    check_outputs,
+    overtime,
+    show,
+    work_settings,
+    write,
+    write_in_time,
+)
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.files import writable
 from sdn_exact.geometry.survey import METHODS
@@ -47,16 +59,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     _check(args)
-    network = read_network(args)
+    with overtime(args):
+        network = read_network(args)
+        domain = read_domain(args, network)
+    check_outputs(args)
     options = {name: getattr(args, name) for name in ("radius", "ratio", "definitions", *_SAMPLING)}
     options = {name: value for name, value in options.items() if value is not None}
-    options |= {"domain": read_domain(args, network), "method": args.method, **work_settings(args)}
+    options |= {"domain": domain, "method": args.method, **work_settings(args)}
     result = audit(network, args.claims, **options) if args.claims else cross_check(network, **options)
     show(result, args, listed=args.max_listed)
-    if args.plot and isinstance(result, CrossCheck):
-        result.plot(args.plot)
-    if args.proofs:
-        _write_proofs(_disputed(result), Path(args.proofs), args.max_listed)
+    if isinstance(result, CrossCheck):
+        write(args.plot, result.plot, args)
+    write_in_time(args.proofs, lambda folder: _write_proofs(_disputed(result), Path(folder), args.max_listed), args)
     if args.fail_on_violation and result.verdict in ("differs", "refuted"):
         return REJECTED
     unfinished = result.counts["undecided"] if isinstance(result, Audit) else result.verdict == "undecided"

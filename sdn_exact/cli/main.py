@@ -5,14 +5,20 @@ import atexit
 import gc
 import importlib
 import io
+import json
 import os
 import re
 import sys
+import threading
+import time
 from collections.abc import Sequence
 
-from sdn_exact.cli.options import BAD_INPUT, UNDECIDED
-from sdn_exact.errors import InputError
+from sdn_exact.cli.options import BAD_INPUT, REJECTED, UNDECIDED, print_result
+from sdn_exact.errors import InputError, Stopped
+from sdn_exact.files import protecting_inputs
 from sdn_exact.version import __version__
+from sdn_exact.work import Work
+from sdn_solvers.messages import say
 
 COMMANDS = {
     "demo": "verify a small built-in network that has an island",
@@ -28,7 +34,6 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    words = _with_negative_values(sys.argv[1:] if argv is None else argv)
     # The matrices are small, and BLAS threads would only compete with our own workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting garbage among the modules, while they load and at exit, would take a tenth of a short command.
@@ -36,26 +41,50 @@ def main(argv: Sequence[str] | None = None) -> int:
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
+    try:
+        with protecting_inputs():
+            status = _run(_with_negative_values(sys.argv[1:] if argv is None else argv))
+    except (InputError, Stopped, KeyboardInterrupt, MemoryError, OSError) as failure:
+        status = _report(failure)
+    if argv is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
+        os._exit(status)  # A stop abandoned some compiled call, which Python would wait for. All output is flushed.
+    return status
+
+
+def _run(words: list[str]) -> int:
+    started = time.monotonic()
     parser = argparse.ArgumentParser(prog="sdn-exact", description="Exact verification of small neural networks.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if words[:1] == [name]:  # Import only the chosen command, to start quickly.
+            module = importlib.import_module(f"sdn_exact.cli.{name.replace('-', '_')}")
+            module.configure(command)
+    args = parser.parse_args(words)
+    args.clock, args.failures = Work(timeout=getattr(args, "timeout", None)), []
+    args.clock.started = started
     try:
-        for name, summary in COMMANDS.items():
-            command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-            if words[:1] == [name]:  # Import only the chosen command, to start quickly.
-                module = importlib.import_module(f"sdn_exact.cli.{name.replace('-', '_')}")
-                module.configure(command)
-        args = parser.parse_args(words)
-        return module.run(args)
-    except InputError as error:
-        print(f"sdn-exact: {error}", file=sys.stderr)
-        return BAD_INPUT
-    except KeyboardInterrupt:
-        print("sdn-exact: interrupted.", file=sys.stderr)
-        return UNDECIDED
-    except MemoryError:
-        print("sdn-exact: out of memory. Take a slice with --fix or --range, or use fewer --workers.", file=sys.stderr)
-        return UNDECIDED
+        status = module.run(args)
+    except Stopped as stop:
+        if args.json:  # There is no result to print, but a program is waiting for one object.
+            print_result(json.dumps({"version": __version__, "verdict": "undecided", "reason": str(stop)}), args)
+        raise
+    failed = min(map(_report, args.failures), default=status)
+    return REJECTED if status == REJECTED else failed  # A gate that fails matters more than a missing file.
+
+
+def _report(failure: BaseException) -> int:
+    """Say what went wrong, and return the exit status for it."""
+    if isinstance(failure, KeyboardInterrupt):
+        say("sdn-exact: interrupted.")
+    elif isinstance(failure, MemoryError):
+        say("sdn-exact: out of memory. Take a slice with --fix or --range, or use fewer --workers.")
+    elif isinstance(failure, OSError):
+        say(f"sdn-exact: {failure}. Check the file's name, its permissions and the free space.")
+    else:
+        say(f"sdn-exact: {failure}")
+    return BAD_INPUT if isinstance(failure, InputError | OSError) else UNDECIDED
 
 
 def _with_negative_values(words: Sequence[str]) -> list[str]:

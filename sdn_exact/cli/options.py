@@ -2,12 +2,20 @@
 
 import argparse
 import json
-import os
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Any, Protocol
 
+from sdn_exact.errors import FileError, InputError, Stopped
+from sdn_exact.files import writable
+from sdn_exact.work import Work
+from sdn_solvers.messages import discard
+
 ANSWERED, REJECTED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
+
+_OUTPUTS = ("checkpoint", "proof", "graphml", "plot", "html")
 
 
 class Shown(Protocol):
@@ -32,8 +40,14 @@ def add_work(parser: argparse.ArgumentParser) -> None:
 
 
 def work_settings(args: argparse.Namespace) -> dict[str, Any]:
-    """Return the keyword arguments that every long-running API function takes and passes to `Work`."""
-    return {"workers": args.workers, "timeout": args.timeout, "scheduler": args.scheduler, "progress": not args.quiet}
+    """Return the keyword arguments that every long-running API function takes, with the time that is left."""
+    timeout = args.clock.remaining
+    return {"workers": args.workers, "timeout": timeout, "scheduler": args.scheduler, "progress": not args.quiet}
+
+
+def overtime(args: argparse.Namespace) -> AbstractContextManager[Work]:
+    """Bound a step that has no partial result, such as reading a network or writing a proof, by the timeout."""
+    return Work(timeout=args.clock.overtime).timed()
 
 
 def add_gate(parser: argparse.ArgumentParser) -> None:
@@ -47,11 +61,39 @@ def verdict_status(verdict: str, args: argparse.Namespace) -> int:
 
 
 def show(result: Shown, args: argparse.Namespace, **json_settings: Any) -> None:
-    say(json.dumps(result.to_json(**json_settings), allow_nan=False) if args.json else str(result))
+    print_result(json.dumps(result.to_json(**json_settings), allow_nan=False) if args.json else str(result), args)
 
 
-def say(text: str) -> None:
+def print_result(text: str, args: argparse.Namespace) -> None:
+    """Print a result. If that fails, the command's files must still be written."""
     try:
         print(text, flush=True)
-    except BrokenPipeError:  # The reader has had enough, as `head` does, but the files must still be written.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        discard(sys.stdout)
+        if not isinstance(error, BrokenPipeError):  # There the reader has had enough, as `head` does.
+            args.failures.append(FileError(f"Cannot print the result: {error.strerror}. Free space, or use a pipe."))
+
+
+def check_outputs(args: argparse.Namespace) -> None:
+    """Refuse now, once the inputs are read, any file that could not be written without harm at the end."""
+    taken: dict[Path, str] = {}
+    for option in _OUTPUTS:
+        if (name := getattr(args, option, None)) and taken.setdefault(writable(name).resolve(), option) != option:
+            raise FileError(f"--{option} would overwrite {name}, which this command also writes. Give another name.")
+
+
+def write(path: str | None, writer: Callable[[str], object], args: argparse.Namespace) -> None:
+    """Write one of the command's files, if it was asked for. A failure is reported after the others are written."""
+    try:
+        if path:
+            writer(path)
+    except InputError as error:
+        args.failures.append(error)
+    except Stopped as stop:
+        args.failures.append(Stopped(f"{path} was not written. {stop}"))
+
+
+def write_in_time(path: str | None, writer: Callable[[str], object], args: argparse.Namespace) -> None:
+    """Like `write`, for a file that may need another search."""
+    with overtime(args):
+        write(path, writer, args)

@@ -4,9 +4,18 @@ import argparse
 from collections.abc import Callable
 
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import add_gate, add_json, add_work, show, verdict_status, work_settings
+from sdn_exact.cli.options import (
+    add_gate,
+    add_json,
+    add_work,
+    check_outputs,
+    overtime,
+    show,
+    verdict_status,
+    work_settings,
+    write_in_time,
+)
 from sdn_exact.errors import OptionError
-from sdn_exact.files import writable
 from sdn_exact.formats.load import load
 from sdn_exact.formats.vnnlib import load_vnnlib
 from sdn_exact.model.box import Box
@@ -74,16 +83,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if args.proof:
-        writable(args.proof)
-    network, specification = read_network(args), args.stated(args)
-    if args.property == "monotone" and args.output is None and network.outputs > 1:
-        raise OptionError(f"The network has {network.outputs} outputs. Say which one with --output.")
-    domain = _domain(args, network, specification)
+    with overtime(args):
+        network, specification = read_network(args), args.stated(args)
+        if args.property == "monotone" and args.output is None and network.outputs > 1:
+            raise OptionError(f"The network has {network.outputs} outputs. Say which one with --output.")
+        domain = _domain(args, network, specification)
+    check_outputs(args)
     verdict = prove(network, specification, domain, logits=args.logits, **work_settings(args))
     show(verdict, args)
-    if args.proof and isinstance(verdict, Holds | Violated):
-        verdict.proof().save(args.proof)
+    if isinstance(verdict, Holds | Violated):
+        write_in_time(args.proof, lambda path: verdict.proof().save(path), args)
     return verdict_status(verdict.verdict, args)
 
 

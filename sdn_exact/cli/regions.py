@@ -1,12 +1,12 @@
 """`sdn-exact regions`"""
 
 import argparse
-import sys
 
 from sdn_exact.atlas.building import regions
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import ANSWERED, UNDECIDED, show, work_settings
+from sdn_exact.cli.options import ANSWERED, UNDECIDED, overtime, show, work_settings, write_in_time
 from sdn_exact.cli.search_options import add_search, search_settings
+from sdn_solvers.messages import say
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,17 +17,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    network, edges = read_network(args), args.edges or bool(args.graphml)
-    atlas = regions(
-        network, read_domain(args, network), classes=not args.no_classes, edges=edges, **search_settings(args)
-    )
+    with overtime(args):
+        network = read_network(args)
+        domain = read_domain(args, network)
+    edges = args.edges or bool(args.graphml)
+    atlas = regions(network, domain, classes=not args.no_classes, edges=edges, **search_settings(args))
     show(atlas, args)
+    if atlas.survey.unsaved:
+        args.failures.append(atlas.survey.unsaved)
     if atlas.notes:
         if args.proof or args.graphml:
-            print("No proof or graph was written, since the search did not finish.", file=sys.stderr)
+            say("No proof or graph was written, since the search did not finish.")
         return UNDECIDED
-    if args.graphml:
-        atlas.write_graphml(args.graphml)
-    if args.proof:
-        atlas.proof("edges" if args.edges else "regions", **work_settings(args) | {"timeout": None}).save(args.proof)
+    running, claim = work_settings(args) | {"timeout": None}, "edges" if args.edges else "regions"
+    write_in_time(args.graphml, atlas.write_graphml, args)
+    write_in_time(args.proof, lambda path: atlas.proof(claim, **running).save(path), args)
     return ANSWERED

@@ -2,12 +2,9 @@
 
 import argparse
 from dataclasses import fields
-from pathlib import Path
 from typing import Any
 
-from sdn_exact.cli.options import add_json, add_work, work_settings
-from sdn_exact.errors import FileError
-from sdn_exact.files import writable
+from sdn_exact.cli.options import add_json, add_work, check_outputs, work_settings
 from sdn_exact.geometry.state import Limits
 from sdn_exact.geometry.survey import METHODS
 
@@ -18,8 +15,6 @@ _LIMITS = {
     "share_cells": "cells to compare with the pieces' balls",
     "estimates": "pieces to sample, above four free inputs",
 }
-_INPUTS = ("network", "domain", "data", "around")
-_OUTPUTS = ("checkpoint", "proof", "graphml", "plot", "html")
 
 
 def add_search(parser: argparse.ArgumentParser) -> None:
@@ -39,12 +34,7 @@ def add_search(parser: argparse.ArgumentParser) -> None:
 
 def search_settings(args: argparse.Namespace) -> dict[str, Any]:
     """Return the API's keyword arguments, once it is clear that every output can be written without harm."""
-    taken = [Path(name).resolve() for option in _INPUTS if (name := getattr(args, option, None))]
-    for option in _OUTPUTS:
-        if name := getattr(args, option, None):
-            if writable(name).resolve() in taken:
-                raise FileError(f"--{option} would overwrite {name}, which this command also uses. Give another name.")
-            taken.append(Path(name).resolve())
+    check_outputs(args)
     limits = Limits(**{limit.name: getattr(args, f"max_{limit.name}") for limit in fields(Limits)})
     return {
         "method": args.method,

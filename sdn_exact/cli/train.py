@@ -4,7 +4,7 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, say, show
+from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, print_result, show
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.files import writable
 from sdn_exact.formats.domains import load_domain
@@ -64,7 +64,7 @@ def run(args: argparse.Namespace) -> int:
     save(result.network, output)
     show(result, args)
     if not args.json:
-        say(f"Wrote {output}. Next: sdn-exact verify {output}")
+        print_result(f"Wrote {output}. Next: sdn-exact verify {output}", args)
     return UNDECIDED if result.interrupted else ANSWERED
 
 

@@ -1,14 +1,16 @@
 """`sdn-exact verify`"""
 
 import argparse
-import sys
 
 from sdn_exact.analysis.verify import STAGES, verify
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import add_gate, show, verdict_status, work_settings
+from sdn_exact.cli.options import add_gate, overtime, show, verdict_status, work_settings, write, write_in_time
 from sdn_exact.cli.search_options import add_search, search_settings
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
+from sdn_solvers.messages import say
+
+_MAP_SECONDS = 10  # what the views allow themselves
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +33,10 @@ def add_verdict(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    network = read_network(args)
-    return run_on(network, read_domain(args, network), args)
+    with overtime(args):
+        network = read_network(args)
+        domain = read_domain(args, network)
+    return run_on(network, domain, args)
 
 
 def run_on(network: Network, domain: Box | None, args: argparse.Namespace) -> int:
@@ -42,15 +46,20 @@ def run_on(network: Network, domain: Box | None, args: argparse.Namespace) -> in
         check_picture_path(args.plot)
     report = verify(network, domain, args.radius, args.ratio, stop_after=args.stop_after, **search_settings(args))
     show(report, args)
-    if args.plot:
-        report.plot(args.plot)
-    if args.html:
-        report.write_html(args.html)
+    if report.atlas.survey.unsaved:
+        args.failures.append(report.atlas.survey.unsaved)
     if report.region_components or (report.atlas.complete and args.stop_after == "regions"):
-        if args.graphml:
-            report.atlas.write_graphml(args.graphml, **work_settings(args) | {"timeout": None})
-        if args.proof:
-            report.proof(**work_settings(args) | {"timeout": None}).save(args.proof)
+        running = work_settings(args) | {"timeout": None}
+        write_in_time(args.proof, lambda path: report.proof(**running).save(path), args)
+        write_in_time(args.graphml, lambda path: report.atlas.write_graphml(path, **running), args)
     elif args.proof or args.graphml:
-        print("No proof or graph was written, since the search stopped before the region components.", file=sys.stderr)
+        say("No proof or graph was written, since the search stopped before the region components.")
+    # A picture is always drawn; the time that is left decides whether its map is exact or sampled.
+    write(args.plot, lambda path: report.plot(path, timeout=_map_seconds(args)), args)
+    write(args.html, lambda path: report.write_html(path, timeout=_map_seconds(args)), args)
     return verdict_status(report.verdict, args)
+
+
+def _map_seconds(args: argparse.Namespace) -> float | None:
+    left = args.clock.overtime
+    return left if left and left < _MAP_SECONDS else None

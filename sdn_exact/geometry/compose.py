@@ -22,7 +22,7 @@ from sdn_exact.geometry.tables import (
 from sdn_solvers.compiled import inlined, part
 from sdn_solvers.filtered_search import CLAUSES, PLANE, Solver, push_row
 from sdn_solvers.matrix import Array
-from sdn_solvers.planes import UNDERFLOW
+from sdn_solvers.planes import OVERFLOW, UNDERFLOW
 from sdn_solvers.simplex import Simplex, sign_of
 from sdn_solvers.vectors import add_multiple, set_multiple
 
@@ -91,7 +91,8 @@ def compose(net: Tables, composer: Composer, lp: Simplex, side: int, stage: int,
                 slack += _scaled(net.weights[1, weight], output_slacks[output])
                 add_multiple(neurons[neuron], outputs[output], net.weights[0, weight])
             weight += 1
-        slacks[neuron] = _scaled(1.001, slack + net.rounding * _norm(neurons[neuron]))
+        norm = _norm(neurons[neuron])
+        slacks[neuron] = _scaled(1.001, slack + net.rounding * norm) if norm < OVERFLOW else np.inf
     for test in range(here[FIRST_TEST], after[FIRST_TEST]):
         plus, minus, row = net.tests[test, 0], net.tests[test, 1], test + side * len(net.tests)
         set_multiple(lp.forms[row], neurons[plus], 1.0)
@@ -167,6 +168,7 @@ def _may_vanish(lp: Simplex, test: int, plane: int) -> bool:
         doubt = error * (abs(other[pivot]) + abs(other[j]) + 2 * other_error) + other_error * (
             abs(form[pivot]) + abs(form[j])
         )
-        if abs(form[j] * other[pivot] - form[pivot] * other[j]) > 2 * doubt + UNDERFLOW:
+        # Where one product overflows, a fused multiply-add makes the minor infinite even though it is zero.
+        if 2 * doubt + UNDERFLOW < abs(form[j] * other[pivot] - form[pivot] * other[j]) < np.inf:
             return False
     return True

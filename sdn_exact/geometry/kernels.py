@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any
@@ -15,13 +15,16 @@ from sdn_exact.geometry.descent import ANCHOR, DOUBTFUL, KIND, NUMBER, PENDING, 
 from sdn_exact.geometry.exact import Cancellations, beyond, tree_of
 from sdn_exact.geometry.keys import key_at, span
 from sdn_exact.geometry.tables import Tables, literal_of, tabulate
+from sdn_exact.model.float_mode import require_ieee_arithmetic
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import WITNESS
+from sdn_solvers.compiled import LONG_CALL_ENTRIES, call
 from sdn_solvers.evidence import Point
 from sdn_solvers.filtered_search import CRAMPED, CREDIT, DEBT, DEBTS, SOLVES, TRACE
 from sdn_solvers.matrix import Array
 from sdn_solvers.search import Search
+from sdn_solvers.stopping import poll
 
 NO_PARTS = np.zeros(0, np.int64)
 _MOST_ROOM = 64
@@ -76,8 +79,8 @@ class Kernels:
             prefix = queue.pop()
             run.key[: len(prefix)] = prefix
             run.state[descent.RECORDS] = run.solver.counts[TRACE] = run.solver.counts[DEBTS] = 0
-            descent.open_prefix(self.net, run, self.known, len(prefix))
-            if not descent.descend(self.net, run, self.known, NO_PARTS, len(prefix), 0):
+            self._call(descent.open_prefix, run, self.known, len(prefix))
+            if not self._call(descent.descend, run, self.known, NO_PARTS, len(prefix), 0):
                 self._make_room(2 * self._local.room)
                 return Listing(listing.keys, [*listing.pending, *queue, prefix], listing.trees)
             leaves = self._settle_debts(run, None)
@@ -126,7 +129,7 @@ class Kernels:
         while True:
             run = self._fresh(descent.NO_TARGETS if targets is None else descent.SOUGHT)
             run.state[[descent.GIANT, descent.SIZE_LIMIT]] = limits
-            done = walls.walk(self.net, run, keys, anchors, sought, parts, exhausted, later)
+            done = self._call(walls.walk, run, keys, anchors, sought, parts, exhausted, later)
             if not run.solver.counts[CRAMPED] or self._local.room >= _MOST_ROOM:
                 break
             # One region can have more neighbours than the buffers hold, and starting again beats the exact search.
@@ -150,6 +153,7 @@ class Kernels:
         """Return the exact leaf that stands for each debt, or None where there is none."""
         leaves = []
         for at, count, *codes in run.solver.debts[: run.solver.counts[DEBTS]].tolist():
+            poll()
             _, anchor, _, wall, _ = run.records[at].tolist()
             there = key_at(run.record_keys, at)
             here = there if anchors is None else key_at(anchors, anchor)
@@ -173,7 +177,7 @@ class Kernels:
         for neighbour, point in found.items():
             target = 0 if targets is None else span(targets, neighbour).start
             if len(parts):
-                descent.join(parts, anchor, target)
+                call(descent.join, parts, anchor, target)
             walk.contacts = np.vstack([walk.contacts, [anchor, wall, target]])
             walk.keys = np.vstack([walk.keys, np.array(neighbour, np.int16)])
             walk.points = [*walk.points, tree_of(point)] if self.logging else []
@@ -185,10 +189,19 @@ class Kernels:
         direction = -1
         while True:
             run = self._fresh(descent.NO_TARGETS, credit=False)
-            direction = walls.extend(self.net, run, key, reached, bounds, direction + 1)
+            direction = self._call(walls.extend, run, key, reached, bounds, direction + 1)
             if direction == len(bounds):
                 return
             yield direction
+
+    def _call(self, kernel: Callable[..., Any], run: Descent, *arguments: Any) -> Any:
+        poll()
+        require_ieee_arithmetic()
+        try:
+            return call(kernel, self.net, run, *arguments, is_long=self.net.bases.size > LONG_CALL_ENTRIES)
+        except BaseException:
+            del self._local.run  # The kernel may still be working in it.
+            raise
 
     def _make_room(self, room: int) -> None:
         self._local.room, self._local.run = room, descent.new_descent(self.net, self.length, self.logging, room)

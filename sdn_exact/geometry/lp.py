@@ -51,7 +51,8 @@ def _search(kernels: Kernels, known: Known, work: Work, limit: int, watchers: Wa
     pending = frozenset(known.pending)
 
     def publish() -> None:
-        found[:] = [distinct_rows(np.vstack(found))[0]]
+        found[:] = [np.vstack(found)]  # in two steps, so that the batches are freed before the sorting
+        found[:] = [distinct_rows(found[0])[0]]
         known.keys, known.pending = found[0], set(pending)
 
     queue = deque(_shared_out(sorted(pending)))

@@ -23,7 +23,7 @@ from sdn_exact.geometry.tables import (
 from sdn_exact.model.forms import Forms
 from sdn_solvers.arrays import distinct_rows, ranges, slices
 from sdn_solvers.matrix import Array
-from sdn_solvers.planes import UNDERFLOW, Planes
+from sdn_solvers.planes import OVERFLOW, UNDERFLOW, Planes
 
 
 class Batch(NamedTuple):
@@ -96,7 +96,8 @@ class StagePlanes:
         z += net.bases[neurons].T
         # The floor keeps products from underflowing, so that a slack of zero means an exact zero.
         slacks = _floored(outputs.slacks[:, window]) @ _floored(sizes).T + net.base_slacks[neurons]
-        return Batch(z, 1.001 * (slacks + net.rounding * np.einsum("pjn->pn", abs(z))))
+        norms = np.einsum("pjn->pn", abs(z))
+        return Batch(z, np.where(norms < OVERFLOW, 1.001 * (slacks + net.rounding * norms), np.inf))
 
     @np.errstate(all="ignore")
     def _add_tests(self) -> None:

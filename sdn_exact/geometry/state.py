@@ -7,12 +7,15 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
-from typing import Any
+from functools import cached_property
+from typing import IO, Any
 
-from sdn_exact.errors import OptionError
+from sdn_exact.errors import FileError, OptionError
 from sdn_exact.geometry.tiling import Tiling
 from sdn_exact.model.network import Key
 from sdn_solvers.matrix import Array
+
+_KEY_BYTES = 500_000_000
 
 
 @dataclass(frozen=True)
@@ -30,21 +33,44 @@ class Limits:
             if not isinstance(value := getattr(self, limit.name), int) or value < 0:
                 raise OptionError(f"The limit on {limit.name} is {value!r}. Give a whole number, 0 or more.")
 
+    def regions_of(self, key_length: int) -> int:
+        """The default limit is lower where keys are long, so that a default run stays under 2 GB."""
+        fitting = _KEY_BYTES // (2 * max(key_length, 1))
+        return min(self.regions, fitting) if self.regions == Limits.regions else self.regions
+
 
 class Spool:
     """A list that lives in a private temporary file, since evidence can outgrow memory."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
         self._starts: list[int] = []
+        self._failure: OSError | None = None
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file
 
     def append(self, item: Any) -> None:
-        start = self._file.seek(0, 2)
-        pickle.dump(item, self._file)
-        self._starts.append(start)
+        """A full disk loses the evidence, but must not end the search."""
+        try:
+            if self._failure is None:
+                self._starts.append(self._file.seek(0, 2))
+                unwritten = memoryview(pickle.dumps(item))
+                while unwritten:
+                    unwritten = unwritten[self._file.write(unwritten) :]
+        except OSError as error:
+            self._failure = error
+            if self._starts:
+                self._file.close()
 
     def __iter__(self) -> Iterator[Any]:
+        if self._failure:
+            raise FileError(
+                f"The evidence could not be kept in a temporary file: {self._failure.strerror}. "
+                "Free space, or set TMPDIR to another folder, and run again."
+            )
         for start in self._starts:
             self._file.seek(start)
             yield pickle.load(self._file)

@@ -79,7 +79,7 @@ def load_known(forms: Forms, path: PathLike, length: int | None = None) -> Known
 @contextmanager
 def _opened(path: PathLike) -> Iterator[tuple[dict[str, Any], Any]]:
     try:
-        with safe_open(readable(path, MAX_BYTES), "np") as stored:
+        with safe_open(readable(path, MAX_BYTES, protect=False), "np") as stored:
             head = json.loads(stored.metadata()["sdn_exact_atlas"])
             if head["format"] != FORMAT:
                 raise FileError(f"{path} has format {head['format']!r}, not {FORMAT}. Upgrade sdn-exact.")

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import OptionError
+from sdn_exact.errors import FileError, OptionError
 from sdn_exact.files import PathLike
 from sdn_exact.geometry.measures import Measures
 from sdn_exact.geometry.state import Known, Limits
@@ -17,9 +19,10 @@ from sdn_exact.geometry.storage import save_known
 from sdn_exact.geometry.tiling import Tiling, cells_by_lp, contacts_by_lp, over_limit
 from sdn_exact.geometry.vertices import Subdivision, TooManyVertices, rebuilt
 from sdn_exact.model.forms import Forms
-from sdn_exact.work import Work
+from sdn_exact.work import STOPS, Work
 from sdn_solvers.arrays import connected, distinct_pairs
 from sdn_solvers.matrix import Array
+from sdn_solvers.messages import say
 from sdn_solvers.polytopes import Polytopes
 
 METHODS = ("auto", "lp", "vertices")
@@ -38,7 +41,9 @@ class Survey:
     limits: Limits = field(default_factory=Limits)
     checkpoint: Path | None = None
     partial: bool = False  # whether the keys are only a few regions, and not an atlas
+    unsaved: FileError | None = None  # why the checkpoint is out of date, if it is
     _subdivision: Subdivision | None = None
+    _too_few_vertices: int = -1
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -48,6 +53,11 @@ class Survey:
                 f"The vertex geometry takes up to {MOST_VERTEX_INPUTS} free inputs, not {self.forms.dimension}. "
                 "Use --method lp, or fix some inputs."
             )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the vertices and the evidence, which are large, and are made again when they are needed."""
+        kept = {name: getattr(self, name) for name in ("forms", "method", "limits", "checkpoint", "partial")}
+        return kept | {"known": replace(self.known, log=None)}
 
     @property
     def keys(self) -> Array:
@@ -65,14 +75,23 @@ class Survey:
     def by_vertices(self) -> bool:
         return self.known.by_vertices
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, work: Work | None = None) -> None:
         if self.by_vertices:
-            self.tiling()  # so that the file can answer every question without cutting the domain again
+            with suppress(*STOPS) if work else nullcontext():
+                self.tiling(work)  # so that the file can answer every question without cutting the domain again
         save_known(self.forms, self.known, path)
 
-    def keep(self) -> None:
-        if self.checkpoint:
-            self.save(self.checkpoint)
+    def keep(self, work: Work) -> None:
+        """Bring the checkpoint up to date. Failing to must not end the search, so that only warns."""
+        if not self.checkpoint:
+            return
+        try:
+            self.save(self.checkpoint, work)
+            self.unsaved = None
+        except FileError as error:
+            if self.unsaved is None:
+                say(f"The checkpoint is not up to date. {error}")
+            self.unsaved = error
 
     def list_regions(self, work: Work, measuring: bool = False, found: Callable[[Array], None] | None = None) -> None:
         if not self.known.pending:
@@ -93,8 +112,8 @@ class Survey:
             self.forms,
             self.known,
             work,
-            self.limits.regions,
-            lp.Watchers(self.keep if self.checkpoint else None, found),
+            self.limits.regions_of(self.keys.shape[1]),
+            lp.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
         )
 
     def _vertex_budget(self, measuring: bool) -> int:
@@ -137,7 +156,7 @@ class Survey:
 
             for regions in lp.join_classes(self.forms, known, work):
                 if len(regions):
-                    self.keep()
+                    self.keep(work)
                 yield regions
 
     def region_labels(self, work: Work) -> Array:
@@ -153,6 +172,7 @@ class Survey:
         work = work or Work()
         self.list_regions(work, measuring=True)
         if self.known.tiling is None:
+            work.check()
             self.known.tiling = self._tiling_by_vertices(work) or self._tiling_by_lp(work)
         return self.known.tiling
 
@@ -163,7 +183,13 @@ class Survey:
 
     def _subdivide(self, work: Work, budget: int) -> None:
         stages = len(self.forms.network.layers) + self.has_classes
-        self._subdivision = Subdivision(self.forms, stages, work, budget)
+        if budget <= self._too_few_vertices:
+            raise TooManyVertices(budget)
+        try:
+            self._subdivision = Subdivision(self.forms, stages, work, budget)
+        except TooManyVertices as error:
+            self._too_few_vertices = budget
+            raise error.with_traceback(None) from None  # The traceback holds all the vertices.
         self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
 
     def _tiling_by_lp(self, work: Work) -> Tiling:

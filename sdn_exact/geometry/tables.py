@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.model.float_mode import require_ieee_arithmetic
 from sdn_exact.model.forms import Forms
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.planes import ROUNDING
 from sdn_solvers.rules import Literal, code_of
+from sdn_solvers.stopping import poll
 
 # Columns of `Tables.stages`; one more row holds the totals.
 FIRST_NEURON, FIRST_OUTPUT, FIRST_TEST, FIRST_SLOT, FIRST_WEIGHT, READ_START, READ_STOP = range(7)
@@ -51,6 +53,7 @@ def literal_of(code: int) -> Literal:
 
 
 def tabulate(forms: Forms) -> Tables:
+    require_ieee_arithmetic()
     network = forms.network
     neurons = _starts(range(stage.affine.width) for stage in network.stages)
     outputs = _starts(range(stage.outputs) for stage in network.stages)
@@ -118,6 +121,7 @@ def _starts(groups: Iterable[Sized]) -> Array:
 
 def _with_sizes(matrix: Matrix, columns: slice = slice(None)) -> Array:
     """Return the rounded values, and sizes that are zero only where the exact value is."""
+    poll()
     values = matrix.floats[..., columns]
     sizes = abs(values)
     tiny = sizes < _LEAST_SIZE

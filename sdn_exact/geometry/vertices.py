@@ -21,11 +21,16 @@ from sdn_solvers.rules import code_of
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4
+_BYTES_A_VERTEX, _SMALL_LIMIT = 100, 1_000_000  # The limit is on memory too, unless that is small anyway.
 _REBOX_GROWTH, _FEW_CELLS = 4, 500
 
 
 class TooManyVertices(OverLimit):
-    pass
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"The cells need more room than {limit:,} vertices. "
+            "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
+        )
 
 
 class Subdivision:
@@ -57,6 +62,7 @@ class Subdivision:
         origins = self._origins[: self.polytopes.count]
         if stage + 1 < self.source.stages:  # The next stage's forms take as much room as this many vertices.
             self._check_size(len(origins) * len(self.forms.stage_tests[stage + 1]) // _FORMS_A_VERTEX)
+        self._check_size(self.polytopes.size, len(origins) if self.tail == 0 else len(self.source.prefixes))
         self.ancestors = np.arange(len(origins)) if stage < self.tail else self.ancestors[origins]
         self.owners = self.source.advance(self.owners[origins], self._options[: len(origins)])
 
@@ -116,7 +122,7 @@ class Subdivision:
             return cells
         before = self.polytopes.count
         self._signs[cells, test], cut = self.polytopes.split(cells, 2 * self._planes(cells, test))
-        self._check_size(self.polytopes.size)
+        self._check_size(self.polytopes.size, self.polytopes.count if self.tail == 0 else 0)
         added, parents = slice(before, self.polytopes.count), cells[cut]
         self._signs, self._options, self._origins = (
             with_room(a, added.stop) for a in (self._signs, self._options, self._origins)
@@ -149,16 +155,20 @@ class Subdivision:
     def _planes(self, cells: Array, tests: Array | int) -> Array:
         return self.source.firsts[-1] + self.owners.take(self._origins.take(cells)) * self._signs.shape[1] + tests
 
-    def _check_size(self, vertices: int) -> None:
-        if vertices > self.limit:
-            raise TooManyVertices(
-                f"The cells need more room than {self.limit:,} vertices. "
-                "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
-            )
+    def _check_size(self, vertices: int, prefixes: int = 0) -> None:
+        """Stop as soon as the vertices, and the planes of that many prefixes in every later stage, cannot fit."""
+        size, source = self.forms.dimension, self.source
+        planes = source.planes.count + prefixes * sum(
+            map(len, self.forms.stage_tests[source.stage + 1 : source.stages])
+        )
+        needed = 16 * (vertices * (3 * size + 2) + planes * (size + 2))  # A growing array is held twice for a moment.
+        if vertices > self.limit or needed > _BYTES_A_VERTEX * max(self.limit, _SMALL_LIMIT):
+            raise TooManyVertices(self.limit)
 
     def tiling(self, work: Work) -> Tiling:
         """Return the cells by their facets, with every contact."""
         cells, halves = facets = self.polytopes.facets()
+        work.check()
         codes = 2 * self.source.test_of(halves >> 1) + (halves & 1)
         flips = (codes >= 2 * self.source.net.stages[self.tail, FIRST_TEST]) & ~self.polytopes.touched[cells]
         pairs = [np.column_stack([cells[flips], self._flipped(cells[flips], codes[flips])])]

@@ -148,8 +148,9 @@ def _classes(forms: Forms, cube_points: Array) -> Array:
 def _bisected(part: Part, inside: Vector) -> tuple[Vector, Vector]:
     """Close in, exactly, on the way to the region of another class whose pattern is most alike."""
     forms, keys = part.survey.forms, part.survey.keys
-    unlike = (keys != keys[part.regions[0]]).sum(1) + keys.shape[1] * (keys[:, -1] == part.label)
-    near, far = inside, forms.box.from_cube(found_point(forms.inside(key_at(keys, int(unlike.argmin())))))
+    others = keys[keys[:, -1] != part.label]
+    most_alike = key_at(others, int((others != keys[part.regions[0]]).sum(1).argmin()))
+    near, far = inside, forms.box.from_cube(found_point(forms.inside(most_alike)))
     for _ in range(12):
         middle = tuple((a + b) / 2 for a, b in zip(near, far))
         if forms.network.classify_exact(middle) != part.label:

@@ -16,6 +16,7 @@ from sdn_exact.display import Drawable
 from sdn_exact.errors import DomainError, ModelError, OptionError
 from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Slot
 from sdn_exact.model.box import Box, exact_vector
+from sdn_exact.model.float_mode import require_ieee_arithmetic
 from sdn_exact.model.names import index_of
 from sdn_exact.model.numbers import exact_text
 from sdn_solvers.matrix import Array, Matrix, Vector
@@ -87,6 +88,7 @@ class Network(Drawable):
     input_limits: tuple[tuple[Fraction | None, Fraction | None], ...] | None = None
 
     def __post_init__(self) -> None:
+        require_ieee_arithmetic()
         signals = self.inputs
         for index, layer in enumerate(self.stages):
             if not 0 <= layer.affine.start <= layer.affine.stop <= signals or not layer.affine.width:
@@ -184,6 +186,7 @@ class Network(Drawable):
 
     def box(self, domain: Box | None = None) -> Box:
         """Return `domain` with a bound for every input, or else the stored domain."""
+        require_ieee_arithmetic()
         domain = self.domain if domain is None else domain
         if domain is None:
             raise DomainError(
@@ -201,6 +204,7 @@ class Network(Drawable):
 
     def point(self, values: Any) -> Vector:
         """Read one input exactly."""
+        require_ieee_arithmetic()
         point = exact_vector(values, "A coordinate")
         if len(point) != self.inputs:
             raise DomainError(f"The point has {len(point)} coordinates. Give one for each of the {self.inputs} inputs.")

@@ -15,18 +15,20 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.ranges import whole
 from sdn_exact.sampling.differences import Differences, Matching, Spread, differences_of_definition
 from sdn_exact.sampling.estimate import Estimate
 from sdn_exact.sampling.items import LISTED, listing
 from sdn_exact.sampling.paper_definitions import UNDECIDED
 from sdn_exact.sampling.reference import KINDS, Reference
-from sdn_exact.sampling.verifier import FEWEST_SAMPLES, NEIGHBOURHOOD, SAMPLES, Sampler
+from sdn_exact.sampling.verifier import FEWEST_SAMPLES, MOST_SAMPLES, NEIGHBOURHOOD, SAMPLES, Sampler
 from sdn_exact.views.plots import check_picture_path
-from sdn_exact.work import Work
+from sdn_exact.work import Stopped, Work
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LEAST_SECONDS = 0.8
 _BUDGET_STEP, _SMALLER_BUDGETS = 4, 5
 _ROWS = ("regions", "edges", "region_components", "islands", "protrusions")
 
@@ -46,15 +48,15 @@ def cross_check(
 ) -> CrossCheck:
     """Run the sampling verifier, at `samples` and at smaller budgets, and find exactly what it got wrong.
 
-    `running` is `workers`, `scheduler`, `progress` and `timeout`. The timeout is for the exact side, and leaves out
-    the comparisons that it did not reach.
+    `running` is `workers`, `scheduler`, `progress` and `timeout`. Sampling may take half the timeout. Budgets and
+    comparisons that were not reached are left out.
     """
     thresholds, survey = Thresholds.read(radius, ratio), open_survey(network, domain, True, method, limits, None, False)
-    sampler = Sampler(survey.forms, thresholds, seed, neighbourhood, Work(progress=Work(**running).progress))
-    estimate = sampler.run(samples)
-    budgets = (samples // _BUDGET_STEP**power for power in range(_SMALLER_BUDGETS, 0, -1))
-    estimates = [*(sampler.run(budget) for budget in budgets if budget >= FEWEST_SAMPLES), estimate]
-    reference = Reference.of(survey, thresholds, Work(**running))
+    work = Work(**running)
+    sampling = Work(timeout=work.timeout and max(work.timeout / 2, _LEAST_SECONDS), progress=work.progress)
+    estimates, stops = _estimates(Sampler(survey.forms, thresholds, seed, neighbourhood, sampling), samples)
+    estimate, reference = estimates[-1], Reference.of(survey, thresholds, work)
+    reference.stops += stops
     matchings = [Matching(one, reference) for one in estimates]
     found = [matching.differences() for matching in matchings]
     totals, last = _proved_counts(reference), matchings[-1]
@@ -63,6 +65,22 @@ def cross_check(
     return CrossCheck(
         estimate, reference, found[-1], unsure, last.errors(), differences_of_definition(reference), recall
     )
+
+
+def _estimates(sampler: Sampler, samples: int) -> tuple[list[Estimate], list[str]]:
+    """Sample at rising budgets. Return the estimates that were finished, and why the others were not."""
+    whole("samples", samples, FEWEST_SAMPLES, MOST_SAMPLES)
+    budgets = (samples // _BUDGET_STEP**power for power in range(_SMALLER_BUDGETS, -1, -1))
+    estimates: list[Estimate] = []
+    try:
+        with sampler.work.timed():
+            for budget in (budget for budget in budgets if budget >= FEWEST_SAMPLES):
+                estimates.append(sampler.run(budget))
+    except Stopped:
+        if not estimates:
+            raise
+        return estimates, [f"Sampling timed out after the budget of {estimates[-1].samples:,}. Raise --timeout."]
+    return estimates, []
 
 
 def _proved_counts(reference: Reference) -> dict[str, int | None]:

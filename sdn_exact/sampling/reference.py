@@ -40,26 +40,30 @@ class Reference:
         report = Report(Atlas(survey), thresholds)
         reference = Reference(report, {})
         try:
-            if findings:
-                reference._verify(work)
-            survey.list_regions(work)
-            if findings:
-                reference.labels = survey.region_labels(work)
-                reference.paper["island"] = paper_islands(survey, reference.labels, thresholds, work)
-            if edges:
-                reference.edges = survey.edges(work)
-            if findings:
-                reference.paper["protrusion"] = paper_protrusions(survey, reference.paper["island"], thresholds, work)
+            with work.timed():
+                reference._search(work, edges, findings)
         except STOPS as stop:
             reference.stops.append(stop_reason(stop))
         reference.paper = {kind: reference.paper.get(kind) or Decisions.open(len(survey.keys)) for kind in KINDS}
         return reference
 
+    def _search(self, work: Work, edges: bool, findings: bool) -> None:
+        survey, thresholds = self.survey, self.report.thresholds
+        if findings:
+            self._verify(work)
+        survey.list_regions(work)
+        if findings:
+            self.labels = survey.region_labels(work)
+            self.paper["island"] = paper_islands(survey, self.labels, thresholds, work)
+        if edges:
+            self.edges = survey.edges(work)
+        if findings:
+            self.paper["protrusion"] = paper_protrusions(survey, self.paper["island"], thresholds, work)
+
     def _verify(self, work: Work) -> None:
         """Run the exact verifier, without its own estimates, and pass on a stop that it caught."""
-        running: dict[str, Any] = {
-            name: getattr(work, name) for name in ("workers", "timeout", "scheduler", "progress")
-        }
+        running: dict[str, Any] = {name: getattr(work, name) for name in ("workers", "scheduler", "progress")}
+        running["timeout"] = work.remaining
         stage = "protrusions" if self.survey.measurable else "pieces"
         self.report = verify(self.atlas, **self.report.thresholds.to_json(), stop_after=stage, **running)
         if stop_reason(KeyboardInterrupt()) in self.report.notes:

@@ -65,7 +65,8 @@ class Constant(Displayed):
 
     @staticmethod
     def of(claim: RobustClaim | LipschitzClaim, norm: str, bounds: Bounds, work: Work) -> Constant:
-        return Constant(claim, norm, bounds.lower, bounds.upper, bounds.pair, bounds.reason, work)
+        settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
+        return Constant(claim, norm, bounds.lower, bounds.upper, bounds.pair, bounds.reason, settings)
 
     @property
     def complete(self) -> bool:
@@ -99,8 +100,8 @@ class Constant(Displayed):
         if self.norm == "2" or not isinstance(self.exact, Fraction):
             raise OptionError("Only a finite constant in the norm 1 or inf, from a finished search, has a proof file.")
         changes: dict[str, Any] = {"epsilon" if isinstance(self.claim, RobustClaim) else "constant": self.exact}
-        claim, work = replace(self.claim, **changes), Work(self._work.workers, progress=self._work.progress)
-        return decide(claim, work, claim.routes).proof()
+        claim = replace(self.claim, **changes)
+        return decide(claim, self._work, claim.routes).proof()
 
     @property
     def title(self) -> str:

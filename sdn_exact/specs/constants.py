@@ -15,7 +15,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number
 from sdn_exact.specs.best import Bounds, Constant, squared_ratio
 from sdn_exact.specs.engine.exact import Valuation
-from sdn_exact.specs.engine.search import Search
+from sdn_exact.specs.engine.maximize import maximize
 from sdn_exact.specs.engine.summit import summit
 from sdn_exact.specs.meaning.properties import LipschitzClaim, RobustClaim, distance
 from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Witness
@@ -42,7 +42,8 @@ def smallest_epsilon(
     require_meant_outputs(claim, logits)
     bounds = Bounds()
     try:
-        _maximise(claim, COMPOSITION, bounds, work)
+        with work.timed():
+            _maximise(claim, COMPOSITION, bounds, work)
     except STOPS as stop:
         bounds.reason = stop_reason(stop)
     return Constant.of(claim, "inf", bounds, work)
@@ -70,7 +71,8 @@ def lipschitz(
     require_meant_outputs(claim, logits)
     bounds = Bounds()
     try:
-        (_euclidean if norm == "2" else _polyhedral)(claim, bounds, work)
+        with work.timed():
+            (_euclidean if norm == "2" else _polyhedral)(claim, bounds, work)
     except STOPS as stop:
         bounds.reason = stop_reason(stop)
     return Constant.of(claim, norm, bounds, work)
@@ -94,18 +96,14 @@ def _polyhedral(claim: LipschitzClaim, bounds: Bounds, work: Work) -> None:
 
 
 def _maximise(claim: RobustClaim | LipschitzClaim, route: str, bounds: Bounds, work: Work) -> None:
-    """Raise a threshold of 0 to the summit of each cell that exceeds it, until none does."""
-    search, best = Search(claim.queries(route), work, rise=Fraction()), None
-    try:
-        for query, point in search.points():
-            top = summit(query, point)
-            if top.excess > bounds.lower:
-                best = query.vectors(top.point)
-                bounds.lower = search.rise = top.excess
-    finally:
-        bounds.upper = max([bounds.lower, *search.ceilings()])
-        if best is not None:
-            bounds.pair = _steepest(claim, best, Fraction(bounds.lower)) if isinstance(claim, LipschitzClaim) else best
+    maximum = maximize(claim.queries(route), work)
+    bounds.lower, bounds.upper = maximum.lower, maximum.upper
+    if isinstance(claim, RobustClaim):
+        bounds.pair = maximum.best
+    elif maximum.best is not None:
+        bounds.pair = _steepest(claim, maximum.best, maximum.lower)
+    if maximum.stop:
+        raise maximum.stop
 
 
 def _steepest(claim: LipschitzClaim, tangent: Witness, slope: Fraction, norm: str | None = None) -> Witness | None:

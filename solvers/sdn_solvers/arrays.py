@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import poll, polling
 
-_QUERIES_AT_ONCE = 2048
+_QUERIES_AT_ONCE, _PAIRS_AT_ONCE = 2048, 500_000
 _CACHED_ENTRIES = 1 << 16
+_LONG_ROW = 16
 
 
 def with_room(array: Array, length: int) -> Array:
@@ -24,7 +27,7 @@ def with_room(array: Array, length: int) -> Array:
 def slices(rows: int, entries_a_row: int) -> Iterator[slice]:
     """Cut rows into runs that fit in the processor's cache."""
     step = _CACHED_ENTRIES // max(entries_a_row, 1) + 1
-    return (slice(start, start + step) for start in range(0, rows, step))
+    return (slice(start, start + step) for start in polling(range(0, rows, step)))
 
 
 def ranges(starts: Array, counts: Array) -> Array:
@@ -59,7 +62,12 @@ def comparable(rows: Array) -> Array:
 
 def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """Return the distinct rows in lexicographic order, and each given row's place among them."""
-    _, first, places = np.unique(comparable(rows), return_index=True, return_inverse=True)
+    short = rows
+    if rows.shape[1] > _LONG_ROW:  # Sorting copies the rows twice, and columns of bits can take an eighth of the room.
+        is_bit = rows.max(0, initial=0) < 2
+        runs = pairwise([0, *(np.flatnonzero(np.diff(is_bit)) + 1), len(is_bit)])
+        short = np.hstack([np.packbits(rows[:, a:b], axis=1) if is_bit[a] else rows[:, a:b] for a, b in runs])
+    _, first, places = np.unique(comparable(short), return_index=True, return_inverse=True)
     return rows[first], places
 
 
@@ -85,7 +93,7 @@ def connected(count: int, pairs: Array) -> Array:
 def hulls(labels: Array, count: int, lower: Array, upper: Array) -> tuple[Array, Array]:
     """Return the bounding box of the boxes with each label."""
     low, high = np.full((lower.shape[1], count), np.inf), np.full((lower.shape[1], count), -np.inf)
-    for axis in range(lower.shape[1]):
+    for axis in polling(range(lower.shape[1])):
         np.minimum.at(low[axis], labels, lower[:, axis])
         np.maximum.at(high[axis], labels, upper[:, axis])
     return low.T, high.T
@@ -105,17 +113,24 @@ def overlapping(queries: tuple[Array, Array], boxes: tuple[Array, Array]) -> Ite
         levels[-1] = np.pad(levels[-1], ((0, 0), (0, -levels[-1].shape[1] % 4)), constant_values=np.inf)
         levels.append(levels[-1].reshape(len(levels[-1]), -1, 4).min(2))
     limits = np.ascontiguousarray(np.hstack([queries[1], -queries[0]]).T)
-    for first in range(0, limits.shape[1], _QUERIES_AT_ONCE):
-        query = np.arange(first, min(first + _QUERIES_AT_ONCE, limits.shape[1]))
-        node = np.zeros(len(query), np.int64)
-        for level in reversed(levels):
+    batches = np.array_split(np.arange(limits.shape[1]), limits.shape[1] // _QUERIES_AT_ONCE + 1)
+    waiting = [(query, np.zeros(len(query), np.int64), len(levels)) for query in reversed(batches)]
+    while waiting:
+        poll()
+        query, node, height = waiting.pop()
+        if len(query) > _PAIRS_AT_ONCE and query[0] < query[-1]:
+            middle = np.searchsorted(query, (query[0] + query[-1]) // 2, side="right")
+            waiting += [(query[middle:], node[middle:], height), (query[:middle], node[:middle], height)]
+        elif height == 0:
+            yield query, order[node]
+        else:
+            level = levels[height - 1]
             width = min(4, level.shape[1])
             meets = np.ones((len(query), width), bool)
             for bounds, limit in zip(level, limits):
                 meets &= bounds.reshape(-1, width).take(node, 0) <= limit[query, None]
             row, child = meets.nonzero()
-            query, node = query[row], 4 * node[row] + child
-        yield query, order[node]
+            waiting.append((query[row], 4 * node[row] + child, height - 1))
 
 
 def _spatial_order(centres: Array) -> Array:

@@ -1,21 +1,30 @@
-"""How the kernels are compiled."""
+"""How the kernels are compiled, cached and called."""
 
-import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any, TypeVar, cast
 
 from numba import njit, types
 from numba.core import event
 
+from sdn_solvers.messages import say
+from sdn_solvers.stopping import in_thread
+
 Function = TypeVar("Function", bound=Callable[..., Any])
+Result = TypeVar("Result")
 
 # Sums may be reordered and fused, which the error bounds allow for; NaN and infinity keep their meaning.
 # Kernels allocate nothing, so they run without numba's reference counting, which would dominate small calls.
 _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
 _INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_MOST_CACHE_FAILURES = 4
+LONG_CALL_ENTRIES = 20_000  # With rows of more entries than this in all, one LP can outlast a timeout's grace.
+
+_ready: set[Callable[..., Any]] = set()
 
 
 class _Announcer(event.Listener):
@@ -26,7 +35,7 @@ class _Announcer(event.Listener):
     def on_start(self, started: Any) -> None:
         if not self.said and started.data["dispatcher"].py_func.__module__.startswith("sdn_"):
             self.said = True
-            print("Compiling the solver for this machine. It takes up to a minute, and is kept.", file=sys.stderr)
+            say("Compiling the solver for this machine. It takes up to a minute, once for each cache folder.")
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -35,13 +44,32 @@ class _Announcer(event.Listener):
 event.register("numba:compile", _Announcer())
 
 
+def call(function: Callable[..., Result], *arguments: Any, is_long: bool = False) -> Result:
+    """Call a kernel so that it can be stopped while it compiles and, if it `is_long`, while it runs."""
+    if function in _ready:
+        return in_thread(function, *arguments) if is_long else function(*arguments)
+    result = in_thread(_first_call, function, *arguments)
+    _ready.add(function)
+    return result
+
+
+def _first_call(function: Callable[..., Result], *arguments: Any) -> Result:
+    # A full disk fails the writing of a kernel's cache, but the machine code stays in memory for the next try.
+    for _ in range(_MOST_CACHE_FAILURES):
+        with suppress(OSError):
+            return function(*arguments)
+    return function(*arguments)
+
+
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. The machine code is cached on disk."""
-    # numba notices changes to the function's own file alone, so its cache is named after all that it may call.
-    function.__qualname__ += f"_{_fingerprint(function):08x}"
-    dispatcher: Any = _compiled(function, cache=True, no_cfunc_wrapper=True)
-    # Loading machine code needs none of the compiler's registries, which take a third of a short command to import.
-    dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    """Compile a function that Python calls. The machine code is cached on disk, if any cache folder is writable."""
+    # numba notices changes to the function's own file alone, so its cache is named after all that goes into it.
+    function.__qualname__ += f"_{fingerprint(function):08x}"
+    dispatcher: Any = _compiled(function, no_cfunc_wrapper=True)
+    with suppress(RuntimeError, AttributeError):  # There is no cache folder; or numba has changed, or is switched off.
+        dispatcher.enable_caching()
+        # Loading machine code needs none of the compiler's registries, which take a third of a short command to import.
+        dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(Function, dispatcher)
 
 
@@ -62,22 +90,36 @@ def merged(function: Function) -> Function:
 
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = njit(**_OPTIONS, **options)(function)
-    resolve = dispatcher.get_call_template
-    # Otherwise each constant argument would get a compilation of its own.
-    dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
+    if resolve := getattr(dispatcher, "get_call_template", None):
+        # Otherwise each constant argument would get a compilation of its own.
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
     return cast(Function, dispatcher)
 
 
-def _fingerprint(function: Callable[..., Any]) -> int:
-    """Return a checksum of the files of the compiled functions that this one's module can reach."""
-    seen: set[str] = set()
-    waiting = [function]
-    while waiting:
-        current = waiting.pop()
-        if current.__code__.co_filename not in seen:
-            seen.add(current.__code__.co_filename)
-            waiting += [value.py_func for value in current.__globals__.values() if hasattr(value, "py_func")]
-    return sum(map(_checksum, seen)) % 2**32
+def fingerprint(function: Callable[..., Any]) -> int:
+    """Return a checksum of all that machine code depends on: sources, constants, fields and the compiler's options."""
+    options = sorted((name, sorted(value) if isinstance(value, set) else value) for name, value in _OPTIONS.items())
+    return zlib.crc32(repr((options, _checksum(__file__), sorted(_ingredients(function, set())))).encode())
+
+
+def _ingredients(function: Any, seen: set[str]) -> Iterator[str]:
+    """Describe a function's module, and those of the compiled functions that it can reach."""
+    path = function.__code__.co_filename
+    if path in seen:
+        return
+    seen.add(path)
+    yield str(_checksum(path))
+    for name, value in [*function.__globals__.items()]:
+        if isinstance(value, int | float):
+            yield f"{name} = {value!r}"
+        elif isinstance(value, type) and issubclass(value, tuple):
+            yield f"{name}{getattr(value, '_fields', ())}"
+        elif isinstance(source := getattr(value, "__wrapped__", None), FunctionType) and _is_numba(value):
+            yield from _ingredients(source, seen)
+
+
+def _is_numba(value: object) -> bool:
+    return type(value).__module__.startswith("numba.")
 
 
 @cache

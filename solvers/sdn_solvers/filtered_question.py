@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_solvers.compiled import kernel
+from sdn_solvers.compiled import LONG_CALL_ENTRIES, call, kernel
 from sdn_solvers.evidence import Farkas, Point
 from sdn_solvers.filtered_search import CLAUSES, DOUBT, EMPTY, FOUND, PLANE, ROWS, TRACE, Solver, new_solver, search
 from sdn_solvers.linear import Programs, onto_plane
@@ -65,7 +65,7 @@ class FilteredPrograms(Programs):
             solver.clause_starts[1 : len(clauses) + 1] = ends = np.cumsum([*map(len, clauses)])
             solver.literals[: ends[-1]] = [code for clause in clauses for code in clause]
         solver.counts[[ROWS, CLAUSES, TRACE]] = len(rows), len(clauses), 0
-        answer = _answer(solver)
+        answer = call(_answer, solver, is_long=solver.lp.forms.size > LONG_CALL_ENTRIES)
         if answer == FOUND:
             point = tuple(map(Fraction, solver.witness.tolist()))
             return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))

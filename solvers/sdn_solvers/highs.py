@@ -10,8 +10,10 @@ import highspy
 import numpy as np
 
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import poll, polling
 
 _SMALLEST_ENTRY = 1e-11
+_SECONDS_AT_ONCE = 0.3
 _OPTIONS = {
     "output_flag": False,
     "presolve": "off",  # It has called feasible problems infeasible, and it hides the ray.
@@ -98,7 +100,7 @@ class HotModel:
         new = {name: i for i, name in enumerate(names) if name not in self._indices}
         before = set(self._active)
         if new:
-            rows = np.array([form(i) for i in new.values()])
+            rows = np.array([form(i) for i in polling(new.values())])
             if not np.isfinite(rows).all():
                 raise _Failed
             owner, column = np.nonzero(np.abs(rows[:, :-1]) > _SMALLEST_ENTRY)
@@ -118,8 +120,7 @@ class HotModel:
         if not np.isfinite(cost).all():
             return None
         _checked(self._highs.changeColsCost(self.columns, np.arange(self.columns), -cost))
-        _checked(self._highs.run())
-        status = self._highs.getModelStatus()
+        status = self._run()
         if status == highspy.HighsModelStatus.kOptimal:
             solution = self._highs.getSolution()
             return Proposal(np.array(solution.col_value), np.array(solution.row_dual)[self._active])
@@ -128,3 +129,15 @@ class HotModel:
             _checked(returned)
             return Proposal(None, np.asarray(ray)[self._active]) if exists else None
         return None
+
+    def _run(self) -> highspy.HighsModelStatus:
+        """Solve in short spells, between which the work can be stopped. Each goes on from the last one's basis."""
+        seconds = _SECONDS_AT_ONCE
+        while True:
+            poll()
+            _checked(self._highs.setOptionValue("time_limit", self._highs.getRunTime() + seconds))
+            returned, status = self._highs.run(), self._highs.getModelStatus()
+            if status != highspy.HighsModelStatus.kTimeLimit:
+                _checked(returned)
+                return status
+            seconds *= 1.05  # so that it gets on even where one factorisation takes longer than a spell

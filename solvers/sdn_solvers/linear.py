@@ -14,6 +14,7 @@ from sdn_solvers.highs import HotModel
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.pivoting import maximize_exactly
 from sdn_solvers.rules import Literal
+from sdn_solvers.stopping import polling
 
 _SHORT_BITS, _FULL_BITS = 16, 60
 
@@ -81,7 +82,7 @@ class Programs:
     def maximum(self, rows: Sequence[Literal], objective: Matrix) -> Optimum | Farkas:
         """Maximise one form on the closed rows and the closed cube. Multipliers follow `rows`, then the plane's two."""
         named = [*rows, *self._equality]
-        integers = np.array([self._signed(row) for row in named], dtype=object).reshape(-1, self.size + 1)
+        integers = np.array([self._signed(row) for row in polling(named)], dtype=object).reshape(-1, self.size + 1)
         self._closed_model.maximize(_rounded(objective.numerators[:-1]), named, lambda i: _rounded(integers[i]))
         best = maximize_exactly(integers, objective.numerators, self._closed_model.basis())
         if isinstance(best, Farkas):
@@ -129,7 +130,7 @@ class Programs:
         used = np.flatnonzero(multipliers > 0).tolist()
         if not used or not np.isfinite(multipliers).all():
             return None
-        bits = [_scale_bits(self._with_depth(named[i])) for i in used]
+        bits = [_scale_bits(self._with_depth(named[i])) for i in polling(used)]
         scaled = np.ldexp(multipliers[used] / multipliers.max(), _FULL_BITS).tolist()
         farkas = self._farkas([named[i] for i in used], [int(y) << (max(bits) - b) for y, b in zip(scaled, bits)])
         if not farkas.rows:
@@ -138,7 +139,7 @@ class Programs:
         return farkas if maximum < 0 or (maximum == 0 and any(row.strict for row in farkas.rows)) else None
 
     def _deepest_exactly(self, named: Sequence[Literal]) -> Optimum | Farkas:
-        integers = np.array([self._with_depth(row) for row in named], dtype=object).reshape(-1, self.size + 2)
+        integers = np.array([self._with_depth(row) for row in polling(named)], dtype=object).reshape(-1, self.size + 2)
         best = maximize_exactly(integers, self._depth, self._depth_model.basis())
         if isinstance(best, Farkas):
             return self._farkas([named[row.test] for row in best.rows], best.weights)

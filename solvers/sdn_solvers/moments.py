@@ -5,13 +5,17 @@ from __future__ import annotations
 import math
 from fractions import Fraction
 from itertools import combinations
-from typing import Any, NamedTuple
+from numbers import Rational
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.planes import ROUNDING, UNDERFLOW
 from sdn_solvers.polytopes import Polytopes
+from sdn_solvers.stopping import polling
+
+_VERTICES_AT_ONCE, _EXACT_TERMS_AT_ONCE = 100_000, 2000
 
 
 class Moments(NamedTuple):
@@ -42,6 +46,16 @@ class Solid(NamedTuple):
 
 
 def enclosed_moments(polytopes: Polytopes) -> Moments:
+    if polytopes.size > _VERTICES_AT_ONCE and polytopes.count > 1:  # A triangulation takes many times their room.
+        batches = np.array_split(
+            np.arange(polytopes.count), min(polytopes.count, polytopes.size // _VERTICES_AT_ONCE + 1)
+        )
+        parts = [_enclosed_moments(polytopes.take(batch)) for batch in polling(batches)]
+        return Moments(*map(np.concatenate, zip(*parts)))
+    return _enclosed_moments(polytopes)
+
+
+def _enclosed_moments(polytopes: Polytopes) -> Moments:
     size, corners = polytopes.planes.dimension, simplices(polytopes)
     points = np.ascontiguousarray(polytopes.points[: polytopes.size].T)[:, corners].transpose(1, 0, 2)
     edges = points[1:] - points[0]
@@ -58,12 +72,15 @@ def exact_solid(polytopes: Polytopes) -> Solid:
     """Measure the union of one or more polytopes with disjoint interiors."""
     from flint import fmpq
 
-    size, vertices = polytopes.planes.dimension, map(polytopes.exact_point, range(polytopes.size))
+    size, vertices = polytopes.planes.dimension, map(polytopes.exact_point, polling(range(polytopes.size)))
     exact = np.array([[fmpq(n, point.denominator) for n in point.numerators[:-1]] for point in vertices], dtype=object)
     points = exact.T[:, simplices(polytopes)].transpose(1, 0, 2)
-    weights = abs(_determinants(points[1:] - points[0]))
-    total = _balanced_sum(weights)
-    center = [_balanced_sum(weights * axis) / (total * (size + 1)) for axis in points.sum(0)]
+    weights, integrals = [], []
+    for batch in polling(np.array_split(points, points.shape[2] // _EXACT_TERMS_AT_ONCE + 1, axis=2)):
+        weights.append(abs(_determinants(batch[1:] - batch[0])))
+        integrals.append(weights[-1] * batch.sum(0))
+    total = _balanced_sum(np.concatenate(weights))
+    center = [_balanced_sum(axis) / (total * (size + 1)) for axis in np.hstack(integrals)]
     return Solid(
         _fraction(total / math.factorial(size)),
         *(tuple(map(_fraction, v)) for v in (center, exact.min(0), exact.max(0))),
@@ -103,12 +120,20 @@ def _determinants(matrices: Array) -> Array:
     return minors.popitem()[1]
 
 
-def _balanced_sum(terms: Array) -> Any:
+def _balanced_sum(terms: Array | list[Any]) -> Any:
     """Add in pairs, so that few of the additions see a long common denominator."""
     while len(terms) > 1:
-        terms = np.concatenate([terms[:-1:2] + terms[1::2], terms[len(terms) & ~1 :]])
+        terms = [*(a + b for a, b in polling(zip(terms[::2], terms[1::2]))), *terms[len(terms) & ~1 :]]
     return terms[0]
 
 
+@Rational.register
+class _LowestTerms(NamedTuple):
+    """`Fraction` believes a `Rational` to be reduced, which spares a gcd that is quadratic in the digits."""
+
+    numerator: int
+    denominator: int
+
+
 def _fraction(value: Any) -> Fraction:
-    return Fraction(int(value.p), int(value.q))
+    return Fraction(cast(Rational, _LowestTerms(int(value.p), int(value.q))))

@@ -7,8 +7,9 @@ from fractions import Fraction
 import numpy as np
 
 from sdn_solvers.evidence import Farkas, Optimum
-from sdn_solvers.matrix import Array, Matrix, solve
+from sdn_solvers.matrix import Array, Matrix, integer_product, solve
 from sdn_solvers.rules import Literal
+from sdn_solvers.stopping import poll
 
 
 def maximize_exactly(
@@ -24,6 +25,7 @@ def maximize_exactly(
         map(list, start) if start and _dual_feasible(rows, objective, *start[:2]) else ([], [], [1] * size)
     )
     while True:
+        poll()
         multipliers, costs = _eliminate(rows, objective, held, basic)
         sides = [side if not cost else 1 if cost > 0 else -1 for side, cost in zip(sides, costs.numerators)]
         point = _vertex(rows, held, basic, sides)
@@ -36,23 +38,34 @@ def maximize_exactly(
             )
         entering, form = violated
         rates, slopes = _eliminate(rows, form, held, basic)
+        # Each step is a ratio of numerators, times the same positive ratio of denominators.
         steps = [
-            (Fraction(-cost * slopes.denominator, slope * costs.denominator), j)
+            (abs(cost), abs(slope), j)
             for j, (side, cost, slope) in enumerate(zip(sides, costs.numerators, slopes.numerators))
             if side * slope < 0
-        ] + [(-y / rate, size + i) for i, y, rate in zip(held, multipliers.fractions(), rates.fractions()) if rate < 0]
+        ] + [(y, -rate, size + i) for i, y, rate in zip(held, multipliers.numerators, rates.numerators) if rate < 0]
         if not steps:
             used = dict(zip(held, rates.numerators)) | (
                 {entering - size: rates.denominator} if entering >= size else {}
             )
             return Farkas(tuple(Literal(i, 1) for i in used if used[i]), tuple(filter(None, used.values())))
-        leaving = min(steps)[1]
+        leaving = _shortest(steps)
         basic.append(leaving) if leaving < size else held.remove(leaving - size)
         if entering < size:
             basic.remove(entering)
             sides[entering] = -form[entering]
         else:
             held.append(entering - size)
+
+
+def _shortest(steps: list[tuple[int, int, int]]) -> int:
+    """Return the lowest number among the (numerator, denominator, number) with the least ratio."""
+    top, bottom, chosen = steps[0]
+    for numerator, denominator, number in steps[1:]:
+        poll()
+        if (numerator * bottom, number) < (top * denominator, chosen):
+            top, bottom, chosen = numerator, denominator, number
+    return chosen
 
 
 def _dual_feasible(rows: Array, objective: Array, held: list[int], basic: list[int]) -> bool:
@@ -76,7 +89,7 @@ def _vertex(rows: Array, held: list[int], basic: list[int], sides: list[int]) ->
     if not held:
         return Matrix(point)
     point[basic] = 0
-    solved = solve(rows[np.ix_(held, basic)], -(rows[held] @ point))
+    solved = solve(rows[np.ix_(held, basic)], -integer_product(rows[held], point))
     point *= solved.denominator
     point[basic] = solved.numerators
     return Matrix(point, solved.denominator)
@@ -90,5 +103,5 @@ def _first_violated(rows: Array, point: Matrix, basic: list[int]) -> tuple[int, 
             form = np.zeros(size + 1, dtype=object)
             form[j], form[-1] = -1 if point.numerators[j] > 0 else 1, 1
             return j, form
-    broken = np.flatnonzero(rows @ point.numerators < 0) if len(rows) else np.zeros(0, int)
+    broken = np.flatnonzero(integer_product(rows, point.numerators) < 0) if len(rows) else np.zeros(0, int)
     return (size + int(broken[0]), rows[broken[0]]) if len(broken) else None

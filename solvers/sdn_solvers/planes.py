@@ -13,6 +13,7 @@ from sdn_solvers.matrix import Array, Matrix, solve
 
 ROUNDING = 2.0**-52
 UNDERFLOW = 1e-300
+OVERFLOW = 2.0**1000  # A form with a greater L1 norm has an infinite error, so that sums of a few others stay finite.
 
 
 class Planes:

@@ -14,6 +14,9 @@ import numpy as np
 from sdn_solvers.arrays import distinct, hulls, members, ranges, scrambled, with_room
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.planes import ROUNDING, Planes
+from sdn_solvers.stopping import poll
+
+_SPLIT_ENTRIES = 3_000_000  # vertices × dimension²: this bounds the time and the scratch memory of one step
 
 
 @dataclass
@@ -84,8 +87,15 @@ class Polytopes:
 
         Returns each one's side (1 inside, -1 outside, 0 within the plane) and the positions of those that were cut.
         A cut polytope keeps its inside; the outsides are appended in order. Without `keep_both` they are not built,
-        and their vertices are given to one last polytope, which is only good for leaving out of `take`.
+        and their vertices are given to a last polytope, which is only good for leaving out of `take`.
         """
+        poll()
+        expected = len(chosen) * self.size // max(self.count, 1) * self.planes.dimension**2
+        if expected > _SPLIT_ENTRIES and len(chosen) > 1:
+            middle = len(chosen) // 2
+            sides, cut = self.split(chosen[:middle], halves[:middle], keep_both)
+            later_sides, later_cut = self.split(chosen[middle:], halves[middle:], keep_both)
+            return np.concatenate([sides, later_sides]), np.concatenate([cut, later_cut + middle])
         position = np.full(self.count, -1)
         position[chosen] = np.arange(len(chosen))
         position = position.take(self.owners[: self.size])

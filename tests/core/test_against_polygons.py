@@ -17,9 +17,9 @@ def balls(parts):
     return sorted((one.label, one.ball.volume, one.ball.center, one.ball.radius) for one in parts)
 
 
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(76))
 def test_two_inputs(seed):
-    network = random_network(seed)
+    network = random_network(seed, gates=seed >= 60)
     oracle = Oracle(network)
     islands, protrusions = oracle.findings(RADIUS, RATIO)
     for method in ("vertices", "lp"):

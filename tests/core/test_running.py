@@ -54,8 +54,8 @@ def test_a_killed_process_resumes_from_its_checkpoint(whole, tmp_path):
 import os, signal, sdn_exact as sx
 from sdn_exact.geometry import kernels, lp, survey
 kernels._SOLVE_COST, lp._CHECKPOINT_SECONDS, save, saves = 4000, 0, survey.Survey.save, []
-def dying(self, path):
-    save(self, path)
+def dying(self, path, work):
+    save(self, path, work)
     saves.append(path)
     if len(saves) == 5:
         os.kill(os.getpid(), signal.SIGKILL)

@@ -8,6 +8,7 @@ import numpy as np
 import sdn_exact as sx
 
 TINY = Fraction(1, 2**200)
+GATE_SEEDS = (1000, 1001, 1010)
 ACTIVATIONS = [
     sx.Relu(),
     sx.Door(2, 2),
@@ -26,6 +27,7 @@ def random_network(seed, inputs, outputs=None, width=4):
     """Small whole weights make hyperplanes coincide, and put them through grid points and corners."""
     random = np.random.default_rng([seed, inputs])
     activations = [ACTIVATIONS[(seed + 3 * depth) % len(ACTIVATIONS)] for depth in range(1 + seed // 10 % 2)]
+    activations[0] = sx.Gate() if seed in GATE_SEEDS else activations[0]
     reads = [inputs, *(activation.outputs(width) for activation in activations)]
     widths = [width] * len(activations) + [outputs or int(random.integers(1, 4))]
     weights = [random.integers(-2, 3, (rows, columns)).astype(float) for rows, columns in zip(widths, reads)]

@@ -6,11 +6,12 @@ from itertools import product
 import pytest
 
 import sdn_exact as sx
-from specs.brute_force import Table, critical_points, decided, expected, random_network, records
+from specs.brute_force import GATE_SEEDS, Table, critical_points, decided, expected, random_network, records
 
 HAIR = Fraction(1, 2**60)
 # Seeds below 10 give one hidden layer of each kind, and the next ten give two. Set the variable for a longer run.
 SEEDS = range(int(os.environ["SDN_EXACT_SEEDS"])) if "SDN_EXACT_SEEDS" in os.environ else (0, 1, 2, 4, 7, 8, 16)
+SEEDS = (*SEEDS, *GATE_SEEDS)
 # The exact half alone has no bounds to prune with, so it gets only the smallest networks.
 with_engines = pytest.mark.parametrize(
     ("seed", "engine"),
@@ -88,3 +89,14 @@ def test_two_real_inputs_against_a_grid(seed, engine):
     values = [Fraction(n, 4) for n in range(-4, 5)]
     assert decided(network, sx.Fair(0, values), box) == "violated" or table.is_fair(0)
     assert decided(network, sx.Monotone(1), box) == "violated" or table.is_monotone(1, 0, 1)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_distance_to_another_class_is_that_to_a_record(seed):
+    network, box = random_network(seed, 4), sx.Box([-2, 0, 0, 0], [2, 3, 1, 1], integer=[0, 1], one_hot=[[2, 3]])
+    table = Table(network, records(box))
+    for x in table.points[::13]:
+        others = [y for y in table.points if table.classes[y] != table.classes[x]]
+        found = sx.distance_to_other_class(network, x, box)
+        assert found.distance == min((max(abs(a - b) for a, b in zip(x, y)) for y in others), default=math.inf)
+        assert (found.attained and found.witness in others) or not others

@@ -13,6 +13,7 @@ from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, Every, neg
 from sdn_exact.specs.meaning.form import ONE, Form
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Vector
+from sdn_solvers.stopping import polling
 
 Record = dict[str, Any]
 _NEARBY_STEPS = 24
@@ -37,7 +38,7 @@ class Valuation:
     def at(circuit: Circuit, inputs: Sequence[Fraction]) -> Valuation:
         """Evaluate the circuit. Twins are left at 0, so the links mean nothing here."""
         valuation, values = Valuation(circuit), list[Form]()
-        for index, node in enumerate(circuit.nodes):
+        for index, node in enumerate(polling(circuit.nodes)):
             test = inputs[index] if index < circuit.inputs else node.form.substituted(values)[ONE]
             valuation.tests[index] = test
             values.append(Form.number(0 if node.is_twin else valuation.value(index)))
@@ -77,7 +78,7 @@ def advance(query: Query, branch: Branch) -> Division | Vector:
             at = math.floor(value / Fraction(step)) * step
             return Division({"cut": index, "at": at, "first": "below"}, branch.cut(index, at))
     relaxed = Valuation(query.circuit)
-    relaxed.tests = {index: test.at(point) for index, test in relaxation.tests.items()}
+    relaxed.tests = {index: test.at(point) for index, test in polling(relaxation.tests.items())}
     for condition in _disputed(query, relaxation, relaxed, point):
         return Division({"split": condition}, branch.split(condition))
     return inputs

@@ -15,6 +15,7 @@ from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.linear import Programs
 from sdn_solvers.matrix import Matrix, Vector
 from sdn_solvers.rules import Literal
+from sdn_solvers.stopping import polling
 
 
 class Row(NamedTuple):
@@ -37,7 +38,7 @@ class Relaxation:
         self.tests: dict[int, Form] = {}
         self.values: dict[int, Form] = {}
         needs_twins = any(slope is None and not node.is_twin for slope, node in zip(self.slopes, self.circuit.nodes))
-        for index, node in enumerate(self.circuit.nodes):
+        for index, node in enumerate(polling(self.circuit.nodes)):
             if index < self.circuit.inputs:
                 self.tests[index] = self.values[index] = self._variable(branch.lower[index], branch.upper[index])
             elif needs_twins or self.values.keys() >= node.form.terms.keys() - {ONE}:
@@ -97,7 +98,7 @@ class Relaxation:
     def _matrix(self, forms: list[Form]) -> Matrix:
         """Return the forms' numerators. One spare column keeps a relaxation without variables well formed."""
         numerators = np.zeros((len(forms), self.size + 2), dtype=object)
-        for row, form in zip(numerators, forms):
+        for row, form in zip(numerators, polling(forms)):
             row[list(form.terms)] = list(form.terms.values())
         return Matrix(numerators)
 
@@ -109,7 +110,7 @@ class Relaxation:
             own[row.node] = own.get(row.node, 0) + row.on_test * weight * row.form.denominator
         weights: dict[int, Rational] = {}
         pull = Form({})
-        for index in reversed(range(self.circuit.inputs, len(self.slopes))):
+        for index in polling(reversed(range(self.circuit.inputs, len(self.slopes)))):
             if total := own.get(index, 0) + pull[index] * (self.slopes[index] or 0):
                 weights[index], pull = total, pull + self.circuit.nodes[index].form * total
         scale = math.lcm(*(weight.denominator for weight in weights.values()))

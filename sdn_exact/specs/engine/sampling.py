@@ -9,6 +9,7 @@ import numpy as np
 
 from sdn_exact.specs.engine.wiring import SMALLEST, Wiring
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import polling
 
 _PARENTS = 12
 _FINEST_STEP_BITS = 10
@@ -61,7 +62,7 @@ def best_sample(
     random = np.random.default_rng(seed)
     lower, upper, steps = lower[:, None], upper[:, None], wiring.steps[:, None]
     parents, merits = (lower + upper) / 2, np.array([-np.inf])
-    for generation in range(rounds):
+    for generation in polling(range(rounds)):
         points = _children(random, parents, upper - lower, steps, size * (1 if generation else 4), generation == 0)
         for group in groups:
             points[group] = points[group].argmax(axis=0) == np.arange(len(group))[:, None]

@@ -19,6 +19,7 @@ from sdn_exact.specs.meaning.branch import Branch
 from sdn_exact.specs.meaning.query import Query
 from sdn_exact.work import Work
 from sdn_solvers.matrix import Vector
+from sdn_solvers.stopping import polling
 
 # Loading the compiled search takes longer than this many exact steps on a circuit this small.
 _SMALL_CIRCUIT, _EXACT_FIRST = 32, 32
@@ -38,6 +39,19 @@ class _Part:
     task: Task
     steps: Outcome | Problem  # the problem, where the task must be done again
     parts: list[_Part] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class ProofSteps:
+    """For each case, its tasks in the proof's order. Calling it yields the records; those not kept are made again."""
+
+    cases: list[list[tuple[Task, Outcome | Problem]]]
+
+    def __call__(self) -> Iterator[Record]:
+        for case, tasks in enumerate(self.cases):
+            yield {"case": case}
+            for task, steps in polling(tasks):
+                yield from (steps if isinstance(steps, Outcome) else perform({case: steps}, task)).records()
 
 
 class Search:
@@ -79,21 +93,23 @@ class Search:
             node, scale = self._problems[case].query.excess
             yield (rise or 0) + scale * Fraction(branch.upper[node])
 
-    def records(self) -> Iterator[Record]:
-        """Yield the proof of a search that ended without a point. Steps that were too many to keep are done again."""
-        for case, root in enumerate(self._roots):
-            yield {"case": case}
+    @property
+    def records(self) -> ProofSteps:
+        """The proof of a search that ended without a point."""
+        cases: list[list[tuple[Task, Outcome | Problem]]] = []
+        for root in self._roots:
+            cases.append([])
             parts = [root]
             while parts:
                 part = parts.pop()
-                steps = part.steps if isinstance(part.steps, Outcome) else perform({case: part.steps}, part.task)
-                yield from steps.records()
+                cases[-1].append((part.task, part.steps))
                 parts += reversed(part.parts)
+        return ProofSteps(cases)
 
     def _wave(self) -> Generator[tuple[Task, Outcome], None, None]:
         """Take up as many further queries as fit in memory, sample each, and then search them side by side."""
         self._problems, self._waiting, weights = {}, {}, 0
-        for case, query in self._queries:
+        for case, query in polling(self._queries):
             root, self._problems[case], self._waiting[case] = Branch.root(query), Problem(query), []
             if root.settle():
                 self._roots.append(self._wait(case, Open.of(root)))

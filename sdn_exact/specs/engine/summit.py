@@ -25,7 +25,7 @@ class Summit(NamedTuple):
 def summit(query: Query, inputs: Vector) -> Summit:
     """`inputs` must meet the query. The summit's point attains the supremum if that is easily found, or comes near."""
     (node, scale), circuit = query.excess, query.circuit
-    branch = cell(query, inputs, Valuation.at(circuit, inputs), query.given, circuit.domain)
+    branch = cell(query, inputs, Valuation.at(circuit, inputs), query.given, query.goal, circuit.domain)
     branch.settle()
     relaxation = Relaxation(branch)
     best = relaxation.highest(node)

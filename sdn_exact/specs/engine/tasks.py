@@ -25,6 +25,7 @@ _BUDGET = 4e7  # in the units of `Scratch.work`
 _TRACE_A_LEVEL = 2500
 _MOST_LEVELS, _LEVEL_BYTES = 100, 1 << 28
 _MOST_VARIABLES = 2000
+_LONG_VISIT_ENTRIES = 150_000  # With more, the relaxation of a single branch can outlast a timeout's grace.
 _SAMPLES, _FEWEST_SAMPLES, _GENERATIONS = 192, 16, 12
 _SAMPLED_WEIGHTS = 2 * 10**7
 
@@ -159,6 +160,7 @@ def narrowed(problem: Problem, branch: Open) -> Open | None:
 
 def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tuple[int, Array, list[Open], Array]:
     from sdn_exact.specs.engine.descent import descend
+    from sdn_solvers.compiled import call
 
     wiring, nodes, conditions, variables = problem.wiring, len(branch.lower), len(branch.known), problem.variables
     levels = min(levels, _LEVEL_BYTES // (8 * variables**2))
@@ -167,7 +169,8 @@ def _compiled(problem: Problem, branch: Open, budget: float, levels: int) -> tup
     scratch, programs = state.new_scratch(nodes, conditions), state.new_programs(nodes, variables, levels)
     if branch.history is not None:
         scratch.history[:] = branch.history
-    status, count = descend(wiring, stack, state.new_hull(nodes, conditions), scratch, programs, budget)
+    hull, is_long = state.new_hull(nodes, conditions), nodes * variables > _LONG_VISIT_ENTRIES
+    status, count = call(descend, wiring, stack, hull, scratch, programs, budget, is_long=is_long)
     branches = [
         Open(lower.copy(), upper.copy(), known.copy(), Method.FLOATS, promise, scratch.history)
         for lower, upper, known, promise in zip(stack.lower, stack.upper, stack.known, stack.promise[:count])

@@ -12,6 +12,7 @@ from sdn_exact.specs.meaning.circuit import Circuit, Every, Node, Sign
 from sdn_exact.specs.meaning.form import ONE
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import polling
 
 SMALLEST = 2.0**-300
 """No nonzero weight, slope or bound is smaller, so that their products keep their signs. Error bounds allow for it."""
@@ -111,7 +112,7 @@ def _forms(nodes: list[Node]) -> tuple[Array, Array, Array, Array]:
             "Fix some inputs, or use a smaller network."
         )
     weights, bias, (starts, stops) = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
-    for index, node in enumerate(nodes):
+    for index, node in enumerate(polling(nodes)):
         terms, read = node.form.terms, node.form.variables
         bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
         if read:
