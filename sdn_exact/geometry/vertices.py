@@ -21,7 +21,7 @@ from sdn_solvers.rules import code_of
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4
-_BYTES_A_VERTEX, _SMALL_LIMIT = 100, 1_000_000  # The limit is on memory too, unless that is small anyway.
+_BYTES_A_VERTEX, _SMALL_LIMIT = 130, 1_000_000  # The limit is on memory too, unless that is small anyway.
 _REBOX_GROWTH, _FEW_CELLS = 4, 500
 
 
