@@ -54,7 +54,8 @@ def check_pieces(
 def _check_cells(cases: Cases, evidence: Evidence, key: Key) -> list[Member]:
     """Check that each cell has an interior and is convex, as no hole enters it, and that they cover the region."""
     region = cases.inside(key)
-    cells = [Member(key, tuple(map(literal, integers(codes)))) for codes in evidence.take("parts", key)]
+    cells = [Member(key, tuple(map(literal, dict.fromkeys(integers(codes))))) for codes in evidence.take("parts", key)]
+    need(len({frozenset(cell.rows) for cell in cells}) == len(cells), "a cell is listed twice")
     for cell in cells:
         case = cell.case(cases)
         need(evidence.decide(case), "a cell is empty")
@@ -83,7 +84,7 @@ def _touch(cases: Cases, evidence: Evidence, here: Member, there: Member) -> boo
 
 def check_narrow(cases: Cases, evidence: Evidence, members: Sequence[Member], scales: Vector, convex: bool) -> Fraction:
     """Return an upper bound on the radius of the members' union, and of any component within it."""
-    bounds = rationals(evidence.take("box", members))
+    bounds = rationals(evidence.take("box", members), 2 * len(scales))
     for member in members:
         need(evidence.decide(cases.outside(member.case(cases), bounds)) is None, "an island leaves its box")
     width = max((a + b) * scale for a, b, scale in zip(bounds[::2], bounds[1::2], scales))
@@ -105,5 +106,5 @@ def check_wide(cases: Cases, evidence: Evidence, members: Sequence[Member], scal
             evidence.decide(Case(case.dimension).with_tests(FormTable.of(case.forms)).with_clauses(kept)),
             "a point is not in its component",
         )
-        ends.append(rationals(point))
+        ends.append(rationals(point, len(scales)))
     return max(abs(a - b) * scale for a, b, scale in zip(ends[0], ends[1], scales)) / 2

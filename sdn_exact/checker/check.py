@@ -4,27 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sdn_exact.checker.cases import Cases
 from sdn_exact.checker.kernel import need
-from sdn_exact.checker.local import check_local
+from sdn_exact.checker.local import LOCAL_KEYS, check_local
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.stream import FORMAT, VERSION, Evidence, Record, read_lines
 from sdn_exact.checker.surveys import check_survey
 from sdn_exact.display import Displayed
-from sdn_exact.errors import InputError
+from sdn_exact.errors import DomainError, InputError, OptionError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.model.box import Box
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
-from sdn_exact.model.provenance import provenance
+from sdn_exact.model.provenance import provenance, read_box
+from sdn_exact.model.wording import domain_text, printable
+from sdn_exact.specs.meaning.limits import TooLarge
 from sdn_exact.work import Work
 
-_CHECKS = dict.fromkeys(("empty", "nonempty", "adjacent", "not_adjacent", "bounding_box", "inner_ball"), check_local)
-_CHECKS["survey"] = check_survey
+if TYPE_CHECKING:
+    from sdn_exact.specs.meaning.query import Claim
+    from sdn_exact.specs.statements import Specification
+
 # What the checker cannot read, it rejects.
-_MALFORMED = (
+MALFORMED = (
     ArithmeticError,
     AttributeError,
     LookupError,
@@ -38,7 +42,20 @@ _MALFORMED = (
 
 @dataclass(frozen=True, repr=False)
 class Check(Displayed):
-    """True iff the proof was accepted. `text` is then its claim, and otherwise the step that failed."""
+    """The outcome of checking a proof. It is true iff the proof was accepted, and holds no unchecked text of it.
+
+    Attributes
+    ----------
+    accepted : bool
+    text : str
+        The accepted claim, whole and exact; or else the step that failed.
+    network : Network
+        With the decision rule that the claim is about.
+    domain : Box or None
+        The box that the accepted claim ranges over; for a hyperproperty, its box W.
+    claim : dict or None
+        The accepted claim as a proof file states it.
+    """
 
     accepted: bool
     text: str
@@ -49,37 +66,109 @@ class Check(Displayed):
     def __bool__(self) -> bool:
         return self.accepted
 
+    @property
+    def verdict(self) -> str | None:
+        """The verdict that was proved, such as "holds" or "not_robust"; None if there is none, or on a rejection."""
+        return None if self.claim is None else self.claim.get("verdict")
+
     def to_json(self) -> dict[str, Any]:
+        """Return what `sdn-exact check --json` prints.
+
+        Returns
+        -------
+        dict
+            `accepted`, and then `claim` and `statement`, or `failed_step`; beside the keys of every result.
+        """
         outcome = {"claim": self.text, "statement": self.claim} if self.accepted else {"failed_step": self.text}
         return provenance(self.network, self.domain) | {"accepted": self.accepted} | outcome
 
     def __repr__(self) -> str:
-        if not self.accepted:
+        if not self.accepted or self.domain is None:
             return f"REJECTED: {self.text}."
-        setting = f"{self.network.name} ({self.network.hash[:12]}) on {self.domain}; {self.network.decision_rule}."
-        return "\n".join([f"ACCEPTED: {self.text}.", setting, *self.network.caveats])
+        network, domain = self.network, domain_text(self.domain)
+        setting = f"Network {network.name} ({network.hash[:12]}) on {domain}; {network.decision_rule}."
+        caveats = [f"Caveat: {caveat}" for caveat in network.caveats]
+        return "\n".join([f"ACCEPTED: {self.text}.", *map(printable, [setting, *caveats])])
 
 
-def check(network: Network, path: PathLike, domain: Box | None = None, workers: int | None = None) -> Check:
-    """Check a proof file. It brings its own domain and decision rule, unless `domain` or `argmin` insists on one."""
-    return check_lines(network, read_lines(readable(path)), None if domain is None else network.box(domain), workers)
+def check(
+    network: Network,
+    path: PathLike,
+    domain: Box | None = None,
+    workers: int | None = None,
+    *,
+    query: Specification | None = None,
+    logits: bool = False,
+) -> Check:
+    """Check a proof file in exact arithmetic, without a solver.
+
+    A proof brings its own claim, domain and decision rule. So read the accepted claim, or insist on yours.
+
+    Parameters
+    ----------
+    network : Network
+        If it has `argmin`, the proof must too.
+    path : str or path
+        The proof file.
+    domain : Box, optional
+        The claim must range over exactly this box. Its names are used in the claim.
+    workers : int, optional
+        The number of processes. Default: one for each core.
+    query : Specification, optional
+        The proof must decide this, such as `load_vnnlib(path)`, on the domain that `prove` would take.
+    logits : bool
+        Whether `query` is about the outputs before a final Sigmoid or Softmax, as in `prove`.
+
+    Returns
+    -------
+    Check
+        True iff the proof is accepted. An accepted proof may show a violation: see its `verdict`.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(net, sx.Monotone(0)).proof().save("rises.proof")
+    >>> sx.check(net, "rises.proof").text
+    'it is true that raising x0 never lowers output 0'
+    >>> sx.check(net, "rises.proof", query=sx.Lipschitz(2))
+    REJECTED: the proof is about another query.
+    """
+    lines = read_lines(readable(path))
+    if query is None:
+        return check_lines(network, lines, None if domain is None else network.box(domain), workers)
+    if not hasattr(query, "on"):
+        raise OptionError(f"{query!r:.60} is not a specification. Give one, such as sx.load_vnnlib(path).")
+    from sdn_exact.specs.meaning.sigmoid import as_meant
+
+    claim = as_meant(query.on(network, domain), logits)
+    return check_lines(network, lines, claim.witness_box, workers, claim)
 
 
 def check_lines(
-    network: Network, lines: Iterator[Record], domain: Box | None = None, workers: int | None = None
+    network: Network,
+    lines: Iterator[Record],
+    domain: Box | None = None,
+    workers: int | None = None,
+    query: Claim | None = None,
 ) -> Check:
     workers = Work(workers).workers
     try:
         header = next(lines)
-        network, box = bound_setting(network, header, domain)
-        return Check(True, _check_claim(network, box, header["claim"], lines, workers), network, box, header["claim"])
+        ruled, box = bound_setting(network, header)
+        if header["claim"]["kind"] == "specification":
+            return _check_specification(ruled, box, header["claim"], lines, workers, domain, query)
+        need(query is None, "the proof is about another query")
+        return _check_geometry(ruled, box, header["claim"], Evidence(lines, workers), domain)
     except Rejected as rejection:
         return Check(False, str(rejection), network, domain)
-    except _MALFORMED as error:
-        return Check(False, f"a record is malformed or ends too soon ({error!r:.200})", network, domain)
+    except TooLarge as error:
+        return Check(False, f"the claim is too large. {error}".rstrip("."), network, domain)
+    except MALFORMED as error:  # Its message could repeat the file.
+        return Check(False, f"a record is malformed or ends too soon ({type(error).__name__})", network, domain)
 
 
-def bound_setting(network: Network, header: Record, domain: Box | None) -> tuple[Network, Box]:
+def bound_setting(network: Network, header: Record) -> tuple[Network, Box]:
+    """Return the network with the proof's decision rule, and the proof's domain with the network's names."""
     need(header.get("format") == FORMAT, "the file is not a proof")
     need(header["version"] == VERSION, f"the format's version is not {VERSION}; a newer sdn-exact may read it")
     need(header["network"] == network.hash, "the proof is about another network")
@@ -87,23 +176,49 @@ def bound_setting(network: Network, header: Record, domain: Box | None) -> tuple
         header["argmin"] is True or (header["argmin"] is False and not network.argmin),
         "the proof is about another decision rule",
     )
-    box = network.box(Box(**header["domain"]))
-    same = domain is None or all(
-        getattr(box, part) == getattr(domain, part) for part in ("lower", "upper", "integer", "one_hot")
-    )
-    need(same, f"the proof is about another domain, {box}")
-    return network.replace(argmin=header["argmin"]), box
+    stated = read_box(header["domain"])
+    try:
+        return network.replace(argmin=header["argmin"]), network.box(stated)
+    except DomainError:
+        raise Rejected("the proof's domain does not fit the network, or the bounds at which its file clips") from None
 
 
-def _check_claim(network: Network, box: Box, claim: Record, records: Iterator[Record], workers: int) -> str:
-    if claim["kind"] == "specification":
-        from sdn_exact.checker import specification
-
-        text = specification.check(network, box, claim, records, workers)
-        need(next(records, None) is None, "the proof has records that its claim does not use")
-        return text
-    need(claim["kind"] in _CHECKS and box.free, "the claim is of an unknown kind, or its domain is one point")
-    evidence = Evidence(records, workers)
-    text = _CHECKS[claim["kind"]](Cases(Forms(network, box)), claim, evidence)
+def _check_geometry(network: Network, box: Box, claim: Record, evidence: Evidence, domain: Box | None) -> Check:
+    """Regions are sets of real inputs, so integer and one-hot marks are no part of these claims."""
+    box = Box(box.lower, box.upper, box.names)
+    _insist(box, domain and Box(domain.lower, domain.upper))
+    need(claim["kind"] in ("survey", *LOCAL_KEYS) and box.free, "the claim is of an unknown kind, or about one point")
+    cases = Cases(Forms(network, box))
+    if claim["kind"] == "survey":
+        text, checked = check_survey(cases, claim, evidence)
+    else:
+        text = check_local(cases, claim, evidence)
+        checked = {key: claim[key] for key in ("kind", "region", *LOCAL_KEYS[claim["kind"]])}
     evidence.finish()
-    return text
+    return Check(True, text, network, box, checked)
+
+
+def _check_specification(
+    network: Network,
+    box: Box,
+    claim: Record,
+    records: Iterator[Record],
+    workers: int,
+    domain: Box | None,
+    query: Claim | None,
+) -> Check:
+    from sdn_exact.checker import specification
+
+    stated = specification.read(network, domain if domain and _is_same(box, domain) else box, claim, query)
+    _insist(stated.witness_box, domain)
+    text, checked = specification.check(stated, claim["verdict"], records, workers)
+    return Check(True, text, network, stated.witness_box, checked)
+
+
+def _is_same(box: Box, other: Box) -> bool:
+    return all(getattr(box, part) == getattr(other, part) for part in ("lower", "upper", "integer", "one_hot"))
+
+
+def _insist(box: Box, domain: Box | None) -> None:
+    if domain is not None and not _is_same(box, domain):
+        raise Rejected(f"the proof is about another domain, {domain_text(box, most=6)}")

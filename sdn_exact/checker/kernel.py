@@ -7,7 +7,7 @@ is strictly positive. A literal is coded as 2·test, plus 1 for the test's negat
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import mul
 from typing import NamedTuple
@@ -150,7 +150,7 @@ def check_answer(case: Case, first: int, words: Iterator[int]) -> Point | None:
 
 
 def read_point(first: int, words: Iterator[int], dimension: int) -> Point:
-    need(first in (WITNESS, EXACT_WITNESS), f"the word {first} starts neither a witness nor a refutation")
+    need(first in (WITNESS, EXACT_WITNESS), "a word starts neither a witness nor a refutation")
     denominator = 1 << POINT_BITS if first == WITNESS else next(words)
     point = [*islice(words, dimension), denominator]
     need(len(point) > dimension, "a witness is cut short")
@@ -173,16 +173,21 @@ def check_refutation(case: Case, words: Iterator[int]) -> None:
     """
     # A case that is empty on its face needs no argument, but the words must still be read.
     idle = () in case.clauses or any(code ^ 1 in case.rows for code in case.rows)
-    open_cases = [case.rows]
+    # One dict, in the order of assuming, serves every branch: a copy for each would take quadratic memory.
+    assumed: dict[int | None, None] = dict.fromkeys(case.rows)
+    open_cases: list[tuple[int, int | None]] = [(len(assumed), None)]
     while open_cases:
-        assumed, word = open_cases.pop(), next(words)
+        (inherited, added), word = open_cases.pop(), next(words)
+        while len(assumed) > inherited:
+            assumed.popitem()
+        assumed[added] = None
         if word < 0:
             code = -1 - word
             need(
                 idle or (code >> 1 in case.forms and code >> 1 not in case.multiples),
                 "a case split is on a test that is zero throughout",
             )
-            open_cases += [assumed | {code ^ 1}, assumed | {code}]
+            open_cases += [(len(assumed), code ^ 1), (len(assumed), code)]
         elif word == 0:
             blocked = idle or any(all(code ^ 1 in assumed for code in clause) for clause in case.clauses)
             need(blocked, "a branch is closed although no rule is contradicted")
@@ -191,7 +196,7 @@ def check_refutation(case: Case, words: Iterator[int]) -> None:
             need(idle or _cancels(case, assumed, terms), "a weighted sum of rules is not negative on the domain")
 
 
-def _cancels(case: Case, assumed: frozenset[int], terms: list[tuple[int, int]]) -> bool:
+def _cancels(case: Case, assumed: Container[int | None], terms: list[tuple[int, int]]) -> bool:
     """Return whether a sum that would be positive in the case is at most zero on the whole cube.
 
     The plane's test may take a weight of either sign. Alone, it then shows that the plane misses the open cube.

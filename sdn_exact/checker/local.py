@@ -5,9 +5,21 @@ from __future__ import annotations
 from sdn_exact.checker.cases import Cases, literal
 from sdn_exact.checker.kernel import need
 from sdn_exact.checker.stream import Evidence, Record, rationals
+from sdn_exact.model.box import Box
 from sdn_exact.model.network import Key
-from sdn_exact.model.numbers import short_text, to_float
-from sdn_solvers.matrix import Matrix
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.wording import class_text, point_text
+from sdn_solvers.matrix import Matrix, Vector
+
+LOCAL_KEYS = {
+    "empty": (),
+    "nonempty": (),
+    "adjacent": ("other",),
+    "not_adjacent": ("other",),
+    "bounding_box": ("lower", "upper"),
+    "inner_ball": ("center", "radius"),
+}
+"""For each kind of claim, the keys that are checked beside `kind` and `region`."""
 
 
 def check_local(cases: Cases, claim: Record, evidence: Evidence) -> str:
@@ -17,10 +29,10 @@ def check_local(cases: Cases, claim: Record, evidence: Evidence) -> str:
         need((evidence.decide(cases.inside(key)) is None) == (kind == "empty"), "the evidence shows the opposite")
         return f"{name} is {'empty' if kind == 'empty' else 'not empty'}"
     if kind == "bounding_box":
-        lower, upper = (box.to_cube(cases.forms.network.point(rationals(claim[side]))) for side in ("lower", "upper"))
+        lower, upper = _cube_point(box, claim["lower"]), _cube_point(box, claim["upper"])
         bounds = [bound for low, high in zip(lower, upper) for bound in (high, -low)]
         need(evidence.decide(cases.outside(cases.inside(key), bounds)) is None, "the region leaves the box")
-        return f"{name} lies between {short_text(box.from_cube(lower))} and {short_text(box.from_cube(upper))}"
+        return f"{name} lies between {point_text(box.from_cube(lower))} and {point_text(box.from_cube(upper))}"
     if kind == "inner_ball":
         return f"{name} holds {_check_ball(cases, key, claim)}"
     other = _region(cases, claim["other"])
@@ -37,7 +49,7 @@ def check_local(cases: Cases, claim: Record, evidence: Evidence) -> str:
 
 def _check_ball(cases: Cases, key: Key, claim: Record) -> str:
     box, case = cases.forms.box, cases.inside(key)
-    center, [radius] = box.to_cube(cases.forms.network.point(rationals(claim["center"]))), rationals(claim["radius"])
+    center, [radius] = _cube_point(box, claim["center"]), rationals(claim["radius"], 1)
     reach = [radius / half_width for half_width in box.half_widths]
     need(radius > 0 and all(abs(u) + r <= 1 for u, r in zip(center, reach)), "the ball leaves the domain")
 
@@ -47,13 +59,23 @@ def _check_ball(cases: Cases, key: Key, claim: Record) -> str:
 
     need(all(map(holds_throughout, case.rows)), "the ball breaks an explicit rule")
     need(all(any(map(holds_throughout, clause)) for clause in case.clauses), "the ball breaks a clause")
-    return f"the open ball of radius {to_float(radius):.6g} about {short_text(box.from_cube(center))}"
+    inputs = "" if len(box.free) == len(box) else ", in the inputs that are not fixed"
+    return f"the open ball of radius {exact_text(radius)} about {point_text(box.from_cube(center))}{inputs}"
+
+
+def _cube_point(box: Box, words: list[int | str]) -> Vector:
+    point = tuple(rationals(words, len(box)))
+    need(box.from_cube(box.to_cube(point)) == point, "a point differs from the domain in a fixed input")
+    return box.to_cube(point)
 
 
 def _region(cases: Cases, entries: list[int]) -> Key:
-    need(len(entries) in cases.forms.network.first_slots[-2:], "a pattern has the wrong length")
+    need(type(entries) is list and len(entries) in cases.forms.network.first_slots[-2:], "a pattern is malformed")
     return cases.key(entries)
 
 
 def _name(cases: Cases, key: Key) -> str:
-    return f"the region {cases.forms.network.key_text(key)}"
+    network = cases.forms.network
+    pattern = network.key_text(key[: network.first_slots[-2]])
+    label = f"class {class_text(network, key[-1])}" if len(key) == network.first_slots[-1] else ""
+    return f"the region {', '.join(filter(None, [pattern, label]))}"

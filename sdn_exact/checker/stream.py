@@ -49,9 +49,10 @@ def integers(values: Any) -> list[int]:
     return [int(one, 16) if type(one) is str else one for one in values]
 
 
-def rationals(values: Any) -> list[Fraction]:
-    """Read numerators followed by their denominator."""
+def rationals(values: Any, count: int) -> list[Fraction]:
+    """Read `count` numerators followed by their denominator."""
     *numerators, denominator = integers(values)
+    need(len(numerators) == count, "a point or a box has the wrong number of coordinates")
     return [Fraction(numerator, denominator) for numerator in numerators]
 
 

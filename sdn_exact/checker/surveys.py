@@ -9,21 +9,24 @@ from itertools import pairwise
 from sdn_exact.checker.bounds import Member, check_narrow, check_pieces, check_wide
 from sdn_exact.checker.cases import Cases
 from sdn_exact.checker.cores import batched, spread
-from sdn_exact.checker.kernel import need
+from sdn_exact.checker.kernel import check_answer, need
 from sdn_exact.checker.listing import check_edges, check_links, check_region_components, check_regions
 from sdn_exact.checker.partition import Partition, groups
 from sdn_exact.checker.solids import Solids, fraction
 from sdn_exact.checker.stream import Evidence, Record, integers, rationals
 from sdn_exact.model.network import Key
-from sdn_exact.model.numbers import counted, short_text
+from sdn_exact.model.numbers import counted
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.model.trees import EXACT_WITNESS
+from sdn_exact.model.wording import point_text
 from sdn_solvers.matrix import Matrix, Vector
 
 _COUNTS = ("regions", "edges", "region_components", "pieces", "components")
 _PIECES_A_BATCH = 250
 
 
-def check_survey(cases: Cases, claim: Record, evidence: Evidence) -> str:
+def check_survey(cases: Cases, claim: Record, evidence: Evidence) -> tuple[str, Record]:
+    """Return the accepted claim in words, and as a record that holds only what was checked."""
     counts, network = claim["counts"], cases.forms.network
     need(counts.keys() <= set(_COUNTS), "the claim has a count of an unknown kind")
     need(
@@ -38,14 +41,21 @@ def check_survey(cases: Cases, claim: Record, evidence: Evidence) -> str:
         listed = [tuple(integers(edge)) for edge in evidence.items("edges")]
         need(listed == sorted(survey.edges), "the list of edges is not the list of common boundaries")
     for name, count in counts.items():
-        need(count == survey.counts[name], f"there are {survey.counts[name]} {name.replace('_', ' ')}, not {count}")
+        need(
+            count == survey.counts[name], f"a count is wrong: there are {survey.counts[name]} {name.replace('_', ' ')}"
+        )
     nouns = {name: name.replace("_", " ")[:-1] for name in _COUNTS} | (
         {} if claim["classes"] is True else {"regions": "activation pattern"}
     )
     text = "there are exactly " + ", ".join(
         counted(survey.counts[name], nouns[name]) for name in _COUNTS if name in counts or name == "regions"
     )
-    return f"{check_verdict(survey, claim)}; {text}" if "verdict" in claim else text
+    checked = {"kind": "survey", "classes": claim["classes"] is True, "evidence": claim["evidence"]}
+    checked["counts"] = {name: survey.counts[name] for name in counts}
+    if "verdict" not in claim:
+        return text, checked
+    verdict_text, verdict = check_verdict(survey, claim)
+    return f"{verdict_text}; {text}", checked | verdict
 
 
 class Survey:
@@ -126,7 +136,7 @@ class ByCells(Survey):
 def _may_be_narrow(solids: Solids, cells: list[int], thresholds: Thresholds, scales: Vector) -> bool:
     """Two vertices at least 2R apart spare the exact centre of a large component."""
     corners = [cell[0].point for cell in (solids.cells[n] for n in cells[:: len(cells) // 64 + 1])]
-    axes = zip(*(rationals(list(corner)) for corner in corners))
+    axes = zip(*(rationals(list(corner), solids.size) for corner in corners))
     return all((max(axis) - min(axis)) * scale < 2 * thresholds.radius for axis, scale in zip(axes, scales))
 
 
@@ -156,6 +166,9 @@ class ByTrees(Survey):
         parts = {group[0]: [self.members[n] for n in group] for group in groups(self.parts)}
         for kind, key, point in stated:
             need(kind == "island" and self.has_boundaries, f"this evidence cannot show that {kind}")
+            # A key can also be met on a set without interior, far from its region. Nothing is proved about such a set.
+            *numerators, denominator = Matrix.of([*point, 1]).numerators.tolist()
+            check_answer(cases.inside(key), EXACT_WITNESS, iter([denominator, *numerators]))
             values = cases.forms.tests(key).at(point)
             holding = [
                 n for n, m in enumerate(self.members) if m.key == key and all(s * values[t] >= 0 for t, s, _ in m.rows)
@@ -178,11 +191,11 @@ class ByTrees(Survey):
                 )
 
 
-def check_verdict(survey: Survey, claim: Record) -> str:
+def check_verdict(survey: Survey, claim: Record) -> tuple[str, Record]:
     forms, thresholds = survey.cases.forms, Thresholds.read(claim["radius"], claim["ratio"])
     stated, witnesses = [], []
     for kind, coordinates in survey.evidence.items("findings"):
-        witnesses.append(forms.network.point(rationals(coordinates)))
+        witnesses.append(tuple(rationals(coordinates, forms.network.inputs)))
         need(kind in ("island", "protrusion") and forms.box.contains(witnesses[-1]), "a finding is malformed")
         stated.append((kind, forms.network.key_exact(witnesses[-1]), forms.box.to_cube(witnesses[-1])))
     complete = claim["complete"] is True
@@ -193,6 +206,9 @@ def check_verdict(survey: Survey, claim: Record) -> str:
     need([claim["islands"], claim["protrusions"]] == [*counts.values()], "the findings are miscounted")
     verdict = "not_robust" if stated else "robust" if complete else "undecided"
     need(claim["verdict"] == verdict, f"the evidence supports the verdict {verdict}")
-    text = f"{verdict} at {thresholds}, with {'exactly' if complete else 'at least'} "
-    text += " and ".join(counted(count, kind) for kind, count in counts.items())
-    return f"{text}: the {stated[0][0]} at {short_text(witnesses[0])}" if len(stated) == 1 else text
+    checked = thresholds.to_json() | {"verdict": verdict, "complete": complete}
+    text = f"{verdict} at R = {checked['radius']}, r = {checked['ratio']}, with "
+    text += ("exactly " if complete else "at least ") + " and ".join(counted(n, kind) for kind, n in counts.items())
+    if len(stated) == 1:
+        text += f": the {stated[0][0]} at {point_text(witnesses[0])}"
+    return text, checked | {"islands": counts["island"], "protrusions": counts["protrusion"]}

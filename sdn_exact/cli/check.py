@@ -4,18 +4,31 @@ import argparse
 
 from sdn_exact.checker.check import check
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import ANSWERED, REJECTED, add_json, add_workers, show
+from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, show, verdict_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
-    parser.add_argument("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
-    add_json(parser)
-    add_workers(parser)
+    add = parser.add_argument
+    add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
+    add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
+    add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
+    for add_options in (add_gate, add_json, add_workers):
+        add_options(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    network = read_network(args)
-    result = check(network, args.proof, read_domain(args, network), args.workers)
+    network, query = read_network(args), None
+    narrowed = network
+    if args.query is not None:
+        from sdn_exact.formats.vnnlib import load_vnnlib
+
+        query = load_vnnlib(args.query)
+        if not (args.lower or args.upper or args.domain or args.data or args.around):
+            # As in `prove vnnlib`, --fix and --range narrow the query's own bounds, and not those of the network.
+            narrowed = network.replace(domain=query.on(network, None).box if args.fix or args.range else None)
+    result = check(network, args.proof, read_domain(args, narrowed), args.workers, query=query, logits=args.logits)
     show(result, args)
-    return ANSWERED if result else REJECTED
+    if not result:
+        return REJECTED
+    return verdict_status(result.verdict, args) if args.fail_on_violation and result.verdict else ANSWERED

@@ -17,6 +17,7 @@ Number = int | float | str | Fraction | Decimal
 MAX_DIGITS = 4000
 _EXPONENT = re.compile(r"[eE]([-+]?[\d_]+)$")
 _PLAIN_DIGITS = 10**600  # `str` refuses integers far longer than this; Decimal does not
+_LONGEST_SHOWN = 26
 
 
 def exact(value: Any, what: str = "The value", error: type[InputError] = OptionError) -> Fraction:
@@ -43,8 +44,15 @@ def exact_text(value: Fraction) -> str:
         places = next((n for n in range(31) if 10**n % denominator == 0), None)
         if places is not None:
             digits = str(abs(numerator) * 10**places // denominator).rjust(places + 1, "0")
-            return "-" * (numerator < 0) + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
+            sign = "-" if numerator < 0 else ""
+            return sign + (f"{digits[:-places]}.{digits[-places:]}" if places else digits)
     return f"{Decimal(numerator)}/{Decimal(denominator)}"
+
+
+def shown(value: Fraction) -> str:
+    """Write a number exactly if that is short, and otherwise rounded and marked as such."""
+    text = exact_text(value)
+    return text if len(text) <= _LONGEST_SHOWN else f"≈{to_float(value):.12g}"
 
 
 def to_float(value: Fraction | float) -> float:
@@ -58,7 +66,7 @@ def json_number(value: Fraction | float) -> float | str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def short_text(values: Iterable[Fraction | float], most: int = 6) -> str:

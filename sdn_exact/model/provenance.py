@@ -16,3 +16,11 @@ def provenance(network: Network, box: Box | None) -> dict[str, Any]:
         "decision_rule": network.decision_rule,
         "caveats": list(network.caveats),
     }
+
+
+def read_box(stated: dict[str, Any]) -> Box:
+    """Read a box from a proof. Its names are left out, since nothing ties them to the network."""
+    integer, groups = stated.get("integer", []), stated.get("one_hot", [])
+    if any(type(index) is not int for marked in (integer, *groups) for index in marked):
+        raise ValueError("a marked input is not an index")
+    return Box(stated["lower"], stated["upper"], None, integer, groups)

@@ -8,7 +8,7 @@ from typing import Any
 
 from sdn_exact.errors import OptionError
 from sdn_exact.model.box import Box
-from sdn_exact.model.numbers import Number, exact, exact_text, to_float
+from sdn_exact.model.numbers import Number, exact, exact_text, shown, to_float
 from sdn_solvers.matrix import Vector
 
 
@@ -45,5 +45,5 @@ class Thresholds:
         return {"radius": radius, "ratio": exact_text(self.ratio)}
 
     def __str__(self) -> str:
-        radius = f"{100 * to_float(self.radius):g}%" if self.relative else f"{to_float(self.radius):g}"
-        return f"R = {radius}, r = {to_float(self.ratio):g}"
+        radius = f"{shown(100 * self.radius)}%" if self.relative else shown(self.radius)
+        return f"R = {radius}, r = {shown(self.ratio)}"

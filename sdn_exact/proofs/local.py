@@ -30,12 +30,19 @@ _SHOWN_RULES = 8
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Emptiness(Proof):
-    """Either outcome is proved. `point` is an input inside the region, or None if it is `empty`."""
+    """A proof that a region is empty, or that it is not. It is true iff the region is empty.
+
+    Attributes
+    ----------
+    point : tuple of Fraction, or None
+        An input inside the region, if there is one.
+    """
 
     point: Vector | None
 
     @property
     def empty(self) -> bool:
+        """Whether the region has no interior."""
         return self.point is None
 
     def __bool__(self) -> bool:
@@ -44,10 +51,15 @@ class Emptiness(Proof):
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Adjacency(Proof, Drawable):
-    """Either outcome is proved, and it is true iff the regions are adjacent.
+    """A proof that two regions are adjacent, or that they are not. It is true iff they are.
 
-    `point` is then an input on the common boundary. `hyperplane` holds a coefficient for each input and a constant:
-    that form is zero on the boundary, and positive on the first region's side.
+    Attributes
+    ----------
+    point : tuple of Fraction, or None
+        An input on the common boundary, if there is one.
+    hyperplane : tuple of Fraction, or None
+        A coefficient for each input, and a constant. That form is zero on the boundary, and positive on the first
+        region's side.
     """
 
     point: Vector | None
@@ -55,6 +67,7 @@ class Adjacency(Proof, Drawable):
 
     @property
     def adjacent(self) -> bool:
+        """Whether the regions have a common boundary."""
         return self.point is not None
 
     def __bool__(self) -> bool:
@@ -65,11 +78,12 @@ def emptiness_proof(forms: Forms, key: Key) -> Emptiness:
     answer, name = Search(forms.inside(key)).decide(), f"The region {forms.network.key_text(key)}"
     point = forms.box.from_cube(answer.coordinates) if isinstance(answer, Point) else None
     if isinstance(answer, Point):
-        text = f"{name} is not empty: {short_text(point or ())} meets all its rules strictly."
+        text = f"{name} is not empty: an input near {short_text(point or ())} meets all its rules strictly."
     else:
         text = "\n".join([f"{name} is empty.", *_Reasons(forms, key, key).refuted(answer)])
     claim = {"kind": "nonempty" if point else "empty", "region": list(key)}
-    return Emptiness(forms.network, forms.box, claim, lambda: [{"answer": words(tree_of(answer))}], text, point)
+    records = [{"answer": words(tree_of(answer))}]
+    return Emptiness(forms.network, forms.box, claim, records.copy, text, point)
 
 
 def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
@@ -85,13 +99,13 @@ def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
         point, plane = forms.box.from_cube(outcome.point), reasons.form(outcome.wall)
         records = [{"wall": code_of(outcome.wall)}, {"answer": words(tree_of(Point(outcome.point)))}]
         text = f"Adjacent: {names}.\n  They meet on {reasons.plane(outcome.wall)}\n"
-        text += f"  at {short_text(point)}, where all their other rules hold strictly."
-        return Adjacency(forms.network, forms.box, claim, lambda: records, text, point, plane)
+        text += f"  near {short_text(point)}, where all their other rules hold strictly."
+        return Adjacency(forms.network, forms.box, claim, records.copy, text, point, plane)
     lines = [f"Not adjacent: {names}. They could meet on {counted(len(outcome), 'hyperplane')}."]
     for wall, refutation in outcome:
         lines += [f"Not on {reasons.plane(wall)}.", *reasons.refuted(refutation, wall.test)]
     records = [{"answer": words(tree_of(refutation))} for _, refutation in outcome]
-    return Adjacency(forms.network, forms.box, claim, lambda: records, "\n".join(lines), None, None)
+    return Adjacency(forms.network, forms.box, claim, records.copy, "\n".join(lines), None, None)
 
 
 def region_proof(forms: Forms, key: Key, of: str) -> Proof:
@@ -108,7 +122,7 @@ def region_proof(forms: Forms, key: Key, of: str) -> Proof:
         raise OptionError(f"A region has no proof of {of!r}. Choose interior, bounding_box or chebyshev_ball.")
     claim["region"], recorder = list(key), Recorder()
     text = check_local(Cases(forms), claim, recorder)
-    return Proof(forms.network, forms.box, claim, lambda: recorder.records, f"{text[0].upper()}{text[1:]}.")
+    return Proof(forms.network, forms.box, claim, recorder.records.copy, f"{text[0].upper()}{text[1:]}.")
 
 
 @dataclass(frozen=True)
@@ -132,13 +146,15 @@ class _Reasons:
         rows = [row for row in dict.fromkeys(row for leaf in sums for row in leaf.rows) if row.test != plane]
         if not rows:
             return ["  It misses the inside of the domain." if sums else "  The rules ask for both signs of one value."]
-        cases = f" in any of the {len(leaves)} cases of the implicit rules" * (len(leaves) > 1)
+        cases = f" in any of the {len(leaves)} cases of the implicit rules" if len(leaves) > 1 else ""
         lines = [f"  No input in the domain meets these rules together{cases}:"]
         for row in rows[:_SHOWN_RULES]:
             side, test = divmod(row.test, self.forms.test_count)
-            origin = origin_text(self.forms, test) + ", second region" * side
+            origin = origin_text(self.forms, test) + (", second region" if side else "")
             lines.append(f"    {row_text(self.form(row), self.forms.box, '>')} ({origin})")
-        return lines + [f"    … and {len(rows) - _SHOWN_RULES} more"] * (len(rows) > _SHOWN_RULES)
+        if len(rows) > _SHOWN_RULES:
+            lines.append(f"    … and {len(rows) - _SHOWN_RULES} more")
+        return lines
 
 
 def _leaves(refutation: Refutation) -> Iterator[Refutation]:

@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
-from sdn_exact.checker.check import Check, bound_setting, check_lines
+from sdn_exact.checker.check import MALFORMED, Check, bound_setting, check_lines
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.stream import FORMAT, VERSION, Record, read_lines
 from sdn_exact.display import Displayed
@@ -21,7 +23,26 @@ from sdn_solvers.matrix import Matrix
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Proof(Displayed):
-    """`records` yields the evidence afresh on each call, so that a large proof is never held in memory."""
+    """A claim with its evidence. Results give one from their `proof` method, and `load_proof` opens a file.
+
+    Attributes
+    ----------
+    network : Network
+    box : Box
+        The domain.
+    claim : dict
+        The claim as a proof file states it.
+    records : callable
+        Yields the evidence afresh on each call, so that a large proof is never held in memory.
+    explanation : str
+        The prover's own account. Only `check` says what is proved.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(net, sx.Lipschitz(2)).proof().check().verdict
+    'holds'
+    """
 
     network: Network
     box: Box
@@ -30,15 +51,33 @@ class Proof(Displayed):
     explanation: str
 
     def lines(self) -> Iterator[Record]:
+        """Yield the header and then each record, as dicts."""
         setting = {"network": self.network.hash, "argmin": self.network.argmin, "domain": self.box.to_json()}
         yield {"format": FORMAT, "version": VERSION, **setting, "claim": self.claim}
         yield from self.records()
 
     def check(self, workers: int | None = None) -> Check:
-        """Confirm the claim in exact arithmetic, without a solver. The result is true iff the proof is accepted."""
+        """Confirm the claim in exact arithmetic, without a solver.
+
+        Parameters
+        ----------
+        workers : int, optional
+            The number of processes. Default: one for each core.
+
+        Returns
+        -------
+        Check
+            True iff the proof is accepted. It is what `check` gives for the saved file.
+        """
         return check_lines(self.network, self.lines(), workers=workers)
 
     def save(self, path: PathLike) -> None:
+        """Write the proof to a file, whole or not at all.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
             count = -1
             for line in self.lines():
@@ -51,17 +90,40 @@ class Proof(Displayed):
 
 
 def load_proof(path: PathLike, network: Network) -> Proof:
-    """Open a proof about this network. Nothing in it is believed until `check` accepts it."""
+    """Open a proof about this network. Nothing in it is believed until `check` accepts it.
+
+    Parameters
+    ----------
+    path : str or path
+        The proof file. Its records are read from there whenever they are needed.
+    network : Network
+
+    Returns
+    -------
+    Proof
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(net, sx.Lipschitz(1)).proof().save("steep.proof")
+    >>> sx.load_proof("steep.proof", net).check().verdict
+    'violated'
+    """
     file = readable(path).absolute()
     try:
         header = next(read_lines(file))
-        network, box = bound_setting(network, header, None)
-        text = f"Unchecked proof from {file.name}, claiming {json.dumps(header['claim']):.500}"
-    except (Rejected, LookupError, TypeError) as error:
+        (network, box), claim = bound_setting(network, header), header["claim"]
+    except (Rejected, *MALFORMED) as error:
+        cause = error if isinstance(error, Rejected) else "its first line is malformed"
         raise FileError(
-            f"Cannot open {path}: {error}. Give the proof file and the network that it was made for."
+            f"Cannot open {path}: {cause}. Give the proof file and the network that it was made for."
         ) from None
-    return Proof(network, box, header["claim"], lambda: islice(read_lines(file), 1, None), text)
+    text = f"Unchecked proof from {file.name}. Its check() says what it proves."
+    return Proof(network, box, claim, partial(_records_in, file), text)
+
+
+def _records_in(file: Path) -> Iterator[Record]:
+    return islice(read_lines(file), 1, None)
 
 
 def words(integers: Any) -> list[int | str]:

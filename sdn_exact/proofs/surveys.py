@@ -115,6 +115,10 @@ class _Prover:
     verdict: Verdict | None
     work: Work
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A cluster and a deadline belong to the process that set them."""
+        return _Prover, (self.survey, self.claim, self.verdict, Work(self.work.workers, progress=self.work.progress))
+
     def records(self) -> Iterator[Record]:
         survey, counts = self.survey, self.claim["counts"]
         yield from _chunked("regions", map(np.ndarray.tolist, survey.keys))

@@ -39,6 +39,16 @@ class Formula:
         return Formula(self.kind, self.form, self.parts, not self.is_negated)
 
     def implies(self, other: Formula | bool) -> Formula:
+        """Return the formula that holds unless this one does and `other` does not.
+
+        Parameters
+        ----------
+        other : Formula or bool
+
+        Returns
+        -------
+        Formula
+        """
         return any_of(~self, other)
 
     def __bool__(self) -> bool:
@@ -129,17 +139,62 @@ def _formula(value: Any) -> Formula:
 
 
 def all_of(*formulas: Any) -> Formula:
-    """The conjunction of some formulas, or of iterables of them."""
+    """Return the conjunction of some formulas. That of none is true.
+
+    Parameters
+    ----------
+    *formulas : Formula, bool, or iterables of them
+
+    Returns
+    -------
+    Formula
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: sx.all_of(y[0] >= 0, y[0] <= 2))).verdict
+    'holds'
+    """
     return Formula("and", parts=tuple(map(_formula, _flat(formulas))))
 
 
 def any_of(*formulas: Any) -> Formula:
-    """The disjunction of some formulas, or of iterables of them."""
+    """Return the disjunction of some formulas. That of none is false.
+
+    Parameters
+    ----------
+    *formulas : Formula, bool, or iterables of them
+
+    Returns
+    -------
+    Formula
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Never(lambda x, y: sx.any_of(y[0] < 0, y[0] > 2))).verdict
+    'holds'
+    """
     return Formula("or", parts=tuple(map(_formula, _flat(formulas))))
 
 
 def relu(value: Any) -> Any:
-    """max(value, 0), of one expression or of each entry of an array."""
+    """Return max(value, 0), of one expression or of each entry of an array.
+
+    Parameters
+    ----------
+    value : Expression, number, or an array of them
+
+    Returns
+    -------
+    Expression, number or array
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: sx.relu(y[0] - 1) <= x[0])).verdict
+    'holds'
+    """
     if isinstance(value, Expression):
         return value.tape.add(Step("relu", (value.form,)), 1)[0]
     if isinstance(value, np.ndarray | list | tuple):
@@ -148,7 +203,23 @@ def relu(value: Any) -> Any:
 
 
 def maximum(*values: Any) -> Any:
-    """The largest of some expressions and numbers, or of the entries of arrays of them."""
+    """Return the largest of some expressions and numbers.
+
+    Parameters
+    ----------
+    *values : Expression, number, or arrays of them
+        At least one in all.
+
+    Returns
+    -------
+    Expression or number
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: sx.maximum(x, y) == y[0])).verdict
+    'holds'
+    """
     entries = [value if isinstance(value, Expression) else _constant(value) for value in _flat(values)]
     if not entries:
         raise OptionError("There is no largest or smallest of nothing. Give at least one expression.")
@@ -159,7 +230,23 @@ def maximum(*values: Any) -> Any:
 
 
 def minimum(*values: Any) -> Any:
-    """The smallest of some expressions and numbers, or of the entries of arrays of them."""
+    """Return the smallest of some expressions and numbers.
+
+    Parameters
+    ----------
+    *values : Expression, number, or arrays of them
+        At least one in all.
+
+    Returns
+    -------
+    Expression or number
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: sx.minimum(x, y) == x[0])).verdict
+    'holds'
+    """
     return -maximum(-(value if isinstance(value, Expression) else _constant(value)) for value in _flat(values))
 
 

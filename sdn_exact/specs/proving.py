@@ -10,7 +10,9 @@ from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.specs.engine.search import Search
 from sdn_exact.specs.jumps import across_a_jump
-from sdn_exact.specs.meaning.query import JACOBIAN, Claim, Witness
+from sdn_exact.specs.meaning.properties import MonotoneClaim
+from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Witness, ends_in_sigmoid
+from sdn_exact.specs.meaning.sigmoid import DIGITS, SigmoidClaim, as_meant
 from sdn_exact.specs.statements import Specification
 from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
 from sdn_exact.specs.witnesses import steps_along, tidied
@@ -29,30 +31,80 @@ def prove(
     scheduler: Any = None,
     progress: bool = True,
 ) -> Verdict:
-    """Decide a specification exactly, for every input of the domain: `Holds`, `Violated`, or `Undecided` if stopped.
+    """Decide a specification exactly, for every input of the domain, boundaries and ties included.
 
-    `logits` says that a question about outputs means the values before a final Sigmoid or Softmax.
-    `route="composition"` skips the faster route through the Jacobian; the answer is the same.
+    Parameters
+    ----------
+    network : Network
+    specification : Specification
+        Such as `Monotone`, `Always`, or the result of `load_vnnlib`.
+    domain : Box, optional
+        Default: the one stored in the network, or for VNN-LIB the query's own bounds.
+    logits : bool
+        Whether a question about outputs means the values before a final Sigmoid or Softmax.
+    route : {"jacobian", "composition"}, optional
+        "composition" skips the faster route through the Jacobian. The answer is the same.
+    workers : int, optional
+        The number of threads. Default: one for each core.
+    timeout : float, optional
+        Seconds, after which the verdict is `Undecided`.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster to run on.
+    progress : bool
+        Whether a long search shows a progress bar.
+
+    Returns
+    -------
+    Holds, Violated or Undecided
+        Only `Holds` is true.
+
+    Examples
+    --------
+    >>> absolute = sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [0]], [sx.Relu()])
+    >>> [sx.prove(absolute, sx.Monotone(0), sx.Box(low, 1)).verdict for low in (0, -1)]
+    ['holds', 'violated']
     """
     work = Work(workers, timeout, scheduler, progress)
     if not isinstance(specification, Specification):
         raise OptionError(f"{specification!r:.60} is not a specification. Give one, such as sx.Monotone(input=0).")
-    claim = specification.on(network, domain)
-    require_meant_outputs(claim, logits)
+    claim = as_meant(specification.on(network, domain), logits)
     if route not in (None, *claim.routes):
         raise OptionError(f"The route is {route!r:.40}. For this claim give {' or '.join(claim.routes)}.")
     try:
-        return decide(claim, work, claim.routes[claim.routes.index(route) if route else 0 :])
+        if isinstance(claim, SigmoidClaim):
+            verdict = _decide_by_refining(claim, work)
+        else:
+            verdict = decide(claim, work, claim.routes[claim.routes.index(route) if route else 0 :])
     except STOPS as stop:
         return Undecided(claim, stop_reason(stop))
+    if isinstance(verdict, Violated) and ends_in_sigmoid(network) and not logits:
+        return replace(verdict, after_sigmoid=isinstance(claim, SigmoidClaim | MonotoneClaim))
+    return verdict
 
 
 def require_meant_outputs(claim: Claim, logits: bool) -> None:
-    if claim.network.dropped and claim.about_values and not logits:
-        raise OptionError(
-            f"The network ends in {claim.network.dropped}, which the import dropped, so a question about output values "
-            "would be answered for another function. If you mean the values before it, add --logits (logits=True)."
-        )
+    """Refuse a property of output values that a dropped operator would change."""
+    as_meant(claim, logits)
+
+
+def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:
+    """Narrow the bounds on the thresholds' logits until no value within them gives a violation, or every value does."""
+    for digits in DIGITS:
+        claim = replace(claim, digits=digits)
+        search = Search(claim.queries(COMPOSITION), work)
+        found = search.first_point()
+        if found is None:
+            return Holds(claim, COMPOSITION, search.records)
+        if not claim.is_violated_by(found[0].vectors(found[1])):
+            found = Search(claim.strengthened(digits).queries(COMPOSITION), work).first_point()
+        if found is not None:
+            witness = found[0].vectors(found[1])
+            return Violated(claim, tidied(claim, witness) or witness)
+    return Undecided(
+        claim,
+        f"The answer turns on a probability that equals its threshold to {DIGITS[-1]} digits, as in a test of "
+        "equality. No rational input gives a rational probability other than 0.5: ask about a range instead.",
+    )
 
 
 def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violated:

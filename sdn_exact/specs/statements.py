@@ -17,8 +17,6 @@ from sdn_exact.model.names import index_of
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact
 from sdn_exact.specs.expressions import Formula, Tape, all_of
-from sdn_exact.specs.meaning.circuit import Circuit
-from sdn_exact.specs.meaning.form import ONE, Form
 from sdn_exact.specs.meaning.program import ProgramClaim
 from sdn_exact.specs.meaning.properties import (
     FairClaim,
@@ -31,8 +29,23 @@ from sdn_exact.specs.meaning.query import Claim
 
 
 class Specification(ABC):
+    """A statement about every input of a domain, for `prove` to decide."""
+
     @abstractmethod
-    def on(self, network: Network, domain: Box | None) -> Claim: ...
+    def on(self, network: Network, domain: Box | None) -> Claim:
+        """Resolve the specification's names and numbers.
+
+        Parameters
+        ----------
+        network : Network
+        domain : Box or None
+            None stands for the domain stored in the network.
+
+        Returns
+        -------
+        Claim
+            The statement about this network on this domain.
+        """
 
 
 def nearness(delta: Number) -> tuple[Fraction, bool]:
@@ -50,7 +63,21 @@ def norm_name(norm: Any) -> str:
 class Monotone(Specification):
     """Raising one input, with the others unchanged, never lowers an output; or never raises it.
 
-    With `versus`, the claim is about that output's lead over another, which is what decides between two classes.
+    Parameters
+    ----------
+    input : int or str
+        The input that is raised, by index or name.
+    output : int or str
+    increasing : bool
+        Whether the output must never fall. Otherwise it must never rise.
+    versus : int or str, optional
+        Another output. The claim is then about the lead over it, which is what decides between two classes.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Monotone(0, increasing=False)).verdict
+    'violated'
     """
 
     input: int | str
@@ -68,7 +95,20 @@ class Monotone(Specification):
 
 @dataclass(frozen=True)
 class Robust(Specification):
-    """Inputs at most `delta` apart on every axis have outputs at most `epsilon` apart. `delta` may be like `"4%"`."""
+    """Inputs at most `delta` apart on every axis have outputs at most `epsilon` apart.
+
+    Parameters
+    ----------
+    delta : number or str
+        Text is an exact decimal, and `"4%"` is that share of each input's range.
+    epsilon : number or str
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Robust("0.1", "0.2")).verdict
+    'holds'
+    """
 
     delta: Number
     epsilon: Number
@@ -79,7 +119,21 @@ class Robust(Specification):
 
 @dataclass(frozen=True)
 class RobustOrAbstain(Specification):
-    """Inputs at most `delta` apart have one class, unless either has the class `abstain`."""
+    """Inputs at most `delta` apart on every axis have one class, unless either has the class `abstain`.
+
+    Parameters
+    ----------
+    delta : number or str
+        Text is an exact decimal, and `"4%"` is that share of each input's range.
+    abstain : int or str, optional
+        The class that means no answer. Default: none does.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> [sx.prove(double, sx.RobustOrAbstain("0.1", label)).verdict for label in (None, 0)]
+    ['violated', 'holds']
+    """
 
     delta: Number
     abstain: int | str | None = None
@@ -91,7 +145,20 @@ class RobustOrAbstain(Specification):
 
 @dataclass(frozen=True)
 class Lipschitz(Specification):
-    """‖f(x) - f(x′)‖ <= constant · ‖x - x′‖, in the norm 1 or "inf"."""
+    """‖f(x) - f(x′)‖ <= constant · ‖x - x′‖ for all x and x′.
+
+    Parameters
+    ----------
+    constant : number or str
+    norm : {1, "inf"}
+        For inputs and outputs alike.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Lipschitz(2, norm=1)).verdict
+    'holds'
+    """
 
     constant: Number
     norm: Any = "inf"
@@ -104,7 +171,22 @@ class Lipschitz(Specification):
 class Fair(Specification):
     """The class is the same for each of the `values` of `input`, or whichever of the inputs `one_hot` is 1.
 
-    With `ties="share"` the runs need only have a largest output in common.
+    Parameters
+    ----------
+    input : int or str, optional
+        The sensitive input.
+    values : sequence of numbers, optional
+        The values that it takes.
+    one_hot : sequence of int or str, optional
+        In place of those two, the inputs that encode the attribute. Each in turn is 1, and the others are 0.
+    ties : {"class", "share"}
+        With "share" the runs need only have a largest output in common.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> [sx.prove(double, sx.Fair(0, [0, 1], ties=ties)).verdict for ties in ("class", "share")]
+    ['violated', 'holds']
     """
 
     input: int | str | None = None
@@ -129,7 +211,19 @@ class Fair(Specification):
 
 @dataclass(frozen=True)
 class Never(Specification):
-    """No input of the domain makes `formula(x, y)` hold, where y are the outputs at x. This is what VNN-LIB asks."""
+    """No input of the domain makes a formula hold. This is what VNN-LIB asks.
+
+    Parameters
+    ----------
+    formula : callable
+        Takes the inputs x and the outputs y, as numpy arrays of expressions, and gives a formula.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Never(lambda x, y: y[0] > 2)).verdict
+    'holds'
+    """
 
     formula: Callable[[Any, Any], Any]
 
@@ -141,7 +235,19 @@ class Never(Specification):
 
 @dataclass(frozen=True)
 class Always(Specification):
-    """Every input of the domain makes `formula(x, y)` hold, where y are the outputs at x."""
+    """Every input of the domain makes a formula hold.
+
+    Parameters
+    ----------
+    formula : callable
+        Takes the inputs x and the outputs y, as numpy arrays of expressions, and gives a formula.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: (x[0] > 0).implies(y[0] > x[0]))).verdict
+    'holds'
+    """
 
     formula: Callable[[Any, Any], Any]
 
@@ -153,9 +259,22 @@ class Always(Specification):
 class Hyperproperty(Specification):
     """A neural-network-defined hyperproperty: Sat(x¹…xᵛ, f(x¹)…f(xᵛ)) >= 0 for every w in `box`, where x = In(w).
 
-    `inputs` is In: a function from w to v input vectors, or a network whose outputs are those vectors in a row.
-    `sat` is a function of the arrays (v, inputs) and (v, outputs) that gives an expression or a formula; or a network
-    with one output, which reads x¹…xᵛ and then f(x¹)…f(xᵛ).
+    Parameters
+    ----------
+    box : Box
+        The box W.
+    inputs : callable or Network
+        In: a function from w to v input vectors, or a network whose outputs are those vectors in a row.
+    sat : callable or Network
+        A function of the arrays (v, inputs) and (v, outputs) that gives an expression or a formula; or a network
+        with one output, which reads x¹…xᵛ and then f(x¹)…f(xᵛ).
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [])
+    >>> odd = sx.Hyperproperty(sx.Box(0, 1), lambda w: [w, -w], lambda x, y: y[0][0] == -y[1][0])
+    >>> sx.prove(double, odd).verdict
+    'holds'
     """
 
     box: Box
@@ -173,10 +292,11 @@ class Hyperproperty(Specification):
                     f"{part.name} ends in {part.dropped}. In and Sat must be piecewise-affine: remove it."
                 )
         space = self.box.fitted(self.inputs.inputs if isinstance(self.inputs, Network) else len(self.box))
+        space = space.fitted(len(space), space.names or [f"w{index}" for index in range(len(space))])
         tape = Tape(len(space))
         points = self._points(tape, network.inputs)
-        reach = _reach(ProgramClaim(network, space, space, tape.program(False)), [*map(tape.form, points.flat)])
         outputs = np.array([tape.call(network, point, under_test=True) for point in points])
+        reach = network.box(ProgramClaim(network, space, space, tape.program(False)).reach())
         return ProgramClaim(network, reach, space, tape.program(self._violation(tape, points, outputs)))
 
     def _points(self, tape: Tape, size: int) -> Any:
@@ -196,22 +316,3 @@ class Hyperproperty(Specification):
             raise OptionError(f"Sat gives {np.size(value)} values. Give one: join them with sx.minimum or sx.all_of.")
         [value] = np.array(value, dtype=object).flat
         return ~all_of(value) if isinstance(value, Formula | bool) else Formula(">", -tape.form(value))
-
-
-def _reach(claim: ProgramClaim, points: Sequence[Form]) -> Box:
-    """Return a box that holds every input that In makes, by interval arithmetic. Results give it as their domain."""
-    circuit = Circuit(claim.space)
-    values, _ = claim.build(circuit)
-    ranges = [(Fraction(), Fraction(top)) for top in circuit.tops]
-
-    def ends(form: Form) -> list[Fraction]:
-        return [
-            form[ONE] + sum(pick(form[i] * end for end in ranges[i]) for i in form.variables) for pick in (min, max)
-        ]
-
-    for node in circuit.nodes[circuit.inputs :]:
-        sides = [(z, node.rising if z > 0 else node.falling) for z in ends(node.form)]
-        reached = [Fraction(), *(z * slope for z, side in sides for slope in (side.first, side.second))]
-        ranges.append((min(reached), max(reached)))
-    bounds = np.array([ends(form.substituted(values)) for form in points]).reshape(-1, claim.network.inputs, 2)
-    return claim.network.box(Box(bounds[:, :, 0].min(axis=0), bounds[:, :, 1].max(axis=0)))

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from sdn_exact.display import Displayed, Drawable, Tabular
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, to_float
+from sdn_exact.model.numbers import counted, exact_text, json_number, shown
 from sdn_exact.model.provenance import provenance
+from sdn_exact.model.wording import domain_text, printable
 from sdn_exact.specs.meaning.program import ProgramClaim
 from sdn_exact.specs.meaning.query import JACOBIAN, Claim, Witness
 from sdn_exact.specs.witnesses import fails_in_floats, in_floats
@@ -22,23 +23,16 @@ if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
 _SHOWN_ROWS = 24
-_LONGEST_EXACT = 26
-
-
-def shown(value: Fraction) -> str:
-    """Write a number exactly if that is short, and otherwise rounded and marked as such."""
-    text = exact_text(value)
-    return text if len(text) <= _LONGEST_EXACT else f"≈{to_float(value):.12g}"
+_SHOWN_SIDES = 12
 
 
 def setting(network: Network, box: Box) -> list[str]:
     """Return the lines that end every summary."""
-    kinds = [f"{len(box.integer)} integer inputs"] * bool(box.integer) + [f"{len(box.one_hot)} one-hot groups"] * bool(
-        box.one_hot
-    )
-    kinds += [f"a slice with {len(box) - len(box.free)} inputs fixed"] * (len(box.free) < len(box))
-    domain = f"Domain {box}" + (f" ({', '.join(kinds)})" if kinds else "")
-    return [f"Network {network.name}. {domain}. Decision rule: {network.decision_rule}.", *network.caveats]
+    domain = domain_text(box, _SHOWN_SIDES)
+    if len(box.free) < len(box):
+        domain += f", a slice with {counted(len(box) - len(box.free), 'input')} fixed"
+    first = f"Network {network.name}. Domain {domain}. Decision rule: {network.decision_rule}."
+    return [*map(printable, [first, *network.caveats])]
 
 
 @dataclass(frozen=True)
@@ -61,7 +55,8 @@ class Runs:
         """Return a heading, the inputs, the outputs and the class, with a column a run. * marks inputs that differ."""
         network = self.network
         labels = network.class_names if network.class_names and network.outputs > 1 else range(network.outputs)
-        inputs = [[name + " *" * (len(set(row)) > 1), *map(shown, row)] for name, *row in zip(self.names, *self.inputs)]
+        named = zip(self.names, *self.inputs)
+        inputs = [[f"{name} *" if len(set(row)) > 1 else name, *map(shown, row)] for name, *row in named]
         outputs = [[f"output {label}", *map(shown, row)] for label, *row in zip(labels, *self.outputs)]
         heading = ["", *(f"run {number + 1}" for number in range(len(self.inputs)))]
         return [heading, *inputs, *outputs, ["class", *map(network.class_name, self.classes)]]
@@ -75,7 +70,7 @@ class Runs:
         if count > _SHOWN_ROWS:
             kept = sorted(sorted(range(count), key=lambda i: not inputs[i][0].endswith(" *"))[:_SHOWN_ROWS])
             inputs = [*(inputs[i] for i in kept), [f"… {count - _SHOWN_ROWS} more in --json", *[""] * len(self.inputs)]]
-        rows = [rows[0], *inputs, *rows[count + 1 :]]
+        rows = [[*map(printable, row)] for row in (rows[0], *inputs, *rows[count + 1 :])]
         widths = [max(map(len, column)) for column in zip(*rows)]
         return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
 
@@ -86,13 +81,27 @@ def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
 
 @dataclass(frozen=True, repr=False)
 class Verdict(Displayed):
-    """`verdict` is "holds", "violated" or "undecided"."""
+    """The answer to a specification. It is true only if the specification holds.
+
+    Attributes
+    ----------
+    verdict : {"holds", "violated", "undecided"}
+    claim : Claim
+        The specification on its network and domain. `str(claim)` gives it in words.
+    """
 
     verdict: ClassVar[str]
     truth: ClassVar[str]
     claim: Claim
 
     def to_json(self) -> dict[str, Any]:
+        """Return what `sdn-exact prove --json` prints.
+
+        Returns
+        -------
+        dict
+            `verdict`, `claim`, `specification` and the verdict's evidence, beside the keys of every result.
+        """
         stated = {"claim": str(self.claim), "specification": self.claim.to_json()}
         return (
             provenance(self.claim.network, self.claim.box) | stated | {"verdict": self.verdict, "counterexample": None}
@@ -120,16 +129,34 @@ class Verdict(Displayed):
 
 @dataclass(frozen=True, repr=False)
 class Holds(Verdict):
+    """The specification is true for every input of the domain.
+
+    Attributes
+    ----------
+    route : {"jacobian", "composition"}
+        How it was proved.
+    steps : callable
+        Yields the search's steps, from which `proof` is made.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> isinstance(sx.prove(double, sx.Lipschitz(2)), sx.Holds)
+    True
+    """
+
     verdict, truth = "holds", "true that"
     route: str
     steps: Callable[[], Iterable[dict[str, Any]]]
 
     def proof(self) -> Proof:
-        def records() -> Iterable[dict[str, Any]]:
-            yield {"route": self.route}
-            yield from self.steps()
+        """Return the case split in which every branch is refuted.
 
-        return self._proof(records)
+        Returns
+        -------
+        Proof
+        """
+        return self._proof(partial(_with_route, self.route, self.steps))
 
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"route": self.route}
@@ -141,28 +168,56 @@ class Holds(Verdict):
         return [f"Proved {how}, for the whole domain, boundaries and ties included."]
 
 
+def _with_route(route: str, steps: Callable[[], Iterable[dict[str, Any]]]) -> Iterable[dict[str, Any]]:
+    yield {"route": route}
+    yield from steps()
+
+
 @dataclass(frozen=True, repr=False)
 class Violated(Verdict, Tabular, Drawable):
-    """`witness` is the point of the box W for a hyperproperty, and otherwise the counterexample itself."""
+    """The specification is false, as some exact inputs show.
+
+    Attributes
+    ----------
+    witness : tuple of tuple of Fraction
+        The point of the box W for a hyperproperty, and otherwise the counterexample itself.
+    after_sigmoid : bool
+        Whether the question is about the outputs of a dropped Sigmoid. `runs` has the values before it.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> sx.prove(double, sx.Always(lambda x, y: y[0] < 2)).counterexample
+    ((Fraction(1, 1),),)
+    """
 
     verdict, truth = "violated", "false that"
     witness: Witness
+    after_sigmoid: bool = False
 
     @cached_property
     def runs(self) -> Runs:
+        """The counterexample's `inputs`, with their exact `outputs` and `classes`."""
         return Runs(self.claim.network, self.claim.box.input_names, self.claim.inputs(self.witness))
 
     @property
     def counterexample(self) -> Witness:
+        """The exact input of each run of the network."""
         return self.runs.inputs
 
     @cached_property
     def fails_in_floats(self) -> bool:
         """Whether the claim also fails when the model runs on these inputs in its own float type."""
-        return fails_in_floats(self.claim, self.witness)
+        return fails_in_floats(self.claim, self.witness, self.after_sigmoid)
 
     def proof(self) -> Proof:
-        return self._proof(lambda: [{"witness": _texts(self.witness)}])
+        """Return the witness as a proof, which the checker evaluates exactly.
+
+        Returns
+        -------
+        Proof
+        """
+        return self._proof([{"witness": _texts(self.witness)}].copy)
 
     def to_json(self) -> dict[str, Any]:
         network = self.claim.network
@@ -174,12 +229,27 @@ class Violated(Verdict, Tabular, Drawable):
     def _details(self) -> list[str]:
         is_apart = isinstance(self.claim, ProgramClaim) and self.witness != self.counterexample
         replay = "it fails there too" if self.fails_in_floats else "rounding hides this violation; it is exact"
-        place = [f"At w = ({', '.join(map(shown, self.witness[0]))}):"] * is_apart
-        return [*place, str(self.runs), f"Replayed in {self.claim.network.dtype}: {replay}."]
+        place = [f"At w = ({', '.join(map(shown, self.witness[0]))}):"] if is_apart else []
+        logits = ["The outputs shown are those before the Sigmoid."] if self.after_sigmoid else []
+        return [*place, str(self.runs), *logits, f"Replayed in {self.claim.network.dtype}: {replay}."]
 
 
 @dataclass(frozen=True, repr=False)
 class Undecided(Verdict):
+    """The search ended with neither a proof nor a counterexample.
+
+    Attributes
+    ----------
+    reason : str
+        Why it ended, and what to try.
+
+    Examples
+    --------
+    >>> sigmoid = sx.Network.chain([[[1]]], [[0]], [], domain=sx.Box(0, 1), dropped="Sigmoid")
+    >>> sx.prove(sigmoid, sx.Never(lambda x, y: y[0] == "0.6")).verdict  # only at the irrational x = ln 1.5
+    'undecided'
+    """
+
     verdict, truth = "undecided", "not known whether"
     reason: str
 

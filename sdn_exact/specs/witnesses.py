@@ -13,7 +13,9 @@ import numpy as np
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
+from sdn_exact.specs.meaning.program import ProgramClaim
 from sdn_exact.specs.meaning.query import Claim, Witness
+from sdn_exact.specs.meaning.sigmoid import SigmoidClaim
 from sdn_solvers.matrix import Array, Vector
 
 _DIGITS = (1, 2, 3, 4, 6, 8, 12, 16, 20, 24)
@@ -29,22 +31,28 @@ def in_floats(network: Network, point: Vector) -> Array:
 class _InFloats:
     """Stands in for a network, and answers as its float type does."""
 
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, after_sigmoid: bool) -> None:
+        self._network, self._after_sigmoid = network, after_sigmoid
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._network, name)
 
     def evaluate_exact(self, point: Vector) -> Vector:
-        return tuple(map(Fraction, in_floats(self._network, point).tolist()))
+        outputs = in_floats(self._network, point)
+        if self._after_sigmoid:
+            with np.errstate(over="ignore"):
+                outputs = 1 / (1 + np.exp(-outputs))
+        return tuple(map(Fraction, outputs.tolist()))
 
     def classify_exact(self, point: Vector) -> int:
         return int(self._network.stages[-1].activation.choose(in_floats(self._network, point)[None])[0, 0])
 
 
-def fails_in_floats(claim: Claim, witness: Witness) -> bool:
+def fails_in_floats(claim: Claim, witness: Witness, after_sigmoid: bool = False) -> bool:
+    if isinstance(claim, SigmoidClaim):
+        claim, after_sigmoid = ProgramClaim(claim.network, claim.box, claim.space, claim.program), True
     try:
-        return replace(cast(Any, claim), network=_InFloats(claim.network)).is_violated_by(witness)
+        return replace(cast(Any, claim), network=_InFloats(claim.network, after_sigmoid)).is_violated_by(witness)
     except (OverflowError, ValueError):  # An output is infinite or NaN.
         return False
 

@@ -45,6 +45,11 @@ class Form:
     def is_constant(self) -> bool:
         return len(self.terms) == (ONE in self.terms)
 
+    @property
+    def size(self) -> int:
+        """Count the terms, and a long one as several."""
+        return len(self.terms) + sum(map(int.bit_length, self.terms.values())) // 1024
+
     def __getitem__(self, variable: int) -> Fraction:
         return Fraction(self.terms.get(variable, 0), self.denominator)
 

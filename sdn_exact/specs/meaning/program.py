@@ -17,8 +17,10 @@ from sdn_exact.errors import DomainError
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.wording import domain_text
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition
 from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_exact.specs.meaning.limits import Allowance, NumberLimit, added_bits
 from sdn_exact.specs.meaning.query import Claim, Query, Witness, is_record
 from sdn_exact.specs.meaning.runs import Run
 from sdn_exact.specs.meaning.wording import formula_text
@@ -47,6 +49,10 @@ class Step(NamedTuple):
         """Count the values that the step makes."""
         return (self.network or under_test).outputs if self.kind in ("run", "apply") else int(self.kind == "relu")
 
+    @property
+    def reads(self) -> set[int]:
+        return {value for form in self.forms for value in form.terms} - {ONE}
+
 
 @dataclass(frozen=True)
 class Program:
@@ -59,13 +65,30 @@ class Program:
     def truths(self) -> list[Step]:
         return [step for step in self.steps if step.kind in (">", ">=", "and", "or")]
 
+    @cached_property
+    def runs(self) -> list[int]:
+        """The positions of the steps that run the network under test."""
+        return [position for position, step in enumerate(self.steps) if step.kind == "run"]
+
+    @cached_property
+    def size(self) -> int:
+        """Count the terms that the program is written with."""
+        terms = sum(len(step.parts) + sum(len(form.terms) for form in step.forms) for step in self.steps)
+        stages = (stage for step in self.steps if step.network for stage in step.network.stages)
+        return self.variables + terms + sum(stage.affine.matrix.numerators.size for stage in stages)
+
     def cover(self) -> list[Limits]:
         """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""
         covers: list[list[Limits]] = []
+        # Bounds that are joined one at a time make a box each, with a side for every input of the network.
+        inputs = len(self.steps[self.runs[0]].forms) if self.runs else 0
+        allowance = Allowance(self.size * (1 + inputs // 64))
         for step in self.truths:
             parts = [covers[part] for part in step.parts]
+            for part in parts:
+                allowance.spend(len(part) + sum(map(len, part)))
             if step.kind == "and":
-                covers.append(_meet(parts))
+                covers.append(_meet(parts, allowance))
             elif step.kind == "or":
                 union = [limits for part in parts for limits in part]
                 covers.append([hull(union)] if {} in union or len(union) > MAX_CASES else union)
@@ -85,7 +108,7 @@ def hull(boxes: Sequence[Limits]) -> Limits:
     return {i: (min(box[i][0] for box in boxes), max(box[i][1] for box in boxes)) for i in shared}
 
 
-def _meet(covers: Sequence[list[Limits]]) -> list[Limits]:
+def _meet(covers: Sequence[list[Limits]], allowance: Allowance) -> list[Limits]:
     result: list[Limits] = [{}]
     for cover in sorted(covers, key=len):
         cover = [hull(cover)] if len(result) * len(cover) > MAX_CASES else cover
@@ -93,10 +116,12 @@ def _meet(covers: Sequence[list[Limits]]) -> list[Limits]:
         for old in result:
             for new in cover:
                 limits = old if len(cover) == 1 else dict(old)
+                allowance.spend(1 + len(new) + (0 if limits is old else len(old)))
                 for index, (low, high) in new.items():
                     before = limits.get(index, UNLIMITED)
                     limits[index] = max(before[0], low), min(before[1], high)
-                met += [limits] * all(limits[index][0] <= limits[index][1] for index in new)
+                if all(limits[index][0] <= limits[index][1] for index in new):
+                    met.append(limits)
         result = met
     return result
 
@@ -145,14 +170,15 @@ class ProgramClaim(Claim):
         """Add the program to a circuit, and return its values and its last truth."""
         values, runs = list(circuit.variables), list[Run]()
         truths: list[Condition] = []
-        for kind, forms, parts, network in self.program.steps:
+        for kind, forms, parts, network in self._steps_within_limits(values):
             arguments = [form.substituted(values) for form in forms]
             if kind == "relu":
                 values.append(circuit.hinge(arguments[0]))
             elif kind in ("run", "apply"):
                 run = Run(circuit, network or self.network, arguments)
                 values += run.outputs
-                runs += [run] * (kind == "run")
+                if kind == "run":
+                    runs.append(run)
             elif kind in (">", ">="):
                 truths.append((circuit.above if kind == ">" else circuit.at_least)(arguments[0]))
             else:
@@ -169,25 +195,64 @@ class ProgramClaim(Claim):
 
     def _evaluate(self, point: Vector) -> tuple[bool, Witness]:
         values, truths, inputs = list(point), list[bool](), list[Vector]()
-        for kind, forms, parts, network in self.program.steps:
+        for kind, forms, parts, network in self._steps_within_limits(values):
             arguments = tuple(form.at(values) for form in forms)
             if kind == "relu":
                 values.append(max(arguments[0], Fraction()))
             elif kind in ("run", "apply"):
                 values += (network or self.network).evaluate_exact(arguments)
-                inputs += [arguments] * (kind == "run")
+                if kind == "run":
+                    inputs.append(arguments)
             elif kind in (">", ">="):
                 truths.append(arguments[0] > 0 if kind == ">" else arguments[0] >= 0)
             else:
                 truths.append((all if kind == "and" else any)(truths[part] for part in parts))
         return truths[-1], tuple(inputs)
 
+    def _steps_within_limits(self, values: Sequence[Fraction | Form]) -> Iterator[Step]:
+        """Yield each step, once it is known to read no outsized value. The caller adds the results to `values`."""
+        # An output of the network is a form with at most a term for each of the signals that its last layer reads.
+        allowance = Allowance(self.program.size * (1 + self.network.output.matrix.shape[1] // 16))
+        limit = NumberLimit(self.network)
+        for step in self.program.steps:
+            limit.require_short(values[index] for index in step.reads)
+            read = (values[index] for form in step.forms for index in form.variables)
+            terms = sum(value.size for value in read if isinstance(value, Form))
+            allowance.spend(terms)
+            if step.network is not None:
+                limit.require(added_bits(step.network))
+                neurons = sum(stage.affine.width for stage in step.network.stages)
+                allowance.spend(neurons * (neurons + min(terms, len(values) + self.network.first_signals[-1])) // 2)
+            yield step
+
+    def reach(self) -> Box:
+        """Return a box that holds the inputs of every run, by interval arithmetic. There must be a run."""
+        steps, runs = self.program.steps, self.program.runs
+        before, circuit = Program(len(self.space), (*steps[: runs[-1]], Step("or"))), Circuit(self.space)
+        values, _ = ProgramClaim(self.network, self.box, self.space, before).build(circuit)
+        ranges = [(Fraction(), Fraction(top)) for top in circuit.tops]
+        limit = NumberLimit(self.network)
+
+        def ends(form: Form) -> list[Fraction]:
+            limit.require_short(end for i in form.variables for end in ranges[i])
+            terms = [[form[i] * end for end in ranges[i]] for i in form.variables]
+            return [form[ONE] + sum(map(min, terms)), form[ONE] + sum(map(max, terms))]
+
+        for node in circuit.nodes[circuit.inputs :]:
+            slopes = [slope for side in (node.rising, node.falling) for slope in (side.first, side.second)]
+            reached = [z * slope for z in ends(node.form) for slope in (slopes[:2] if z > 0 else slopes[2:])]
+            ranges.append((min(Fraction(), *reached), max(Fraction(), *reached)))
+        limit.require_short(values[index] for index in steps[runs[-1]].reads)
+        axes = zip(*([ends(form.substituted(values)) for form in steps[position].forms] for position in runs))
+        return Box(*zip(*((min(low for low, _ in axis), max(high for _, high in axis)) for axis in axes)))
+
     def to_json(self) -> dict[str, Any]:
         space = None if self.space is self.box else self.space.to_json()
         return {"property": self.name, "space": space, "steps": [*map(_step_json, self.program.steps)]}
 
-    def __str__(self) -> str:
-        return f"no point of {self.space} has {formula_text(self)}"
+    def in_words(self) -> str:
+        space = "the domain" if self.space is self.box else domain_text(self.space)
+        return f"no point of {space} has {formula_text(self)}"
 
 
 def _step_json(step: Step) -> dict[str, Any]:

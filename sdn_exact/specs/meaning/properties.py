@@ -12,10 +12,11 @@ from sdn_exact.errors import OptionError
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.wording import class_text, input_texts
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, negated
 from sdn_exact.specs.meaning.form import Form
 from sdn_exact.specs.meaning.pairs import Pair, Tangent
-from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, is_record
+from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, ends_in_sigmoid, is_record
 from sdn_exact.specs.meaning.runs import Run, largest
 from sdn_solvers.matrix import Vector
 
@@ -60,7 +61,7 @@ class Property(Claim):
 
     def _output_name(self, output: int) -> str:
         named = self.network.class_names and self.network.outputs > 1
-        return f"output {self.network.class_name(output) if named else output}"
+        return f"output {class_text(self.network, output) if named else output}"
 
 
 @dataclass(frozen=True)
@@ -78,6 +79,18 @@ class MonotoneClaim(Property):
         if self.versus == self.output:
             raise OptionError("An output never moves against itself. Give another output for --versus.")
 
+    @property
+    def about_values(self) -> bool:
+        """A sigmoid rises with its logit, but the gap between two sigmoids need not rise with that between theirs."""
+        return self.versus is not None or not ends_in_sigmoid(self.network)
+
+    @property
+    def outputs_meant(self) -> str:
+        if self.about_values:
+            return super().outputs_meant
+        of_class = ", which gives the probability of class 1" if self.network.outputs == 1 else ""
+        return f", with or without the final Sigmoid{of_class}"
+
     def score(self, outputs: Any) -> Any:
         """Return what must not fall."""
         lead = outputs[self.output] if self.versus is None else outputs[self.output] - outputs[self.versus]
@@ -91,7 +104,7 @@ class MonotoneClaim(Property):
         if route == JACOBIAN:
             runs: Tangent | Pair = Tangent.along(self.network, self.box, self.input)
         else:
-            reaches = [width * (index == self.input) for index, width in enumerate(self.widths)]
+            reaches = [width if index == self.input else Fraction() for index, width in enumerate(self.widths)]
             runs = Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
         yield runs.exceeding(-self.score(runs.changes))
 
@@ -102,10 +115,10 @@ class MonotoneClaim(Property):
         before, after = (self.score(self.network.evaluate_exact(point)) for point in sorted(witness))
         return moved == [self.input] and after < before
 
-    def __str__(self) -> str:
+    def in_words(self) -> str:
         verb = "lowers" if self.increasing else "raises"
         less = "" if self.versus is None else f" less {self._output_name(self.versus)}"
-        return f"raising {self.box.input_names[self.input]} never {verb} {self._output_name(self.output)}{less}"
+        return f"raising {input_texts(self.box)[self.input]} never {verb} {self._output_name(self.output)}{less}"
 
 
 @dataclass(frozen=True)
@@ -146,7 +159,7 @@ class RobustClaim(_NearbyClaim):
         before, after = map(self.network.evaluate_exact, witness)
         return distance(before, after, "inf") > self.epsilon
 
-    def __str__(self) -> str:
+    def in_words(self) -> str:
         return f"{self.nearby()} changes no output by more than {exact_text(self.epsilon)}"
 
 
@@ -172,10 +185,10 @@ class RobustOrAbstainClaim(_NearbyClaim):
     def is_violated_by(self, witness: Witness) -> bool:
         return self._is_pair(witness) and len({*map(self.network.classify_exact, witness)} - {self.abstain}) == 2
 
-    def __str__(self) -> str:
+    def in_words(self) -> str:
         if self.abstain is None:
             return f"{self.nearby()} never changes the class (no class abstains)"
-        return f"{self.nearby()} never changes the class, but to or from {self.network.class_name(self.abstain)}"
+        return f"{self.nearby()} never changes the class, but to or from {class_text(self.network, self.abstain)}"
 
 
 @dataclass(frozen=True)
@@ -221,7 +234,7 @@ class LipschitzClaim(Property):
         before, after = map(self.network.evaluate_exact, witness)
         return distance(before, after, self.norm) > self.constant * distance(witness[0], witness[1], self.norm)
 
-    def __str__(self) -> str:
+    def in_words(self) -> str:
         return (
             f"the outputs move at most {exact_text(self.constant)} times as far as the inputs, in the {self.norm}-norm"
         )
@@ -300,8 +313,9 @@ class FairClaim(Property):
         changes = dict(zip(self.sensitive, value, strict=True))
         return [changes.get(index, entry) for index, entry in enumerate(point)]
 
-    def __str__(self) -> str:
-        names = [self.box.input_names[index] for index in self.sensitive]
+    def in_words(self) -> str:
+        texts = input_texts(self.box)
+        names = [texts[index] for index in self.sensitive]
         choice = f"{names[0]} among {', '.join(exact_text(value) for value, *_ in self.values)}"
         choice = choice if len(names) == 1 else f"which of {', '.join(names)} is 1"
         return f"changing {choice} " + ("always leaves a winner in common" if self.share else "never changes the class")

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
+from sdn_exact.model.wording import name_text
 from sdn_exact.specs.meaning.circuit import Circuit, Condition
 from sdn_exact.specs.meaning.form import ONE, Form
 from sdn_solvers.matrix import Vector
@@ -70,6 +71,12 @@ class Claim(ABC):
         """Whether the claim could change under a final Sigmoid or Softmax."""
         return True
 
+    @property
+    def outputs_meant(self) -> str:
+        """The end of the claim's sentence, where the network has dropped an operator that could change its truth."""
+        dropped = self.network.dropped
+        return f", for the outputs before the final {name_text(str(dropped))}" if dropped and self.about_values else ""
+
     @abstractmethod
     def queries(self, route: str) -> Iterator[Query]:
         """Yield the cases of a route. If none of them has a point, the claim holds."""
@@ -86,7 +93,19 @@ class Claim(ABC):
     def to_json(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def __str__(self) -> str: ...
+    def in_words(self) -> str:
+        """Return the claim whole, with exact numbers."""
+
+    def __str__(self) -> str:
+        return self.in_words() + self.outputs_meant
+
+
+def ends_in_sigmoid(network: Network) -> bool:
+    """Decide whether the model gives the sigmoids of the network's outputs, and not a label made of them.
+
+    `dropped` names only the first operator that was left out. A caveat lists them all.
+    """
+    return network.dropped == "Sigmoid" and not any("Sigmoid and " in caveat for caveat in network.caveats)
 
 
 def is_record(box: Box, point: Sequence[Fraction]) -> bool:

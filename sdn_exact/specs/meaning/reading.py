@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from fractions import Fraction
 from typing import Any
 
@@ -9,7 +10,9 @@ from sdn_exact.model.activations import KINDS
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import Affine, Layer, Network
 from sdn_exact.model.numbers import exact
+from sdn_exact.model.provenance import read_box
 from sdn_exact.specs.meaning.form import ONE, Form
+from sdn_exact.specs.meaning.limits import NumberLimit
 from sdn_exact.specs.meaning.program import Program, ProgramClaim, Step
 from sdn_exact.specs.meaning.properties import (
     FairClaim,
@@ -19,18 +22,19 @@ from sdn_exact.specs.meaning.properties import (
     RobustOrAbstainClaim,
 )
 from sdn_exact.specs.meaning.query import Claim
+from sdn_exact.specs.meaning.sigmoid import DIGITS, SigmoidClaim
 from sdn_solvers.matrix import Matrix
 
 
 def index(value: Any, count: int) -> int:
     if type(value) is not int or not 0 <= value < count:
-        raise ValueError(f"{value!r:.40} is not an index below {count}")
+        raise ValueError("not an index")
     return value
 
 
 def number(value: Any) -> Fraction:
     if not isinstance(value, str):
-        raise ValueError(f"{value!r:.40} is not a number written as text")
+        raise ValueError("not a number written as text")
     return exact(value)
 
 
@@ -57,14 +61,23 @@ def read_claim(network: Network, box: Box, stated: dict[str, Any]) -> Claim:
                 raise ValueError("each one-hot input must take its turn")
             return FairClaim(network, box, sensitive, values, _flag(stated["share"]))
         case ProgramClaim.name:
-            space = box if stated["space"] is None else Box(**stated["space"])
-            return ProgramClaim(network, box, space.fitted(len(space)), _program(network, len(space), stated["steps"]))
-    raise ValueError(f"there is no property {stated['property']!r:.40}")
+            return ProgramClaim(network, box, *_formula(network, box, stated))
+        case SigmoidClaim.name:
+            return SigmoidClaim(network, box, *_formula(network, box, stated), DIGITS[DIGITS.index(stated["digits"])])
+    raise ValueError("an unknown property")
+
+
+def _formula(network: Network, box: Box, stated: dict[str, Any]) -> tuple[Box, Program]:
+    if stated["space"] is None:
+        return box, _program(network, len(box), stated["steps"])
+    space = read_box(stated["space"])
+    space = space.fitted(len(space), [f"w{i}" for i in range(len(space))])
+    return space, _program(network, len(space), stated["steps"])
 
 
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
-        raise ValueError(f"{value!r:.40} is neither true nor false")
+        raise ValueError("neither true nor false")
     return value
 
 
@@ -73,34 +86,36 @@ def _nearness(stated: dict[str, Any]) -> tuple[Fraction, bool]:
 
 
 def _program(network: Network, variables: int, written: list[dict[str, Any]]) -> Program:
-    steps, values, truths = [], variables, 0
+    steps, values, truths, limit = [], variables, 0, NumberLimit(network)
     for entry in written:
         [kind] = entry.keys() - {"layers"}
         if kind in ("and", "or"):
             steps.append(Step(kind, parts=tuple(index(part, truths) for part in entry[kind])))
             truths += 1
             continue
-        forms = tuple(_form(form, values) for form in entry[kind])
-        other = _network(len(forms), entry["layers"]) if kind == "apply" else None
+        forms = tuple(_form(form, values, limit) for form in entry[kind])
+        other = _network(len(forms), entry["layers"], limit) if kind == "apply" else None
         if len(forms) != {"relu": 1, ">": 1, ">=": 1, "run": network.inputs, "apply": len(forms)}[kind]:
-            raise ValueError(f"a {kind} step has {len(forms)} arguments")
+            raise ValueError("a step has the wrong number of arguments")
         steps.append(Step(kind, forms, network=other))
         values += steps[-1].results(network)
         truths += kind in (">", ">=")
     return Program(variables, tuple(steps))
 
 
-def _form(terms: dict[str, Any], values: int) -> Form:
-    return Form.sum(
-        Form.variable(ONE if name == "constant" else index(int(name), values), number(weight))
-        for name, weight in terms.items()
-    )
+def _form(terms: dict[str, Any], values: int, limit: NumberLimit) -> Form:
+    weights = [*map(number, terms.values())]
+    limit.require_short(weights)
+    variables = (ONE if name == "constant" else index(int(name), values) for name in terms)
+    return Form.sum(map(Form.variable, variables, weights))
 
 
-def _network(inputs: int, written: list[dict[str, Any]]) -> Network:
+def _network(inputs: int, written: list[dict[str, Any]], limit: NumberLimit) -> Network:
     layers = []
     for layer in written:
         settings = dict(layer["activation"])
-        matrix = Matrix.of([[*map(number, row)] for row in layer["matrix"]])
-        layers.append(Layer(Affine(matrix, layer["start"]), KINDS[settings.pop("kind")](**settings)))
+        rows = [[*map(number, row)] for row in layer["matrix"]]
+        limit.require_short(weight for row in rows for weight in row)
+        affine = Affine(Matrix.of(rows), index(layer["start"], sys.maxsize))
+        layers.append(Layer(affine, KINDS[settings.pop("kind")](**settings)))
     return Network(inputs, tuple(layers[:-1]), layers[-1].affine)

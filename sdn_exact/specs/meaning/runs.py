@@ -11,6 +11,7 @@ from sdn_exact.model.activations import Abs, Activation, Clip, Door, Gate, Leaky
 from sdn_exact.model.network import Network
 from sdn_exact.specs.meaning.circuit import TRUE, Circuit, Condition, Slope, negated
 from sdn_exact.specs.meaning.form import ONE, Form, applied
+from sdn_exact.specs.meaning.limits import MAX_NODES, TooLarge
 
 
 class Hinge(NamedTuple):
@@ -21,10 +22,22 @@ class Hinge(NamedTuple):
     value: Form
 
 
+class _Rewriting(dict[int, Form]):
+    """A form for some nodes' values. Any other stands for itself."""
+
+    def __missing__(self, index: int) -> Form:
+        return Form.variable(index)
+
+
 class Run:
     """One copy of a network, reading the forms `inputs`."""
 
     def __init__(self, circuit: Circuit, network: Network, inputs: Sequence[Form]) -> None:
+        if len(circuit.nodes) > MAX_NODES:
+            raise TooLarge(
+                f"The specification's inputs, neurons and comparisons are above the limit of {MAX_NODES:,}. "
+                "Fix some inputs, or use a smaller network."
+            )
         self.circuit, self.network = circuit, network
         self.first_node = len(circuit.nodes)
         self.hinges: list[Hinge] = []
@@ -56,8 +69,7 @@ class Run:
         A hinge's difference lies between its test's difference and `slope` times that. This follows from the two
         runs, and so excludes no point; but a relaxation that knows it stays tight however close the runs are.
         """
-        circuit, equations = self.circuit, []
-        rewritten = {index: Form.variable(index) for index in range(len(circuit.nodes))}
+        circuit, equations, rewritten = self.circuit, [], _Rewriting()
         for old, new in zip(earlier.hinges, self.hinges, strict=True):
             own = new.value.variables
             if len(own) != 1 or own[0] < self.first_node or rewritten[own[0]].variables != own or new.slope == 1:

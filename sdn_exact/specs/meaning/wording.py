@@ -7,38 +7,51 @@ from typing import TYPE_CHECKING
 
 from sdn_exact.model.box import Box
 from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.wording import input_texts
 from sdn_exact.specs.meaning.form import ONE, Form
 
 if TYPE_CHECKING:
     from sdn_exact.specs.meaning.program import ProgramClaim
 
-_LONGEST, _LONGEST_ARGUMENTS = 600, 60
+_LONGEST_VALUE, _LONGEST_TRUTH = 60, 200
+
+
+class _Definitions(dict[str, str]):
+    """The names of long parts. Each is written once, so the text grows no faster than the program."""
+
+    def named(self, text: str, letter: str, longest: int) -> str:
+        return text if len(text) <= longest else self.setdefault(text, f"{letter}{len(self)}")
 
 
 def formula_text(claim: ProgramClaim) -> str:
-    """Write the violation, without the bounds that the whole space meets. A long formula is cut in the middle."""
-    names, texts = _value_names(claim), list[str]()
+    """Write the whole violation, but for the bounds that every point of the space meets."""
+    definitions = _Definitions()
+    names, texts = _value_names(claim, definitions), list[str]()
     for kind, forms, parts, _ in claim.program.truths:
-        if forms:
-            texts.append(_cut(_comparison(forms[0], kind, names, claim.space), _LONGEST))
-            continue
         shown = [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]
-        joined = f" {kind} ".join(shown) or str(kind == "and").lower()
-        texts.append(_cut(joined if len(shown) < 2 else f"({joined})", _LONGEST))
-    return texts[-1]
+        if forms:
+            texts.append(_comparison(forms[0], kind, names, claim.space))
+        elif len(shown) < 2:
+            texts.append(shown[0] if shown else str(kind == "and").lower())
+        else:
+            texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in shown) + ")")
+    defined = "; ".join(f"{name} is {text}" for text, name in definitions.items())
+    return f"{texts[-1]}, where {defined}" if defined else texts[-1]
 
 
-def _value_names(claim: ProgramClaim) -> list[str]:
-    names, plain = list(claim.space.input_names), tuple(map(Form.variable, range(len(claim.space))))
-    for position, step in enumerate(claim.program.steps):
-        if results := range(step.results(claim.network)):
-            arguments = _cut(", ".join(_sum(form, names) for form in step.forms), _LONGEST_ARGUMENTS)
-            if step.kind == "relu":
-                names.append(f"relu({arguments})")
-            elif step.kind == "run" and step.forms == plain:
-                names += [f"y{index}" for index in results]
-            else:
-                names += [f"{'f' if step.kind == 'run' else f'g{position}'}({arguments})[{index}]" for index in results]
+def _value_names(claim: ProgramClaim, definitions: _Definitions) -> list[str]:
+    names, plain = input_texts(claim.space), tuple(map(Form.variable, range(len(claim.space))))
+    for step in claim.program.steps:
+        results = range(step.results(claim.network))
+        if step.kind == "run" and step.forms == plain:
+            names += [f"y{index}" for index in results]
+        elif results:
+            function = "relu" if step.kind == "relu" else "f"
+            if step.network is not None:
+                function = definitions.named(f"the network with the hash {step.network.hash}", "g", 0)
+            arguments = ", ".join(_sum(form, names) for form in step.forms)
+            call = definitions.named(f"{function}({arguments})", "v", _LONGEST_VALUE)
+            names += [call] if step.kind == "relu" else [f"{call}[{index}]" for index in results]
     return names
 
 
@@ -56,8 +69,6 @@ def _comparison(form: Form, kind: str, names: Sequence[str], space: Box) -> str:
 def _sum(form: Form, names: Sequence[str]) -> str:
     factors = [f"{exact_text(form[v])}·" for v in form.variables]
     terms = [{"1·": "", "-1·": "-"}.get(factor, factor) + names[v] for factor, v in zip(factors, form.variables)]
-    return " + ".join(terms + [exact_text(form[ONE])] * (ONE in form.terms or not terms)).replace("+ -", "- ")
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most // 2]} … {text[-most // 2 :]}"
+    if ONE in form.terms or not terms:
+        terms.append(exact_text(form[ONE]))
+    return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])
