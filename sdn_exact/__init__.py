@@ -30,7 +30,7 @@ _EXPORTS = {
     "analysis.one_input": "component_at",
     "atlas.backpropagation": "backpropagate",
     "atlas.questions": "adjacent emptiness region_at",
-    "checker.check": "check",
+    "checker.check": "check Check",
     "proofs.proof": "Proof load_proof",
     "training.train": "train",
     "training.sources": "load_data",

@@ -67,14 +67,16 @@ def prove(
     work = Work(workers, timeout, scheduler, progress)
     if not isinstance(specification, Specification):
         raise OptionError(f"{specification!r:.60} is not a specification. Give one, such as sx.Monotone(input=0).")
-    claim = as_meant(specification.on(network, domain), logits)
+    with Work(timeout=work.overtime).timed():  # Without the claim there is nothing to be undecided about.
+        claim = as_meant(specification.on(network, domain), logits)
     if route not in (None, *claim.routes):
         raise OptionError(f"The route is {route!r:.40}. For this claim give {' or '.join(claim.routes)}.")
     try:
-        if isinstance(claim, SigmoidClaim):
-            verdict = _decide_by_refining(claim, work)
-        else:
-            verdict = decide(claim, work, claim.routes[claim.routes.index(route) if route else 0 :])
+        with work.timed():
+            if isinstance(claim, SigmoidClaim):
+                verdict = _decide_by_refining(claim, work)
+            else:
+                verdict = decide(claim, work, claim.routes[claim.routes.index(route) if route else 0 :])
     except STOPS as stop:
         return Undecided(claim, stop_reason(stop))
     if isinstance(verdict, Violated) and ends_in_sigmoid(network) and not logits:

@@ -71,12 +71,6 @@ def variants(value, junk):
         )
 
 
-def proved(*arguments):
-    """Return a verdict whose steps are a plain list, apart from the search that made them."""
-    verdict = sx.prove(*arguments)
-    return replace(verdict, steps=list(verdict.steps()).copy) if verdict else verdict
-
-
 def proofs():
     box, twice = (
         sx.Box([0, 0], 1, ["a", "b"], integer=[0]),
@@ -84,10 +78,10 @@ def proofs():
     )
     yield sx.regions(diamond(), method="lp").proof("edges")
     yield sx.region_at(diamond(), [0.01, 0.01]).proof("bounding_box")
-    yield proved(SUM, sx.Lipschitz(2), box).proof()
-    yield proved(SUM, sx.Fair("a", [0, 1]), box).proof()
-    yield proved(SUM, sx.Hyperproperty(sx.Box(0, 1, ["u"]), twice, lambda x, y: 3 - y[0])).proof()
-    yield proved(SUM.replace(dropped="Sigmoid"), sx.Never(lambda x, y: y[0] > "0.9")).proof()
+    yield sx.prove(SUM, sx.Lipschitz(2), box).proof()
+    yield sx.prove(SUM, sx.Fair("a", [0, 1]), box).proof()
+    yield sx.prove(SUM, sx.Hyperproperty(sx.Box(0, 1, ["u"]), twice, lambda x, y: 3 - y[0])).proof()
+    yield sx.prove(SUM.replace(dropped="Sigmoid"), sx.Never(lambda x, y: y[0] > "0.9")).proof()
 
 
 @pytest.mark.parametrize("junk", [FORGED, float("nan")], ids=["text", "nan"])
@@ -106,7 +100,7 @@ def test_results_pickle(tmp_path):
         result = pickle.loads(pickle.dumps(proof)).check()
         assert result and str(pickle.loads(pickle.dumps(result))) == str(proof.check())
     for bound in (1, 2):
-        verdict = proved(SUM, sx.Always(lambda x, y, bound=bound: y[0] <= bound))
+        verdict = sx.prove(SUM, sx.Always(lambda x, y, bound=bound: y[0] <= bound))
         again = pickle.loads(pickle.dumps(verdict))
         assert str(again) == str(verdict) and again.proof().check().verdict == verdict.verdict
     assert "Timed out" in pickle.loads(pickle.dumps(sx.prove(SUM, sx.Lipschitz(2), timeout=1e-9))).reason

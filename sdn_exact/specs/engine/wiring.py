@@ -10,6 +10,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.specs.meaning.circuit import Circuit, Every, Node, Sign
 from sdn_exact.specs.meaning.form import ONE
+from sdn_exact.specs.meaning.limits import MAX_NODES
 from sdn_exact.specs.meaning.query import Query
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
@@ -17,7 +18,6 @@ from sdn_solvers.stopping import polling
 SMALLEST = 2.0**-300
 """No nonzero weight, slope or bound is smaller, so that their products keep their signs. Error bounds allow for it."""
 FEW_INPUTS, _FEW_INPUTS_WITH_TWINS = 8, 6
-MAX_NODES = 20_000
 
 
 class Wiring(NamedTuple):

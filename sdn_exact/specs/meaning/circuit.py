@@ -17,6 +17,7 @@ from typing import NamedTuple
 from sdn_exact.errors import DomainError
 from sdn_exact.model.box import Box
 from sdn_exact.specs.meaning.form import ONE, Form, Rational, power_above
+from sdn_solvers.stopping import poll
 
 Condition = int
 """Twice a position in `Circuit.conditions`, plus 1 if it is negated."""
@@ -228,6 +229,7 @@ class Circuit:
 
 def _normalised(form: Form) -> tuple[Form, Fraction]:
     """Return (test, s) with form = s · test: |s| is a power of two, and the test's last coefficient is positive."""
+    poll()
     scale = power_above(Fraction(sum(map(abs, form.terms.values())), form.denominator))
     scale = scale if form.terms[max(form.terms)] > 0 else -scale
     return form * (1 / scale), scale

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 
 from sdn_solvers.matrix import Matrix
+from sdn_solvers.stopping import poll
 
 ONE = -1
 """The variable whose value is always 1: its coefficient is the constant term."""
@@ -94,6 +95,7 @@ def combined(rows: Iterable[Sequence[int]], denominator: int, forms: Sequence[Fo
     scales = [common // form.denominator for form in forms]
     results = []
     for row in rows:
+        poll()
         total: dict[int, int] = {}
         for weight, scale, form in zip(row, scales, forms, strict=True):
             if weight and form.terms:
