@@ -1,7 +1,8 @@
 """The native network file: safetensors, with JSON under the metadata key `sdn_exact`.
 
-Format 1 holds a plain chain of float weights. Format 2 adds branches and weights that are no floats, and is written
-only for networks that need it, so that a reader of format 1 refuses what it would misread.
+Format 1 holds a plain chain of float weights. Format 2 adds branches and weights that are no floats, and format 3 adds
+limits on the inputs. Each is written only for networks that need it, so that an older reader refuses what it would
+misread.
 """
 
 import json
@@ -22,10 +23,11 @@ from sdn_exact.formats.state_dict import from_state_dict
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.box import Box
 from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
-from sdn_exact.model.numbers import exact_text, to_float
+from sdn_exact.model.numbers import exact, exact_text, to_float
 from sdn_solvers.matrix import Array, Matrix
 
 _DETAILS = ("argmin", "input_names", "class_names", "dropped", "caveats")
+_NOT_CLIPPED = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
 
 
 def read_native(file: Path, activations: Any = None) -> Network:
@@ -49,8 +51,8 @@ def read_native(file: Path, activations: Any = None) -> Network:
 
 
 def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
-    if head["format"] not in (1, 2):
-        raise FileError(f"its format is {head['format']!r}, not 1 or 2. Upgrade sdn-exact.")
+    if head["format"] not in (1, 2, 3):
+        raise FileError(f"its format is {head['format']!r}, not 1, 2 or 3. Upgrade sdn-exact.")
     activations = [_activation(entry) for entry in head["activations"]]
     layers = range(len(activations) + 1)
     if head["format"] == 1:
@@ -69,7 +71,21 @@ def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
         raise ModelError(f"dtype is none of {', '.join(FLOAT_TYPES)}. Set it to one of them.")
     details = {key: head[key] for key in (*_DETAILS, "dtype") if head.get(key)}
     details["caveats"] = tuple(map(str, head.get("caveats", ())))
-    return network.replace(**details, domain=Box(**head["domain"]) if head.get("domain") else None)
+    network = network.replace(**details, domain=Box(**head["domain"]) if head.get("domain") else None)
+    return _with_limits(network, head["input_limits"] if head["format"] == 3 else head.get("input_limits"))
+
+
+def _with_limits(network: Network, stored: Any) -> Network:
+    """Before format 3, a caveat said that the domain was the bounds at which an `.nnet` file clips its inputs."""
+    if stored is None and _NOT_CLIPPED in network.caveats and network.domain:
+        caveats = tuple(caveat for caveat in network.caveats if caveat != _NOT_CLIPPED)
+        return network.replace(caveats=caveats, input_limits=tuple(zip(network.domain.lower, network.domain.upper)))
+    if stored is None:
+        return network
+    if len(stored) != network.inputs or not all(isinstance(pair, list) and len(pair) == 2 for pair in stored):
+        raise ModelError("input_limits does not have a pair for each input. Save the network again.")
+    pairs = [tuple(None if end is None else exact(end, "An input's limit", ModelError) for end in p) for p in stored]
+    return network.replace(input_limits=tuple(pairs))
 
 
 def _activation(entry: dict[str, Any]) -> Activation:
@@ -107,7 +123,20 @@ def _digits(integers: Array) -> Array:
 
 
 def save(network: Network, path: PathLike) -> None:
-    """Write any network exactly, with its domain, names, decision rule and caveats."""
+    """Write any network exactly, with its domain, names, decision rule and caveats.
+
+    Parameters
+    ----------
+    network : Network
+    path : str or path
+        The `.safetensors` file. An existing one is replaced only once the new one is whole.
+
+    Examples
+    --------
+    >>> sx.save(sx.example(), "coast.safetensors")
+    >>> sx.load("coast.safetensors") == sx.example()
+    True
+    """
     if Path(path).suffix.lower() in (".onnx", ".nnet", ".pt", ".pth"):
         raise FileError(f"{path} has the ending of another format. Name it {Path(path).stem}.safetensors.")
     tensors = {
@@ -137,9 +166,12 @@ def _head(network: Network, tensors: dict[str, Array]) -> dict[str, Any]:
         "activations": [{"kind": layer.activation.kind, **vars(layer.activation)} for layer in network.layers],
     }
     windows = [(stage.affine.start, stage.affine.stop) for stage in network.stages]
-    if windows != [*pairwise((0, *network.first_signals))] or any(name.endswith("numerators") for name in tensors):
+    is_chain = windows == [*pairwise((0, *network.first_signals))]
+    if not is_chain or any(name.endswith("numerators") for name in tensors) or network.input_limits:
         head |= {"format": 2, "inputs": network.inputs, "starts": [int(start) for start, _ in windows]}
-    if head["format"] == 2 or tensors["layers.0.weight"].dtype != network.dtype:
+    if network.input_limits:
+        head |= {"format": 3, "input_limits": network.input_limits}
+    if head["format"] > 1 or tensors["layers.0.weight"].dtype != network.dtype:
         head["dtype"] = network.dtype
     if network.domain:
         head["domain"] = network.domain.to_json() | {"lower": network.domain.lower, "upper": network.domain.upper}

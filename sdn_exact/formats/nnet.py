@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from decimal import Decimal, InvalidOperation
+from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
@@ -20,7 +21,6 @@ from sdn_solvers.matrix import Array
 
 _MAX_DIGITS = 400
 _UNBOUNDED = Decimal("3.4e38")  # writers give the largest float32 for "no bound"
-_NOT_CLIPPED = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
 
 
 class _Lines:
@@ -58,7 +58,7 @@ def read_nnet(file: Path) -> Network:
         raise FileError("its layer sizes disagree with its counts of inputs and outputs. Correct the first two lines.")
     lines.numbers("the unused flag")
     lower, upper = (lines.numbers(f"the {side} bounds", inputs, finite=False) for side in ("lower", "upper"))
-    means, ranges = (lines.numbers(f"the {part}", inputs + 1, inputs) for part in ("means", "ranges"))
+    means, ranges = _scaling(lines, "mean", inputs, neutral=0), _scaling(lines, "range", inputs, neutral=1)
 
     circuit = Circuit([(inputs,)])
     x: Value = algebra.divide(algebra.subtract(circuit.inputs[0], means[:inputs]), ranges[:inputs])
@@ -69,13 +69,31 @@ def read_nnet(file: Path) -> Network:
         x = algebra.dense(algebra.relu(x) if index else x, weights.T, biases)
     if extra := next(lines.rest, None):
         raise FileError(f"line {extra[0]} comes after the last layer. Correct the layer sizes, or delete it.")
-    x = algebra.multiply(x, ranges[inputs:]) if len(ranges) > inputs else x
-    x = algebra.add(x, means[inputs:]) if len(means) > inputs else x
+    x = algebra.add(algebra.multiply(x, ranges[-1:]), means[-1:])
 
     bounded = all(abs(bound) < _UNBOUNDED for bound in (*lower, *upper))
-    if any(abs(bound) < _UNBOUNDED for bound in (*lower, *upper)):
-        circuit.note(_NOT_CLIPPED)
-    return finish(circuit, [x], domain=Box(lower, upper) if bounded else None)
+    clipped = _input_limits(lower, upper)
+    return finish(circuit, [x], domain=Box(lower, upper) if bounded else None, input_limits=clipped)
+
+
+def _scaling(lines: _Lines, what: str, inputs: int, neutral: int) -> Array:
+    """Read the means or the ranges. The last number is the outputs', even where it is also the last input's."""
+    values = lines.numbers(f"the {what}s", inputs + 1, inputs)
+    if len(values) == inputs and values[-1] != neutral:
+        raise FileError(
+            f"its {what}s lack the outputs' {what}, and the format's evaluator would use the last input's, "
+            f"{values[-1]}. Add that number to the line of {what}s; or add {neutral} for outputs that are not scaled."
+        )
+    return values
+
+
+def _input_limits(lower: Array, upper: Array) -> tuple[tuple[Fraction | None, Fraction | None], ...] | None:
+    """The format's evaluator clips each input to its bounds, so the layers are the model only within them."""
+    for index, (low, high) in enumerate(zip(lower, upper)):
+        if low > high or (low == high and low.is_infinite()):
+            raise FileError(f"the bounds of input {index}, {low} and {high}, hold no value. Correct them.")
+    lows, highs = ([Fraction(bound) if bound.is_finite() else None for bound in side] for side in (lower, upper))
+    return tuple(zip(lows, highs)) if any(bound is not None for bound in (*lows, *highs)) else None
 
 
 def _decimal(word: str, line: int, finite: bool) -> Decimal:

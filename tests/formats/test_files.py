@@ -11,6 +11,7 @@ from safetensors.numpy import load_file, save_file
 
 import sdn_exact as sx
 from formats.graphs import Graph, is_plain_chain
+from sdn_exact.cli.main import main
 
 DATA = Path(__file__).parents[1] / "data"
 NNET = """// Two inputs, two neurons and one output
@@ -59,6 +60,9 @@ def test_nnet_is_exact_decimals_from_raw_inputs_to_raw_outputs(tmp_path):
         ("1,0.5,", "1,nan,", "line 9 has 'nan'"),
         ("1,0.5,", "1,1e-99999999,", "digits"),
         ("3,1,2,", "3,0,2,", "divides by zero"),
+        ("3,1,2,", "3,2,", "lack the outputs' range"),
+        ("4,0,0.1,", "4,1,", "lack the outputs' mean"),
+        ("10,1.5,", "-1,inf,", "hold no value"),
         ("2,2,1,\n", "2,99999999999,1,\n", "limit"),
         ("2,2,1,\n", "3,2,1,\n", "disagree"),
     ],
@@ -66,6 +70,38 @@ def test_nnet_is_exact_decimals_from_raw_inputs_to_raw_outputs(tmp_path):
 def test_a_faulty_nnet_is_refused(old, new, message, tmp_path):
     with pytest.raises(sx.InputError, match=message):
         nnet(NNET.replace(old, new), tmp_path)
+
+
+def test_nnet_may_lack_an_output_scaling_that_would_change_nothing(tmp_path):
+    short, whole = (NNET.replace("0,0.1,\n3,1,2,", ending) for ending in ("0,\n3,1,", "0,0,\n3,1,1,"))
+    assert nnet(short, tmp_path).hash == nnet(whole, tmp_path).hash
+
+
+@pytest.mark.parametrize("upper", ["10,1.5", "10,inf"])
+def test_no_domain_reaches_beyond_the_bounds_at_which_nnet_clips(upper, tmp_path):
+    imported, path = nnet(NNET.replace("10,1.5", upper), tmp_path), tmp_path / "n.safetensors"
+    sx.save(imported, path)
+    network = sx.load(path)
+    assert network == imported and not network.caveats and head_of(path)["format"] == 3
+    query = "(declare-const X_0 Real) (declare-const X_1 Real) (assert (<= 0 X_1 1)) (assert (<= {} X_0 11))"
+    for beyond in (
+        lambda: sx.regions(network, sx.Box(0, [11, 1])),
+        lambda: sx.data_range([[0, 0], [11, 1]], network),
+        lambda: sx.prove(network, sx.parse_vnnlib(query.format(9))),
+    ):
+        with pytest.raises(sx.DomainError, match="x0 reach 11, but the model's file clips it at 10"):
+            beyond()
+    away_from_zero = network.replace(input_limits=((1, 10), (None, None)))
+    assert sx.prove(away_from_zero, sx.parse_vnnlib(query.format(12))).verdict == "holds"
+    for options, status in (("--range=1=0:1", 0), ("--range=1=-2:1", 2)):
+        assert main(["info", str(path), "--range=0=0:10", options]) == status
+
+
+def test_a_native_file_with_the_caveat_about_clipping_gets_the_limits(tmp_path):
+    network, path = nnet(NNET, tmp_path), tmp_path / "n.safetensors"
+    caveat = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
+    sx.save(network.replace(input_limits=None, caveats=(caveat,)), path)
+    assert head_of(path)["format"] == 2 and sx.load(path) == network
 
 
 def test_a_plain_chain_of_floats_is_saved_in_format_1(tmp_path):
@@ -79,7 +115,10 @@ def test_a_plain_chain_of_floats_is_saved_in_format_1(tmp_path):
 
 def test_branches_and_fractions_are_saved_exactly_in_format_2(tmp_path):
     g, path = Graph(x=[1, 2]), tmp_path / "n.safetensors"
-    for network in (nnet(NNET, tmp_path), g.load(tmp_path, g.Softmax(g.Add(g.Relu("x"), "x")))):
+    for network in (
+        nnet(NNET, tmp_path).replace(input_limits=None),
+        g.load(tmp_path, g.Softmax(g.Add(g.Relu("x"), "x"))),
+    ):
         sx.save(network, path)
         assert sx.load(path) == network
         assert head_of(path)["format"] == 2
@@ -87,7 +126,16 @@ def test_branches_and_fractions_are_saved_exactly_in_format_2(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"format": 3}, {"starts": [0]}, {"starts": [0, 9]}, {"starts": [0, 1.5]}, {"inputs": 10**12}, {"dtype": "O"}],
+    [
+        {"format": 4},
+        {"starts": [0]},
+        {"starts": [0, 9]},
+        {"starts": [0, 1.5]},
+        {"inputs": 10**12},
+        {"dtype": "O"},
+        {"input_limits": [[0, 1]]},
+        {"input_limits": [[0, 1], [0, "x"]]},
+    ],
 )
 def test_a_faulty_native_file_is_refused(change, tmp_path):
     path = tmp_path / "n.safetensors"
