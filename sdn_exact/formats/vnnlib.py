@@ -17,7 +17,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact
 from sdn_exact.specs.expressions import Formula, Tape, all_of, any_of
 from sdn_exact.specs.meaning.form import ONE, Form
-from sdn_exact.specs.meaning.program import UNLIMITED, Program, ProgramClaim, hull
+from sdn_exact.specs.meaning.program import UNLIMITED, Limits, Program, ProgramClaim, hull
 from sdn_exact.specs.statements import Specification
 
 MAX_BYTES = 16 * 2**20
@@ -26,6 +26,7 @@ MAX_NUMBER_BITS = 2**15
 _TOKEN = re.compile(r"[()]|[^\s()]+")
 _VARIABLE = re.compile(r"([XY])_(0|[1-9][0-9]{0,6})", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_DECLARATIONS = ("declare-const", "declare-fun")
 _IGNORED = ("set-logic", "set-info", "set-option", "check-sat", "get-model", "exit")
 
 
@@ -61,39 +62,121 @@ class Vnnlib(Specification):
         tape = Tape(self.inputs)
         tape.call(network, tape.variables, under_test=True)
         program = tape.program(self.violation)
-        box = self._box(program, None if domain is None else network.box(domain))
-        box = network.box(box)
+        box = self._own_box(program) if domain is None else self._narrowed(program, network.box(domain))
+        box = network.box(_any_point(network) if box is None else box)
         return ProgramClaim(network, box, box, program)
 
-    def _box(self, program: Program, domain: Box | None) -> Box:
+    def input_box(self, network: Network | None = None) -> Box:
+        """Return a box around the inputs that the assertions allow, whatever they say of the outputs."""
+        if network is not None and self.inputs != network.inputs:
+            raise DomainError(f"it declares {self.inputs} inputs. Give a query with the network's {network.inputs}.")
+        box = self._own_box(Tape(self.inputs).program(self.violation))
+        if box is None:
+            raise DomainError("its assertions on the inputs contradict each other, so it has no box. Correct them.")
+        return box
+
+    def _own_box(self, program: Program) -> Box | None:
+        """Return None if the assertions contradict each other."""
+        cover = program.cover()
+        if cover and self._open_side(hull(cover)):
+            from sdn_exact.formats.input_bounds import polytope_cover
+
+            cover = _both(polytope_cover(program), hull(cover))
+        if not cover:
+            return None
+        limits = hull(cover)
+        if side := self._open_side(limits):
+            raise DomainError(f"{self.name} gives {side} bound. Assert one, or give a domain.")
+        return Box([limits[index][0] for index in range(self.inputs)], [limits[i][1] for i in range(self.inputs)])
+
+    def _open_side(self, limits: Limits) -> str | None:
+        for index in range(self.inputs):
+            for side, end in zip(("lower", "upper"), limits.get(index, UNLIMITED)):
+                if end in UNLIMITED:
+                    return f"X_{index} no {side}"
+        return None
+
+    def _narrowed(self, program: Program, domain: Box) -> Box:
         cover = program.cover()
         if not cover:  # The assertions contradict each other, so any box will do.
-            return domain or Box([0] * self.inputs, 0)
+            return domain
         limits = hull(cover)
         lower, upper = zip(*(limits.get(index, UNLIMITED) for index in range(self.inputs)))
-        if domain is not None:
-            try:
-                narrowed = [*map(max, lower, domain.lower)], [*map(min, upper, domain.upper)]
-                return Box(*narrowed, domain.names, domain.integer, domain.one_hot)
-            except DomainError:
-                raise DomainError(f"The domain and the bounds in {self.name} share no input. Check both.") from None
-        for index, ends in enumerate(zip(lower, upper)):
-            for side, end in zip(("lower", "upper"), ends):
-                if end in UNLIMITED:
-                    raise DomainError(f"{self.name} gives X_{index} no {side} bound. Assert one, or give a domain.")
-        return Box(lower, upper)
+        try:
+            narrowed = [*map(max, lower, domain.lower)], [*map(min, upper, domain.upper)]
+            return Box(*narrowed, domain.names, domain.integer, domain.one_hot)
+        except DomainError:
+            raise DomainError(f"The domain and the bounds in {self.name} share no input. Check both.") from None
 
     def __repr__(self) -> str:
         return f"<VNN-LIB query {self.name}: {self.inputs} inputs, {self.outputs} outputs>"
 
 
+def _both(cover: list[Limits], outer: Limits) -> list[Limits]:
+    """Cut each box to `outer`, and leave out those that miss it."""
+    boxes = []
+    for limits in cover:
+        box = dict(limits)
+        for index, (low, high) in outer.items():
+            least, most = limits.get(index, UNLIMITED)
+            box[index] = max(low, least), min(high, most)
+        if all(low <= high for low, high in box.values()):
+            boxes.append(box)
+    return boxes
+
+
+def _any_point(network: Network) -> Box:
+    """Return a domain for a query that no input meets."""
+    limits = network.input_limits or [(None, None)] * network.inputs
+    point = [next((end for end in ends if end is not None), 0) for ends in limits]
+    return Box(point, point)
+
+
 def load_vnnlib(path: PathLike) -> Vnnlib:
-    """Read a VNN-LIB file. Its decimals are exact."""
+    """Read a VNN-LIB 1.0 file. Its decimals are exact.
+
+    Parameters
+    ----------
+    path : str or path
+        Declarations of X_0, X_1, ... and Y_0, ..., and assertions that together describe a violation.
+
+    Returns
+    -------
+    Vnnlib
+        A specification for `prove`, which holds iff no input meets all the assertions.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("query.vnnlib").write_text("(declare-const X_0 Real) (assert (<= 0 X_0 1))")
+    >>> sx.load_vnnlib("query.vnnlib").inputs
+    1
+    """
     file = readable(path, MAX_BYTES)
     return parse_vnnlib(read_text(file), file.name)
 
 
 def parse_vnnlib(text: str, name: str = "the query") -> Vnnlib:
+    """Read a VNN-LIB 1.0 query from text. Its decimals are exact.
+
+    Parameters
+    ----------
+    text : str
+        Declarations of X_0, X_1, ... and Y_0, ..., and assertions that together describe a violation.
+    name : str
+        What messages call the query.
+
+    Returns
+    -------
+    Vnnlib
+        A specification for `prove`, which holds iff no input meets all the assertions.
+
+    Examples
+    --------
+    >>> query = sx.parse_vnnlib("(declare-const X_0 Real) (assert (<= 0 (* 2 X_0) 1))")
+    >>> print(query.input_box())
+    [0, 0.5]
+    """
     try:
         commands = _terms(text)
         inputs, outputs = _declared(commands)
@@ -109,7 +192,7 @@ def parse_vnnlib(text: str, name: str = "the query") -> Vnnlib:
 
 def _terms(text: str) -> list[_Term]:
     lists: list[tuple[int, list[_Term]]] = [(0, [])]
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         for token in _TOKEN.findall(line.partition(";")[0]):
             if token == "(":
                 lists.append((number, []))
@@ -121,9 +204,9 @@ def _terms(text: str) -> list[_Term]:
                 raise _Malformed(number, "this ) closes nothing. Remove it.")
             else:
                 opened, items = lists.pop()
-                if not items or items[0].items is not None:
+                if items and items[0].items is not None:
                     raise _Malformed(opened, "a ( must be followed by a command or an operator. Remove the extra pair.")
-                lists[-1][1].append(_Term(opened, items[0].word.lower(), items[1:]))
+                lists[-1][1].append(_Term(opened, items[0].word.lower() if items else "()", items[1:]))
     if len(lists) > 1:
         raise _Malformed(lists[1][0], "this ( is never closed. Add a ), or check that the file is whole.")
     return lists[0][1]
@@ -132,13 +215,13 @@ def _terms(text: str) -> list[_Term]:
 def _declared(commands: list[_Term]) -> tuple[int, int]:
     lines: dict[str, dict[int, int]] = {"X": {}, "Y": {}}
     for command in commands:
-        if command.items is None or command.word not in ("declare-const", "assert", *_IGNORED):
+        if command.items is None or command.word not in (*_DECLARATIONS, "assert", *_IGNORED):
             problem = (
                 f"{command.word!r:.40} is not a command of VNN-LIB 1.0. Use declare-const or assert, or ; to comment."
             )
             raise _Malformed(command.line, problem)
-        if command.word == "declare-const":
-            name, sort = _arguments(command, 2, 2)
+        if command.word in _DECLARATIONS:
+            name, sort = _name_and_sort(command)
             match = _VARIABLE.fullmatch(name.word)
             if not match or sort.word.lower() != "real" or (name.items, sort.items) != (None, None):
                 raise _Malformed(command.line, "declare inputs like (declare-const X_0 Real), and outputs as Y_0.")
@@ -152,6 +235,15 @@ def _declared(commands: list[_Term]) -> tuple[int, int]:
                 declared[last], f"{letter}_{last} is declared, but {letter}_{min(missing)} is not. Add it."
             )
     return len(lines["X"]), len(lines["Y"])
+
+
+def _name_and_sort(declaration: _Term) -> list[_Term]:
+    if declaration.word == "declare-const":
+        return _arguments(declaration, 2, 2)
+    name, parameters, sort = _arguments(declaration, 3, 3)
+    if parameters.word != "()":
+        raise _Malformed(declaration.line, "only constants can be declared. Write (declare-fun X_0 () Real).")
+    return [name, sort]
 
 
 def _arguments(term: _Term, least: int, most: float = math.inf) -> list[_Term]:

@@ -1,5 +1,6 @@
 import random
 from fractions import Fraction
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -79,6 +80,8 @@ def test_random_formulas_agree_with_enumeration(seed):
         ("(declare-const X_3 Real)", "line 7: X_3 is declared, but X_2 is not"),
         ("(declare-const X_1 Real)", "line 7: X_1 is declared twice"),
         ("(declare-const Z Int)", "line 7: declare inputs like"),
+        ("(declare-fun X_2 (Real) Real)", "line 7: only constants"),
+        ("(assert ())", "line 7: '\\(\\)' is not a formula"),
         ("(declare-network f)", "line 7: 'declare-network' is not a command of VNN-LIB 1.0"),
         ("(assert " + "(not " * 100_000, "line 7: parentheses nest more than 100 deep"),
         ("(declare-const X_2 Real)", "declares 3 inputs and 2 outputs, but the network has 2 and 2"),
@@ -103,6 +106,57 @@ def test_an_unbounded_input_is_named():
     assert decided(IDENTITY, query, sx.Box(-9, 5)) == "holds"
     with pytest.raises(sx.DomainError, match="share no input"):
         sx.prove(IDENTITY, query, sx.Box(2, 3))
+
+
+def test_declare_fun_declares_a_constant():
+    text = SQUARE.replace("declare-const", "declare-fun").replace("Real", "( ) Real") + "(assert (> Y_0 1))"
+    assert decided(IDENTITY, sx.parse_vnnlib(text)) == "holds"
+
+
+TRIANGLE = "(and (>= X_0 0) (>= X_1 0) (<= (+ X_0 (* 3 X_1)) 1))"
+DIAMOND = "(and (<= 9 (+ X_0 X_1) 11) (< -1 (- X_0 X_1) 1))"
+
+
+@pytest.mark.parametrize(
+    ("formula", "lower", "upper"),
+    [
+        (TRIANGLE, 0, [1, "1/3"]),
+        (DIAMOND, 4, [6, 6]),
+        (f"(or {TRIANGLE} (and {DIAMOND} (> Y_0 0)))", 0, [6, 6]),
+        ("(and (<= 0 X_0 1) (= X_1 (* 1e40 X_0)))", 0, [1, "1e40"]),
+        ("(and (>= X_0 0) (<= X_0 X_1) (<= X_1 (+ 1 (* X_0 (- 1 1e-30)))))", 0, ["1e30", "1e30"]),
+    ],
+)
+def test_linear_constraints_bound_the_inputs(formula, lower, upper):
+    assert sx.parse_vnnlib(f"{DECLARED}(assert {formula})").on(IDENTITY, None).box == sx.Box(lower, upper)
+
+
+def test_a_polytope_is_not_its_box():
+    for sum_above, verdict in ((1, "holds"), (0.99, "violated")):
+        query = sx.parse_vnnlib(f"{DECLARED}(assert {TRIANGLE}) (assert (> (+ Y_0 Y_1) {sum_above}))")
+        assert decided(IDENTITY, query) == verdict
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_the_box_of_a_random_polygon_is_that_of_its_vertices(seed):
+    generator = random.Random(seed)
+    rows = [
+        (generator.choice([-3, -1, 1, 2]), generator.randint(-3, 3) or 1, generator.randint(-3, 9)) for _ in "abcde"
+    ]
+    text = "".join(f"(assert (>= (+ (* {a} X_0) (* {b} X_1) {c}) 0))" for a, b, c in rows)
+    lines = [*rows, (1, 0, 999), (-1, 0, 999), (0, 1, 999), (0, -1, 999)]  # Only an unbounded polygon meets the frame.
+    crossings = [
+        (Fraction(b * f - c * e, a * e - b * d), Fraction(c * d - a * f, a * e - b * d))
+        for (a, b, c), (d, e, f) in combinations(lines, 2)
+        if a * e != b * d
+    ]
+    vertices = np.array([(x, y) for x, y in crossings if all(a * x + b * y + c >= 0 for a, b, c in lines)])
+    query = sx.parse_vnnlib(DECLARED + text)
+    if len(vertices) and abs(vertices).max() < 999:
+        assert query.input_box() == sx.Box(vertices.min(0), vertices.max(0))
+    else:
+        with pytest.raises(sx.DomainError, match="no (lower|upper) bound" if len(vertices) else "contradict"):
+            query.input_box()
 
 
 def test_contradictory_bounds_are_pointed_out():
