@@ -3,9 +3,10 @@
 import argparse
 import os
 from pathlib import Path
+from typing import Any
 
 from sdn_exact.errors import DomainError, OptionError
-from sdn_exact.formats.domains import data_range, load_domain, read_point
+from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
 from sdn_exact.formats.load import load
 from sdn_exact.model.box import Box, exact_vector
 from sdn_exact.model.network import Network
@@ -22,7 +23,7 @@ def add_network(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("domain", "By default, the one stored in the network file.").add_argument
     add("--lower", help="one number, or one for each input with commas between")
     add("--upper", help="likewise")
-    add("--domain", metavar="FILE", help="JSON with lower and upper, or a table of name, lower, upper")
+    add("--domain", metavar="FILE", help="JSON with lower and upper; a table of name, lower, upper; or a .vnnlib")
     add("--data", metavar="FILE", help="the range of the samples in a table or .npy file")
     add("--columns", metavar="A,B,...", help="the columns of that table that are the inputs")
     add("--around", metavar="POINT", help="one input, as numbers with commas between or as a file")
@@ -30,6 +31,20 @@ def add_network(parser: argparse.ArgumentParser) -> None:
     add("--free", metavar="A,B,...", help="fix every other input at its value in that input")
     add("--fix", action="append", metavar="NAME=V", help="fix an input, or a slice such as 2:10; repeatable")
     add("--range", action="append", metavar="NAME=A:B", help="narrow an input, or a slice; repeatable")
+    add("--no-marks", action="store_true", help="drop the integer and one_hot marks, so that every input is real")
+    add_layout(parser)
+
+
+def add_layout(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tables", "Needed only where a table leaves these in doubt.").add_argument
+    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
+    add("--total-row", action=argparse.BooleanOptionalAction, help="whether the last row is a summary to leave out")
+    add("--decimal", choices=(".", ","), metavar=".|,", help="the decimal mark")
+
+
+def layout_settings(args: argparse.Namespace) -> dict[str, Any]:
+    """Return the keyword arguments that every reader of tables takes."""
+    return {"header": args.header, "decimal": args.decimal, "total_row": args.total_row}
 
 
 def read_network(args: argparse.Namespace) -> Network:
@@ -40,7 +55,12 @@ def read_network(args: argparse.Namespace) -> Network:
 
 def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     """Return the domain that the options give, or None if they give none. `network.box(...)` completes it."""
+    is_query = getattr(args, "query", None) is not None  # VNN-LIB declares its inputs Real.
+    if network.domain is not None and (args.no_marks or is_query):
+        network = network.replace(domain=network.domain.with_marks((), ()))
     box = _whole_domain(args, network)
+    if box is None and args.no_marks and not is_query:
+        box = network.domain
     if args.around is not None:
         box = _around(args, network, box or network.domain)
     elif args.within is not None or args.free is not None:
@@ -48,10 +68,10 @@ def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     ranges = [*map(_range, args.range or ()), *map(_fixed, args.fix or ())]
     if not ranges:
         return box
-    box = network.box(_hull(ranges, network) if box is None and network.domain is None else box)
+    box = _hull(ranges, network) if box is None and network.domain is None else network.box(box)
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
-    return box
+    return network.box(box)
 
 
 def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:
@@ -61,19 +81,21 @@ def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:
     if args.columns is not None and args.data is None and args.around is None:
         raise OptionError("--columns chooses the inputs in a file of samples. Give that file with --data.")
     if args.domain is not None:
-        return load_domain(args.domain, network)
+        return load_domain(args.domain, network, marks=not args.no_marks, **layout_settings(args))
     if args.data is not None:
-        return data_range(args.data, network, columns=args.columns)
+        return data_range(args.data, network, columns=args.columns, **layout_settings(args))
     if bounds and (args.lower is None or args.upper is None):
         raise DomainError("Only one side of the domain is given. Give both --lower and --upper.")
-    return network.box(Box(_numbers(args.lower), _numbers(args.upper))) if bounds else None
+    return for_network(Box(_numbers(args.lower), _numbers(args.upper)), network) if bounds else None
 
 
 def _around(args: argparse.Namespace, network: Network, outer: Box | None) -> Box:
     if args.within is None and (args.free is None or outer is None):
         raise DomainError("--around needs a size. Add --within R; or, given a domain, --free with the inputs to vary.")
-    in_file = Path(args.around).suffix[1:].isalpha() or os.path.isfile(args.around)
-    point = read_point(args.around, network, columns=args.columns) if in_file else network.point(_numbers(args.around))
+    if Path(args.around).suffix[1:].isalpha() or os.path.isfile(args.around):
+        point = read_point(args.around, network, columns=args.columns, **layout_settings(args))
+    else:
+        point = network.point(_numbers(args.around))
     box = network.box(outer if args.within is None else Box.around(point, _numbers(args.within), outer))
     return box if args.free is None else box.through(point, args.free)
 
@@ -100,7 +122,8 @@ def _range(text: str) -> _Range:
 def _hull(ranges: list[_Range], network: Network) -> Box:
     """With no domain to narrow, the options must bound every input themselves. Return a box that holds them all."""
     ends = [exact_vector(end, "A bound") for _, *pair in ranges for end in pair if end]
-    hull = network.box(Box(min(map(min, ends), default=0), max(map(max, ends), default=0)))
+    hull = Box(min(map(min, ends), default=0), max(map(max, ends), default=0))
+    hull = hull.fitted(network.inputs, network.input_names)
     bounded = set(hull.indices([inputs for inputs, low, high in ranges if low and high]))
     for index, name in enumerate(hull.input_names):
         if index not in bounded:

@@ -4,10 +4,10 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
+from sdn_exact.cli.network_options import add_layout, layout_settings
 from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, print_result, show
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.files import writable
-from sdn_exact.formats.domains import load_domain
 from sdn_exact.formats.native import save
 from sdn_exact.model.box import Box
 from sdn_exact.training.settings import LOSSES, Settings
@@ -29,6 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--lower", help="with --upper, the domain to store (default: the data's range)")
     add("--upper")
     add("--domain", metavar="FILE", help="or the domain from a file")
+    add("--no-marks", action="store_true", help="store no integer and one_hot marks")
+    add_layout(parser)
     add = parser.add_argument_group("network").add_argument
     add("--hidden", type=widths, metavar="N,N,...", help=f"neurons a layer (default: {','.join(map(str, HIDDEN))})")
     add("--activations", metavar="KIND,...", help="relu or door:K:ALPHA; one, or one a layer (default: door:2:2)")
@@ -60,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
     output = _output(args)
     names = ["label", "columns", "pool", "samples", "noise", "hidden", "activations", "start"]
     options = {name: getattr(args, name) for name in names + [field.name for field in fields(Settings)]}
+    options |= {"marks": not args.no_marks, **layout_settings(args)}
     result = train(args.data, domain=_domain(args), progress=not args.quiet, **options)
     save(result.network, output)
     show(result, args)
@@ -82,9 +85,9 @@ def _output(args: argparse.Namespace) -> Path:
     return writable(output)
 
 
-def _domain(args: argparse.Namespace) -> Box | None:
+def _domain(args: argparse.Namespace) -> Box | str | None:
     if (args.lower is None) != (args.upper is None) or (args.domain and args.lower):
         raise OptionError("Give the domain as both --lower and --upper, or as --domain, or not at all.")
     if args.domain:
-        return load_domain(args.domain)
+        return args.domain
     return None if args.lower is None else Box(args.lower.split(","), args.upper.split(","))

@@ -1,11 +1,9 @@
-"""Domains from files and data: JSON, a table of bounds, or the range of some samples."""
+"""Domains from files and data: JSON, a table of bounds, a VNN-LIB query, or the range of some samples."""
 
 from __future__ import annotations
 
-import difflib
 import os
 from collections.abc import Sequence
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,163 +12,203 @@ import numpy as np
 from sdn_exact.errors import DomainError, FileError, OptionError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
+from sdn_exact.formats.domain_json import json_bounds
+from sdn_exact.formats.domain_tables import LOWER, UPPER, read_bounds, spelled
+from sdn_exact.formats.input_order import input_columns, names_of, numbered_order, places
+from sdn_exact.formats.layout import UnclearHeader
 from sdn_exact.formats.tables import Table, read_table
 from sdn_exact.formats.text import read_json, read_text
-from sdn_exact.model.box import Box, exact_vector
-from sdn_exact.model.names import folded, index_of, indices_of
+from sdn_exact.model.box import Box
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Vector
 
-_KEYS = ("lower", "upper", "names", "integer", "one_hot")
-_NAME = ("name", "names", "input", "feature", "variable", "column", "")
-_LOWER = ("lower", "min", "minimum", "low", "lo", "lb", "lower bound", "lower_bound", "from")
-_UPPER = ("upper", "max", "maximum", "high", "hi", "ub", "upper bound", "upper_bound", "to")
-_TRUE, _FALSE = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0", "")
-_NOT_INPUTS = ("", "unnamed: 0", "index", "id", "label", "target", "class", "y")
+_MARKS = ("integer", "one_hot")
 
 
-def load_domain(path: PathLike, network: Network | None = None) -> Box:
-    """Read a JSON domain, or a table of name, lower and upper. Its numbers are exact decimals."""
+def load_domain(
+    path: PathLike,
+    network: Network | None = None,
+    *,
+    marks: bool = True,
+    header: bool | None = None,
+    decimal: str | None = None,
+    total_row: bool | None = None,
+) -> Box:
+    """Read a domain from a file. Its numbers are exact decimals.
+
+    Parameters
+    ----------
+    path : str or path
+        JSON, a table of name, lower and upper, or a `.vnnlib` query, which gives the box around its inputs.
+    network : Network, optional
+        Its input names decide the order. Its stored `integer` and `one_hot` marks are kept, each kind unless the file
+        has a key or a column for it. A query and an earlier result keep none.
+    marks : bool
+        False drops every mark, so that all inputs are real.
+    header, total_row : bool, optional
+        Whether a table has a header, and a last row to leave out. Needed only where that is in doubt.
+    decimal : {".", ","}, optional
+        A table's decimal mark. Needed only where that is in doubt.
+
+    Returns
+    -------
+    Box
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("domain.json").write_text('{"age": [18, 90], "pay": [0, 2500.5]}')
+    >>> sx.load_domain("domain.json").upper
+    (Fraction(90, 1), Fraction(5001, 2))
+    """
     file = readable(path, limits.DOMAIN_BYTES)
-    text = read_text(file)
     try:
-        is_json = file.suffix.lower() == ".json" or text.lstrip().startswith("{")
-        box = _json_box(file, text) if is_json else _table_box(read_table(file, keep_total=True), network)
-        return box if network is None else network.box(box)
+        box, stated = _read_domain(file, network, {"header": header, "decimal": decimal, "total_row": total_row})
+        return for_network(box, network, marks, stated)
     except (DomainError, OptionError) as error:
         raise DomainError(f"{file}: {error}") from None
 
 
-def data_range(data: Any, network: Network | None = None, *, columns: Any = None) -> Box:
-    """Return the smallest box that holds every row of a data file, a DataFrame or an array.
+def data_range(
+    data: Any,
+    network: Network | None = None,
+    *,
+    columns: Any = None,
+    marks: bool = True,
+    header: bool | None = None,
+    decimal: str | None = None,
+    total_row: bool | None = None,
+) -> Box:
+    """Return the smallest box that holds every sample.
 
-    The inputs are `columns`; or else the columns with the network's input names; or else the numeric ones.
+    Parameters
+    ----------
+    data : str, path, DataFrame or array
+        One sample a row. A file is a table or a `.npy` array.
+    network : Network, optional
+        Its input names choose the columns, and its stored `integer` and `one_hot` marks are kept.
+    columns : list, slice or str, optional
+        The inputs, by name or index. Default: those with the network's names, or else the numeric columns.
+    marks : bool
+        False drops the network's marks, so that all inputs are real.
+    header, total_row : bool, optional
+        Whether a table has a header, and a last row to leave out. Needed only where that is in doubt.
+    decimal : {".", ","}, optional
+        A table's decimal mark. Needed only where that is in doubt.
+
+    Returns
+    -------
+    Box
+
+    Examples
+    --------
+    >>> print(sx.data_range([[18, 0.5], [90, 0.25], [40, 2]]))
+    [18, 90] × [0.25, 2]
     """
     if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() != ".npy":
-        table = read_table(data)
-        chosen = _input_columns(str(table.file), table.header, table.width, table.numeric, network, columns)
-        box = Box(*table.extremes(chosen), _names(table.header, chosen))
+        box = _table_range(read_table(data, header=header, decimal=decimal, total_row=total_row), network, columns)
     else:
         box = _array_range(_read_array(data) if isinstance(data, str | os.PathLike) else data, network, columns)
-    return box if network is None else network.box(box)
+    if network and len(box) != network.inputs:
+        raise DomainError(f"--columns chooses {len(box)} of the columns. Give one for each of {network.inputs} inputs.")
+    return for_network(box, network, marks)
 
 
-def read_point(path: PathLike, network: Network, *, columns: Any = None) -> Vector:
+def read_point(path: PathLike, network: Network, *, columns: Any = None, **layout: Any) -> Vector:
     """Read one input from a `.npy` file, or from a table with one row or one column."""
     if Path(path).suffix.lower() == ".npy":
         return network.point(_read_array(path))
-    table = read_table(path)
+    try:
+        table = read_table(path, **layout)
+    except UnclearHeader:
+        layout["header"] = False
+        table = read_table(path, **layout)
+        if (table.width, len(table)) != (1, network.inputs):
+            raise
     if len(table) > 1 and table.width == 1:
         return network.point(table.exact(0))
     if len(table) > 1:
         raise DomainError(f"{table.file} has {len(table)} rows. Keep only the row of the input to look around.")
-    return data_range(path, network, columns=columns).lower
+    box = _table_range(table, network, columns)
+    return network.box(box).lower if len(box) == network.inputs else network.point(box.lower)
 
 
-def _json_box(file: Path, text: str) -> Box:
-    content = read_json(file, text)
-    if isinstance(content, dict) and isinstance(content.get("domain"), dict):
-        content = content["domain"]  # an earlier result
-    entries = {folded(key): value for key, value in content.items()} if isinstance(content, dict) else {}
-    if {"lower", "upper"} <= entries.keys():
-        return _box_of_entries(entries)
-    pairs = list(content.values()) if entries and not {"lower", "upper"} & entries.keys() else []
-    if pairs and all(isinstance(pair, list) and len(pair) == 2 for pair in pairs):
-        return Box([low for low, _ in pairs], [high for _, high in pairs], [name.strip() for name in content])
-    raise DomainError('it lacks "lower" or "upper". Write it like {"lower": [0, -1], "upper": [1, 1]}.')
-
-
-def _box_of_entries(entries: dict[str, Any]) -> Box:
-    for key in entries.keys() - set(_KEYS):
-        if meant := difflib.get_close_matches(key, _KEYS, 1, 0.75):
-            raise DomainError(f"the key {key!r} is unknown. Write {meant[0]!r}.")
-    names, integer, one_hot = (entries.get(key) or [] for key in _KEYS[2:])
-    if not all(isinstance(part, list) for part in (names, integer, one_hot)):
-        raise DomainError("names, integer and one_hot must be lists. Put square brackets around them.")
-    if not all(isinstance(group, list | str) for group in one_hot):
-        raise DomainError('one_hot must be a list of groups. Write it like "one_hot": [[3, 4, 5]].')
-    lower, upper = (exact_vector(entries[side], f"A{'n' * (side == 'upper')} {side} bound") for side in _KEYS[:2])
-    groups = [_json_inputs(group if isinstance(group, list) else [group]) for group in one_hot]
-    return Box(lower, upper, [str(name).strip() for name in names] or None, _json_inputs(integer), groups)
-
-
-def _json_inputs(items: list[Any]) -> list[Any]:
-    """JSON does not tell 3.0 from 3."""
-    return [str(item).removesuffix(".0") if isinstance(item, Decimal | list | dict) else item for item in items]
-
-
-def _table_box(table: Table, network: Network | None) -> Box:
-    name, lower, upper = _bound_columns(table)
-    names = None if name is None else table.texts(name)
-    count = len(table)
-    if network and names and count == network.inputs + 1 and folded(names[-1]) == "total":
-        count -= 1
-    lows, highs = (table.exact(column)[:count] for column in (lower, upper))
-    if names and any(names) and not all(names):
-        raise FileError(f"{table.where(names.index(''), name)} is empty. Give every input a name.")
-    names = names[:count] if names and any(names) else None
-    if names and sorted(names) == sorted(map(str, range(count))):  # indices, which then decide the order
-        lows, highs = ([bounds[names.index(str(i))] for i in range(count)] for bounds in (lows, highs))
-        integer, one_hot = _discrete(table, [*map(int, names)])
-        return Box(lows, highs, None, integer, one_hot)
-    return Box(lows, highs, names, *_discrete(table, range(count)))
-
-
-def _bound_columns(table: Table) -> tuple[int | None, int, int]:
-    lower, upper = table.find(*_LOWER), table.find(*_UPPER)
-    if lower is not None and upper is not None:
-        name = table.find(*_NAME)
-        if name is None and 0 not in (*table.numeric, lower, upper, table.find("integer"), table.find("one_hot")):
-            name = 0
-        return name, lower, upper
-    if table.width == 3 and 0 not in table.numeric and lower is None and upper is None and not table.header:
-        return 0, 1, 2
-    if table.width == 2 and not table.header:
-        return None, 0, 1
-    raise DomainError(
-        f"it has no columns called lower and upper, only {', '.join(table.names):.200}. Start the table with the "
-        "line name,lower,upper; or, if it holds samples, take their range with --data (in Python, data_range)."
-    )
-
-
-def _discrete(table: Table, inputs: Sequence[int]) -> tuple[list[int], list[list[int]]]:
-    """Read the optional columns `integer` (yes or no) and `one_hot` (the name of a group)."""
-    integer: list[int] = []
-    groups: dict[str, list[int]] = {}
-    if (column := table.find("integer")) is not None:
-        for row, (index, cell) in enumerate(zip(inputs, table.texts(column))):
-            if folded(cell) not in (*_TRUE, *_FALSE):
-                raise FileError(f"{table.where(row, column)} is {cell!r:.40}. Write yes or no.")
-            integer += [index] * (folded(cell) in _TRUE)
-    if (column := table.find("one_hot", "one-hot", "one hot")) is not None:
-        for index, cell in zip(inputs, table.texts(column)):
-            groups.setdefault(folded(cell), []).append(index)
-    return integer, [group for name, group in groups.items() if name not in ("", "no", "false")]
-
-
-def _input_columns(
-    source: str, header: Sequence[str] | None, width: int, numeric: Sequence[int], network: Network | None, columns: Any
-) -> list[int]:
-    if columns is not None:
-        return indices_of(columns, header, width, "column")
-    wanted = network and (network.input_names or (network.domain.names if network.domain else None))
-    if wanted and header and set(map(folded, wanted)) & set(map(folded, header)):
-        return [index_of(name, header, width, f"column of {source} called") for name in wanted]
-    chosen = [n for n in numeric if not header or folded(header[n]) not in _NOT_INPUTS[:2]]
-    if network and header and len(chosen) > network.inputs:
-        chosen = [n for n in chosen if folded(header[n]) not in _NOT_INPUTS]
-    if not chosen or (network and len(chosen) != network.inputs):
-        listed = f" ({', '.join(header[n] for n in chosen):.200})" if header and chosen else ""
+def for_network(box: Box, network: Network | None, marks: bool = True, stated: Sequence[str] = ()) -> Box:
+    """Fit new bounds to a network. They keep its stored marks, but for the kinds that they have `stated` themselves."""
+    box = box if marks else box.with_marks((), ())
+    if network is None:
+        return box
+    box, stored = network.box(box), network.domain
+    if stored is None or not marks:
+        return box
+    try:
+        return box.with_marks(*(getattr(box if kind in stated else stored, kind) for kind in _MARKS))
+    except DomainError as error:
         raise DomainError(
-            f"{source} has {len(chosen)} numeric columns{listed}"
-            f"{f', but the network has {network.inputs} inputs' if network else ''}. Choose the inputs with --columns."
+            f"{error} That mark is stored in the network; --no-marks (in Python, marks=False) drops it."
+        ) from None
+
+
+def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) -> tuple[Box, Sequence[str]]:
+    """Return the file's box, and the kinds of marks that the file decides."""
+    if file.suffix.lower() == ".vnnlib":
+        from sdn_exact.formats.vnnlib import load_vnnlib
+
+        return load_vnnlib(file).input_box(network), _MARKS
+    text = read_text(file)
+    if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
+        content = read_json(file, text)
+        if isinstance(content, dict) and isinstance(content.get("domain"), dict):  # an earlier result, so complete
+            return Box(**json_bounds(content["domain"])), _MARKS
+        bounds = json_bounds(content)
+    else:
+        bounds = read_bounds(file, network, **layout)
+    box = _in_input_order(Box(**bounds), network)
+    for group in (network.box(box) if network else box).one_hot:
+        if len(group) == 1 and isinstance(group[0], int):
+            raise DomainError('one_hot has a group of one input. Put a group in one list, as in [["cook", "clerk"]].')
+    return box, [kind for kind in _MARKS if kind in bounds]
+
+
+def _in_input_order(box: Box, network: Network | None) -> Box:
+    """Let names decide the order where they can, and refuse those that leave it in doubt."""
+    names, wanted = box.names, names_of(network) or ()
+    if names is None:
+        return box
+    found = places(wanted, names)
+    missed = [index for index, place in enumerate(found) if place is None]
+    if len(missed) < len(found):
+        if not missed and len(names) == len(wanted):
+            return box.reordered([place for place in found if place is not None], wanted)
+        in_place = all(place in (None, index) for index, place in enumerate(found))
+        if len(names) == len(wanted) and (len(missed) > 1 or not in_place):
+            raise DomainError(
+                f"it has no input called {wanted[missed[0]]!r}, so its inputs may be in another order than the "
+                f"network's. Use the network's names: {', '.join(wanted):.300}."
+            )
+        return box
+    if len(names) == 2 and spelled(names[0]) in LOWER + UPPER and spelled(names[1]) in LOWER + UPPER:
+        raise DomainError(
+            f"{names[0]!r} and {names[1]!r} stand where the names of inputs belong. "
+            "In a table give each input a row; in JSON call the bounds lower and upper."
         )
-    return chosen
+    order = numbered_order(names, "Put them in order, or name them x0, x1, ..." if network else None)
+    ordered = [names[place] for place in order]
+    return box.reordered(order, None if ordered == [*map(str, range(len(names)))] else ordered)
 
 
-def _names(header: Sequence[str] | None, chosen: Sequence[int]) -> list[str] | None:
-    names = [header[n] for n in chosen] if header else []
-    return names if all(names) and not all(name.isdecimal() for name in names) else None
+def _table_range(table: Table, network: Network | None, columns: Any) -> Box:
+    chosen = input_columns(str(table.file), table.header, table.width, table.numeric, table.texts, network, columns)
+    return _named(Box(*table.extremes(chosen)), table.header, chosen, network)
+
+
+def _named(box: Box, header: Sequence[str] | None, chosen: Sequence[int], network: Network | None) -> Box:
+    """Give the chosen columns their names, in the network's spelling if they are its inputs."""
+    names, wanted = [header[n] for n in chosen] if header else [], names_of(network) or ()
+    found = [place for place in places(wanted, names) if place is not None]
+    if len(found) == len(wanted) == len(box):
+        return box.reordered(found, wanted)
+    return Box(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
 
 
 def _read_array(path: PathLike) -> Any:
@@ -193,13 +231,12 @@ def _array_range(data: Any, network: Network | None, columns: Any) -> Box:
     if not series or not len(series[0]):
         raise DomainError("The data is empty. Give at least one sample.")
     numeric = [n for n, values in enumerate(series) if values.dtype.kind in "biuf"]
-    chosen = _input_columns("The data", header, len(series), numeric, network, columns)
+    chosen = input_columns("The data", header, len(series), numeric, lambda n: [*map(str, series[n])], network, columns)
     for n in chosen:
         if n not in numeric or not np.isfinite(series[n]).all():
             raise DomainError(
                 f"Column {header[n] if header else n!r} has a value that is missing, infinite or not a number. "
                 "Drop or fill in those rows."
             )
-    return Box(
-        [series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen], _names(header, chosen)
-    )
+    box = Box([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
+    return _named(box, header, chosen, network)

@@ -5,25 +5,38 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from typing import NamedTuple
 
-from sdn_exact.formats.spelling import readings
+from sdn_exact.errors import FileError
+from sdn_exact.formats.spelling import is_amount, is_missing, readings
 
 _SEPARATORS = "\t;|,"
 _SAMPLE = 40
 _FILLER = re.compile(r"""[\s,;|"]*|\s*```\w*\s*|"?sep=.?"?\s*|[\s|:]*-{3}[-\s|:]*""")
-_UNIT = re.compile(r"-*|\[.*\]|\(\D*\)")
-_TOTAL = re.compile(r"(grand )?totals?:?", re.I)
+_UNIT = re.compile(r"-*|[\[(](?![-+\d.,eE ]*\d[\])]).*[\])]")  # dashes, or brackets around anything but a number
+_HEADINGS = ("name", "id", "index", "label", "class", "target")
+
+
+class UnclearHeader(FileError):
+    """The first row may be the header, or data."""
 
 
 class Row(NamedTuple):
+    """`text` holds the cells without their quotes and with tabs between, which is far smaller than a list."""
+
     line: int
     text: str
+    is_comment: bool = False
+
+    @property
+    def cells(self) -> list[str]:
+        return [cell.strip() for cell in self.text.split("\t")]
 
 
 class Layout(NamedTuple):
-    """`numeric` lists the columns that hold mostly numbers."""
+    """`numeric` lists the columns whose values are mostly numbers."""
 
     separator: str
     header: list[str] | None
@@ -32,105 +45,175 @@ class Layout(NamedTuple):
     rows: list[Row]
 
 
-def split(text: str, separator: str) -> list[str]:
-    text = text.strip() if separator == " " else text
-    if '"' in text or separator == " ":
-        return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
-    return [cell.strip() for cell in text.split(separator)]
-
-
-def find_layout(text: str) -> Layout:
-    rows = [row for row in _records(text) if not _FILLER.fullmatch(row.text)]
+def find_layout(text: str, has_header: bool | None) -> Layout:
+    """Leave out titles, comments, empty rows and a row of units. A message starts with the line that it is about."""
+    lines = text.split("\n")
+    separator = _separator(lines)
+    rows = [row for row in _records(lines, separator) if not _FILLER.fullmatch(row.text)]
+    if '"' in text:
+        rows = [_unbroken(row, separator) for row in rows]
     if not rows:
-        return Layout(",", None, 0, [], [])
-    sample = [row for row in rows[-_SAMPLE:] if not _is_comment(row)] or rows[-_SAMPLE:]
-    separator = _separator(sample)
-    cells = [split(row.text, separator) for row in sample]
-    cells = [row for row in cells if len(row) == len(cells[-1])] if len(cells) < 4 else _of_usual_width(cells)
-    body = [row for row in cells if any(map(readings, row))] or cells
-    numeric = [n for n, column in enumerate(zip(*body)) if 2 * sum(map(bool, map(readings, column))) >= len(body)]
-    width = max(map(_filled, body))
-    rows = [row for row in rows if not _is_comment(row) or len(split(row.text, separator)) >= max(width, 2)]
-    header, first = _header(rows, separator, numeric, width)
-    return Layout(separator, header, max(width, len(header or ())), numeric, rows[first:])
+        return Layout(separator, None, 0, [], [])
+    sample = _sample(rows)
+    numeric = [n for n, column in enumerate(zip(*sample)) if _is_numeric(column)]
+    width = max(map(_filled, sample))
+    rows = [row for row in rows if not row.is_comment or len(row.cells) >= max(width, 2)]
+    header, first = _header(rows, numeric, width, has_header)
+    return Layout(separator, header, len(header) if header else width, numeric, _uncommented(rows[first:], numeric))
 
 
-def is_total(rows: Sequence[Row], separator: str) -> bool:
-    """Tell whether the last row, and no other near it, is called a total."""
-    *others, last = (bool(_TOTAL.fullmatch(split(row.text, separator)[0])) for row in rows[-_SAMPLE:])
-    return last and bool(others) and not any(others)
+def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
+    """A line without quotes needs no parser, which spares a large table most of the time."""
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        if '"' in line:
+            record = chain([line.strip() if separator == " " else line], (rest for _, rest in numbered))
+            cells = next(csv.reader((part + "\n" for part in record), delimiter=separator, skipinitialspace=True))
+            text = "\t".join(cell.replace("\t", " ") for cell in cells)
+        elif separator == " ":
+            text = "\t".join(line.split())
+        else:
+            text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
+        yield Row(number, text, _is_comment(line))
 
 
-def _records(text: str) -> Iterator[Row]:
-    """Yield the lines, joining those that a quoted cell runs across."""
-    lines, start = text.split("\n"), 0
-    while start < len(lines):
-        stop = start + 1
-        if lines[start].count('"') % 2 and re.search(r'(^|[\t;|,])\s*"[^"]*$', lines[start].replace('""', "")):
-            closing = (n + 1 for n in range(stop, len(lines)) if lines[n].count('"') % 2)
-            stop = next(closing, stop)
-        yield Row(start + 1, " ".join(lines[start:stop]))
-        start = stop
+def _is_comment(line: str) -> bool:
+    return line.startswith(("#", "//")) and not re.match(r"#N/A|#[A-Z/0]+[!?]", line)  # a spreadsheet's errors
 
 
-def _is_comment(row: Row) -> bool:
-    return row.text.startswith(("#", "//"))
+def _unbroken(row: Row, separator: str) -> Row:
+    """Put a row on one line, unless a stray quote has swallowed other rows."""
+    if "\n" not in row.text:
+        return row
+    cells = row.text.split("\t")
+    pieces = [line.split(separator) for cell in cells if "\n" in cell for line in cell.split("\n")]
+    pieces = [line.split() for line in map(" ".join, pieces)] if separator == "\t" else pieces
+    if any(len(piece) >= len(cells) and any(readings(part.strip()) for part in piece) for piece in pieces):
+        raise FileError(f'line {row.line} opens a quote that runs over other rows. Close it, or write it as """".')
+    return row._replace(text=row.text.replace("\n", " "))
+
+
+def _separator(lines: Sequence[str]) -> str:
+    """Return the separator that gives most rows one width. Spaces serve only where nothing else does."""
+    filled = (line for line in lines if not _FILLER.fullmatch(line))
+    sample = [*islice((line for line in filled if not _is_comment(line)), _SAMPLE)] or lines[:_SAMPLE]
+
+    def agreeing(separator: str) -> int:
+        try:
+            widths = [row.text.count("\t") + 1 for row in _records(sample, separator)]
+        except csv.Error:
+            return 0
+        counts = Counter(width for width in widths if width > 1)
+        return max((count for width, count in counts.items() if count > 1 or width == widths[-1]), default=0)
+
+    best, spaces = max(_SEPARATORS, key=agreeing), agreeing(" ")
+    words = sample[-1].split()
+    decimal_commas = best == "," and len(words) > 1 and all(map(readings, words)) and spaces >= agreeing(best)
+    return " " if spaces and (decimal_commas or spaces >= 2 * agreeing(best)) else best
+
+
+def _sample(rows: Sequence[Row]) -> list[list[str]]:
+    """Return the cells of some rows from all over the table, of the usual width, and with numbers if any have."""
+    rows = [row for row in rows if not row.is_comment] or rows
+    cells = [row.cells for row in rows[:: -max(1, len(rows) // _SAMPLE)]]
+    widths = Counter(map(len, cells))
+    usual = len(cells[0]) if len(cells) < 4 else max(widths, key=lambda width: (widths[width], width))
+    cells = [row for row in cells if len(row) == usual]
+    with_numbers = [row for row in cells if any(map(is_amount, row))]
+    return with_numbers if any(map(is_amount, cells[0])) or 2 * len(with_numbers) >= len(cells) else cells
+
+
+def _is_numeric(column: Sequence[str]) -> bool:
+    amounts = [is_amount(cell) for cell in column if not is_missing(cell)]
+    return any(amounts) and 2 * sum(amounts) >= len(amounts)
 
 
 def _filled(cells: Sequence[str]) -> int:
     return max((n + 1 for n, cell in enumerate(cells) if cell), default=0)
 
 
-def _of_usual_width(cells: list[list[str]]) -> list[list[str]]:
-    width = max(Counter(map(len, cells)).items(), key=lambda pair: pair[::-1])[0]
-    return [row for row in cells if len(row) == width]
-
-
-def _separator(sample: Sequence[Row]) -> str:
-    """Return the separator that gives most rows one width. Spaces serve only where nothing else does."""
-
-    def agreeing(separator: str) -> int:
-        widths = Counter(len(split(row.text, separator)) for row in sample)
-        last = len(split(sample[-1].text, separator))
-        return max((count for width, count in widths.items() if width > 1 and (count > 1 or width == last)), default=0)
-
-    best = max(_SEPARATORS, key=agreeing)
-    return best if 2 * agreeing(best) > agreeing(" ") or not agreeing(" ") else " "
-
-
-def _header(rows: Sequence[Row], separator: str, numeric: Sequence[int], width: int) -> tuple[list[str] | None, int]:
+def _header(
+    rows: Sequence[Row], numeric: Sequence[int], width: int, has_header: bool | None
+) -> tuple[list[str] | None, int]:
     """Return the column names, if there are any, and the index of the first row of data."""
     above: list[list[str]] = []
-    for row, following in zip(rows, [*rows[1 : _SAMPLE + 1], None]):
-        cells = split(row.text, separator)
-        numbers = [cells[n] for n in numeric if n < len(cells) and readings(cells[n])]
-        if numeric and _is_numbering(cells, split(following.text, separator) if following else []):
-            return cells[: _filled(cells)], len(above) + 1
-        if numbers and 2 * len(numbers) >= len(numeric) and (len(cells) >= width or len(numbers) == len(cells)):
+    for row in rows[:_SAMPLE]:
+        if _is_data(row.cells, numeric, width):
             break
-        above.append(cells)
-        if not numeric and _filled(cells) >= width:
+        above.append(row.cells)
+        if not numeric and _filled(row.cells) >= width and not row.is_comment:
             break
-    if not above:
-        return None, 0
+    index = _best_heading(above, rows, width)
+    top = len(above) if index is None else index
+    if has_header is None:
+        has_header = _is_header(rows[top:], numeric, has_words=index is not None)
+    if not has_header or top == len(rows):
+        return None, top
+    names, first = _names(rows[top], width), top + 1
+    while first < len(rows) and all(map(_UNIT.fullmatch, rows[first].cells)):
+        first += 1
+    return names, first
+
+
+def _is_data(cells: Sequence[str], numeric: Sequence[int], width: int) -> bool:
+    values = [cells[n] for n in numeric if n < len(cells)]
+    if len(cells) < width:
+        return all(map(readings, cells))
+    return any(values) and all(is_amount(cell) or is_missing(cell) for cell in values)
+
+
+def _best_heading(above: Sequence[list[str]], rows: Sequence[Row], width: int) -> int | None:
+    """Return the row above the data that names most columns, or None if they are only titles."""
 
     def merit(index: int) -> tuple[int, bool, bool]:
         names = sum(not _UNIT.fullmatch(cell) for cell in above[index])
         after_gap = index > 0 and rows[index].line > rows[index - 1].line + 1
-        return min(names, width), not _is_comment(rows[index]), after_gap
+        return min(names, width), not rows[index].is_comment, after_gap
 
+    if not above:
+        return None
     best = max(range(len(above)), key=merit)
-    header = above[best][: _filled(above[best])]
-    if len(header) == 1 < width or (len(header) < width and _is_comment(rows[best])):
-        return None, len(above)  # only a title
-    first = next((n for n in range(best + 1, len(above)) if not all(map(_UNIT.fullmatch, above[n]))), len(above))
-    return [header[0].removeprefix("# "), *header[1:]] if header else None, first
+    count = len(_names(rows[best], width))
+    return None if count == 1 < width or (count != width and rows[best].is_comment) else best
 
 
-def _is_numbering(cells: Sequence[str], following: Sequence[str]) -> bool:
-    """Tell whether a row is the header 0, 1, 2, ... that pandas gives to unnamed columns."""
+def _names(row: Row, width: int) -> list[str]:
+    first, *others = row.cells[: _filled(row.cells)]
+    return others if first == "#" and len(others) == width else [first.removeprefix("# "), *others]
+
+
+def _is_header(rows: Sequence[Row], numeric: Sequence[int], has_words: bool) -> bool:
+    """Tell whether the first of these rows names the columns. It `has_words` if it cannot be sound data."""
+    if len(rows) < 2:
+        return has_words
+    cells, below = rows[0].cells, [row.cells for row in rows[1 : 5 * _SAMPLE]]
+    recurs = [any(row[n : n + 1] == [cell] for row in below) for n, cell in enumerate(cells) if cell]
+    numbers = [cells[n] for n in numeric if n < len(cells) and is_amount(cells[n])]
     numerals = [cell for cell in cells if readings(cell)]
-    if len(numerals) < 2 or numerals != [*map(str, range(len(numerals)))]:
+    counts_up = bool(numerals) and numerals == [*map(str, range(len(numerals)))]  # as pandas names unnamed columns
+    has_heading = any(cell.casefold() in _HEADINGS and not again for cell, again in zip(filter(None, cells), recurs))
+    if all(recurs) and not (has_words and numeric):
         return False
-    fractional = any(readings(b) and not b.lstrip("-").isdigit() for a, b in zip(cells, following) if a in numerals)
-    return not cells[0] or fractional or len(numerals) > 4
+    if counts_up and (not cells[0] or has_heading or (has_words and len(numerals) > 1)):
+        return True
+    if has_words and not numbers and (numeric or not any(recurs)):
+        return True
+    if has_words or has_heading or (counts_up and len(numerals) >= len(cells) - 1):
+        raise UnclearHeader(
+            f"line {rows[0].line} ({', '.join(cells):.60}) may be the header, or a row of data. "
+            "Say which with --header or --no-header (in Python, header=True or header=False)."
+        )
+    return False
+
+
+def _uncommented(rows: list[Row], numeric: Sequence[int]) -> list[Row]:
+    """Drop the comments that are as wide as the table. Where every row starts with #, that is part of a name."""
+    comments = [row for row in rows if row.is_comment]
+    if len(comments) in (0, len(rows)):
+        return rows
+    for row in comments:
+        if any(readings(cell) for n, cell in enumerate(row.cells) if n in numeric):
+            raise FileError(
+                f"line {row.line} may be a comment, or a row of data. Delete it, or put its first cell in quotes."
+            )
+    return [row for row in rows if not row.is_comment]

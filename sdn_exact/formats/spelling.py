@@ -1,14 +1,15 @@
-"""Numbers as spreadsheets spell them: decimal commas, and marks between thousands."""
+"""Cells as spreadsheets spell them: decimal commas, marks between thousands, and signs for no value."""
 
 import re
 import unicodedata
 
-_PLAIN = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|\d+/\d+)", re.I)
+_PLAIN = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|\d+/\d+)", re.I)
 _COMMA = re.compile(r"[-+]?\d*,\d+(e[-+]?\d+)?", re.I)
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{other} '’]\d{{3}})+([{mark}]\d*)?") for mark, other in (".,", ",.")
 }
-_CELL = re.compile(r"""(?<![^\s;|"])[-+−]?\d[\d.,]*(?:[eE][-+]?\d+)?(?![^\s;|"])""")
+_AMOUNT = re.compile(r"[-+]?inf(inity)?|[-+−(]?[$€£¥]?\s?[-−]?\d[\d.,]*\s?[-%$€£¥)]?", re.I)
+_MISSING = re.compile(r"[-–—?.]*|#?n[/.]?a\.?|<na>|nan|null|#[\w/]+[!?]", re.I)
 _WORDS = {"true": "1", "false": "0"}
 
 
@@ -18,7 +19,7 @@ def readings(cell: str) -> dict[str, str]:
     text = _WORDS.get(text.lower(), text)
     found = {}
     if _PLAIN.fullmatch(text):
-        found["."] = text
+        found = dict.fromkeys("." if "." in text else ".,", text)
     if _COMMA.fullmatch(text):
         found[","] = text.replace(",", ".")
     for mark, pattern in _GROUPED.items():
@@ -27,13 +28,11 @@ def readings(cell: str) -> dict[str, str]:
     return found
 
 
-def decimal_marks(rows: list[str]) -> set[str]:
-    """Return the decimal marks that some cell proves to be in use. `1,234` and `1.234` prove nothing."""
-    marks: set[str] = set()
-    for row in rows:
-        wanted = {".", ","} - marks
-        if any(mark in row for mark in wanted):
-            for found in map(readings, _CELL.findall(row)):
-                if len(found) == 1 and "." in next(iter(found.values())):
-                    marks |= found.keys()
-    return marks
+def is_amount(cell: str) -> bool:
+    """Tell whether a cell is meant as a number, even one that is refused, such as `5%`, `$3` or `inf`."""
+    return bool((_AMOUNT.fullmatch(cell) and not re.fullmatch(r"\d\d?\.\d\d?\.\d+", cell)) or readings(cell))
+
+
+def is_missing(cell: str) -> bool:
+    """Tell whether a cell is empty, or says that it has no value."""
+    return bool(_MISSING.fullmatch(cell.strip()))

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -26,11 +27,27 @@ def exact_vector(values: Any, what: str) -> Vector:
 
 @dataclass(frozen=True, init=False)
 class Box:
-    """The inputs x with lower <= x <= upper. A single number stands for every input.
+    """The inputs x with lower <= x <= upper.
 
     An input whose bounds are equal is fixed; the rest are *free*. Searches work in *cube coordinates*, which map the
-    free inputs onto [-1, 1]. `integer` and `one_hot` inputs are honoured by specifications alone. Inputs are
-    given by index, by name or as slices.
+    free inputs onto [-1, 1]. Inputs are given by index, by name or as slices.
+
+    Parameters
+    ----------
+    lower, upper : number, str or array
+        One bound for each input, or one for all. Text such as `"0.1"` is exact, and a float is its binary value.
+    names : list of str, optional
+    integer : list, optional
+        The inputs that take whole values only.
+    one_hot : list of lists, optional
+        Groups of inputs, of which one is 1 and the others are 0. These two *marks* are honoured by specifications.
+        A box has only the marks that it is given, whatever the network stores.
+
+    Examples
+    --------
+    >>> box = sx.Box([18, 0], [90, "2500.5"], ["age", "pay"], integer=["age"])
+    >>> print(box.fix(age=40))
+    40 × [0, 2500.5]
     """
 
     lower: Vector
@@ -73,7 +90,22 @@ class Box:
     def around(point: Any, radius: Any, within: Box | None = None) -> Box:
         """Return the inputs at most `radius` from `point` on each axis, cut to `within`.
 
-        `radius` is one number or one for each input; `"5%"` is that share of the input's width in `within`.
+        Parameters
+        ----------
+        point : array
+        radius : number, str or array
+            One for all inputs, or one for each. `"5%"` is that share of the input's width in `within`.
+        within : Box, optional
+            A box that holds the point. The result keeps its names and marks.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box.around([1, 5], "20%", sx.Box(0, 10)))
+        [0, 3] × [3, 7]
         """
         center, radii = exact_vector(point, "A coordinate"), np.array(radius, dtype=object).ravel().tolist()
         if len(radii) not in (1, len(center)):
@@ -89,15 +121,59 @@ class Box:
         return outer._with_bounds([*map(max, lower, outer.lower)], [*map(min, upper, outer.upper)])
 
     def indices(self, inputs: Any) -> list[int]:
-        """Return the indices of inputs given by index, by name, as a slice, or as a list of these."""
+        """Return the indices of some inputs.
+
+        Parameters
+        ----------
+        inputs : int, str, slice or list
+            Indices, names or slices, also as text such as `"age,3,10:20"`.
+
+        Returns
+        -------
+        list of int
+        """
         return indices_of(inputs, self.names, len(self), "input")
 
     def fix(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Box:
-        """Return the slice with some inputs fixed: `box.fix(age=40)`, or `box.fix({0: 0.5, "2:": 0})`."""
+        """Return the slice with some inputs fixed.
+
+        Parameters
+        ----------
+        values : dict, optional
+            For some inputs, a value within their bounds.
+        **named
+            The same, by name.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> sx.Box(0, [1, 1, 1, 1]).fix({0: 0.5, "2:": 0}).free
+        (1,)
+        """
         return self.narrow({inputs: (value, value) for inputs, value in {**(values or {}), **named}.items()})
 
     def narrow(self, ranges: Mapping[Any, Any] | None = None, /, **named: Any) -> Box:
-        """Return a part of this box: `box.narrow(age=(30, 50))`. An end that is None stays as it is."""
+        """Return a part of this box.
+
+        Parameters
+        ----------
+        ranges : dict, optional
+            For some inputs, a pair of new bounds within the old. An end that is None stays as it is.
+        **named
+            The same, by name.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box(18, 90, ["age"]).narrow(age=(30, None)))
+        [30, 90]
+        """
         lower, upper = list(self.lower), list(self.upper)
         for inputs, ends in {**(ranges or {}), **named}.items():
             if len(_listed(ends)) != 2:
@@ -109,17 +185,62 @@ class Box:
                     raise DomainError(
                         f"{inputs} has {len(indices)} inputs but {len(values)} values. Give one for each."
                     )
-                for index, value in zip(indices, values * len(indices)):
+                for index, value in zip(indices, cycle(values)):
                     self._check_inside(index, value)
                     bounds[index] = value
         return self._with_bounds(lower, upper)
 
     def through(self, point: Any, free: Any) -> Box:
-        """Return the slice through `point` in which only the inputs `free` vary."""
+        """Return the slice through a point in which only some inputs vary.
+
+        Parameters
+        ----------
+        point : array
+            It gives the values of the other inputs.
+        free : int, str, slice or list
+            The inputs that keep their range.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box(0, 10).through([1, 5], free=0))
+        [0, 10] × 5
+        """
         center = exact_vector(point, "A coordinate")
         box = self.fitted(len(center))
         kept = set(box.indices(free))
         return box.fix({index: x for index, x in enumerate(center) if index not in kept})
+
+    def with_marks(self, integer: Iterable[int | str], one_hot: Iterable[Iterable[int | str]]) -> Box:
+        """Return the same bounds with these marks in place of its own.
+
+        Parameters
+        ----------
+        integer : list
+            The inputs that take whole values only.
+        one_hot : list of lists
+            The one-hot groups.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> sx.Box(0, [9, 1, 1], integer=[0]).with_marks([], [[1, 2]]).integer
+        ()
+        """
+        return Box(self.lower, self.upper, self.names, integer, one_hot)
+
+    def reordered(self, order: Sequence[int], names: Sequence[str] | None) -> Box:
+        """Return the box whose input i is this one's input `order[i]`, and is called `names[i]`."""
+        lower, upper = ([bounds[place] for place in order] for bounds in (self.lower, self.upper))
+        moved = {place: index for index, place in enumerate(order)}
+        integer, *one_hot = ([moved[i] for i in group] for group in (self.integer, *self.one_hot))
+        return Box(lower, upper, names, integer, one_hot)
 
     def _with_bounds(self, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> Box:
         return Box(lower, upper, self.names, self.integer, self.one_hot)
@@ -153,25 +274,37 @@ class Box:
 
     @property
     def input_names(self) -> tuple[str, ...]:
+        """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(len(self)))
 
     @cached_property
     def free(self) -> tuple[int, ...]:
+        """The indices of the inputs that are not fixed."""
         return tuple(i for i in range(len(self)) if self.lower[i] < self.upper[i])
 
     @cached_property
     def center(self) -> Vector:
+        """The midpoint of each input's range."""
         return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper))
 
     @cached_property
     def half_widths(self) -> Vector:
-        """One for each free input."""
+        """Half the width of each free input's range."""
         return tuple((self.upper[i] - self.lower[i]) / 2 for i in self.free)
 
     def fitted(self, inputs: int, names: Sequence[str] | None = None) -> Box:
-        """Return this box for a network with that many inputs, taking `names` if it has none.
+        """Return this box with a bound for each input of a network.
 
-        If both have the same names, the names decide the order.
+        Parameters
+        ----------
+        inputs : int
+            How many inputs the network has.
+        names : list of str, optional
+            The network's. A box without names takes them; for one with the same names, they decide the order.
+
+        Returns
+        -------
+        Box
         """
         if len(self) not in (1, inputs):
             raise DomainError(
@@ -195,20 +328,21 @@ class Box:
                     f"Use the network's names: {', '.join(names):.300}."
                 )
             return self
-        lower, upper = ([bounds[place] for place in order] for bounds in (self.lower, self.upper))
-        integer, *one_hot = ([order.index(i) for i in group] for group in (self.integer, *self.one_hot))
-        return Box(lower, upper, names, integer, one_hot)
+        return self.reordered(order, names)
 
     def contains(self, point: Sequence[Fraction]) -> bool:
+        """Tell whether a point, with one coordinate for each input, lies within the bounds. Marks are not tested."""
         return all(low <= x <= high for low, x, high in zip(self.lower, point, self.upper, strict=True))
 
     def from_cube(self, cube_point: Sequence[Fraction]) -> Vector:
+        """Return the input that has these cube coordinates, one for each free input."""
         point = list(self.center)
         for i, half_width, u in zip(self.free, self.half_widths, cube_point, strict=True):
             point[i] += half_width * u
         return tuple(point)
 
     def to_cube(self, point: Sequence[Fraction]) -> Vector:
+        """Return the cube coordinates of an input."""
         return tuple((point[i] - self.center[i]) / half for i, half in zip(self.free, self.half_widths))
 
     def from_cube_floats(self, cube_points: Array) -> Array:
@@ -223,6 +357,7 @@ class Box:
         return Matrix.join([forms[:, list(self.free)] * Matrix.of(self.half_widths), constants], axis=1)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the arguments that make this box again, with the bounds as exact text."""
         bounds = {"lower": [*map(exact_text, self.lower)], "upper": [*map(exact_text, self.upper)]}
         extras = {"names": self.names, "integer": self.integer, "one_hot": self.one_hot}
         return bounds | {key: list(value) for key, value in extras.items() if value}

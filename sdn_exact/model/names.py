@@ -16,6 +16,8 @@ def folded(name: str) -> str:
 def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str) -> int:
     """Return the index of an input, output or class given by name or by index. A name wins over a numeral."""
     if isinstance(item, str) and names:
+        if names.count(item) > 1:
+            raise OptionError(f"More than one {what} is called {item!r:.80}. Rename them, or give an index.")
         if item in names:
             return list(names).index(item)
         alike = [index for index, name in enumerate(names) if folded(name) == folded(item)]
@@ -24,7 +26,7 @@ def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str
     numeral = re.fullmatch(r"x?(\d{1,18})" if what == "input" and not names else r"(\d{1,18})", str(item).strip())
     if numeral and int(numeral[1]) < count:
         return int(numeral[1])
-    known = f", or one of {', '.join(names[:12])}{', …' * (len(names) > 12)}" if names else ""
+    known = f", or one of {', '.join(names[:12])}{', …' if len(names) > 12 else ''}" if names else ""
     raise OptionError(f"There is no {what} {item!r:.80}. Give an index from 0 to {count - 1}{known}.")
 
 
@@ -39,7 +41,7 @@ def indices_of(items: Any, names: Sequence[str] | None, count: int, what: str) -
         if not chosen:
             raise OptionError(f"The slice {items.start}:{items.stop} holds no {what}. Its end is left out: raise it.")
         return chosen
-    if isinstance(items, str) and folded(items) not in map(folded, names or ()):
+    if isinstance(items, str) and re.search("[,:]", items) and folded(items) not in map(folded, names or ()):
         if "," in items:
             return indices_of(items.split(","), names, count, what)
         if items.count(":") == 1:

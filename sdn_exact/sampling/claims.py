@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -64,7 +64,7 @@ def read_claims(source: Any, network: Network) -> Claims:
     text = read_text(file)
     if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         return _from_json(read_json(file, text), str(file), network)
-    return _from_table(read_table(file), network)
+    return _from_table(read_table(file, header=True, total_row=False), network)
 
 
 def _from_json(content: Any, name: str, network: Network) -> Claims:
@@ -138,6 +138,8 @@ def _from_table(table: Table, network: Network) -> Claims:
             f"{table.file} lacks the columns claim and pattern (or point). "
             "Start it with the line claim,pattern,class,point,other_pattern,other_class,other_point."
         )
+    if twice := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
+        raise FileError(f"{table.file} has two columns called {twice[0]}. Keep one.")
     place, claims = cache(partial(_place, network=network)), []
     for row in range(len(table)):
         cells = {name.replace("witness", "point"): cell or None for name, cell in zip(header, table.cells(row))}

@@ -18,12 +18,35 @@ from sdn_exact.model.numbers import exact, exact_text
 from sdn_solvers.matrix import Array
 
 MOST_CLASSES = 1000
-_MISSING = ("", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null")
+_NO_LABEL = ("", "?", "-", "na", "n/a", "#n/a", "<na>", "nan", "null")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """`inputs` is (samples, inputs) and `labels` indexes `class_names`. `notes` say how the source was read."""
+    """Labelled samples, as `load_data` returns them.
+
+    Parameters
+    ----------
+    inputs : array
+        One sample a row.
+    labels : array of int
+        For each sample, an index into `class_names`.
+    class_names : tuple of str
+    domain : Box
+        What a network trained on these samples stores.
+    name : str
+    notes : tuple of str
+        How the source was read.
+    test : Dataset, optional
+        Samples that are only scored.
+    image_shape : tuple of int, optional
+        The shape of one sample, if it is an image.
+
+    Examples
+    --------
+    >>> sx.load_data("disc", samples=100)
+    <Dataset disc: 100 samples, 2 inputs, 2 classes>
+    """
 
     inputs: Array
     labels: Array
@@ -38,10 +61,23 @@ class Dataset:
         return len(self.labels)
 
     def take(self, rows: Array) -> Dataset:
+        """Return the samples that `rows`, an array of indices or a mask, selects. The domain stays."""
         return replace(self, inputs=self.inputs[rows], labels=self.labels[rows])
 
     def split(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset | None]:
-        """Hold out `share` of each class, rounded down, so that no class is lost. Return the rest, then that part."""
+        """Hold out a share of each class, rounded down, so that no class is lost.
+
+        Parameters
+        ----------
+        share : float
+        seed : int
+
+        Returns
+        -------
+        rest : Dataset
+        held : Dataset or None
+            None if the share comes to no sample.
+        """
         held = np.zeros(len(self), dtype=bool)
         order = np.random.default_rng(seed).permutation(len(self))
         for label in range(len(self.class_names)):
@@ -50,18 +86,38 @@ class Dataset:
         return (self.take(~held), self.take(held)) if held.any() else (self, None)
 
     def with_classes(self, names: Sequence[str]) -> Dataset:
-        """Number the classes in the order of `names`, which must hold them all."""
-        places = {_word(name): index for index, name in enumerate(names)}
-        if unknown := [name for name in self.class_names if _word(name) not in places]:
+        """Number the classes in another order.
+
+        Parameters
+        ----------
+        names : list of str
+            It must hold every class of the samples.
+
+        Returns
+        -------
+        Dataset
+        """
+        places = {plain_word(name): index for index, name in enumerate(names)}
+        if unknown := [name for name in self.class_names if plain_word(name) not in places]:
             raise OptionError(
                 f"{self.name} has the class {unknown[0]!r}, which is not among {', '.join(names):.200}. "
                 "Use the same labels throughout."
             )
-        labels = np.array([places[_word(name)] for name in self.class_names])[self.labels]
+        labels = np.array([places[plain_word(name)] for name in self.class_names])[self.labels]
         return replace(self, labels=labels, class_names=tuple(names), test=self.test and self.test.with_classes(names))
 
     def pooled(self, side: int) -> Dataset:
-        """Shrink each image to `side` × `side` pixels, by averaging blocks."""
+        """Shrink each image by averaging blocks.
+
+        Parameters
+        ----------
+        side : int
+            The new height and width. It must divide the old ones.
+
+        Returns
+        -------
+        Dataset
+        """
         if self.image_shape is None or len(self.image_shape) != 2:
             raise OptionError(f"{self.name} does not hold grey images, so it cannot be pooled. Leave pool out.")
         height, width = self.image_shape
@@ -78,14 +134,17 @@ class Dataset:
         )
 
 
-def categories(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Array, tuple[str, ...]]:
+def categories(
+    cells: Sequence[str], where: Callable[[int], str], refused: Sequence[str] = ("",)
+) -> tuple[Array, tuple[str, ...]]:
     """Return each cell's index among the distinct values, and those values: numbers by size, then words by alphabet.
 
     Letter case and width, a final full stop and the spelling of a number make no difference. `where` names a row.
+    Any word but the `refused` ones is a category, even `?` or `NA`.
     """
     counts = Counter(cells)
     for cell in counts:
-        if folded(cell) in _MISSING:
+        if folded(cell) in refused:
             raise FileError(
                 f"{where(cells.index(cell))} is {repr(cell) if cell else 'empty'}. Fill it in, or delete the row."
             )
@@ -104,7 +163,7 @@ def most_classes(samples: int) -> int:
 
 def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Array, tuple[str, ...]]:
     """Like `categories`, but refuse what looks like a measurement, an identifier or a slip of the hand."""
-    labels, names = categories(cells, where)
+    labels, names = categories(cells, where, _NO_LABEL)
     counts, values = np.bincount(labels), [*map(_value, names)]
     words = [index for index, value in enumerate(values) if isinstance(value, str)]
     suspects = [index for index, value in enumerate(values) if not isinstance(value, str) and value.denominator > 1]
@@ -124,11 +183,12 @@ def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Arr
     return labels, names
 
 
-def _word(cell: str) -> str:
+def plain_word(cell: str) -> str:
+    """Return a cell without its letter case and width, unprintable characters and a final full stop."""
     letters = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
     return folded(letters).removesuffix(".")
 
 
 def _value(cell: str) -> Fraction | str:
     found = readings(cell.strip()) if any(map(str.isdigit, cell)) and "/" not in cell else {}
-    return exact(next(iter(found.values())), "A label", FileError) if found else _word(cell)
+    return exact(next(iter(found.values())), "A label", FileError) if found else plain_word(cell)

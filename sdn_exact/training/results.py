@@ -65,7 +65,21 @@ class Epoch:
 
 @dataclass(frozen=True, repr=False)
 class Training(Tabular, Drawable):
-    """A trained network with its domain. `scores` has `training`, and `validation` and `test` where there are such."""
+    """What `train` returns.
+
+    Attributes
+    ----------
+    network : Network
+        The trained network, with its domain and names.
+    data : Dataset
+    settings : Settings
+    scores : dict of Score
+        For `training`, and for `validation` and `test` where there are such.
+    history : list of dict
+        Each epoch's loss, accuracies and seconds.
+    interrupted : bool
+        Whether Ctrl-C ended the training early.
+    """
 
     network: Network
     data: Dataset
@@ -81,9 +95,11 @@ class Training(Tabular, Drawable):
 
     @property
     def sat_rate(self) -> float | None:
+        """The share of (sample, door layer) pairs with both doors, on the same set; None with no door layer."""
         return [*self.scores.values()][-1].sat_rate
 
     def to_json(self) -> dict[str, Any]:
+        """Return what `sdn-exact train --json` prints."""
         return provenance(self.network, self.network.box()) | {
             "data": {"name": self.data.name, "notes": list(self.data.notes)},
             "settings": asdict(self.settings),
@@ -95,7 +111,7 @@ class Training(Tabular, Drawable):
         }
 
     def __repr__(self) -> str:
-        box, early = self.network.box(), " (interrupted by Ctrl-C)" * self.interrupted
+        box, early = self.network.box(), " (interrupted by Ctrl-C)" if self.interrupted else ""
         lines = [
             f"Trained {repr(self.network)[len('<Network ') : -1]}",
             f"on {self.data.name} for {len(self.history)} epochs{early}, seed {self.settings.seed}.",

@@ -31,11 +31,43 @@ def load_data(
     samples: int | None = None,
     noise: float = 0.0,
     seed: int = 0,
+    header: bool | None = None,
+    decimal: str | None = None,
+    total_row: bool | None = None,
 ) -> Dataset:
-    """Read a table, an `.npz` file, a folder of IDX files, a DataFrame, an array with `labels`, or a built-in shape.
+    """Read labelled samples, as `train` does.
 
-    In a table, `label` and `columns` choose the labels and the inputs. `pool` shrinks images to that many pixels a
-    side, `samples` keeps that many at random, and `noise` is the chance that a label becomes another class.
+    Parameters
+    ----------
+    source : str, path, DataFrame, array or (inputs, labels)
+        A file is a table, an `.npz` archive or a folder of IDX files. A name such as `"disc"` is built-in data.
+    labels : array, optional
+        One for each row of an array or a DataFrame.
+    label : int or str, optional
+        A table's column of labels. Default: the one called label, class, target or outcome, or else the last.
+    columns : list, slice or str, optional
+        A table's columns of inputs. Default: the others, less row numbers and free text.
+    pool : int, optional
+        Shrink images to this many pixels a side.
+    samples : int, optional
+        Generate, or keep at random, this many.
+    noise : float
+        The chance that a label becomes another class.
+    seed : int
+        Of every random choice.
+    header, total_row : bool, optional
+        Whether a table has a header, and a last row to leave out. Needed only where that is in doubt.
+    decimal : {".", ","}, optional
+        A table's decimal mark. Needed only where that is in doubt.
+
+    Returns
+    -------
+    Dataset
+
+    Examples
+    --------
+    >>> sx.load_data([[20, 0.5], [35, 2.5]], ["no", "yes"]).class_names
+    ('no', 'yes')
     """
     random = np.random.default_rng([whole("seed", seed, 0), 1])
     if samples is not None:
@@ -44,7 +76,7 @@ def load_data(
         source, labels = source
     if isinstance(source, str | os.PathLike) and labels is not None:
         raise OptionError("A file brings its own labels. Leave yours out; to choose their column, use label=.")
-    data = _from_columns(source, labels, label, columns)
+    data = _from_columns(source, labels, label, columns, header=header, decimal=decimal, total_row=total_row)
     if data is None and (label is not None or columns is not None):
         raise OptionError("--label and --columns choose columns of a table, and this data is none. Leave them out.")
     data = data or _from_other(source, labels, samples or SYNTHETIC_SAMPLES, seed)
@@ -58,7 +90,7 @@ def load_data(
     return data if pool is None else data.pooled(pool)
 
 
-def _from_columns(source: Any, labels: Any, label: Any, columns: Any) -> Dataset | None:
+def _from_columns(source: Any, labels: Any, label: Any, columns: Any, **layout: Any) -> Dataset | None:
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         if source.empty:
             raise FileError("The DataFrame is empty. Give one row for each sample.")
@@ -67,7 +99,7 @@ def _from_columns(source: Any, labels: Any, label: Any, columns: Any) -> Dataset
         return None
     if not path.exists():
         raise FileError(f"{path} does not exist. Check the path, or name built-in data: {', '.join(SHAPES)}.")
-    return None if path.suffix.lower() == ".npz" else from_table(read_table(path), path.name, label, columns)
+    return None if path.suffix.lower() == ".npz" else from_table(read_table(path, **layout), path.name, label, columns)
 
 
 def _from_other(source: Any, labels: Any, samples: int, seed: int) -> Dataset:

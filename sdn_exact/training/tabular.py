@@ -13,12 +13,12 @@ from sdn_exact.formats.tables import Table
 from sdn_exact.model.box import Box
 from sdn_exact.model.names import folded, index_of, indices_of
 from sdn_exact.training.arrays import finite_floats, label_texts
-from sdn_exact.training.dataset import Dataset, categories, class_labels, most_classes
+from sdn_exact.training.dataset import Dataset, categories, class_labels, plain_word
 from sdn_solvers.matrix import Array
 
 MOST_CATEGORIES = 50
-_FEW_CLASSES, _WIDEST_SEARCH = 10, 100
 _LABEL_NAMES = ("label", "labels", "class", "target", "outcome")
+_NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")
 _ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
 
 
@@ -37,7 +37,8 @@ class Frame:
         return f"The DataFrame's row {self._frame.index[row]!s}, column {self.header[column]!r}"
 
     def texts(self, column: int) -> list[str]:
-        return label_texts(self._frame.iloc[:, column])
+        cells = self._frame.iloc[:, column]
+        return ["" if absent else text for text, absent in zip(label_texts(cells), cells.isna())]
 
     def floats(self, columns: Sequence[int]) -> Array:
         values = self._frame.iloc[:, columns].to_numpy(dtype=float, na_value=np.nan)
@@ -74,22 +75,32 @@ def _title(table: Table | Frame, column: int) -> str:
 
 
 def _distinct(table: Table | Frame, column: int) -> int:
-    return len({*map(folded, set(table.texts(column)))})
+    return len({*map(plain_word, set(table.texts(column)))})
 
 
 def _label_column(table: Table | Frame, label: Any) -> int:
     if label is not None:
         return index_of(label, table.header, table.width, "column")
     header = [*map(folded, table.header or ())]
-    names = _LABEL_NAMES if "x" in header else (*_LABEL_NAMES, "y")  # beside x, y is a coordinate
-    if named := [header.index(name) for name in names if name in header]:
+    named = [column for column, name in enumerate(header) if name in _LABEL_NAMES]
+    if not named and "x" not in header:  # Beside x, y is a coordinate.
+        named = [column for column, name in enumerate(header) if name == "y"]
+    if len(named) > 1:
+        raise FileError(
+            f"Columns {_title(table, named[0])} and {_title(table, named[1])} may both hold the labels. "
+            "Choose one with --label."
+        )
+    if named:
         return named[0]
     last = table.width - 1
-    if 1 < _distinct(table, last) <= most_classes(len(table)) or table.width > _WIDEST_SEARCH:
-        return last
-    most = min(_FEW_CLASSES, len(table) // 2)
-    possible = [column for column in range(last) if 1 < _distinct(table, column) <= most]
-    return possible[0] if len(possible) == 1 else last
+    while last > 0 and _is_remark(table, last):
+        last -= 1
+    return last
+
+
+def _is_remark(table: Table | Frame, column: int) -> bool:
+    is_called_so = table.header is not None and folded(table.header[column]) in _NOTES
+    return column not in table.numeric and (is_called_so or not any(table.texts(column)))
 
 
 def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes: list[str]) -> list[int]:
@@ -128,9 +139,8 @@ def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> t
         else:
             one_hot.append(range(len(inputs), len(inputs) + len(flags)))
         inputs += [(f"{name}={word}", values, 0, 1) for word, values in flags.items()]
-        notes.append(
-            f"Column {_title(table, column)} became the 0/1 input{'s' * (len(flags) > 1)} for {', '.join(flags):.200}."
-        )
+        noun = "inputs" if len(flags) > 1 else "input"
+        notes.append(f"Column {_title(table, column)} became the 0/1 {noun} for {', '.join(flags):.200}.")
     names, values, lower, upper = zip(*inputs)
     named = len(numeric) < len(chosen) or (table.header and not all(name.isdecimal() for name in names))
     return np.stack(values, axis=1, dtype=float), Box(lower, upper, names if named else None, integer, one_hot)
@@ -144,4 +154,5 @@ def _flags(table: Table | Frame, column: int) -> dict[str, Array]:
             f"Column {_title(table, column)} has {len(words):,} different words, above the limit of {MOST_CATEGORIES}. "
             "Drop it from --columns."
         )
-    return {words[index]: indices == index for index in range(len(words) == 2, len(words))}
+    first = 1 if len(words) == 2 else 0
+    return {words[index]: indices == index for index in range(first, len(words))}

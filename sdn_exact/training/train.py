@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import OptionError
+from sdn_exact.files import PathLike
 from sdn_exact.formats import limits
+from sdn_exact.formats.domains import for_network, load_domain
 from sdn_exact.formats.load import load
 from sdn_exact.formats.state_dict import parse_activations
 from sdn_exact.model.activations import Activation, Door
@@ -24,6 +26,7 @@ from sdn_exact.training.settings import Settings
 from sdn_exact.training.sources import load_data
 
 HIDDEN = (12, 12)
+_READING = ("label", "columns", "pool", "samples", "noise", "header", "decimal", "total_row")
 
 
 def train(
@@ -33,20 +36,47 @@ def train(
     hidden: Sequence[int] | int | None = None,
     activations: Any = None,
     start: Any = None,
-    domain: Box | None = None,
+    domain: Box | PathLike | None = None,
+    marks: bool = True,
     callback: Callable[[Epoch], Any] | None = None,
     progress: bool = True,
     **options: Any,
 ) -> Training:
     """Train a classifier. The same data, options and seed give the same weights on one machine.
 
-    `data`, `labels` and the options `label`, `columns`, `pool`, `samples` and `noise` go to `load_data`; the other
-    options are the fields of `Settings`. `hidden` counts each layer's neurons. `activations` is one activation, or one
-    for each layer: `Door(2)` by default, `Relu()`, or text such as `"relu"` or `"door:3:2"`. `start` is a network,
-    an `SDN` or a file, whose shape and weights are used instead. `callback` gets each `Epoch`, and ends the training by
-    returning True. Ctrl-C ends it too, and keeps the last whole epoch.
+    Parameters
+    ----------
+    data, labels
+        Whatever `load_data` takes: a file, a DataFrame, arrays, or the name of built-in data.
+    hidden : int or list of int, optional
+        The neurons of each hidden layer. Default: (12, 12).
+    activations : optional
+        One activation, or one for each layer: `Door(2)` by default, `Relu()`, or text such as `"door:3:2"`.
+    start : Network, SDN or path, optional
+        A network whose shape and weights are used instead.
+    domain : Box or path, optional
+        The domain to store. Default: the data's range. It keeps the data's marks, each kind unless it has its own.
+    marks : bool
+        False stores no `integer` and `one_hot` marks.
+    callback : callable, optional
+        Gets each `Epoch`, and ends the training by returning True. Ctrl-C ends it too, and keeps the last whole epoch.
+    progress : bool
+        Whether to show a progress bar.
+    **options
+        The keyword arguments of `load_data`, and the fields of `Settings`, such as `epochs` and `seed`.
+
+    Returns
+    -------
+    Training
+        The network with its domain, and its scores.
+
+    Examples
+    --------
+    >>> training = sx.train("disc", hidden=4, samples=100, epochs=1, progress=False)
+    >>> print(training.network.domain)
+    [0, 1]^2
     """
-    reading = {key: options.pop(key) for key in ("label", "columns", "pool", "samples", "noise") if key in options}
+    reading = {key: options.pop(key) for key in _READING if key in options}
     if unknown := options.keys() - (known := [field.name for field in fields(Settings)]):
         raise OptionError(f"train has no option {min(unknown)!r}. Its settings are {', '.join(known)}.")
     settings = Settings(**options)
@@ -56,7 +86,8 @@ def train(
     first = _fresh(dataset, hidden, activations, settings.seed) if start is None else _given(start)
     dataset = dataset if start is None else _matched(dataset, first)
     numbered = dataset.class_names == tuple(map(str, range(first.classes)))
-    box = _domain(first, dataset.domain, domain)
+    first = first.replace(input_limits=None)  # What is trained is the layers alone, which clip nothing.
+    box = _domain(first, dataset.domain, domain, marks, reading.get("decimal"))
     first = first.replace(domain=box, input_names=box.names, class_names=None if numbered else dataset.class_names)
     return _run(first, start is None, dataset, settings, callback, progress)
 
@@ -84,15 +115,17 @@ def _run(
     return Training(network, data, settings, scores, history, interrupted)
 
 
-def _domain(first: Network, of_data: Box, given: Box | None) -> Box:
+def _domain(first: Network, of_data: Box, given: Box | PathLike | None, marks: bool, decimal: str | None) -> Box:
     """Unless one is given, the domain holds the data, and also the domain of the network to start from."""
     names = of_data.names or first.input_names or (first.domain.names if first.domain else None)
-    if given is not None:
-        box = first.replace(input_names=names).box(given)
-        return Box(box.lower, box.upper, box.names, box.integer or of_data.integer, box.one_hot or of_data.one_hot)
     old = first.domain or of_data
     lower, upper = [*map(min, old.lower, of_data.lower)], [*map(max, old.upper, of_data.upper)]
-    return Box(lower, upper, names, old.integer or of_data.integer, old.one_hot or of_data.one_hot)
+    whole = Box(lower, upper, names, old.integer or of_data.integer, old.one_hot or of_data.one_hot)
+    network = first.replace(input_names=names, domain=whole)
+    if isinstance(given, str | os.PathLike):
+        return load_domain(given, network, marks=marks, decimal=decimal)
+    box = network.box(given)
+    return for_network(box, network, marks, [kind for kind in ("integer", "one_hot") if getattr(box, kind)])
 
 
 def _record(epoch: Epoch) -> dict[str, Any]:

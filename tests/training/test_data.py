@@ -38,11 +38,30 @@ def test_tables_as_people_save_them(table, text):
     assert data.domain == sx.Box([20, Fraction(1, 10)], [50, 2.5], ["age", "income"])
 
 
-@pytest.mark.parametrize("layout", ["{approved},{age},{income}", "{age},{income},{approved},checked"])
-def test_the_only_column_that_can_hold_classes_is_the_labels(table, layout):
-    rows = [layout.format(approved=("no", "yes")[n % 2], age=20 + n, income=n / 8) for n in range(24)]
-    data = table("\n".join([layout.replace("{", "").replace("}", "").replace("checked", "note"), *rows]))
-    assert (data.labels.tolist(), data.domain.names) == ([0, 1] * 12, ("age", "income"))
+def test_the_labels_are_never_guessed_from_their_values(table):
+    rows = [f"{('f', 'm')[n % 2]},{20 + n},{n * n}" for n in range(24)]
+    with pytest.raises(sx.FileError, match="--label"):
+        table("\n".join(["sex,age,price", *rows]))
+    data = table("\n".join(["sex,age,price,note", *(row + ",checked" for row in rows)]), label="sex")
+    assert (data.labels.tolist(), data.domain.names) == ([0, 1] * 12, ("age", "price"))
+
+
+def test_a_last_column_of_remarks_is_not_the_labels(table):
+    data = table("age,approved,Remarks\n20,no,seen\n30,yes,seen\n")
+    assert (data.class_names, data.domain.names) == (("no", "yes"), ("age",))
+
+
+@pytest.mark.parametrize("word", ["?", "NA", "-"])
+def test_a_category_may_have_any_name(table, word):
+    data = table("age,job,label\n" + f"20,{word},0\n30,cook,1\n40,clerk,1\n20,cook.,0\n" * 2)
+    assert data.inputs[:, data.domain.indices(f"job={word}")].ravel().tolist() == [1, 0, 0, 0] * 2
+    assert data.domain.one_hot == ((1, 2, 3),)
+    with pytest.raises(sx.FileError, match="row 1, column 'job' is empty"):
+        sx.load_data(pd.DataFrame({"job": [word, None, word, word], "label": [0, 1, 0, 1]}))
+
+
+def test_the_layout_can_be_given(table):
+    assert table("0;1\n1.000;0\n2;1\n", header=False, decimal=",").inputs.tolist() == [[0], [1000], [2]]
 
 
 def test_numbers_as_labels_are_sorted_by_size(table):
@@ -66,6 +85,9 @@ def test_words_become_indicators(table):
         (CLEAN.replace("0.3,yes", "0.3,"), {}, "line 5, column 'label' is empty"),
         ("a,label\n1,0\n2,1\n3,O\n4,1\n", {}, "line 4, column 'label' is 'O'"),
         (CLEAN, {"label": "income"}, "line 2, column 'income' is '0.1', which is not a class"),
+        (CLEAN.replace("age", "class"), {}, "'class' and 'label' may both"),
+        (CLEAN.replace("0.3,yes", "0.3,?"), {}, "line 5, column 'label' is '\\?'"),
+        ("a,b,label\n1,?,0\n2,?,1\n3,?,0\n4,7,1\n", {}, "line 2, column 'b'"),
         (CLEAN, {"label": "grade"}, "no column 'grade'"),
         (CLEAN, {"columns": "age,label"}, "holds the labels"),
         (CLEAN.replace("yes", "no"), {}, "Every sample"),

@@ -120,3 +120,17 @@ def test_from_a_table_to_a_verdict(tmp_path, monkeypatch, capsys):
     ):
         assert main(["train", *words]) == 2
     assert sx.load("loans.safetensors") == network
+
+
+def test_a_given_domain_keeps_the_marks_of_the_data_unless_told_not_to(tmp_path):
+    (tmp_path / "d.csv").write_text("age,sex,label\n" + "20,f,0\n30,m,1\n" * 2)
+    (tmp_path / "silent.json").write_text('{"sex=m": [0, 1], "age": [0, 99]}')
+    (tmp_path / "none.json").write_text('{"lower": 0, "upper": [99, 1], "integer": []}')
+    for domain, marks, integer in (
+        (tmp_path / "silent.json", True, [1]),
+        (sx.Box(0, [99, 1]), True, [1]),
+        (tmp_path / "none.json", True, []),
+        (sx.Box(0, [99, 1]), False, []),
+    ):
+        network = sx.train(tmp_path / "d.csv", domain=domain, marks=marks, epochs=1, progress=False).network
+        assert network.domain == sx.Box(0, [99, 1], ["age", "sex=m"], integer)

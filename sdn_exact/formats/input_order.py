@@ -1,0 +1,106 @@
+"""Which input a file means by each of its names, and which columns of data are the inputs."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from sdn_exact.errors import DomainError
+from sdn_exact.model.names import folded, indices_of
+from sdn_exact.model.network import Network
+
+_UNNAMED = ("", "unnamed: 0")
+_NEVER_INPUTS = ("#", "id", "index", "label", "labels", "target")
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})\]?")
+_OWN_PREFIXES = ("", "x", "x_")
+
+
+def names_of(network: Network | None) -> tuple[str, ...] | None:
+    if network is None:
+        return None
+    return network.input_names or (network.domain.names if network.domain else None)
+
+
+def places(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
+    """Find each wanted name among `names`, at last without regard to case, spaces, dashes and a unit in brackets."""
+    found: list[int | None] = [None] * len(wanted)
+    spelling: Callable[[str], str]
+    for spelling in (str, folded, _bare):
+        ours, theirs = [*map(spelling, wanted)], [*map(spelling, names)]
+        our_counts, their_counts = Counter(ours), Counter(theirs)
+        where = {name: index for index, name in enumerate(theirs) if their_counts[name] == our_counts[name] == 1}
+        found = [where.get(name) if place is None else place for name, place in zip(ours, found)]
+    return found
+
+
+def _bare(name: str) -> str:
+    return re.sub(r"(?<=\S)\s*[(\[][^\d(\[][^(\[]*[)\]]$|[\s_.-]", "", folded(name))
+
+
+def numbered_order(names: Sequence[str], remedy: str | None) -> list[int]:
+    """Return the places of x0, x1, ..., of X_0, X_1, ... or of 0, 1, ... Other names stay in their order.
+
+    Other numbered names, such as f2 before f1, may or may not be in the inputs' order: with a `remedy`, refuse them.
+    """
+    matches = [match for name in names if (match := _NUMBERED.fullmatch(folded(name)))]
+    numbers = [int(match[2]) for match in matches]
+    order, unchanged = sorted(range(len(numbers)), key=numbers.__getitem__), [*range(len(names))]
+    if len(matches) < len(names) or len({match[1] for match in matches}) != 1 or order == unchanged:
+        return unchanged
+    if matches[0][1] in _OWN_PREFIXES and sorted(numbers) == unchanged:
+        return order
+    if remedy is None:
+        return unchanged
+    raise DomainError(f"The inputs {', '.join(names):.100} are not in the order of their numbers. {remedy}")
+
+
+def input_columns(
+    source: str,
+    header: Sequence[str] | None,
+    width: int,
+    numeric: Sequence[int],
+    texts: Callable[[int], Sequence[Any]],
+    network: Network | None,
+    columns: Any,
+) -> list[int]:
+    """Return the columns that are the inputs, in the inputs' order. `texts` gives the cells of a column."""
+    if columns is not None:
+        return indices_of(columns, header, width, "column")
+    wanted = names_of(network)
+    if wanted and header and {*map(_bare, wanted)} & {*map(_bare, header)}:
+        found = places(wanted, header)
+        if None in found:
+            raise DomainError(
+                f"{source} needs exactly one column called {wanted[found.index(None)]!r}, an input of the network. "
+                "Rename its columns, or give the inputs in the network's order with --columns."
+            )
+        return [place for place in found if place is not None]
+    names = [*map(folded, header)] if header else [f"number {n + 1}" for n in range(width)]
+    chosen = [n for n in numeric if names[n] not in _UNNAMED]
+    if network:
+        chosen = _without_labels(chosen, names, network.inputs)
+    if not chosen or (network and len(chosen) != network.inputs):
+        listed = f" ({', '.join(header[n] for n in chosen):.200})" if header and chosen else ""
+        raise DomainError(
+            f"{source} has {len(chosen)} numeric columns{listed} that may be inputs"
+            f"{f', but the network has {network.inputs}' if network else ''}. Choose the inputs with --columns."
+        )
+    for column in sorted(set(range(chosen[-1] if network else 0)).difference(numeric)):
+        cells = texts(column)
+        if names[column] not in (*_UNNAMED, *_NEVER_INPUTS) and 1 < len(set(cells)) < len(cells):
+            raise DomainError(
+                f"{source} has categories in column {names[column]}, which may be an input that was coded as numbers. "
+                "Choose the inputs with --columns."
+            )
+    remedy = "Give the inputs in the network's order with --columns." if network else None
+    return [chosen[n] for n in numbered_order([names[n] for n in chosen], remedy)]
+
+
+def _without_labels(columns: list[int], names: Sequence[str], inputs: int) -> list[int]:
+    """`class` and `y` also name inputs, so they are labels only as a last column that the network has no room for."""
+    kept = [n for n in columns if names[n] not in _NEVER_INPUTS]
+    last = names[kept[-1]] if kept else ""
+    is_label = last == "class" or (last == "y" and "x" not in names)
+    return kept[:-1] if is_label and (len(kept) > inputs or len(kept) < len(names)) else kept
