@@ -14,7 +14,7 @@ def decimal_marks(rows: Sequence[Row], numeric: Sequence[int], separator: str) -
     """
 
     def shown(mark: str, other: str) -> bool:
-        twice = re.compile(rf"\{other}\d{{3}}\{other}")
+        twice = re.compile(rf"\{other}[0-9][0-9][0-9]\{other}")
         suspects = (row.cells for row in rows if mark in row.text or (other in row.text and twice.search(row.text)))
         cells = (cells[n] for cells in suspects for n in numeric if mark in cells[n] or twice.search(cells[n]))
         return any(readings(cell).keys() == {mark} for cell in cells)

@@ -45,10 +45,12 @@ class Layout(NamedTuple):
     rows: list[Row]
 
 
-def find_layout(text: str, has_header: bool | None) -> Layout:
+def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layout:
     """Leave out titles, comments, empty rows and a row of units. A message starts with the line that it is about."""
     lines = text.split("\n")
     separator = _separator(lines)
+    if separator == "," and _is_one_column(lines, has_header, decimal):
+        separator = ";"
     rows = [row for row in _records(lines, separator) if not _FILLER.fullmatch(row.text)]
     if '"' in text:
         rows = [_unbroken(row, separator) for row in rows]
@@ -112,9 +114,26 @@ def _separator(lines: Sequence[str]) -> str:
     return " " if spaces and (decimal_commas or spaces >= 2 * agreeing(best)) else best
 
 
+def _is_one_column(lines: Sequence[str], has_header: bool | None, decimal: str | None) -> bool:
+    """Tell whether the commas are the decimal marks of a single column, which may have one name above it."""
+    filled = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not _is_comment(line))
+    (number, first), *rest = [*islice(filled, _SAMPLE)] or [(0, "")]
+    if not rest or decimal == "." or not all("," in readings(line) for _, line in rest):
+        return False
+    is_name = "," not in first and not readings(first)
+    if decimal is None and has_header is None and is_name and any("," in line for _, line in rest):
+        raise FileError(
+            f"line {number} ({first:.40}) may be a title above two columns, or the name of one with decimal commas. "
+            "Say which with --decimal . or --decimal , (in Python, decimal=)."
+        )
+    return (decimal == "," and "," in readings(first)) or (is_name and (decimal == "," or bool(has_header)))
+
+
 def _sample(rows: Sequence[Row]) -> list[list[str]]:
     """Return the cells of some rows from all over the table, of the usual width, and with numbers if any have."""
-    rows = [row for row in rows if not row.is_comment] or rows
+    plain = [row for row in rows if not row.is_comment]
+    if len(plain) > 1 or (plain and any(map(is_amount, plain[0].cells))):  # or else the data may start with #
+        rows = plain
     cells = [row.cells for row in rows[:: -max(1, len(rows) // _SAMPLE)]]
     widths = Counter(map(len, cells))
     usual = len(cells[0]) if len(cells) < 4 else max(widths, key=lambda width: (widths[width], width))
@@ -166,7 +185,7 @@ def _best_heading(above: Sequence[list[str]], rows: Sequence[Row], width: int) -
     """Return the row above the data that names most columns, or None if they are only titles."""
 
     def merit(index: int) -> tuple[int, bool, bool]:
-        names = sum(not _UNIT.fullmatch(cell) for cell in above[index])
+        names = sum(not (_UNIT.fullmatch(cell) or is_amount(cell)) for cell in above[index])
         after_gap = index > 0 and rows[index].line > rows[index - 1].line + 1
         return min(names, width), not rows[index].is_comment, after_gap
 

@@ -136,7 +136,7 @@ def read_table(
     file = readable(path, limits.TABLE_BYTES)
     text = read_text(file)
     try:
-        separator, names, width, numeric, rows = find_layout(text, header)
+        separator, names, width, numeric, rows = find_layout(text, header, decimal)
         numeric = [column for column in numeric if column < width]
         rows = without_total(rows, numeric, total_row)
         _check_widths(rows, width, separator)

@@ -32,6 +32,7 @@ def table_of(text, tmp_path, **layout):
         "```csv\n" + CLEAN + "```\n",
         "Survey of 2021, final, checked\n\n" + CLEAN,
         "# Exported: 2021-02-05\n# Source: a, b, c\n" + CLEAN,
+        "Survey,2021,final\n" + CLEAN,
         "Rows,3\nPeople,,\n" + CLEAN.replace("kind\n", "kind\n(years),[EUR],-\n"),
         "sep=;\n" + SEMICOLONS.replace(".", ","),
         SEMICOLONS.replace(".", ",").replace("1500", "1.500").replace("25000", "25\u00a0000"),
@@ -81,6 +82,18 @@ def test_other_cells_settle_what_a_point_means(tmp_path):
     assert table_of("a\tb\n1.234\t1.234.567\n", tmp_path).floats([0]).item() == 1234
     assert table_of('a,b\n1.234,"1,2"\n2,x\n3,y\n', tmp_path).exact(0)[0] == Fraction("1.234")
     assert table_of("1,5 2,5\n3,5 4,5\n", tmp_path).floats([0, 1]).tolist() == [[1.5, 2.5], [3.5, 4.5]]
+
+
+def test_one_column_with_decimal_commas(tmp_path):
+    text = "pay\n1,5\n2,25\n"
+    with pytest.raises(sx.FileError, match=r"line 1 .*--decimal"):
+        table_of(text, tmp_path)
+    assert table_of(text, tmp_path, decimal=",").exact(0) == [1.5, 2.25]
+    assert table_of(text, tmp_path, decimal=".").exact(1) == [5, 25]
+
+
+def test_names_may_start_like_comments(tmp_path):
+    assert table_of("id,a\n#1,5\n#2,6\n", tmp_path).numeric == (1,)
 
 
 def test_the_decimal_mark_can_be_given(tmp_path):
