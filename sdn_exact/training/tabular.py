@@ -59,6 +59,11 @@ def from_table(table: Table | Frame, name: str, label: Any, columns: Any, labels
                 f"Every sample of {name} has {class_names[0]!r} in column {_title(table, target)}, which was taken for "
                 "the labels. Choose their column with --label, or call it label."
             )
+        if label is None and len(class_names) == len(table) > 3:
+            raise FileError(
+                f"No two samples of {name} agree in column {_title(table, target)}, which was taken for the labels. "
+                "Choose their column with --label."
+            )
         notes = [f"The labels are in column {_title(table, target)}."]
     else:
         target, notes = None, []

@@ -88,6 +88,7 @@ def test_words_become_indicators(table):
         (CLEAN.replace("age", "class"), {}, "'class' and 'label' may both"),
         (CLEAN.replace("0.3,yes", "0.3,?"), {}, "line 5, column 'label' is '\\?'"),
         ("a,b,label\n1,?,0\n2,?,1\n3,?,0\n4,7,1\n", {}, "line 2, column 'b'"),
+        ("approved,age\nno,20\nyes,30\nno,40\nyes,50\n", {}, "No two samples"),
         (CLEAN, {"label": "grade"}, "no column 'grade'"),
         (CLEAN, {"columns": "age,label"}, "holds the labels"),
         (CLEAN.replace("yes", "no"), {}, "Every sample"),
