@@ -3,7 +3,7 @@
 import argparse
 
 from sdn_exact.checker.check import check
-from sdn_exact.cli.network_options import add_network, read_domain, read_network
+from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
 from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, show, verdict_status
 
 
@@ -19,15 +19,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     network, query = read_network(args), None
-    narrowed = network
     if args.query is not None:
         from sdn_exact.formats.vnnlib import load_vnnlib
 
         query = load_vnnlib(args.query)
-        if not (args.lower or args.upper or args.domain or args.data or args.around):
-            # As in `prove vnnlib`, --fix and --range narrow the query's own bounds, and not those of the network.
-            narrowed = network.replace(domain=query.on(network, None).box if args.fix or args.range else None)
-    result = check(network, args.proof, read_domain(args, narrowed), args.workers, query=query, logits=args.logits)
+    domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)
+    result = check(network, args.proof, domain, args.workers, query=query, logits=args.logits)
     show(result, args)
     if not result:
         return REJECTED

@@ -1,15 +1,20 @@
 """The options that name a network and its domain."""
 
+from __future__ import annotations
+
 import argparse
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
 from sdn_exact.formats.load import load
 from sdn_exact.model.box import Box, exact_vector
 from sdn_exact.model.network import Network
+
+if TYPE_CHECKING:
+    from sdn_exact.specs.statements import Specification
 
 _Range = tuple[str, list[str] | None, list[str] | None]
 
@@ -72,6 +77,13 @@ def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
     return network.box(box)
+
+
+def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Box | None:
+    """Like `read_domain`, but --fix and --range narrow a VNN-LIB query's own bounds, and not those of the network."""
+    if not (args.lower or args.upper or args.domain or args.data or args.around):
+        network = network.replace(domain=query.on(network, None).box if args.fix or args.range else None)
+    return read_domain(args, network)
 
 
 def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:

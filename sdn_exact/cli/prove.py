@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from sdn_exact.cli.network_options import add_network, read_domain, read_network
+from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
 from sdn_exact.cli.options import (
     add_gate,
     add_json,
@@ -112,7 +112,4 @@ def _hyperproperty(args: argparse.Namespace) -> Specification:
 def _domain(args: argparse.Namespace, network: Network, specification: Specification) -> Box | None:
     if args.property == "nndh":
         return None
-    if args.property == "vnnlib" and not (args.lower or args.upper or args.domain or args.data or args.around):
-        # --fix and --range narrow the query's own bounds, and not those stored in the network.
-        network = network.replace(domain=specification.on(network, None).box if args.fix or args.range else None)
-    return read_domain(args, network)
+    return read_query_domain(args, network, specification) if args.property == "vnnlib" else read_domain(args, network)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
@@ -54,6 +54,8 @@ class Vnnlib(Specification):
 
     def on(self, network: Network, domain: Box | None) -> ProgramClaim:
         """The query's own bounds give the domain. A `domain` narrows it; the one stored in the network is not used."""
+        if self.inputs < network.inputs and self._is_apart_from_the_rest(network):
+            return self._padded(network, domain).on(network, domain)
         if self.inputs != network.inputs or self.outputs not in (0, network.outputs):
             raise FileError(
                 f"{self.name} declares {self.inputs} inputs and {self.outputs} outputs, but the network has "
@@ -65,6 +67,24 @@ class Vnnlib(Specification):
         box = self._own_box(program) if domain is None else self._narrowed(program, network.box(domain))
         box = network.box(_any_point(network) if box is None else box)
         return ProgramClaim(network, box, box, program)
+
+    def _is_apart_from_the_rest(self, network: Network) -> bool:
+        """Decide whether no weight leads from an undeclared input to a declared output."""
+        reached = network.outputs_reached(range(self.inputs, network.inputs))
+        return self.inputs > 0 and 0 < self.outputs <= network.outputs and not reached[: self.outputs].any()
+
+    def _padded(self, network: Network, domain: Box | None) -> Vnnlib:
+        """Declare the other inputs too. They cannot change the answer, so without a domain they are fixed anywhere."""
+        tape = Tape(network.inputs + network.outputs)
+        values = [*tape.variables[: self.inputs], *tape.variables[network.inputs :]]
+
+        def renumbered(formula: Formula) -> Formula:
+            form = formula.form and formula.form.substituted([value.form for value in values])
+            return replace(formula, form=form, parts=tuple(map(renumbered, formula.parts)))
+
+        fixed = [x == at for x, at in zip(tape.variables, _any_point(network).lower)][self.inputs :]
+        violation = all_of(renumbered(self.violation), fixed if domain is None else ())
+        return Vnnlib(self.name, network.inputs, network.outputs, violation)
 
     def input_box(self, network: Network | None = None) -> Box:
         """Return a box around the inputs that the assertions allow, whatever they say of the outputs."""

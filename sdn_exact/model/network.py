@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
@@ -209,6 +209,15 @@ class Network(Drawable):
         if len(point) != self.inputs:
             raise DomainError(f"The point has {len(point)} coordinates. Give one for each of the {self.inputs} inputs.")
         return point
+
+    def outputs_reached(self, inputs: Iterable[int]) -> Array:
+        """Return, for each output, False if no chain of nonzero weights leads to it from these inputs."""
+        reached = np.isin(np.arange(self.inputs), list(inputs))
+        for stage in self.stages:
+            neurons = (stage.affine.matrix.numerators[:, :-1] != 0) @ reached[stage.affine.start : stage.affine.stop]
+            is_elementwise = stage.slot_count == stage.outputs == len(neurons) and stage.activation.continuous
+            reached = np.append(reached, neurons if is_elementwise else np.full(stage.outputs, neurons.any()))
+        return neurons
 
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else str(label)

@@ -291,7 +291,9 @@ class Hyperproperty(Specification):
                 raise OptionError(
                     f"{part.name} ends in {part.dropped}. In and Sat must be piecewise-affine: remove it."
                 )
-        space = self.box.fitted(self.inputs.inputs if isinstance(self.inputs, Network) else len(self.box))
+        if isinstance(self.sat, Network) and self.sat.input_limits:
+            raise OptionError(f"The file of {self.sat.name} clips its inputs. Give Sat as ONNX, or as a function.")
+        space = self.inputs.box(self.box) if isinstance(self.inputs, Network) else self.box.fitted(len(self.box))
         space = space.fitted(len(space), space.names or [f"w{index}" for index in range(len(space))])
         tape = Tape(len(space))
         points = self._points(tape, network.inputs)

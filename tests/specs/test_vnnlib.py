@@ -175,3 +175,11 @@ def test_fuzzed_files_are_read_or_refused():
         except sx.InputError as error:
             outcomes.add(type(error).__name__)
     assert outcomes == {"ProgramClaim", "FileError", "DomainError"}
+
+
+def test_an_input_may_go_undeclared_only_if_no_declared_output_reads_it():
+    query = "(declare-fun X_0 () Real) (declare-fun Y_0 () Real) (assert (<= 0 X_0 1)) (assert ({} Y_0 1))"
+    apart, mixed = (sx.Network.chain([[[1, w], [0, 1]], np.eye(2)], [[0, 0]] * 2, [sx.Relu()]) for w in (0, 1))
+    assert [decided(apart, sx.parse_vnnlib(query.format(sign))) for sign in (">", ">=")] == ["holds", "violated"]
+    with pytest.raises(sx.FileError, match="belong together"):
+        sx.prove(mixed, sx.parse_vnnlib(query.format(">")))
