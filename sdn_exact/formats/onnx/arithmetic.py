@@ -12,9 +12,9 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.movement import integers, unsupported
-from sdn_exact.formats.tracing import algebra, endings, windows
-from sdn_exact.formats.tracing.algebra import add, is_integer, multiply
-from sdn_exact.formats.tracing.circuit import Traced, Value, number
+from sdn_exact.formats.tracing import algebra, endings, steps, windows
+from sdn_exact.formats.tracing.algebra import add, multiply
+from sdn_exact.formats.tracing.circuit import Value, number
 
 _SLOPE, _HARD_SLOPE, _EPSILON = (float(np.float32(default)) for default in (0.01, 0.2, 1e-5))
 
@@ -35,14 +35,6 @@ def gemm(
     return product if c is None else add(product, c if beta == 1 else multiply(c, number(beta)))
 
 
-def divide(a: Value, b: Value) -> Value:
-    if not is_integer(b):
-        return algebra.divide(a, b)
-    if isinstance(a, Traced):
-        raise unsupported("integer division")
-    return np.asarray(algebra.divide(a, b)).astype(np.int64)
-
-
 def power(x: Value, exponent: Value) -> Value:
     times = np.asarray(exponent).item() if exponent.size == 1 else 0
     if times not in range(1, 9):
@@ -50,7 +42,9 @@ def power(x: Value, exponent: Value) -> Value:
     return reduce(multiply, [x] * int(times))
 
 
-def dequantize(x: Value, scale: Value, zero: Value | None = None, *, axis: int = 1) -> Value:
+def dequantize(x: Value, scale: Value, zero: Value | None = None, *, axis: int = 1, **others: int) -> Value:
+    if any(others.values()):
+        raise unsupported("dequantising in blocks, or to another type")
     shape = [-1 if other == range(x.ndim)[axis] else 1 for other in range(x.ndim)] if scale.size > 1 else []
     stored = np.asarray(x)
     return multiply(stored if zero is None else algebra.subtract(stored, zero.reshape(shape)), scale.reshape(shape))
@@ -138,12 +132,22 @@ def conv_transpose(
     return windows.convolve(x, w, b, replace(window, after=after, transposed=True), group)
 
 
+def _pooling_window(x: Value, **settings: Any) -> windows.Window:
+    """Runtimes disagree on automatic padding, unless the windows have no gaps within or between them."""
+    window = _window(x.shape[2:], **settings)
+    if settings.get("auto_pad", "").startswith("SAME"):
+        sides = zip(x.shape[2:], window.kernel, window.strides)
+        if max(window.dilations) > 1 or any((size - 1) % stride + 1 > kernel + 1 for size, kernel, stride in sides):
+            raise ModelError("runtimes differ on SAME padding with dilations or long strides. Give explicit pads.")
+    return window
+
+
 def max_pool(x: Value, *, storage_order: int = 0, **window: Any) -> Value:
-    return windows.max_pool(x, _window(x.shape[2:], **window))
+    return windows.max_pool(x, _pooling_window(x, **window))
 
 
 def average_pool(x: Value, *, count_include_pad: int = 0, **window: Any) -> Value:
-    return windows.average_pool(x, _window(x.shape[2:], **window), bool(count_include_pad))
+    return windows.average_pool(x, _pooling_window(x, **window), bool(count_include_pad))
 
 
 def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Callable[..., Value]:
@@ -155,7 +159,8 @@ def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Calla
 
 def _product(x: Value, axes: Sequence[int], keep: bool) -> Value:
     groups = algebra.grouped(x, axes, keep)
-    limits.within(groups.shape[-1], limits.TENSOR_RANK, "factors")  # it serves to count the entries of a shape
+    if not 0 < groups.shape[-1] <= limits.TENSOR_RANK:  # it serves to count the entries of a shape
+        raise unsupported("a product of so many factors")
     return reduce(multiply, (groups[..., index] for index in range(groups.shape[-1])))
 
 
@@ -177,7 +182,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
         x, integers(axis)[0], exclusive, reverse
     ),
     "DequantizeLinear": dequantize,
-    "Div": divide,
+    "Div": algebra.divide,
     "Einsum": einsum,
     "Gemm": gemm,
     "GlobalAveragePool": lambda x: algebra.mean(x, range(2, x.ndim), True),
@@ -189,8 +194,8 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "MaxPool": max_pool,
     "Mean": lambda *values: algebra.mean(algebra.stack(values), [-1]),
     "Min": lambda *values: _smallest(algebra.stack(values), [-1]),
-    "Mul": multiply,
-    "Neg": lambda x: multiply(x, np.array(-1)),
+    "Mul": steps.multiply,
+    "Neg": algebra.negate,
     "Pow": power,
     "PRelu": algebra.leaky_relu,
     "Reciprocal": lambda x: algebra.divide(number(1), x),

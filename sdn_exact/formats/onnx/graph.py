@@ -10,14 +10,16 @@ import numpy as np
 
 from sdn_exact.errors import FileError, ModelError
 from sdn_exact.formats import limits
-from sdn_exact.formats.onnx import arithmetic, classifiers, door, movement
+from sdn_exact.formats.onnx import door
+from sdn_exact.formats.onnx.constants import Tensor
+from sdn_exact.formats.onnx.element_types import is_float
 from sdn_exact.formats.onnx.model_file import Graph, Model, Node, read_model
-from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value, traced_by_sample
+from sdn_exact.formats.onnx.nodes import Interpreter
+from sdn_exact.formats.tracing.circuit import Circuit, traced_by_sample
 from sdn_exact.formats.tracing.endings import finish
+from sdn_exact.formats.tracing.precision import replay_type
 from sdn_exact.model.network import Network
 
-OPERATORS = movement.OPERATORS | arithmetic.OPERATORS | classifiers.OPERATORS
-OPERATORS[door.OPERATOR] = door.sliding_door
 # What numpy and our operators raise when given wrong shapes, types or attributes.
 _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeError)
 
@@ -31,19 +33,22 @@ def read_onnx(file: Path) -> Network:
 
 
 def _trace(model: Model, circuit: Circuit) -> Network:
-    outputs = _run(model.graph, dict(zip(model.inputs, circuit.inputs)), circuit, model.opset)
-    one_each = circuit.input_count == len(model.inputs) > 1
-    return finish(circuit, outputs, dtype=model.dtype, input_names=tuple(model.inputs) if one_each else None)
+    inputs = dict(zip(model.inputs, map(Tensor, circuit.inputs, model.input_types)))
+    interpreter = Interpreter(circuit, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
+    outputs = [tensor.value for tensor in _run(model.graph, inputs, interpreter)]
+    names = tuple(model.inputs) if circuit.input_count == len(model.inputs) > 1 else None
+    dtype, caveats = replay_type(interpreter.float_types or interpreter.input_types)
+    return finish(circuit, outputs, dtype=dtype, caveats=caveats, input_names=names)
 
 
-def _run(graph: Graph, outer: dict[str, Value], circuit: Circuit, opset: int) -> list[Value]:
-    values = outer | graph.constants
+def _run(graph: Graph, outer: dict[str, Tensor], interpreter: Interpreter) -> list[Tensor]:
+    values = outer | {name: Tensor.stored(array) for name, array in graph.constants.items()}
+    circuit = interpreter.circuit
     for node in _needed(list(door.with_doors(graph.nodes)), graph.outputs):
         circuit.step = node.title
         try:
-            results = _apply(node, values, circuit, opset)
-            for name, result in zip(node.outputs, results if isinstance(results, list) else [results]):
-                values[name] = value = result if isinstance(result, Traced) else np.asarray(result)
+            for name, result in zip(node.outputs, _apply(node, values, interpreter)):
+                values[name], value = result, result.value
                 limits.allowed_shape(value.shape)
                 circuit.spend(value.size * (128 if getattr(value, "dtype", None) == np.dtype(object) else 8))
         except ModelError as error:
@@ -56,28 +61,16 @@ def _run(graph: Graph, outer: dict[str, Value], circuit: Circuit, opset: int) ->
     return _read(graph.outputs, values)
 
 
-def _apply(node: Node, values: dict[str, Value], circuit: Circuit, opset: int) -> Value | list[Value]:
-    given = iter(_read(filter(None, node.inputs), values))
-    inputs, attributes = [next(given) if name else None for name in node.inputs], node.attributes
+def _apply(node: Node, values: dict[str, Tensor], interpreter: Interpreter) -> list[Tensor]:
+    given = _read(filter(None, node.inputs), values)
     if node.operator == "If":
-        return _run(
-            attributes["then_branch" if np.asarray(inputs[0]).item() else "else_branch"], values, circuit, opset
-        )
-    if node.operator not in OPERATORS:
-        raise ModelError(
-            "this operator cannot be represented exactly. Use affine layers and piecewise-affine activations "
-            "such as Relu, LeakyRelu, Clip or MaxPool."
-        )
-    if node.operator == "Split":
-        attributes = {"num_outputs": len(node.outputs)} | attributes
-    elif node.operator in ("Softmax", "LogSoftmax"):
-        attributes = attributes | {"opset": opset}
-    elif node.operator == "BatchNormalization" and any(node.outputs[1:]):
-        attributes = attributes | {"training_mode": 1}
-    return OPERATORS[node.operator](*inputs, **attributes)
+        branch = "then_branch" if np.asarray(given[0].value).item() else "else_branch"
+        return _run(node.attributes[branch], values, interpreter)
+    present = iter(given)
+    return interpreter.apply(node, [next(present) if name else None for name in node.inputs])
 
 
-def _read(names: Iterable[str], values: dict[str, Value]) -> list[Value]:
+def _read(names: Iterable[str], values: dict[str, Tensor]) -> list[Tensor]:
     try:
         return [values[name] for name in names]
     except KeyError as name:

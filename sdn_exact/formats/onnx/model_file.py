@@ -46,8 +46,8 @@ class Model:
 
     graph: Graph
     inputs: dict[str, tuple[int, ...]]
+    input_types: list[np.dtype[Any]]
     opset: int
-    dtype: str
 
 
 def read_model(file: Path) -> Model:
@@ -67,8 +67,9 @@ def read_model(file: Path) -> Model:
     if not inputs:
         raise ModelError("the graph has no input. Export the model with its input left open.")
     opset = max((entry.version for entry in proto.opset_import if entry.domain in _DOMAINS[:2]), default=1)
-    double = any(value.type.tensor_type.elem_type == TensorProto.DOUBLE for value in inputs)
-    return Model(graph, {value.name: _shape(value) for value in inputs}, opset, "float64" if double else "float32")
+    shapes = {value.name: _shape(value) for value in inputs}
+    types = {value.name: numpy_type(value.type.tensor_type.elem_type) for value in inputs}
+    return Model(graph, shapes, list(types.values()), opset)
 
 
 def _check_graph_size(proto: onnx.ModelProto) -> None:
@@ -95,6 +96,8 @@ def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
     named_batch = len(unknown) == 1 and "batch" in tensor.shape.dim[unknown[0]].dim_param.lower()
     if tensor.elem_type == TensorProto.STRING:
         raise ModelError(f"the input {value.name!r} is text. Encode it as numbers before the network.")
+    if tensor.elem_type in (TensorProto.COMPLEX64, TensorProto.COMPLEX128):
+        raise ModelError(f"the input {value.name!r} is complex. Give its real and imaginary parts as real inputs.")
     if not tensor.HasField("shape") or (any(unknown) and not named_batch):
         raise ModelError(
             f"the input {value.name!r} has no fixed shape. Export it with only the batch dimension left symbolic."
@@ -140,8 +143,7 @@ class _Reader:
         array = to_array(proto)
         if array.dtype.kind == "c":
             raise ModelError(f"the tensor {proto.name!r} is complex. Use real weights.")
-        # bfloat16 and the like are no numpy floats, but float64 holds them exactly.
-        return array if array.dtype.isbuiltin != 2 else array.astype(np.float64)
+        return array
 
     def sparse_tensor(self, proto: onnx.SparseTensorProto) -> Array:
         shape, values, places = limits.allowed_shape(proto.dims), self.tensor(proto.values), self.tensor(proto.indices)

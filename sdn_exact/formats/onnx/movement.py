@@ -1,4 +1,4 @@
-"""Operators that only move or reshape values, and those that compute shapes and indices."""
+"""Operators that only move or reshape values, and those that make constants and shapes."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.limits import NODES, allowed_shape, within
-from sdn_exact.formats.onnx.schema import numpy_type
 from sdn_exact.formats.tracing import endings
-from sdn_exact.formats.tracing.algebra import common_shape, move
+from sdn_exact.formats.tracing.algebra import move
 from sdn_exact.formats.tracing.circuit import Traced, Value
 from sdn_solvers.matrix import Array
 
@@ -22,36 +21,21 @@ def integers(values: Any) -> list[int]:
     return [] if values is None else [int(value) for value in np.asarray(values).flat]
 
 
-def unsupported(setting: str) -> ModelError:
-    return ModelError(f"{setting} cannot be represented exactly. Export the model without it.")
+class Unsupported(ModelError):
+    """A setting of an operator has no exact counterpart."""
+
+
+def unsupported(setting: str) -> Unsupported:
+    return Unsupported(f"{setting} cannot be represented exactly. Export the model without it.")
 
 
 def constant(**attributes: Any) -> Array:
-    (value,) = attributes.values()
-    return np.asarray(value)
+    ((kind, value),) = attributes.items()
+    return np.asarray(value, np.float32 if kind.startswith("value_float") else None)
 
 
-def constant_of_shape(shape: Value, *, value: Any = 0.0) -> Array:
-    return np.full(allowed_shape(integers(shape)), np.asarray(value).reshape(()))
-
-
-def cast(x: Value, *, to: int, saturate: int = 1) -> Value:
-    return _as_type(x, numpy_type(to))
-
-
-def cast_like(x: Value, other: Value, *, saturate: int = 1) -> Value:
-    return x if isinstance(other, Traced) or other.dtype == object else _as_type(x, other.dtype)
-
-
-def _as_type(x: Value, dtype: np.dtype[Any]) -> Value:
-    """A change of float type rounds a stored constant, and means nothing to real arithmetic on the input."""
-    if not isinstance(x, Traced):
-        if x.dtype == object and dtype.kind == "f":  # computed exactly, not stored
-            return x
-        return x.astype(dtype) if dtype.isbuiltin != 2 else x.astype(dtype).astype(np.float64)
-    if not (dtype.kind == "f" and dtype.itemsize > 1) and not (dtype.kind != "b" and endings.is_label(x)):
-        raise unsupported(f"a cast to {dtype}")
-    return x
+def constant_of_shape(shape: Value, *, value: Array | None = None) -> Array:
+    return np.full(allowed_shape(integers(shape)), np.float32(0) if value is None else np.reshape(value, ()))
 
 
 def dropout(x: Value, ratio: Any = None, training_mode: Any = False, *, seed: int = 0, is_test: int = 1) -> Value:
@@ -148,18 +132,17 @@ def tile(x: Value, repeats: Any) -> Value:
 def pad(x: Value, pads: Any, value: Any = None, axes: Any = None, *, mode: Any = "constant") -> Value:
     widths = np.zeros((x.ndim, 2), dtype=object)
     widths[integers(axes) or slice(None)] = np.array(integers(pads), dtype=object).reshape(2, -1).T
-    x = x[tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in widths)]
-    widths = np.maximum(widths, 0)
     allowed_shape(widths.sum(axis=1) + x.shape)
-    if mode != "constant" or value is None:
-        return move(lambda array: np.pad(array, widths.tolist(), mode), x)
+    added = np.maximum(widths, 0)
+    allowed_shape(added.sum(axis=1) + x.shape)
+    crop = tuple(slice(max(-before, 0), min(after, 0) or None) for before, after in widths)
+    if mode != "constant":
+        return move(lambda array: np.pad(array[crop], added.tolist(), mode), x)
+    # Cropping comes last, since it may reach past the data into the other side's padding.
+    if value is None:
+        return move(lambda array: np.pad(array, added.tolist())[crop], x)
     filler = np.asarray(value).reshape(())
-    return move(lambda array, entry: np.pad(array, widths.tolist(), constant_values=entry.item()), x, filler)
-
-
-def where(condition: Value, a: Value, b: Value) -> Value:
-    common_shape(condition, a, b)
-    return move(lambda left, right: np.where(np.asarray(condition), left, right), a, b)
+    return move(lambda array, entry: np.pad(array, added.tolist(), constant_values=entry.item())[crop], x, filler)
 
 
 def triangle(x: Value, k: Any = 0, *, upper: int = 1) -> Value:
@@ -195,53 +178,19 @@ def resize(x: Value, roi: Any = None, scales: Any = None, sizes: Any = None, **s
     return x[np.ix_(*(np.arange(size) // factor for size, factor in zip(shape, integers(factors))))]
 
 
-def range_(start: Value, limit: Value, delta: Value) -> Array:
-    first, stop, step = (np.asarray(value).item() for value in (start, limit, delta))
-    if any(value % 1 for value in (first, stop, step)):
-        raise unsupported("a range of fractions")
-    allowed_shape([max((stop - first) // step, 0)])
-    return np.arange(first, stop, step)
-
-
-def _on_constants(function: Callable[..., Any]) -> Callable[..., Array]:
-    def operator(*values: Value) -> Array:
-        common_shape(*values)
-        return np.asarray(function(*map(np.asarray, values)))
-
-    return operator
-
-
-def _greater(a: Value, b: Value) -> Value:
-    return endings.above(a, b) if isinstance(a, Traced) else _on_constants(np.greater)(a, b)
-
-
 OPERATORS: dict[str, Callable[..., Any]] = {
-    "And": _on_constants(np.logical_and),
-    "Cast": cast,
-    "CastLike": cast_like,
-    "Ceil": _on_constants(np.ceil),
     "Concat": concat,
     "Constant": constant,
     "ConstantOfShape": constant_of_shape,
     "DepthToSpace": depth_to_space,
     "Dropout": dropout,
-    "Equal": _on_constants(np.equal),
     "Expand": expand,
     "Flatten": flatten,
-    "Floor": _on_constants(np.floor),
     "Gather": gather,
     "GatherElements": gather_elements,
     "GatherND": gather_nd,
-    "Greater": _greater,
-    "GreaterOrEqual": _on_constants(np.greater_equal),
     "Identity": lambda x: x,
-    "Less": _on_constants(np.less),
-    "LessOrEqual": _on_constants(np.less_equal),
-    "Mod": lambda a, b, *, fmod=0: _on_constants(np.fmod if fmod else np.mod)(a, b),
-    "Not": _on_constants(np.logical_not),
-    "Or": _on_constants(np.logical_or),
     "Pad": pad,
-    "Range": range_,
     "Reshape": reshape,
     "Resize": resize,
     "ScatterElements": scatter_elements,
@@ -256,5 +205,4 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "Transpose": lambda x, *, perm=None: x.transpose(perm),
     "Trilu": triangle,
     "Unsqueeze": lambda x, axes: move(lambda array: np.expand_dims(array, integers(axes)), x),
-    "Where": where,
 }

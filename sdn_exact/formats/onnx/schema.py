@@ -47,6 +47,15 @@ def numpy_type(code: int) -> np.dtype[Any]:
     return tensor_dtype_to_np_dtype(code)
 
 
+def type_code(dtype: np.dtype[Any]) -> int:
+    for code, (name, _) in _ORDINARY.items():
+        if dtype == name:
+            return int(code)
+    from onnx.helper import np_dtype_to_tensor_dtype
+
+    return np_dtype_to_tensor_dtype(dtype)
+
+
 def to_array(tensor: Any) -> Array:
     if tensor.data_type not in _ORDINARY:
         from onnx import numpy_helper

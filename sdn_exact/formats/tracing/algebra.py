@@ -16,7 +16,7 @@ from sdn_exact.model.activations import Abs, Activation, Clip, LeakyRelu, Max, M
 from sdn_solvers.matrix import Array, Matrix, nearest_float
 
 # Exporters write "no bound" as the largest float.
-_UNBOUNDED = float(np.finfo(np.float32).max)
+_UNBOUNDED = (float(np.finfo(np.float32).max), float(np.finfo(np.float64).max), math.inf)
 _ROUNDED_NORMALISATION = "Batch normalisation's 1/sqrt(variance + epsilon) is irrational, and was rounded to float64."
 
 
@@ -27,7 +27,7 @@ def move(function: Callable[..., Any], *values: Value) -> Value:
         if len({np.asarray(value).dtype for value in values}) > 1 and not all(map(is_integer, values)):
             values = tuple(np.asarray(value).astype(object) for value in values)
         return np.asarray(function(*values))
-    ids = np.asarray(function(*(v.ids if isinstance(v, Traced) else circuit.constant(v) for v in values)))
+    ids = np.asarray(function(*map(circuit.ids_of, values)))
     circuit.spend(ids.nbytes)
     return Traced(circuit, ids)
 
@@ -47,11 +47,15 @@ def stack(values: Sequence[Value]) -> Value:
 
 
 def add(*values: Value) -> Value:
-    return total(stack(values), [-1])
+    return _signed_sum(stack(values), np.ones(len(values), dtype=int))
 
 
 def subtract(a: Value, b: Value) -> Value:
-    return linear(stack([a, b]), np.array([[1], [-1]]))[..., 0]
+    return _signed_sum(stack([a, b]), np.array([1, -1]))
+
+
+def negate(x: Value) -> Value:
+    return multiply(x, np.array(-1))
 
 
 def multiply(a: Value, b: Value) -> Value:
@@ -61,7 +65,7 @@ def multiply(a: Value, b: Value) -> Value:
     if isinstance(b, Traced):
         raise ModelError("it multiplies two values that both depend on the input, which is not affine. Remove it.")
     if isinstance(a, Traced):
-        return a if shape == a.shape and np.all(b == 1) else Traced(a.circuit, a.circuit.scale(a.ids, b))
+        return a if shape == a.shape and np.all(b == 1) else _scaled(a, b)
     return _constant(lambda left, right: left * right, a, b, math.prod(shape))
 
 
@@ -153,7 +157,7 @@ def leaky_relu(x: Value, slopes: Value) -> Value:
 
 
 def extreme(x: Value, axes: Sequence[int], keep: bool = False, *, smallest: bool = False) -> Value:
-    groups = grouped(x, axes, keep)
+    groups = _unmasked(grouped(x, axes, keep), 1 if smallest else -1)
     size = groups.shape[-1]
     return (groups if size == 1 else activate(groups, Min(size) if smallest else Max(size)))[..., 0]
 
@@ -161,8 +165,8 @@ def extreme(x: Value, axes: Sequence[int], keep: bool = False, *, smallest: bool
 def clip(x: Value, lower: Any = None, upper: Any = None) -> Value:
     """Return min(max(x, lower), upper) for two numbers. With one bound alone this is a ReLU."""
     low, high = (None if bound is None else np.asarray(bound).reshape(()) for bound in (lower, upper))
-    low = None if low is None or low.item() <= -_UNBOUNDED else low
-    high = None if high is None or high.item() >= _UNBOUNDED else high
+    low = None if low is None or -low.item() in _UNBOUNDED else low
+    high = None if high is None or high.item() in _UNBOUNDED else high
     if low is None:
         return x if high is None else subtract(high, relu(subtract(high, x)))
     if high is None:
@@ -181,6 +185,39 @@ def batch_norm(x: Value, scale: Value, bias: Value, centre: Value, variance: Val
     shape = [*scale.shape, *[1] * (x.ndim - 1 - scale.ndim)]
     factors = multiply(scale, roots.reshape(variance.shape))
     return add(multiply(x, factors.reshape(shape)), subtract(bias, multiply(centre, factors)).reshape(shape))
+
+
+def _signed_sum(terms: Value, signs: Array) -> Value:
+    """Add up the last axis. An infinite term makes its sum infinite."""
+    if not isinstance(terms, Traced) or (infinite := terms.circuit.infinite_signs(terms.ids)) is None:
+        return linear(terms, signs[:, None])[..., 0]
+    lowest, highest = (infinite * signs).min(axis=-1), (infinite * signs).max(axis=-1)
+    if (lowest * highest < 0).any():
+        raise ModelError("it adds infinities of both signs, which gives NaN. Correct the masks.")
+    circuit = terms.circuit
+    finite = _signed_sum(Traced(circuit, np.where(infinite, 0, terms.ids)), signs)
+    return Traced(circuit, circuit.with_infinities(circuit.ids_of(finite), lowest + highest))
+
+
+def _scaled(x: Traced, factors: Array) -> Traced:
+    circuit, infinite = x.circuit, x.circuit.infinite_signs(x.ids)
+    if infinite is None:
+        return Traced(circuit, circuit.scale(x.ids, factors))
+    if ((infinite != 0) & (factors == 0)).any():
+        raise ModelError("it multiplies an infinity by 0, which gives NaN. Correct the mask.")
+    finite = circuit.scale(np.where(infinite, 0, x.ids), factors)
+    return Traced(circuit, circuit.with_infinities(finite, np.where(factors < 0, -infinite, infinite)))
+
+
+def _unmasked(groups: Value, losing_sign: int) -> Value:
+    """Take the infinities that cannot win out of each group. A short group repeats its last entry, losing the tie."""
+    if not isinstance(groups, Traced) or (infinite := groups.circuit.infinite_signs(groups.ids)) is None:
+        return groups
+    masked = infinite == losing_sign
+    counts = np.maximum((~masked).sum(axis=-1, keepdims=True), 1)
+    places = np.minimum(np.arange(counts.max()), counts - 1)
+    order = np.take_along_axis(np.argsort(masked, axis=-1, kind="stable"), places, axis=-1)
+    return Traced(groups.circuit, np.take_along_axis(groups.ids, order, axis=-1))
 
 
 def _inverse_root(square: Fraction) -> float:

@@ -20,6 +20,7 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
+from sdn_exact.formats.tracing.markers import Ending, Infinity
 from sdn_exact.formats.tracing.sparse import Sparse
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.network import Affine, Layer, Network
@@ -51,6 +52,14 @@ class Traced:
     def size(self) -> int:
         return self.ids.size
 
+    @property
+    def forms(self) -> Array:
+        return np.asarray(self.ids // (self.circuit.samples + 1))
+
+    def with_forms(self, forms: Array) -> Traced:
+        """Return other forms in the same lanes."""
+        return Traced(self.circuit, self.ids + (forms - self.forms) * (self.circuit.samples + 1))
+
     def reshape(self, *shape: Any) -> Traced:
         return Traced(self.circuit, self.ids.reshape(*shape))
 
@@ -70,19 +79,6 @@ Value = Traced | Array
 """A constant is an array of floats, integers or Fractions."""
 
 
-@dataclass(frozen=True)
-class Ending:
-    """A value that is not piecewise-affine. It may be moved and returned, but not computed with."""
-
-    step: str
-
-    def misuse(self) -> ModelError:
-        return ModelError(
-            f"it computes with the result of {self.step}, which is not piecewise-affine and can be dropped only at "
-            "the very end. Use ReLU or another piecewise-affine activation there."
-        )
-
-
 def exact_matrix(values: Value) -> Matrix:
     values = np.asarray(values)
     try:
@@ -94,7 +90,11 @@ def exact_matrix(values: Value) -> Matrix:
 
 
 class Circuit:
-    """Column 0 of a form is its constant term, and column s + 1 its weight on signal s."""
+    """Column 0 of a form is its constant term, and column s + 1 its weight on signal s.
+
+    `conditions` gives the form that each step tests, by the step's column. `tested_logits` gives the logit of each
+    form that is a lone `logit > 0`. `spare_layers` are left out of the network unless something reads them.
+    """
 
     def __init__(self, shapes: Sequence[Sequence[int]], samples: int = 1) -> None:
         """Start with one input of each shape. With `samples` above 1, the leading dimensions are taken for a batch."""
@@ -103,6 +103,10 @@ class Circuit:
         self.layers: list[Layer] = []
         self.caveats: list[str] = []
         self.class_names: tuple[str, ...] | None = None
+        self.conditions: dict[int, int] = {}
+        self.tested_logits: dict[int, int] = {}
+        self.spare_layers: set[int] = set()
+        self._infinities: Array | None = None  # the ids of -inf, 0 and inf
         self._blocks: list[Sparse | Sequence[Ending]] = []
         self._first_forms, self._first_signals = [0], [0]
         self._spent = self._weights = 0
@@ -125,12 +129,32 @@ class Circuit:
         """Return ids for an array of numbers."""
         distinct, which = np.unique(values, return_inverse=True)
         self.spend(64 * len(distinct))
-        rows = Sparse.regular(np.zeros((len(distinct), 1), dtype=int), exact_matrix(distinct))
-        return self._ids(self._store(rows)[which], 0).reshape(np.shape(values))
+        signs = (distinct == np.inf).astype(int) - (distinct == -np.inf)
+        finite = np.where(signs, 0, distinct) if signs.any() else distinct
+        ids = self._ids(self._store(Sparse.regular(np.zeros((len(distinct), 1), dtype=int), exact_matrix(finite))), 0)
+        return self.with_infinities(ids, signs)[which].reshape(np.shape(values))
+
+    def ids_of(self, value: Value) -> Array:
+        return value.ids if isinstance(value, Traced) else self.constant(value)
+
+    def infinite_signs(self, ids: Array) -> Array | None:
+        """Return -1 for each -inf, 1 for each inf and 0 for the rest; or None if all are finite."""
+        if self._infinities is None:
+            return None
+        signs = np.asarray(ids == self._infinities[2]).astype(int) - (ids == self._infinities[0])
+        return signs if signs.any() else None
+
+    def with_infinities(self, ids: Array, signs: Array) -> Array:
+        """Return the ids, with an infinity wherever a sign is not 0."""
+        if not signs.any():
+            return ids
+        if self._infinities is None:
+            self._infinities = np.insert(self._ids(self._store([Infinity(self.step)] * 2), 0), 1, 0)
+        return np.where(signs, self._infinities[signs + 1], ids)
 
     def linear(self, ids: Array, weights: Matrix) -> Array:
         """Return `ids @ weights`, for a table of ids."""
-        forms, lanes = self._apart(ids)
+        forms, lanes = self.apart(ids)
         forms, back = self._distinct(forms)
         self.spend(16 * len(forms) * weights.numerators.size)
         columns = np.repeat(forms, weights.shape[1], axis=0)
@@ -141,7 +165,7 @@ class Circuit:
         """Multiply entry by entry, with broadcasting."""
         distinct, which = np.unique(factors, return_inverse=True)
         ids, which = np.broadcast_arrays(ids, which.reshape(np.shape(factors)))
-        forms, lanes = self._apart(ids.reshape(-1, 1))
+        forms, lanes = self.apart(ids.reshape(-1, 1))
         pairs, back = self._distinct(np.column_stack([forms, which.ravel()]))
         scaled = self._combine(pairs[:, :1], exact_matrix(distinct)[pairs[:, 1:]])
         return self._ids(scaled[back], lanes).reshape(ids.shape)
@@ -157,7 +181,7 @@ class Circuit:
 
     def one_sample(self, groups: Array) -> tuple[Array, Array, Array]:
         """Return the groups of forms that every sample has; and for each row of `groups`, its place and its lane."""
-        forms, lanes = self._apart(groups)
+        forms, lanes = self.apart(groups)
         count = len(groups) // self.samples
         if not count:
             raise ModelError("a tensor is empty. Check the model's shapes.") if self.samples == 1 else NotABatch
@@ -182,6 +206,12 @@ class Circuit:
         block = self._blocks[index]
         return None if isinstance(block, Sparse) else block[form - self._first_forms[index]]
 
+    def rows(self, forms: Array) -> Sparse:
+        distinct, back = np.unique(forms, return_inverse=True)
+        rows = self._gather(distinct)
+        limits.within(int(rows.lengths[back].sum()), limits.WEIGHTS, "weights in one step")
+        return rows.take(back)
+
     def affine(self, forms: Array) -> Affine:
         """Write forms as a dense matrix that reads whole layers, so that a plain chain stays one."""
         distinct, back = np.unique(forms, return_inverse=True)
@@ -199,7 +229,7 @@ class Circuit:
     def _ids(self, forms: Array, lanes: Array | int) -> Array:
         return np.asarray(forms * (self.samples + 1) + lanes)
 
-    def _apart(self, ids: Array) -> tuple[Array, Array]:
+    def apart(self, ids: Array) -> tuple[Array, Array]:
         """Return the forms of a table of ids, and the one lane of each row."""
         forms, lanes = np.divmod(ids, self.samples + 1)
         lane = lanes.max(axis=1, initial=0)

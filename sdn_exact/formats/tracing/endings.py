@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import replace
 from fractions import Fraction
 from typing import Any
 
@@ -12,34 +13,11 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing import algebra
-from sdn_exact.formats.tracing.circuit import Circuit, Ending, Traced, Value
+from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value
+from sdn_exact.formats.tracing.markers import Decision, Ending, Infinity, Label, Score
+from sdn_exact.formats.tracing.pruning import without_unread
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
-
-
-@dataclass(frozen=True)
-class Score(Ending):
-    """An increasing function of `logit`, or one minus it. Scores of one `operator` and `family` share the function."""
-
-    operator: str
-    logit: int
-    family: object = None
-    complement: bool = False
-
-
-@dataclass(frozen=True)
-class Decision:
-    """The forms that decide the class, and the operators left out after them."""
-
-    logits: tuple[int, ...]
-    dropped: tuple[str, ...] = ()
-    argmin: bool = False
-
-
-@dataclass(frozen=True)
-class Label(Ending):
-    decision: Decision
-    names: tuple[str, ...] | None = None
 
 
 def sigmoid(x: Value) -> Traced:
@@ -92,14 +70,30 @@ def winner(x: Value, axes: Sequence[int], keep: bool, argmin: bool = False) -> T
     return Traced(circuit, circuit.end([[label]], back, lanes).reshape(ids.shape[:-1]))
 
 
-def above(x: Value, threshold: Value) -> Traced:
-    """Return the class of a lone output: logit > 0, or its sigmoid > 1/2."""
+def best_and_winner(x: Value, axis: int, keep: bool, argmin: bool) -> list[Value]:
+    """Return the largest entry, or the smallest, and its index. A model may use either, and ignore the other."""
+    circuit, _ = _traced(x)
+    shape, first_layer = algebra.grouped(x, [axis], keep).shape[:-1], len(circuit.layers)
+    best = unusable(circuit, shape) if is_score(x) else algebra.extreme(x, [axis], keep, smallest=argmin)
+    if algebra.grouped(x, [axis]).size == x.shape[axis] * circuit.samples:
+        with suppress(ModelError):
+            index = winner(x, [axis], keep, argmin)
+            made = tuple(range(first_layer, len(circuit.layers)))
+            return [best, _rewritten(index, [replace(_endings(index)[0], spare_layers=made)])]
+    return [best, unusable(circuit, shape)]
+
+
+def above_half(x: Value, threshold: Value) -> Traced:
+    """Return the class of a lone sigmoid."""
     circuit, ids = _traced(x)
     decision = _decision(circuit, _sample_forms(circuit, ids))
-    middle = Fraction(1, 2) if decision and decision.dropped else 0
-    if decision is None or ids.size != circuit.samples or np.asarray(threshold).ravel().tolist() != [middle]:
-        raise ModelError("only a final test of one logit > 0, or its sigmoid > 0.5, is a class. Export the scores.")
+    if decision is None or ids.size != circuit.samples or np.asarray(threshold).ravel().tolist() != [Fraction(1, 2)]:
+        raise ModelError("only a final test of one sigmoid > 0.5 is a class. Compare the logits, or export the scores.")
     return _rewritten(x, [Label(circuit.step, Decision(decision.logits, (*decision.dropped, "threshold")))])
+
+
+def is_score(x: Value) -> bool:
+    return isinstance(x, Traced) and x.size > 0 and isinstance(x.circuit.ending(x.forms.item(0)), Score)
 
 
 def is_label(x: Value) -> bool:
@@ -109,8 +103,9 @@ def is_label(x: Value) -> bool:
 
 def look_up(x: Value, names: Iterable[Any]) -> Traced:
     """Replace the index of a class by its name."""
-    label = _endings(x)[0] if is_label(x) else None
-    if not isinstance(label, Label) or label.names:
+    circuit, ids = _traced(x)
+    label = _label(circuit, _sample_forms(circuit, ids))
+    if label is None or label.names:
         raise ModelError("an index depends on the input, and is not the class. Make it a constant.")
     texts = label_texts(names)[: max(len(label.decision.logits), 2)]
     if len(set(texts)) < max(len(label.decision.logits), 2):
@@ -130,23 +125,62 @@ def label_texts(names: Iterable[Any]) -> tuple[str, ...]:
 
 def finish(circuit: Circuit, outputs: Sequence[Value], **details: Any) -> Network:
     """Return the network with these outputs, flattened and joined. `details` are fields of `Network`."""
-    parts = [_sample_forms(circuit, v.ids if isinstance(v, Traced) else circuit.constant(v)) for v in outputs]
-    labels = [label for part in parts if len(part) == 1 and isinstance(label := circuit.ending(part[0]), Label)]
-    decision = _decision(circuit, np.concatenate(parts)) or _shared_decision(circuit, parts)
-    names = next((label.names for label in labels if label.names), circuit.class_names)
+    parts = [_sample_forms(circuit, circuit.ids_of(output)) for output in outputs]
+    labels = [label for part in parts if (label := _label(circuit, part))]
+    decision = _final_decision(circuit, parts)
     if decision.dropped:
         circuit.note(_caveat(decision))
     if circuit.samples > 1:
         circuit.note(f"The leading dimension of {circuit.samples} is a batch: this is the network for one sample.")
+    spare = circuit.spare_layers.union(*(label.spare_layers for label in labels))
+    output = circuit.affine(np.array(decision.logits, dtype=int))
     return Network(
         circuit.input_count,
-        tuple(circuit.layers),
-        circuit.affine(np.array(decision.logits, dtype=int)),
+        *without_unread(circuit.input_count, circuit.layers, output, spare),
         argmin=decision.argmin,
-        class_names=names,
-        dropped=decision.dropped[0] if decision.dropped else None,
-        caveats=tuple(circuit.caveats),
+        class_names=next((label.names for label in labels if label.names), circuit.class_names),
+        dropped=_dropped(decision, only_labels=len(labels) == len(parts)),
+        caveats=(*circuit.caveats, *details.pop("caveats", ())),
         **details,
+    )
+
+
+def meaning(circuit: Circuit, output: Value) -> str:
+    """Say what an output is to a network with a dropped ending: its "class", its "logits", or a score's operator."""
+    forms = _sample_forms(circuit, circuit.ids_of(output))
+    first = circuit.ending(forms[0])
+    return "class" if _label(circuit, forms) else first.operator if isinstance(first, Score) else "logits"
+
+
+def _dropped(decision: Decision, only_labels: bool) -> str | None:
+    """Name the operator. "Sigmoid" lets questions be asked of the probabilities, so the model must return them."""
+    if only_labels and decision.dropped[:1] == ("Sigmoid",):
+        return decision.dropped[-1]
+    return decision.dropped[0] if decision.dropped else None
+
+
+def _label(circuit: Circuit, forms: Array) -> Label | None:
+    """Return the class that one sample's forms can stand for."""
+    if len(forms) != 1:
+        return None
+    if forms[0] in circuit.tested_logits:
+        return Label(circuit.step, Decision((circuit.tested_logits[forms[0]],), ("threshold",)))
+    ending = circuit.ending(forms[0])
+    return ending if isinstance(ending, Label) else None
+
+
+def _final_decision(circuit: Circuit, parts: Sequence[Array]) -> Decision:
+    forms = np.concatenate(parts)
+    # A final `logit > 0` is the class if the other outputs agree with that, and otherwise one value among them.
+    shared = _shared_decision(circuit, parts) if any(_label(circuit, part) for part in parts) else None
+    if decision := shared or _decision(circuit, forms) or _shared_decision(circuit, parts):
+        return decision
+    endings = [ending for form in forms if (ending := circuit.ending(form))]
+    if infinite := [ending for ending in endings if isinstance(ending, Infinity)]:
+        raise infinite[0].misuse()
+    raise ModelError(
+        f"{endings[0].step} is not piecewise-affine, and dropping it could change the class among these outputs. "
+        "Export the model with its logits as the only output."
     )
 
 
@@ -166,27 +200,33 @@ def _decision(circuit: Circuit, forms: Array) -> Decision | None:
     return Decision(tuple(score.logit for score in scores), (first.operator,))
 
 
-def _shared_decision(circuit: Circuit, parts: Sequence[Array]) -> Decision:
-    """Return the one decision behind outputs such as a label and its probabilities."""
-    firsts = [circuit.ending(part[0]) for part in parts]
-    labels = [ending.decision for part, ending in zip(parts, firsts) if len(part) == 1 and isinstance(ending, Label)]
-    others = [
-        _decision(circuit, part) for part, end in zip(parts, firsts) if len(part) > 1 or not isinstance(end, Label)
-    ]
+def _shared_decision(circuit: Circuit, parts: Sequence[Array]) -> Decision | None:
+    """Return the one decision behind outputs such as a label and its probabilities, if there is one."""
+    labels = [label.decision for part in parts if (label := _label(circuit, part))]
+    others = [_decision(circuit, part) for part in parts if not _label(circuit, part)]
     found = [*labels, *filter(None, others)]
+    lone = {decision.logits for decision in found if len(decision.logits) == 1}
+    found = [replace(d, logits=d.logits[1:]) if d.logits[1:] in lone and _is_mirrored(circuit, d) else d for d in found]
     if None in others or len({d.logits for d in found}) > 1 or len({d.argmin for d in labels}) > 1:
-        step = next(ending.step for form in np.concatenate(parts) if (ending := circuit.ending(form)))
-        raise ModelError(
-            f"{step} is not piecewise-affine, and dropping it could change the class among these outputs. "
-            "Export the model with its logits as the only output."
-        )
+        return None
     return replace(found[0], dropped=tuple(dict.fromkeys(name for d in found for name in d.dropped)))
+
+
+def _is_mirrored(circuit: Circuit, decision: Decision) -> bool:
+    """Tell whether the class is the larger of (-z, z), which is the class of z alone."""
+    if decision.dropped != ("ArgMax",):
+        return False
+    rows = circuit.rows(np.array(decision.logits))
+    (columns, weights), (others, opposite) = rows.row(0), rows.row(1)
+    return np.array_equal(columns, others) and not (weights + opposite).any()
 
 
 def _caveat(decision: Decision) -> str:
     dropped = f"{' and '.join(decision.dropped)} {'was' if len(decision.dropped) == 1 else 'were'} dropped"
-    lone = " Class 1 is a probability above 0.5." * (len(decision.logits) == 1 and decision.dropped[0] == "Sigmoid")
-    return f"The final {dropped}: the classes are the model's, but the outputs are the logits.{lone}"
+    caveat = f"The final {dropped}: the classes are the model's, but the outputs are the logits."
+    if len(decision.logits) == 1 and decision.dropped[0] == "Sigmoid":
+        return f"{caveat} Class 1 is a probability above 0.5."
+    return caveat
 
 
 def _traced(x: Value) -> tuple[Circuit, Array]:
@@ -209,7 +249,7 @@ def _logits(circuit: Circuit, forms: Array) -> list[int]:
 
 def _endings(x: Value) -> list[Any]:
     """Return the ending of each entry of one sample, or nothing if the first entry is none."""
-    if not isinstance(x, Traced) or not x.size or not x.circuit.ending(x.ids.flat[0] // (x.circuit.samples + 1)):
+    if not isinstance(x, Traced) or not x.size or not x.circuit.ending(x.forms.item(0)):
         return []
     return [x.circuit.ending(form) for form in _sample_forms(x.circuit, x.ids)]
 

@@ -58,6 +58,11 @@ class Sparse:
     def all_ones(self) -> bool:
         return self.bits <= 1 and bool((self.numerators == 1).all())
 
+    def row(self, index: int) -> tuple[Array, Array]:
+        """Return the columns and the numerators of one row."""
+        entries = slice(self.starts[index], self.starts[index + 1])
+        return self.columns[entries], self.numerators[entries]
+
     def take(self, rows: Array) -> Sparse:
         lengths = self.lengths[rows]
         starts = _starts(lengths)
