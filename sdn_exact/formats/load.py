@@ -7,6 +7,7 @@ from sdn_exact.errors import FileError, InputError, OptionError
 from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
+from sdn_exact.formats.state_dict import Activations
 from sdn_exact.model.network import Network
 
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin")
@@ -15,8 +16,33 @@ _SKLEARN = """it is a pickle, and loading it would run its code. If you trust th
     sdn_exact.save(sdn_exact.from_sklearn(model), {target!r})"""
 
 
-def load(path: PathLike, *, activations: Any = None) -> Network:
-    """Read an `.onnx`, `.safetensors` or `.nnet` file, or a state dict with its `activations`. Runs no code."""
+def load(path: PathLike, *, activations: Activations | None = None) -> Network:
+    """Read a network from a file, without running any of the file's code.
+
+    Parameters
+    ----------
+    path : str or path
+        An `.onnx`, `.nnet` or `.safetensors` file, or a torch state dict (`.pt`, `.pth`, `.safetensors`).
+    activations : str, activation or a sequence of them, optional
+        For a state dict only: one for all hidden layers or one for each, such as `"relu,leaky_relu:0.1"`.
+
+    Returns
+    -------
+    Network
+        Named after the file. Its `caveats` say where it is not simply the file's function.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or past a limit, or a step cannot be represented exactly.
+
+    Examples
+    --------
+    >>> absolute = sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [0]], [sx.Relu()])
+    >>> sx.save(absolute, "absolute.safetensors")
+    >>> sx.load("absolute.safetensors")
+    <Network absolute 1-2-1: relu>
+    """
     file = readable(path, limits.NNET_BYTES if Path(path).suffix.lower() == ".nnet" else limits.NETWORK_BYTES)
     try:
         return _read(file, activations).replace(name=file.stem)

@@ -5,35 +5,98 @@ Estimators are known by their exact class, since a subclass may compute somethin
 
 from __future__ import annotations
 
+import importlib.util
+import warnings
 from collections.abc import Callable
+from numbers import Number
 from typing import Any
 
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.tracing import algebra, endings
+from sdn_exact.formats.tracing import algebra, endings, steps
+from sdn_exact.formats.tracing.agreement import Comparison, Prediction, probes
 from sdn_exact.formats.tracing.algebra import add, divide, multiply, subtract
-from sdn_exact.formats.tracing.circuit import Circuit, Value
+from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value, number
 from sdn_exact.model.network import Network
+from sdn_solvers.matrix import Array
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
 _LINEAR_MODELS = """LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV SGDRegressor LinearSVR
-    LogisticRegression LogisticRegressionCV RidgeClassifier SGDClassifier LinearSVC Perceptron"""
+    LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier LinearSVC Perceptron"""
 _SELECTORS = "VarianceThreshold SelectKBest SelectPercentile SelectFromModel RFE RFECV SequentialFeatureSelector"
 
 
 def from_sklearn(estimator: Any) -> Network:
-    """Import a fitted model or pipeline as a function of its raw features, keeping feature and class names."""
+    """Import a fitted model or pipeline as a function of its raw features, keeping feature and class names.
+
+    The import is compared with the model's own predictions, and refused if they differ.
+
+    Parameters
+    ----------
+    estimator : scikit-learn estimator
+        An MLP or a linear model, alone or behind affine preprocessing.
+
+    Returns
+    -------
+    Network
+        A classifier's outputs are its logits, which for two classes are one number.
+
+    Raises
+    ------
+    ModelError
+        If the model is not fitted, or a step cannot be represented exactly. The message names it.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> network = sx.from_sklearn(LogisticRegression().fit([[0], [1], [2], [3]], ["low", "low", "high", "high"]))
+    >>> network.class_name(network.classify([2.5]))
+    'high'
+    """
     if not hasattr(estimator, "get_params"):
         raise ModelError(f"This is a {type(estimator).__name__}, not a scikit-learn model. For a file, use load.")
     first = _first_step(estimator)
     if not hasattr(first, "n_features_in_"):
         raise ModelError(f"The {type(first).__name__} is not fitted. Call fit first.")
     circuit = Circuit([(first.n_features_in_,)])
-    outputs = _apply(estimator, circuit.inputs[0])
+    outputs = _final(estimator, circuit.inputs[0])
     circuit.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
     names = tuple(map(str, getattr(first, "feature_names_in_", ()))) or None
-    return endings.finish(circuit, [outputs], input_names=names, name=type(estimator).__name__)
+    network = endings.finish(circuit, [outputs], input_names=names, name=type(estimator).__name__)
+    _require_agreement(estimator, network, circuit)
+    return network
+
+
+def _require_agreement(estimator: Any, network: Network, circuit: Circuit) -> None:
+    points = probes(network.inputs)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            predictions = _predictions(estimator, network, points)
+    except Exception as error:  # The model's own code can raise anything.
+        raise ModelError(
+            f"The model fails on real inputs ({error!s:.200}), so its import cannot be compared with it. "
+            "Fit it again with the installed scikit-learn, on numeric features."
+        ) from error
+    # Composed weights hide cancellation, so allow the rounding of the next narrower type.
+    comparison = Comparison(network, points, np.finfo(np.float16 if "float32" in circuit.float_types else np.float32))
+    for probe in comparison.mismatches(predictions):
+        raise comparison.refusal(probe, predictions, "Import it without the steps or settings that you changed.")
+
+
+def _predictions(estimator: Any, network: Network, points: Array) -> list[Prediction]:
+    def answer(method: str) -> Array:
+        table = points.copy()  # Some steps work in place.
+        if network.input_names and importlib.util.find_spec("pandas"):
+            table = importlib.import_module("pandas").DataFrame(table, columns=network.input_names)
+        result = getattr(estimator, method)(table)
+        return np.asarray(result.toarray() if hasattr(result, "toarray") else result).reshape(len(points), -1)
+
+    if not hasattr(estimator, "classes_"):
+        return [Prediction("logits", answer("predict" if hasattr(estimator, "predict") else "transform"))]
+    labels = Prediction("class", (answer("predict") == estimator.classes_).argmax(axis=1, keepdims=True))
+    scores = answer("predict_proba" if network.dropped else "decision_function")
+    return [labels, Prediction(network.dropped or "logits", scores)]
 
 
 def _kind(step: Any) -> str | None:
@@ -46,6 +109,19 @@ def _steps(pipeline: Any) -> list[Any]:
 
 def _first_step(estimator: Any) -> Any:
     return _first_step(_steps(estimator)[0]) if _kind(estimator) == "Pipeline" and _steps(estimator) else estimator
+
+
+def _final(step: Any, x: Value) -> Value:
+    """Apply the step that gives the answer. There, a recursive selector also runs the model that it holds."""
+    if _kind(step) == "Pipeline" and step.steps[-1][1] not in (None, "passthrough"):
+        *before, last = _steps(step)
+        for transformer in before:
+            x = _apply(transformer, x)
+        return _final(last, x)
+    if _kind(step) in _SEARCHES and hasattr(step, "best_estimator_"):
+        return _final(step.best_estimator_, x)
+    x = _apply(step, x)
+    return _final(step.estimator_, x) if _kind(step) in ("RFE", "RFECV") else x
 
 
 def _apply(step: Any, x: Value) -> Value:
@@ -105,14 +181,14 @@ def _scaler(scaler: Any, x: Value) -> Value:
 
 def _scaled_target(model: Any, x: Value) -> Value:
     centre, scale = _centre_and_scale(model.transformer_)
-    return add(multiply(_apply(model.regressor_, x), scale), centre)
+    return add(multiply(_final(model.regressor_, x), scale), centre)
 
 
 def _imputer(imputer: Any, x: Value) -> Value:
     """No real input is missing, so only the columns that were empty in training change: they are left out."""
-    if imputer.add_indicator or (
-        isinstance(imputer.missing_values, int | float) and np.isfinite(imputer.missing_values)
-    ):
+    marker = np.asarray(imputer.missing_values)
+    is_number = marker.dtype.kind in "biuf" or isinstance(imputer.missing_values, Number)
+    if imputer.add_indicator or (is_number and np.isfinite(marker.astype(float))):
         raise _refusal(imputer, "replaces a number, or adds indicators")
     return x if imputer.keep_empty_features else x[~np.isnan(imputer.statistics_.astype(float))]
 
@@ -120,6 +196,8 @@ def _imputer(imputer: Any, x: Value) -> Value:
 def _pca(pca: Any, x: Value) -> Value:
     if pca.whiten:
         raise _refusal(pca, "whitens by an irrational factor (a StandardScaler after it does the same)")
+    if isinstance(x, Traced):  # It projects its mean in the type that it was fitted in, whatever the input's.
+        x.circuit.float_types.add(pca.mean_.dtype.name)
     return algebra.linear(subtract(x, pca.mean_), pca.components_.T)
 
 
@@ -151,6 +229,7 @@ def _linear_model(model: Any, x: Value) -> Value:
 
 
 _STEPS: dict[str, Callable[[Any, Value], Value]] = {
+    "Binarizer": lambda binarizer, x: steps.less(number(binarizer.threshold), x),
     "ColumnTransformer": _columns,
     "FunctionTransformer": _function,
     "MLPClassifier": _mlp,

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from itertools import pairwise, permutations
 from typing import Any
 
 import numpy as np
 
 from sdn_exact.errors import ModelError, OptionError
+from sdn_exact.formats.tracing.precision import replay_type
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
 
+Activations = str | Activation | Sequence[str | Activation]
+
 _MOST_PERMUTED = 7
+_REMEDY = "Load the state dict into its module, and pass that to sdn_exact.from_torch."
 _SPELLINGS = {kind.replace("_", ""): kind for kind in KINDS} | {"door": "sliding_door"}
 
 
-def from_state_dict(tensors: Mapping[str, Array], activations: Any, *, ordered: bool) -> Network:
-    """Build a plain chain. `ordered` says that the tensors come in the order in which the module defined them."""
+def from_state_dict(
+    tensors: Mapping[str, Array], activations: Any, *, ordered: bool, types: Collection[str] = ()
+) -> Network:
+    """Build a plain chain.
+
+    `ordered` says that the tensors come in the order in which the module defined them. `types` names the types that
+    they were stored in, if the arrays have others.
+    """
     layers = [name for name, tensor in tensors.items() if name.rpartition(".")[2] == "weight" and tensor.ndim == 2]
     biases = {name: name.removesuffix("weight") + "bias" for name in layers}
     if (others := tensors.keys() - {*layers, *biases.values()}) or not layers:
@@ -27,31 +37,44 @@ def from_state_dict(tensors: Mapping[str, Array], activations: Any, *, ordered: 
             f"The state dict holds {repr(min(others)) if others else 'nothing'}, and only linear layers can be read "
             "without their module. Load it into the module, and pass that to sdn_exact.from_torch."
         )
-    layers = layers if ordered and _is_chain(layers, tensors) else _running_order(layers, tensors)
     kinds = parse_activations(activations, len(layers) - 1)
+    layers = _running_order({name: tensors[name].shape for name in layers}, kinds, ordered)
     order = ", ".join(name.removesuffix(".weight") for name in layers)
+    floats = [name for name in types or {tensor.dtype.name for tensor in tensors.values()} if "float" in name]
+    dtype, caveats = replay_type(floats or ["float64"])
     return Network.chain(
         [tensors[name] for name in layers],
         [tensors.get(biases[name], np.zeros(len(tensors[name]), tensors[name].dtype)) for name in layers],
         kinds,
-        caveats=(f"A state dict has no graph: its layers were chained as {order}, with the activations given.",),
+        dtype=dtype,
+        caveats=(
+            f"A state dict has no graph: its layers were chained as {order}, with the activations given.",
+            *caveats,
+        ),
     )
 
 
-def _is_chain(layers: Any, tensors: Mapping[str, Array]) -> bool:
-    return all(len(tensors[a]) == tensors[b].shape[1] for a, b in pairwise(layers))
+def _running_order(shapes: Mapping[str, tuple[int, ...]], kinds: Sequence[Activation], ordered: bool) -> list[str]:
+    """Order the layers as they were defined, by the numbers in their names, or in the only way that fits."""
 
+    def fits(order: Sequence[str]) -> bool:
+        try:
+            return all(kind.outputs(shapes[a][0]) == shapes[b][1] for kind, (a, b) in zip(kinds, pairwise(order)))
+        except ModelError:
+            return False
 
-def _running_order(layers: list[str], tensors: Mapping[str, Array]) -> list[str]:
-    """Order the layers by the numbers in their names, or else by the only way in which their shapes fit."""
-    if len({re.sub(r"\d+", "", name) for name in layers}) == 1:
-        return sorted(layers, key=lambda name: [*map(int, re.findall(r"\d{1,18}", name))])
-    fitting = [o for o in permutations(layers) if _is_chain(o, tensors)] if len(layers) <= _MOST_PERMUTED else []
+    defined, numbered = list(shapes), None
+    if len({re.sub(r"\d+", "0", name) for name in defined}) == 1:
+        numbered = sorted(defined, key=lambda name: [*map(int, re.findall(r"\d{1,18}", name))])
+    if ordered and fits(defined):
+        if numbered and numbered != defined and fits(numbered):
+            raise ModelError(f"The layers are numbered in one order and defined in another, and both fit. {_REMEDY}")
+        return defined
+    if numbered:
+        return numbered
+    fitting = [*filter(fits, permutations(defined))] if len(defined) <= _MOST_PERMUTED else []
     if len(fitting) != 1:
-        raise ModelError(
-            "Neither the names nor the shapes of the layers give their order. "
-            "Load the state dict into its module, and pass that to sdn_exact.from_torch."
-        )
+        raise ModelError(f"Neither the names nor the shapes of the layers give their order. {_REMEDY}")
     return list(fitting[0])
 
 
@@ -75,5 +98,5 @@ def _parsed(text: str) -> Activation:
     except (KeyError, TypeError):
         raise OptionError(
             f"The activation {text!r} is unknown, or lacks a setting. Use relu, abs, leaky_relu:SLOPE, "
-            "clip:LOWER:UPPER, max:K, min:K or sliding_door:K:ALPHA."
+            "clip:LOWER:UPPER, max:K, min:K, gate or sliding_door:K:ALPHA."
         ) from None

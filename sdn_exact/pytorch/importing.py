@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sdn_exact.errors import InputError, ModelError, OptionError
 from sdn_exact.formats import limits
-from sdn_exact.formats.state_dict import from_state_dict
+from sdn_exact.formats.state_dict import Activations, from_state_dict
 from sdn_exact.formats.tracing.circuit import Circuit, traced_by_sample
-from sdn_exact.formats.tracing.endings import finish
+from sdn_exact.formats.tracing.endings import finish, meaning
+from sdn_exact.formats.tracing.precision import replay_type
 from sdn_exact.model.network import Network
-from sdn_exact.pytorch.layers import SDN
-from sdn_exact.pytorch.recording import Recorder, to_array
+from sdn_exact.pytorch.layers import SDN, with_details
+from sdn_exact.pytorch.predictions import Trace, require_agreement
+from sdn_exact.pytorch.recording import Recorder
+from sdn_exact.pytorch.shadows import to_array, type_name
 
 _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
 _CONVERSION = """it is a pickled whole model, or damaged. Loading a pickle would run its code. If you trust the file, \
@@ -28,11 +34,38 @@ convert it where its class is defined:
     sdn_exact.save(sdn_exact.from_torch(model), {target!r})"""
 
 
-def from_torch(module: Any, example: Any = None, *, activations: Any = None) -> Network:
-    """Import a module as it runs in evaluation mode, or a state dict with its `activations`.
+def from_torch(
+    module: nn.Module | Mapping[str, Any], example: Any = None, *, activations: Activations | None = None
+) -> Network:
+    """Import a module as it runs in evaluation mode, or a state dict with its activations.
 
-    `example` is an input batch, a tuple of them, or the shape of one sample, such as `(1, 28, 28)`. It may be left
-    out if the first layer is linear and takes the input as it comes.
+    The module is left as it was. Its import is compared with its own predictions, and refused if they differ.
+
+    Parameters
+    ----------
+    module : torch.nn.Module or mapping
+        A module on the CPU whose `forward` is piecewise-affine, or the state dict of a stack of linear layers.
+    example : tensor, tuple of tensors or tuple of int, optional
+        An input batch, one for each argument of `forward`, or the shape of one sample, such as `(1, 28, 28)`.
+        It may be left out if the first layer is linear and takes the input as it comes.
+    activations : str, activation or a sequence of them, optional
+        For a state dict only: one for all hidden layers or one for each, such as `"relu,leaky_relu:0.1"`.
+
+    Returns
+    -------
+    Network
+        The function of one sample, with its inputs and outputs flattened.
+
+    Raises
+    ------
+    ModelError
+        If a step cannot be represented exactly. The message names it.
+
+    Examples
+    --------
+    >>> from torch import nn
+    >>> sx.from_torch(nn.Sequential(nn.Linear(2, 4), nn.ReLU(), nn.Linear(4, 3)))
+    <Network Sequential 2-4-3: relu>
     """
     if isinstance(module, Mapping):
         return _from_tensors(module, activations)
@@ -41,13 +74,15 @@ def from_torch(module: Any, example: Any = None, *, activations: Any = None) -> 
     if activations is not None:
         raise OptionError("A module brings its own activations. Leave yours out.")
     shapes = _input_shapes(module, example)
-    network, again = (traced_by_sample(shapes, partial(_trace, module, seed)) for seed in (0, 1))
-    if network != again:
-        raise ModelError(
-            "Two runs of the module gave different networks, so forward is random, keeps state or computes outside "
-            "torch. Make it a plain function of its input."
-        )
-    return network.replace(**module.details) if type(module) is SDN else network
+    with _evaluating(module) as running:
+        trace, again = (traced_by_sample(shapes, partial(_trace, running, seed)) for seed in (0, 1))
+        if trace.network != again.network:
+            raise ModelError(
+                "Two runs of the module gave different networks, so forward is random, keeps state or computes "
+                "outside torch. Make it a plain function of its input."
+            )
+        require_agreement(running, trace)
+    return with_details(trace.network, module.details) if type(module) is SDN else trace.network
 
 
 def read_checkpoint(file: Path, activations: Any) -> Network:
@@ -74,7 +109,35 @@ def _from_tensors(content: Mapping[Any, Any], activations: Any) -> Network:
         if not isinstance(value, Tensor):
             raise ModelError(f"The entry {name!r:.80} is not a tensor. Give just the module's state_dict().")
     limits.within(sum(tensor.numel() for tensor in state.values()), limits.WEIGHTS, "weights")
-    return from_state_dict({str(name): to_array(tensor) for name, tensor in state.items()}, activations, ordered=True)
+    arrays = {str(name): to_array(tensor) for name, tensor in state.items()}
+    return from_state_dict(arrays, activations, ordered=True, types={type_name(t.dtype) for t in state.values()})
+
+
+@contextmanager
+def _evaluating(module: nn.Module) -> Iterator[nn.Module]:
+    """Give the module in evaluation mode. Its own `train` or `eval` may change it for good, so they run on a copy."""
+    parts = list(module.modules())
+    if any(part.training for part in parts) and any(map(_switches_itself, parts)):
+        try:
+            module = copy.deepcopy(module)
+        except Exception as error:  # Its attributes can be anything.
+            raise ModelError(
+                f"The module has its own train or eval, and cannot be copied ({error!s:.200}). Call eval() on it first."
+            ) from error
+        with suppress(NotImplementedError):  # An exported program has no modes.
+            module.eval()
+        yield module
+        return
+    with ExitStack() as undo:
+        for part in parts:
+            undo.callback(setattr, part, "training", part.training)
+            part.training = False
+        yield module
+
+
+def _switches_itself(part: nn.Module) -> bool:
+    methods = (getattr(getattr(part, name), "__func__", None) for name in ("train", "eval"))
+    return tuple(methods) != (nn.Module.train, nn.Module.eval)
 
 
 def _input_shapes(module: nn.Module, example: Any) -> list[tuple[int, ...]]:
@@ -91,14 +154,15 @@ def _input_shapes(module: nn.Module, example: Any) -> list[tuple[int, ...]]:
     return [(1, *map(int, parts))]
 
 
-def _trace(module: nn.Module, seed: int, circuit: Circuit) -> Network:
+def _trace(module: nn.Module, seed: int, circuit: Circuit) -> Trace:
     weights = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     if any(tensor.device.type != "cpu" for tensor in weights):
         raise ModelError("The module is not on the CPU. Pass module.cpu().")
     dtype, random = weights[0].dtype if weights else torch.float32, torch.Generator().manual_seed(seed)
     inputs = [torch.randn(traced.shape, dtype=dtype, generator=random) for traced in circuit.inputs]
+    recorder = Recorder(circuit)
     try:
-        outputs = Recorder(circuit).run(module, inputs)
+        outputs = recorder.run(module, inputs)
     except (RuntimeError, TypeError, ValueError, LookupError) as error:
         raise ModelError(
             f"The module failed on an input of shape {', '.join(str(tuple(x.shape)) for x in inputs)}, at "
@@ -106,6 +170,15 @@ def _trace(module: nn.Module, seed: int, circuit: Circuit) -> Network:
         ) from error
     if not outputs:
         raise ModelError("The module returned no tensor. Make forward return its outputs.")
-    return finish(
-        circuit, outputs, dtype="float64" if dtype == torch.float64 else "float32", name=type(module).__name__
+    replay, caveats = replay_type(circuit.float_types or {type_name(dtype)})
+    network = finish(circuit, outputs, dtype=replay, caveats=caveats, name=type(module).__name__)
+    in_sample = (circuit.one_sample(circuit.ids_of(output).reshape(-1, 1))[1] for output in outputs)
+    return Trace(
+        network,
+        [traced.shape for traced in circuit.inputs],
+        circuit.samples,
+        dtype,
+        coarsest=max(recorder.held_in, key=lambda held: torch.finfo(held).eps),
+        meanings=[meaning(circuit, output) for output in outputs],
+        places=[np.unique(places, return_index=True)[1] for places in in_sample],
     )

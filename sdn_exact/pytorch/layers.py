@@ -11,9 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from sdn_exact.errors import ModelError
-from sdn_exact.model.activations import Abs, Activation, Clip, Door, LeakyRelu, Max, Min, Relu
+from sdn_exact.formats.tracing.precision import replay_type
+from sdn_exact.model.activations import Abs, Activation, Clip, Door, Gate, LeakyRelu, Max, Min, Relu
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
+from sdn_exact.pytorch.shadows import to_array, type_name
 
 
 class SlidingDoor(nn.Module):
@@ -21,6 +23,18 @@ class SlidingDoor(nn.Module):
 
     The first group that is all strictly positive is multiplied by `alpha`, the first that is all strictly
     negative becomes 0, and the others pass unchanged.
+
+    Parameters
+    ----------
+    group_size : int
+        It must divide the size of the last axis.
+    alpha : float, default 2
+
+    Examples
+    --------
+    >>> import torch
+    >>> sx.SlidingDoor(2)(torch.tensor([1.0, -1.0, 3.0, 4.0, -5.0, -6.0])).tolist()
+    [1.0, -1.0, 6.0, 8.0, 0.0, 0.0]
     """
 
     def __init__(self, group_size: int, alpha: float = 2.0) -> None:
@@ -30,9 +44,22 @@ class SlidingDoor(nn.Module):
 
     @property
     def activation(self) -> Door:
+        """The same activation as a `Network` holds it."""
         return Door(self.group_size, self.alpha)  # type: ignore[arg-type]
 
     def forward(self, z: Tensor) -> Tensor:
+        """Apply the doors.
+
+        Parameters
+        ----------
+        z : Tensor
+            Pre-activations, (..., neurons).
+
+        Returns
+        -------
+        Tensor
+            Of the same shape.
+        """
         if torch.jit.is_tracing() or torch.compiler.is_exporting() or isinstance(z, torch.fx.Proxy):
             from sdn_exact.pytorch.exported_door import exported_door
 
@@ -47,16 +74,39 @@ class SlidingDoor(nn.Module):
 
         Without an active door it is the summed magnitude of the negative neurons in the group with most positive
         ones, the first on a tie; likewise for the inactive door. A door is such a group and has no such neuron.
+
+        Parameters
+        ----------
+        z : Tensor
+            Pre-activations, (..., neurons).
+
+        Returns
+        -------
+        Tensor
+            One number for each sample: 0 if it has both doors.
         """
         sides = torch.stack([groups := self._grouped(z), -groups])
         nearest = (sides > 0).sum(-1).argmax(-1, keepdim=True)
         return (-sides).relu().sum(-1).gather(-1, nearest).sum((0, -1))
 
     def has_both_doors(self, z: Tensor) -> Tensor:
+        """Tell for each sample whether it has an active and an inactive door.
+
+        Parameters
+        ----------
+        z : Tensor
+            Pre-activations, (..., neurons).
+
+        Returns
+        -------
+        Tensor
+            One truth value for each sample.
+        """
         groups = self._grouped(z)
         return torch.stack([groups > 0, groups < 0]).all(-1).any(-1).all(0)
 
     def extra_repr(self) -> str:
+        """Return the settings that printing the module shows."""
         return f"group_size={self.group_size}, alpha={self.alpha:g}"
 
     def _grouped(self, z: Tensor) -> Tensor:
@@ -84,6 +134,8 @@ class Piecewise(nn.Module):
                 return z.unflatten(-1, (-1, size)).amax(-1)
             case Min(group_size=size):
                 return z.unflatten(-1, (-1, size)).amin(-1)
+            case Gate():
+                return torch.where(z[..., ::2] > 0, z[..., 1::2], 0)
         raise ModelError(f"torch has no module for the activation {self.activation}. Use one of sdn_exact's.")
 
     def extra_repr(self) -> str:
@@ -91,10 +143,22 @@ class Piecewise(nn.Module):
 
 
 class SDN(nn.Module):
-    """Linear layers with sliding doors between them: `SDN([2, 20, 20, 3], group_size=2)`.
+    """Linear layers with sliding doors between them. The state dict has the native file's names.
 
-    `widths` counts the inputs, each hidden layer's neurons and the outputs. `activations`, such as
-    `[Door(2), Relu()]`, gives each hidden layer its own. The state dict has the native file's names.
+    Parameters
+    ----------
+    widths : sequence of int
+        The number of inputs, of each hidden layer's neurons and of outputs.
+    group_size : int, default 2
+    alpha : float, default 2
+        The settings of every `SlidingDoor`.
+    activations : sequence of activations, optional
+        One for each hidden layer in place of those doors, such as `[Door(2), Relu()]`.
+
+    Examples
+    --------
+    >>> sx.SDN([2, 4, 4, 3], group_size=2).to_network()
+    <Network network 2-4-4-3: sliding door (group_size 2, alpha 2)>
     """
 
     def __init__(
@@ -118,31 +182,88 @@ class SDN(nn.Module):
         self.details: dict[str, Any] = {}
 
     def forward(self, x: Tensor) -> Tensor:
+        """Run the network.
+
+        Parameters
+        ----------
+        x : Tensor
+            (..., inputs).
+
+        Returns
+        -------
+        Tensor
+            The logits, (..., outputs).
+        """
         *_, outputs = self.preactivations(x)
         return outputs
 
     def preactivations(self, x: Tensor) -> Iterator[Tensor]:
-        """Yield every layer's pre-activations; the last are the outputs."""
+        """Yield every layer's pre-activations; the last are the outputs.
+
+        Parameters
+        ----------
+        x : Tensor
+            (..., inputs).
+
+        Yields
+        ------
+        Tensor
+            (..., the layer's neurons).
+        """
         for layer, activation in zip(self.layers, self.activations):
             yield (z := layer(x))
             x = activation(z)
         yield self.layers[-1](x)
 
     def door_penalty(self, x: Tensor) -> Tensor:
-        """Return the door penalty, summed over the layers and averaged over the samples."""
+        """Return the door penalty, summed over the layers and averaged over the samples.
+
+        Parameters
+        ----------
+        x : Tensor
+            (samples, inputs).
+
+        Returns
+        -------
+        Tensor
+            One number, to add to a loss.
+        """
         return sum((door.penalty(z).mean() for door, z in self._doors(x)), x.new_zeros(()))
 
     @torch.no_grad()
     def sat_rate(self, x: Tensor) -> float | None:
-        """Return the share of (sample, door layer) pairs that have both doors, or None with no door layer."""
+        """Return the share of (sample, door layer) pairs that have both doors.
+
+        Parameters
+        ----------
+        x : Tensor
+            (samples, inputs).
+
+        Returns
+        -------
+        float or None
+            None if there is no door layer.
+        """
         shares = [door.has_both_doors(z).double().mean().item() for door, z in self._doors(x)]
         return sum(shares) / len(shares) if shares else None
 
     def to_network(self, **details: Any) -> Network:
-        """Return a copy of the weights as a `Network`, with details such as `domain=Box(0, 1)` or `class_names`."""
-        weights, biases = ([_array(getattr(layer, part)) for layer in self.layers] for part in ("weight", "bias"))
+        """Return a copy of the weights as a `Network`.
+
+        Parameters
+        ----------
+        **details
+            Fields of the network, such as `domain=Box(0, 1)` or `class_names=("no", "yes")`.
+
+        Returns
+        -------
+        Network
+        """
+        weights, biases = ([to_array(getattr(layer, part)) for layer in self.layers] for part in ("weight", "bias"))
         activations: list[Any] = [module.activation for module in self.activations]
-        return Network.chain(weights, biases, activations).replace(**self.details | details)
+        dtype, caveats = replay_type({type_name(parameter.dtype) for parameter in self.parameters()})
+        network = Network.chain(weights, biases, activations, dtype=dtype, caveats=caveats)
+        return with_details(network, self.details).replace(**details)
 
     def _doors(self, x: Tensor) -> list[tuple[SlidingDoor, Tensor]]:
         pairs = zip(self.activations, self.preactivations(x))
@@ -153,6 +274,22 @@ def to_torch(network: Network) -> SDN:
     """Return a copy of a plain stack of layers as a module, in the network's float type.
 
     The module remembers the domain, the names and the decision rule for `to_network`.
+
+    Parameters
+    ----------
+    network : Network
+        Each layer must read the one before it alone. Weights that its float type cannot hold are rounded.
+
+    Returns
+    -------
+    SDN
+
+    Examples
+    --------
+    >>> import torch
+    >>> absolute = sx.Network.chain([[[1.0], [-1.0]], [[1.0, 1.0]]], [[0.0, 0.0], [0.0]], [sx.Relu()])
+    >>> sx.to_torch(absolute)(torch.tensor([-3.0], dtype=torch.float64)).item()
+    3.0
     """
     reads = [(stage.affine.start, stage.affine.stop) for stage in network.stages]
     if reads != list(pairwise((0, *network.first_signals))):
@@ -164,7 +301,7 @@ def to_torch(network: Network) -> SDN:
     for index, stage in enumerate(network.stages):
         rows = torch.tensor(stage.affine.matrix.floats)
         module.layers[index].load_state_dict({"weight": rows[:, :-1], "bias": rows[:, -1]})
-    kept = ("domain", "argmin", "input_names", "class_names", "dropped", "caveats", "name")
+    kept = ("domain", "argmin", "input_names", "class_names", "dropped", "caveats", "name", "input_limits")
     module.details = {name: getattr(network, name) for name in kept}
     return module
 
@@ -175,6 +312,7 @@ def _module(activation: Activation) -> nn.Module:
     return Piecewise(activation)
 
 
-def _array(parameter: Tensor) -> np.ndarray:
-    values = parameter.detach().cpu()
-    return (values if values.dtype == torch.float64 else values.float()).numpy()
+def with_details(network: Network, details: dict[str, Any]) -> Network:
+    """Return a module's network with the details that the module remembers, and the caveats of both."""
+    caveats = tuple(dict.fromkeys([*details.get("caveats", ()), *network.caveats]))
+    return network.replace(**details | {"caveats": caveats})

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.tracing import algebra, endings, windows
+from sdn_exact.formats.tracing import algebra, endings, steps, windows
 from sdn_exact.formats.tracing.algebra import add, matmul, multiply
 from sdn_exact.formats.tracing.circuit import Traced, Value, number
 
@@ -18,7 +18,8 @@ SHAPE_ONLY = [f"{fill}_like" for fill in ("empty", "zeros", "ones", "full")]
 SHAPE_ONLY += [f"new_{fill}" for fill in ("empty", "zeros", "ones", "full")]
 
 _SELECTIONS = """cat stack index index_select gather flip roll repeat tril triu pixel_shuffle pixel_unshuffle
-    reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d upsample_nearest1d upsample_nearest2d"""
+    reflection_pad1d reflection_pad2d replication_pad1d replication_pad2d upsample_nearest1d upsample_nearest2d
+    upsample_nearest3d _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d"""
 MOVES: dict[str, Sequence[int]] = dict.fromkeys(_SELECTIONS.split(), (0,)) | {
     "constant_pad_nd": (0, 2),
     "index_put": (0, 2),
@@ -27,17 +28,25 @@ MOVES: dict[str, Sequence[int]] = dict.fromkeys(_SELECTIONS.split(), (0,)) | {
 }
 """The operators that only move values, and which of their arguments are the values."""
 
+_PICKS = "abs amax amin clamp clamp_max clamp_min fill max maximum min minimum neg relu scalar_tensor sign zero"
+UNROUNDED = {*SHAPE_ONLY, *MOVES, "_to_copy", "clone", "copy", *_PICKS.split()}
+"""The operators that give their exact result in floats too."""
+
 
 def _value(operand: Any) -> Value:
     return operand if isinstance(operand, Traced | np.ndarray) else number(operand)
 
 
+def _times(operand: Any, factor: float) -> Value:
+    return _value(operand) if factor == 1 else multiply(_value(operand), number(factor))
+
+
 def _add(a: Any, b: Any, alpha: float = 1) -> Value:
-    return add(_value(a), multiply(_value(b), number(alpha)))
+    return add(_value(a), _times(b, alpha))
 
 
 def _subtract(a: Any, b: Any, alpha: float = 1) -> Value:
-    return endings.subtract(_value(a), multiply(_value(b), number(alpha)))
+    return endings.subtract(_value(a), _times(b, alpha))
 
 
 def _divide(a: Any, b: Any, *, rounding_mode: str | None = None) -> Value:
@@ -66,6 +75,16 @@ def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Calla
         return function(x, [dim] if isinstance(dim, int) else dim or range(x.ndim), keepdim)
 
     return operator
+
+
+def _best(x: Value, dim: int | None = None, keepdim: bool = False, *, smallest: bool) -> Value | list[Value]:
+    if dim is None:
+        return algebra.extreme(x, range(x.ndim), smallest=smallest)
+    return endings.best_and_winner(x, dim, keepdim, smallest)
+
+
+def _mean_slope(x: Value, noise: Value, lower: float = 1 / 8, upper: float = 1 / 3, training: bool = False) -> Value:
+    return algebra.leaky_relu(x, number((lower + upper) / 2))
 
 
 def _per_axis(values: Sequence[int], rank: int) -> list[int]:
@@ -117,7 +136,7 @@ def _batch_norm(
 
 _smallest = partial(algebra.extreme, smallest=True)
 
-OPERATORS: dict[str, Callable[..., Value]] = {
+OPERATORS: dict[str, Callable[..., Value | list[Value]]] = {
     "_adaptive_avg_pool2d": partial(_adaptive, _average_pool),
     "_log_softmax": lambda x, dim, _: endings.softmax(x, dim, "LogSoftmax"),
     "_prelu_kernel": algebra.leaky_relu,
@@ -146,23 +165,23 @@ OPERATORS: dict[str, Callable[..., Value]] = {
     "div": _divide,
     "dot": matmul,
     "fill": lambda _, value: _value(value),
-    "gt": lambda x, threshold: endings.above(x, _value(threshold)),
     "hardsigmoid": lambda x: algebra.clip(add(multiply(x, number(Fraction(1, 6))), number(0.5)), 0, 1),
     "hardtanh": lambda x, lower=-1, upper=1: algebra.clip(x, lower, upper),
     "leaky_relu": lambda x, slope=0.01: algebra.leaky_relu(x, number(slope)),
-    "max": _reduction(algebra.extreme),
+    "max": partial(_best, smallest=False),
     "max_pool2d_with_indices": partial(_max_pool, 2),
     "max_pool3d_with_indices": partial(_max_pool, 3),
     "maximum": _extreme,
     "mean": _reduction(algebra.mean),
-    "min": _reduction(_smallest),
+    "min": partial(_best, smallest=True),
     "minimum": partial(_extreme, smallest=True),
     "mm": matmul,
-    "mul": lambda a, b: multiply(_value(a), _value(b)),
+    "mul": lambda a, b: steps.multiply(_value(a), _value(b)),
     "mv": matmul,
     "native_batch_norm": _batch_norm,
-    "neg": lambda x: multiply(x, number(-1)),
+    "neg": algebra.negate,
     "relu": algebra.relu,
+    "rrelu_with_noise": _mean_slope,
     "rsub": lambda a, b, alpha=1: _subtract(b, a, alpha),
     "sigmoid": endings.sigmoid,
     "sub": _subtract,

@@ -1,7 +1,4 @@
-"""Run a module for real, while each tensor that depends on the input is shadowed by the ids of its exact forms.
-
-A shadow belongs to a tensor's storage, so views and in-place operations mean just what they mean to torch.
-"""
+"""Run a module for real, and give each operator on a value that depends on the input its exact meaning."""
 
 from __future__ import annotations
 
@@ -11,148 +8,177 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.lib.stride_tricks import as_strided
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats import limits
-from sdn_exact.formats.tracing import algebra, endings
-from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value
+from sdn_exact.formats.tracing import algebra, endings, precision, steps
+from sdn_exact.formats.tracing.circuit import Circuit, NotABatch, Traced, Value, number
+from sdn_exact.pytorch import logic
 from sdn_exact.pytorch.layers import SlidingDoor
-from sdn_exact.pytorch.operators import MOVES, OPERATORS, SHAPE_ONLY
-from sdn_solvers.matrix import Array
+from sdn_exact.pytorch.operators import MOVES, OPERATORS, SHAPE_ONLY, UNROUNDED
+from sdn_exact.pytorch.shadows import Shadows, to_array, type_name
 
-_ESCAPES = ("numpy", "tolist", "__array__", "__dlpack__", "_local_scalar_dense", "equal", "is_nonzero")
-_BRANCHES = "forward turns a value that depends on the input into a Python number or condition. Use tensors throughout."
-_COMPUTED = "The module computes some of its weights in forward. They are taken as torch rounds them."
-
-
-def to_array(tensor: Tensor) -> Array:
-    limits.allowed_shape(tensor.shape)
-    if tensor.is_complex() or tensor.is_quantized or tensor.is_meta or tensor.layout != torch.strided:
-        raise ModelError("a weight is complex, quantised, sparse or not loaded. Use ordinary float weights.")
-    odd_float = tensor.is_floating_point() and tensor.element_size() < 4
-    return (tensor.float() if odd_float else tensor).numpy(force=True)
+_ESCAPE_NAMES = """numpy tolist item data_ptr equal allclose is_nonzero _local_scalar_dense apply_ map_ map2_
+    __array__ __dlpack__ __bool__ __complex__ __float__ __index__ __int__"""
+_ESCAPES = _ESCAPE_NAMES.split()
+_CONSTRUCTORS = ("tensor", "as_tensor", "asarray", "new_tensor", "new")
+_BRANCHES = (
+    "forward turns a value that depends on the input into a Python number or condition. "
+    "Use tensors throughout: torch.where to choose, and torch.stack to join."
+)
+_DIGIT = 128  # Every float type holds the whole numbers below this.
 
 
-class Recorder(TorchDispatchMode):
-    def __init__(self, circuit: Circuit) -> None:
-        super().__init__()
-        self.circuit = circuit
-        self.places = ["forward"]
-        self.in_door = False
-        self._shadows: dict[int, tuple[Any, Array]] = {}  # holding the storage keeps its address from being reused
-
+class EagerMode(TorchDispatchMode):
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
         return False  # Skipping it means importing it, which takes seconds.
 
+
+class Recorder(EagerMode):
+    """`held_in` collects the float types of values that depend on the input."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        super().__init__()
+        self.circuit, self.shadows = circuit, Shadows(circuit)
+        self.places = ["forward"]
+        self.in_door = False
+        self.held_in: set[torch.dtype] = set()
+        self.failure: Exception | None = None
+        self._input_types: set[str] = set()
+
     def run(self, module: nn.Module, inputs: Sequence[Tensor]) -> list[Value]:
         for tensor, traced in zip(inputs, self.circuit.inputs):
-            self.write(tensor, traced, fresh=True)
-        with self._watching(module), torch.inference_mode(False), torch.no_grad(), _NoEscape(self), self:
-            outputs = module(*inputs)
-        return [self.read(leaf) for leaf in tree_leaves(outputs) if isinstance(leaf, Tensor)]
+            self.shadows.write(tensor, traced)
+            self.held_in.add(tensor.dtype)
+            self._input_types.add(type_name(tensor.dtype))
+        try:
+            with self._watching(module), torch.inference_mode(False), torch.no_grad(), _NoEscape(self), self:
+                outputs = module(*inputs)
+        finally:
+            if self.failure:  # even if forward caught it, and went another way
+                raise self.failure from None
+        return [self.shadows.read(leaf) for leaf in tree_leaves(outputs) if isinstance(leaf, Tensor)]
 
-    def is_traced(self, value: Any) -> bool:
-        return isinstance(value, Tensor) and value.layout == torch.strided and _address(value) in self._shadows
+    def any_traced(self, tree: Any) -> bool:
+        return any(map(self.shadows.is_traced, tree_leaves(tree)))
 
-    def read(self, tensor: Tensor) -> Value:
-        return Traced(self.circuit, self._ids(tensor).copy()) if self.is_traced(tensor) else to_array(tensor)
-
-    def write(self, tensor: Tensor, value: Value, *, fresh: bool) -> None:
-        self._shadow(tensor, fresh)
-        self._ids(tensor)[...] = self._lifted(value)
+    def failed(self, error: Exception) -> Exception:
+        self.failure = self.failure or error
+        return error
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
         self.circuit.step = f"{name.strip('_')} in {self.places[-1]}"
         try:
             if self.in_door or func.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in func.tags:
-                return self._view(func, args, kwargs)
-            if torch.Tag.nondeterministic_seeded in func.tags:
+                return func(*args, **kwargs)
+            if _is_random(func, args):
                 raise ModelError("it is random. Remove it, or apply it only if self.training.")
-            if name in SHAPE_ONLY or not any(map(self.is_traced, tree_leaves((args, kwargs)))):
-                return self._constant(name, func(*args, **kwargs))
+            if name in SHAPE_ONLY or not self.any_traced((args, kwargs)):
+                return self._constant(name, func(*args, **kwargs), args)
             return self._traced(name, func, args, kwargs)
         except ModelError as error:
-            raise ModelError(f"{self.circuit.step}: {error}") from None
+            raise self.failed(ModelError(f"{self.circuit.step}: {error}")) from None
+        except NotABatch as error:
+            raise self.failed(error) from None
 
-    def _view(self, func: Any, args: Any, kwargs: Any) -> Any:
-        if func is torch.ops.aten.view.dtype and self.is_traced(args[0]):
-            raise ModelError("it reads the bits of a float. Remove it.")
-        return func(*args, **kwargs)
-
-    def _constant(self, name: str, result: Any) -> Any:
+    def _constant(self, name: str, result: Any, args: Any) -> Any:
         if "empty" in name:
             return result.zero_()
-        computed = name.rstrip("_") in ("add", "sub", "rsub", "mul", "div", "mm", "sqrt", "rsqrt", "reciprocal", "exp")
-        if (computed or "norm" in name) and tree_leaves(result)[0].is_floating_point():
-            self.circuit.note(_COMPUTED)
+        has_tensor = any(isinstance(leaf, Tensor) for leaf in tree_leaves(args))
+        gives_floats = any(isinstance(leaf, Tensor) and leaf.is_floating_point() for leaf in tree_leaves(result))
+        if has_tensor and gives_floats and name.removesuffix("_") not in UNROUNDED:
+            self.circuit.note(precision.COMPUTED_WEIGHTS)
         return result
 
     def _traced(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
         in_place, name = name.endswith("_"), name.removesuffix("_")
         if name in _ESCAPES:
             raise ModelError(_BRANCHES)
-        if name in MOVES and "out" not in kwargs:
-            value = self._moved(func, args, kwargs, MOVES[name])
-        elif name in OPERATORS and "out" not in kwargs:
-            operands, settings = tree_map_only(Tensor, self.read, (args, kwargs))
-            value = OPERATORS[name](*operands, **settings)
-        else:
-            raise ModelError("this operator cannot be represented exactly. Use affine layers, ReLU and its kin.")
+        values = self._meaning(name, func, args, kwargs)
+        values = values if isinstance(values, list) else [values]
         if in_place:
-            self._shadow(args[0], fresh=False)
+            self.shadows.adopt(args[0])
+        types = (leaf.dtype for leaf in tree_leaves((args, kwargs)) if self.shadows.is_traced(leaf))
+        source = max(types, key=lambda dtype: (dtype.is_floating_point, dtype.itemsize))
         result = func(*args, **kwargs)
-        first, *others = tree_leaves(result)
-        if not first.is_floating_point() and not endings.is_label(value):
-            raise ModelError("it turns real numbers into integers or truth values, which is not affine. Remove it.")
-        self.write(first, value, fresh=True)
-        for other in others:  # such as the indices of a maximum
-            self.write(other, endings.unusable(self.circuit, other.shape), fresh=True)
+        tensors = tree_leaves(result)
+        values[0] = self._in_type(name, values[0], source, tensors[0].dtype)
+        # The results that have no meaning are such as the indices of a pooling layer.
+        values += [endings.unusable(self.circuit, other.shape) for other in tensors[len(values) :]]
+        for tensor, value in zip(tensors, values):
+            self.shadows.write(tensor, value)
         return result
 
-    def _moved(self, func: Any, args: Any, kwargs: Any, data: Sequence[int]) -> Value:
-        """Let torch itself move the ids, which float64 holds exactly. `data` lists the arguments that are moved."""
+    def _meaning(self, name: str, func: Any, args: Any, kwargs: Any) -> Value | list[Value]:
+        if name in logic.ON_TRUTHS and all(getattr(arg, "dtype", type(arg)) in (torch.bool, bool) for arg in args):
+            name = logic.ON_TRUTHS[name]
+        if "out" in kwargs or not any(name in table for table in (MOVES, OPERATORS, logic.OPERATORS)):
+            raise ModelError("this operator cannot be represented exactly. Use affine layers, ReLU and its kin.")
+        if name in MOVES:
+            others = [argument for n, argument in enumerate(args) if n not in MOVES[name]]
+            if not self.any_traced((others, kwargs)) and not any(argument is True for argument in others[1:]):
+                return self._resampled(func, args, kwargs) if "upsample" in name else self._moved(func, args, kwargs)
+            if name not in logic.OPERATORS or (name == "index_put" and not self._assigns_by_mask(*args[1:3])):
+                raise ModelError("an index depends on the input, or entries accumulate. Use torch.where to select.")
+        if name in logic.ROUNDING_NUMBERS:
+            args = [_as_used(argument, args[0]) for argument in args]
+        operands, settings = tree_map_only(Tensor, self.shadows.read, (args, kwargs))
+        return (logic.OPERATORS.get(name) or OPERATORS[name])(*operands, **settings)
+
+    def _assigns_by_mask(self, indices: Sequence[Any], value: Tensor) -> bool:
+        return len(indices) == 1 and self.any_traced(indices) and indices[0].dtype == torch.bool and value.numel() == 1
+
+    def _in_type(self, name: str, value: Value, source: torch.dtype, target: torch.dtype) -> Value:
+        """Return an exact result as a tensor of the target type holds it, or refuse if that is another number."""
+        if not isinstance(value, Traced):
+            return value
+        if endings.is_label(value) and (target != torch.bool or source == target or name == "gt"):
+            return value
+        if target.is_floating_point:
+            precision.require_wide_cast(type_name(source), type_name(target), self._input_types)
+            self.held_in.add(target)
+            if name not in UNROUNDED:
+                self.circuit.float_types.add(type_name(target))
+        elif target == torch.bool:
+            return value if name in MOVES or name in logic.OPERATORS else steps.nonzero(value)
+        elif target.is_complex or not (name in MOVES or steps.is_whole(value, *_bounds(target))):
+            raise precision.integer_arithmetic(type_name(target))
+        return value
+
+    def _moved(self, func: Any, args: Any, kwargs: Any) -> Value:
+        """Let torch itself move the ids, which float64 holds exactly."""
 
         def ids(value: Any) -> Any:
             if isinstance(value, list | tuple):
                 return [*map(ids, value)]
             if isinstance(value, Tensor):
-                return torch.tensor(self._lifted(self.read(value)), dtype=torch.float64)
+                return torch.tensor(self.circuit.ids_of(self.shadows.read(value)), dtype=torch.float64)
             return self.circuit.constant(np.array(value)).item()
 
-        others = [argument for n, argument in enumerate(args) if n not in data]
-        if any(map(self.is_traced, tree_leaves((others, kwargs)))) or any(arg is True for arg in others[1:]):
-            raise ModelError("an index or mask depends on the input, or entries accumulate. Make it a plain selection.")
+        data = MOVES[func.overloadpacket.__name__.removesuffix("_")]
         moved = func(*(ids(argument) if n in data else argument for n, argument in enumerate(args)), **kwargs)
         return Traced(self.circuit, to_array(moved).astype(np.int64))
 
-    def _lifted(self, value: Value) -> Array:
-        return value.ids if isinstance(value, Traced) else self.circuit.constant(value)
-
-    def _shadow(self, tensor: Tensor, fresh: bool) -> None:
-        """Give a storage its shadow. Unless it is fresh, what it holds so far are constants."""
-        if not self.is_traced(tensor):
-            whole = tensor.as_strided([tensor.untyped_storage().nbytes() // tensor.element_size()], [1], 0)
-            ids = np.zeros(limits.allowed_shape(whole.shape), int) if fresh else self._lifted(to_array(whole))
-            self._shadows[_address(tensor)] = tensor.untyped_storage(), ids
-
-    def _ids(self, tensor: Tensor) -> Array:
-        ids = self._shadows[_address(tensor)][1][tensor.storage_offset() :]
-        return as_strided(ids, tuple(tensor.shape), [stride * ids.itemsize for stride in tensor.stride()])
+    def _resampled(self, func: Any, args: Any, kwargs: Any) -> Value:
+        """Which entry is nearest depends on the float type, so move the places in that type, digit by digit."""
+        x, unit, sources = args[0], 1, np.zeros((), dtype=int)
+        places = torch.arange(x.numel()).reshape(x.shape)
+        while unit <= x.numel():
+            digits = torch.empty_like(x).copy_(places // unit % _DIGIT)
+            sources = sources + unit * to_array(func(digits, *args[1:], **kwargs)).astype(int)
+            unit *= _DIGIT
+        return self.shadows.read(x).reshape(-1)[sources]
 
     @contextmanager
     def _watching(self, module: nn.Module) -> Iterator[None]:
-        """Put the module in evaluation mode, and follow which layer is running. Both are undone afterwards."""
+        """Follow which layer is running."""
         with ExitStack() as undo:
             for name, part in module.named_modules():
-                undo.callback(setattr, part, "training", part.training)
-                part.training = False
                 if name and not isinstance(part, torch.jit.ScriptModule):
                     place = f"layer {name!r} ({type(part).__name__})"
                     undo.enter_context(part.register_forward_pre_hook(lambda *_, p=place: self.places.append(p)))
@@ -170,7 +196,7 @@ class Recorder(TorchDispatchMode):
 
     def _leave_door(self, door: Any, inputs: Any, output: Tensor) -> Tensor:
         output = output.clone()
-        self.write(output, algebra.activate(self.read(inputs[0]), door.activation), fresh=True)
+        self.shadows.write(output, algebra.activate(self.shadows.read(inputs[0]), door.activation))
         self.in_door = False
         return output
 
@@ -183,10 +209,29 @@ class _NoEscape(TorchFunctionMode):
         self.recorder = recorder
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if getattr(func, "__name__", "") in _ESCAPES and self.recorder.is_traced(args[0]) and not self.recorder.in_door:
-            raise ModelError(f"{func.__name__} in {self.recorder.places[-1]}: {_BRANCHES}")
-        return func(*args, **kwargs or {})
+        name, recorder, kwargs = getattr(func, "__name__", ""), self.recorder, kwargs or {}
+        lists = [argument for argument in (*args, *kwargs.values()) if isinstance(argument, list | tuple)]
+        read = args if name in _ESCAPES else lists if name in _CONSTRUCTORS else ()
+        if read and not recorder.in_door and recorder.any_traced(read):
+            raise recorder.failed(ModelError(f"{name.strip('_')} in {recorder.places[-1]}: {_BRANCHES}"))
+        return func(*args, **kwargs)
 
 
-def _address(tensor: Tensor) -> int:
-    return int(tensor.untyped_storage()._cdata)
+def _is_random(func: Any, args: Any) -> bool:
+    if func.overloadpacket.__name__.startswith("rrelu"):
+        return len(args) > 4 and bool(args[4])  # whether it is training
+    return torch.Tag.nondeterministic_seeded in func.tags
+
+
+def _as_used(argument: Any, first: Tensor) -> Any:
+    """Return a Python number as an operator on `first` holds it."""
+    if isinstance(argument, Tensor):
+        return argument
+    dtype = torch.result_type(first, argument)
+    if not dtype.is_floating_point:
+        return number(argument)
+    return to_array(torch.tensor(argument, dtype=torch.float64).to(dtype))
+
+
+def _bounds(dtype: torch.dtype) -> tuple[int, int]:
+    return torch.iinfo(dtype).min, torch.iinfo(dtype).max

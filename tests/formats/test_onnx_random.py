@@ -88,6 +88,18 @@ class Grower:
             lambda: self.g.Clip(x, self.pick("", -0.5), self.pick("", 0.25, -1.0)),
         )()
 
+    def step_jump(self, x, shape):
+        g, other = self.g, self.pick(self.twin(shape), self.broadcastable(shape), 0.0)
+        truth = getattr(g, self.pick("Greater", "GreaterOrEqual", "Less", "LessOrEqual"))(x, other)
+        truth = self.pick(truth, truth, g.Not(truth), getattr(g, self.pick("And", "Or", "Xor"))(truth, g.Less(x, 0.3)))
+        return self.pick(
+            lambda: g.Where(truth, x, self.pick(other, g.Mul(x, self.broadcastable(shape)))),
+            lambda: g.Mul(g.Sub(g.Cast(truth, to=1), self.pick(0.0, 0.25)), self.twin(shape)),
+            lambda: g.Mul(g.Sign(g.Add(x, 0.01)), self.twin(shape)),
+            lambda: g.ThresholdedRelu(x, alpha=0.3),
+            lambda: g.Shrink(x, lambd=0.4, bias=self.pick(0.0, 0.4)),
+        )()
+
     def step_reduce(self, x, shape):
         operator = getattr(self.g, self.pick("ReduceSum", "ReduceMean", "ReduceMax", "ReduceMin", "ReduceL1"))
         return operator(x, [self.axis(shape)], keepdims=self.pick(0, 1))

@@ -9,12 +9,14 @@ from skl2onnx import to_onnx
 from sklearn import preprocessing as pre
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.feature_selection import SelectKBest
+from sklearn.feature_selection import RFE, RFECV, SelectKBest
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
 
 import sdn_exact as sx
 from formats.graphs import is_plain_chain
@@ -68,6 +70,55 @@ def test_a_search_over_a_scaled_target():
     inner = TransformedTargetRegressor(MLPRegressor(**SETTINGS), transformer=pre.MinMaxScaler())
     model = GridSearchCV(inner, {"regressor__alpha": [0.1]}, cv=2).fit(X, X["age"])
     np.testing.assert_allclose(from_sklearn(model).evaluate(X.to_numpy())[:, 0], model.predict(X))
+
+
+@pytest.mark.parametrize("labels", [TWO, THREE], ids=["two", "three"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        RFE(LogisticRegression(), n_features_to_select=2),
+        make_pipeline(pre.StandardScaler(), RFECV(LinearSVC(), cv=2)),
+        GridSearchCV(make_pipeline(RFE(RidgeClassifier())), {"rfe__n_features_to_select": [2]}, cv=2),
+        make_pipeline(RFE(DecisionTreeClassifier(), n_features_to_select=2), LogisticRegression()),
+        make_pipeline(pre.StandardScaler(), pre.Binarizer(threshold=0.2), LogisticRegression()),
+    ],
+)
+def test_a_recursive_selector_runs_its_model_only_as_the_last_step(model, labels):
+    assert predicted(from_sklearn(model.fit(X, labels)), X) == list(model.predict(X))
+
+
+@pytest.mark.parametrize("marker", [0, np.int64(0), np.float32(-1), np.uint8(3), False])
+def test_an_imputer_of_a_number_is_refused(marker):
+    with pytest.raises(sx.ModelError, match="replaces a number"):
+        from_sklearn(make_pipeline(SimpleImputer(missing_values=marker), LinearRegression()).fit(X, X["age"]))
+
+
+@pytest.mark.parametrize("model", [LinearSVC(), RidgeClassifier()])
+def test_an_exported_binary_linear_classifier_has_one_logit(model, tmp_path):
+    model.fit(X.to_numpy(), TWO)
+    (tmp_path / "m.onnx").write_bytes(to_onnx(model, X[:1].to_numpy(np.float32)).SerializeToString())
+    network = sx.load(tmp_path / "m.onnx")
+    assert predicted(network, X) == list(model.predict(X.to_numpy()))
+    np.testing.assert_allclose(network.evaluate(X.to_numpy())[:, 0], model.decision_function(X.to_numpy()), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    "change", [lambda z: z * 1.01, lambda z: z.clip(-1000, 1000), lambda z: -z], ids=["scale", "large", "sign"]
+)
+def test_a_model_that_predicts_something_else_is_refused(change):
+    scaler = pre.StandardScaler()
+    model = make_pipeline(scaler, LogisticRegression()).fit(X, THREE)
+    scaler.transform = lambda x: change(pre.StandardScaler.transform(scaler, x))
+    with pytest.raises(sx.ModelError, match="does not reproduce the model"):
+        from_sklearn(model)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("first", [PCA(2), pre.StandardScaler(copy=False), pre.MinMaxScaler()])
+def test_rounding_is_no_mismatch(first, dtype):
+    far = (X.to_numpy() + np.array([1e5, -3e5, 0])).astype(dtype)
+    model = make_pipeline(first, MLPClassifier(**SETTINGS)).fit(far.copy(), THREE)
+    assert np.mean(predicted(from_sklearn(model), pd.DataFrame(far)) == model.predict(far.astype(float))) > 0.9
 
 
 class OwnScaler(pre.StandardScaler):

@@ -1,6 +1,7 @@
 """Modules, state dicts, and the way through ONNX."""
 
 import pickle
+from contextlib import suppress
 from fractions import Fraction
 
 import numpy as np
@@ -117,7 +118,7 @@ def test_a_final_softmax_is_dropped():
         (lambda m, x: m.c(m.a(x).tanh()), "tanh in forward"),
         (lambda m, x: m.c(m.a(x).sigmoid()), "sigmoid in forward"),
         (lambda m, x: x * x, "both depend"),
-        (lambda m, x: x * (x > 0), "gt in forward"),
+        (lambda m, x: x[x > 0], "index depends on the input"),
         (lambda m, x: x if x.sum() > 0 else -x, "Python number or condition"),
         (lambda m, x: x * x[0, 0].item(), "Python number"),
         (lambda m, x: torch.tensor(x.tolist()), "tolist"),
@@ -126,7 +127,7 @@ def test_a_final_softmax_is_dropped():
         (lambda m, x: x + torch.randn(4), "random"),
         (lambda m, x: F.dropout(x), "random"),
         (lambda m, x: x + np.random.default_rng().normal(), "Two runs"),
-        (lambda m, x: x.max(1).indices.float(), "could change the class"),
+        (lambda m, x: x.view(-1, 2, 2).max(2).indices.float(), "could change the class"),
         (lambda m, x: m.b(x), "do not fit"),
     ],
 )
@@ -203,8 +204,10 @@ def test_a_graph_that_is_nearly_a_door_is_not_taken_for_one(tmp_path):
         model = onnx.load_from_string(original)
         change(next(node for node in model.graph.node if node.op_type == operator))
         path.write_bytes(model.SerializeToString())
-        with pytest.raises(sx.ModelError):
-            sx.load(path)
+        with suppress(sx.ModelError):
+            network = sx.load(path)
+            assert not any(isinstance(layer.activation, sx.Door) for layer in network.layers)
+            assert_agrees(path, network, runs=20)
 
     for operator, other in (("Greater", "GreaterOrEqual"), ("ReduceMin", "ReduceMax"), ("And", "Or")):
         edit(operator, lambda node, other=other: setattr(node, "op_type", other))

@@ -112,7 +112,9 @@ def _window(
 
 
 def conv(x: Value, w: Value, b: Value | None = None, *, group: int = 1, kernel_shape: Any = None, **rest: Any) -> Value:
-    return windows.convolve(x, w, b, _window(x.shape[2:], w.shape[2:], **rest), group)
+    window = _window(x.shape[2:], w.shape[2:], **rest)
+    _require_even_cover(x.shape[2:], window, rest.get("auto_pad", ""), tolerated=2)
+    return windows.convolve(x, w, b, window, group)
 
 
 def conv_transpose(
@@ -132,22 +134,36 @@ def conv_transpose(
     return windows.convolve(x, w, b, replace(window, after=after, transposed=True), group)
 
 
-def _pooling_window(x: Value, **settings: Any) -> windows.Window:
-    """Runtimes disagree on automatic padding, unless the windows have no gaps within or between them."""
-    window = _window(x.shape[2:], **settings)
-    if settings.get("auto_pad", "").startswith("SAME"):
-        sides = zip(x.shape[2:], window.kernel, window.strides)
-        if max(window.dilations) > 1 or any((size - 1) % stride + 1 > kernel + 1 for size, kernel, stride in sides):
-            raise ModelError("runtimes differ on SAME padding with dilations or long strides. Give explicit pads.")
+def _require_even_cover(space: Sequence[int], window: windows.Window, auto_pad: str, tolerated: int) -> None:
+    """Refuse SAME padding whose windows leave a long tail of the input unread: onnxruntime then shifts them."""
+    if auto_pad.startswith("SAME"):
+        sides = zip(space, window.kernel, window.strides, window.dilations)
+        unread = max((size - 1) % stride - (kernel - 1) * dilation for size, kernel, stride, dilation in sides)
+        if unread > tolerated + (auto_pad == "SAME_LOWER"):
+            raise ModelError("runtimes differ on SAME padding with strides so much longer than the kernel. Give pads.")
+
+
+def _pooling_window(x: Value, *, auto_pad: str = "NOTSET", **settings: Any) -> windows.Window:
+    window = _window(x.shape[2:], auto_pad=auto_pad, **settings)
+    if auto_pad.startswith("SAME") and _is_dilated(window):
+        raise ModelError("runtimes differ on SAME padding of a dilated pooling window. Give explicit pads.")
+    _require_even_cover(x.shape[2:], window, auto_pad, tolerated=1)
     return window
 
 
-def max_pool(x: Value, *, storage_order: int = 0, **window: Any) -> Value:
-    return windows.max_pool(x, _pooling_window(x, **window))
+def _is_dilated(window: windows.Window) -> bool:
+    return any(kernel > 1 and dilation > 1 for kernel, dilation in zip(window.kernel, window.dilations))
 
 
-def average_pool(x: Value, *, count_include_pad: int = 0, **window: Any) -> Value:
-    return windows.average_pool(x, _pooling_window(x, **window), bool(count_include_pad))
+def max_pool(x: Value, *, storage_order: int = 0, **settings: Any) -> Value:
+    return windows.max_pool(x, _pooling_window(x, **settings))
+
+
+def average_pool(x: Value, *, count_include_pad: int = 0, **settings: Any) -> Value:
+    window = _pooling_window(x, **settings)
+    if count_include_pad and _is_dilated(window) and window.overhangs(x.shape[2:]):
+        raise ModelError("runtimes count a dilated window that runs past the padding differently. Unset ceil_mode.")
+    return windows.average_pool(x, window, bool(count_include_pad))
 
 
 def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Callable[..., Value]:

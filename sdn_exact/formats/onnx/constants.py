@@ -93,18 +93,22 @@ def _round(tensor: Tensor, origin: Origin) -> None:
 
 def fold(node: Node, operands: Sequence[Tensor | None], circuit: Circuit, opset: int) -> list[Tensor]:
     """Evaluate a node on constants, in their own types."""
-    arrays = [operand and as_run(operand).astype(operand.type) for operand in operands]
+    arrays = _typed(operands)
     _require_bounded(node, [array for array in arrays if array is not None])
     results = _evaluate(node, arrays, opset)
     varies = any(operand.varies for operand in operands if operand)
     if node.operator in _DISCRETE:
         if varies and not (node.operator == "Cast" and is_float(results[0].dtype)):
             _require_stable(node, operands, results, opset)
-            varies = node.operator in ("Shrink", "ThresholdedRelu", "TopK", "Compress", "Unique", "ReverseSequence")
+            varies = node.operator not in ("Ceil", "Floor", "Hardmax", "Round", "Sign")
     elif not all(map(_is_whole, results)):
         circuit.note(COMPUTED_WEIGHTS)
         varies = varies or node.operator not in _CORRECTLY_ROUNDED
     return [Tensor.stored(result, varies and is_float(result.dtype)) for result in results]
+
+
+def _typed(operands: Sequence[Tensor | None]) -> list[Array | None]:
+    return [as_run(operand).astype(operand.type) if operand else None for operand in operands]
 
 
 def _is_whole(array: Array) -> bool:
@@ -117,7 +121,7 @@ def _require_stable(node: Node, operands: Sequence[Tensor | None], results: Sequ
     for direction in (-1, 1):
         for index, operand in enumerate(operands):
             if operand and operand.varies:
-                arrays = [other and as_run(other).astype(other.type) for other in operands]
+                arrays = _typed(operands)
                 epsilon = float(np.nextafter(*np.array([1, 2], operand.type))) - 1
                 nudge = direction * _DOUBTFUL_ULPS * epsilon
                 arrays[index] = (as_run(operand).astype(np.float64) * (1 + nudge)).astype(operand.type)
@@ -134,7 +138,7 @@ def _require_bounded(node: Node, arrays: Sequence[Array]) -> None:
     elif node.operator == "OneHot":
         limits.allowed_shape([arrays[0].size, arrays[1].item()])
     elif node.operator == "NonZero":
-        limits.allowed_shape([arrays[0].ndim, np.count_nonzero(arrays[0])])
+        limits.allowed_shape([arrays[0].ndim, int(np.count_nonzero(arrays[0]))])
     elif not node.operator.startswith("Scatter"):
         limits.allowed_shape(map(max, zip_longest(*(array.shape[::-1] for array in arrays), fillvalue=1)))
 

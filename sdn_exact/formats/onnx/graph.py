@@ -37,7 +37,7 @@ def _trace(model: Model, circuit: Circuit) -> Network:
     interpreter = Interpreter(circuit, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
     outputs = [tensor.value for tensor in _run(model.graph, inputs, interpreter)]
     names = tuple(model.inputs) if circuit.input_count == len(model.inputs) > 1 else None
-    dtype, caveats = replay_type(interpreter.float_types or interpreter.input_types)
+    dtype, caveats = replay_type(circuit.float_types or interpreter.input_types)
     return finish(circuit, outputs, dtype=dtype, caveats=caveats, input_names=names)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -27,12 +27,9 @@ _PICKING |= {"Clip", "GlobalMaxPool", "Max", "MaxPool", "Min", "ReduceMax", "Red
 
 @dataclass
 class Interpreter:
-    """`float_types` collects the types in which the model computes with its input."""
-
     circuit: Circuit
     opset: int
     input_types: set[str]
-    float_types: set[str] = field(default_factory=set)
 
     def apply(self, node: Node, operands: Sequence[Tensor | None]) -> list[Tensor]:
         present = [operand for operand in operands if operand]
@@ -53,9 +50,9 @@ class Interpreter:
         return constants.fold(node, operands, self.circuit, self.opset)
 
     def _exactly(self, node: Node, operands: Sequence[Tensor | None]) -> list[Tensor]:
-        values = [operand and operand.value for operand in operands]
+        values = [operand.value if operand else None for operand in operands]
         if node.operator == "Resize":  # The scales decide a shape, so their rounding matters.
-            values[1:] = [operand and constants.as_run(operand) for operand in operands[1:]]
+            values[1:] = [constants.as_run(operand) if operand else None for operand in operands[1:]]
         types, results = [operand.type for operand in operands if operand], []
         varies = any(operand.varies for operand in operands if operand)
         for index, value in enumerate(self._compute(node, values)):
@@ -95,7 +92,7 @@ class Interpreter:
         if node.operator in _PICKING or endings.is_label(result.value):
             return
         if is_float(result.type):
-            self.float_types.add(result.type.name)
+            self.circuit.float_types.add(result.type.name)
         else:
             _require_whole(result.value, result.type)
 

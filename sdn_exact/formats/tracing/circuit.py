@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
@@ -23,9 +23,10 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.markers import Ending, Infinity
 from sdn_exact.formats.tracing.sparse import Sparse
 from sdn_exact.model.activations import Activation, Door
-from sdn_exact.model.network import Affine, Layer, Network
+from sdn_exact.model.network import Affine, Layer
 from sdn_solvers.matrix import Array, Matrix
 
+_Result = TypeVar("_Result")
 _STEP_BYTES = 8192  # Charged for every step, so that countless tiny ones reach the limit too.
 
 
@@ -94,6 +95,7 @@ class Circuit:
 
     `conditions` gives the form that each step tests, by the step's column. `tested_logits` gives the logit of each
     form that is a lone `logit > 0`. `spare_layers` are left out of the network unless something reads them.
+    `float_types` names the types in which the model is known to round.
     """
 
     def __init__(self, shapes: Sequence[Sequence[int]], samples: int = 1) -> None:
@@ -106,6 +108,7 @@ class Circuit:
         self.conditions: dict[int, int] = {}
         self.tested_logits: dict[int, int] = {}
         self.spare_layers: set[int] = set()
+        self.float_types: set[str] = set()
         self._infinities: Array | None = None  # the ids of -inf, 0 and inf
         self._blocks: list[Sparse | Sequence[Ending]] = []
         self._first_forms, self._first_signals = [0], [0]
@@ -277,7 +280,7 @@ class Circuit:
         return self._store(Sparse.regular(columns, Matrix(np.ones((count, 1), dtype=object))))
 
 
-def traced_by_sample(shapes: Sequence[Sequence[int]], trace: Callable[[Circuit], Network]) -> Network:
+def traced_by_sample(shapes: Sequence[Sequence[int]], trace: Callable[[Circuit], _Result]) -> _Result:
     """Take a common leading dimension for a batch if the model treats its rows alike and apart, and else for data."""
     leading = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
     if len(leading) == 1 and leading != {1}:

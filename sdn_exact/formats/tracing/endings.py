@@ -146,10 +146,12 @@ def finish(circuit: Circuit, outputs: Sequence[Value], **details: Any) -> Networ
 
 
 def meaning(circuit: Circuit, output: Value) -> str:
-    """Say what an output is to a network with a dropped ending: its "class", its "logits", or a score's operator."""
+    """Say what one output of a model is: "logits", a score's operator, or the "class" of logits or the "best score"."""
     forms = _sample_forms(circuit, circuit.ids_of(output))
+    if label := _label(circuit, forms):
+        return "best score" if len(label.decision.dropped) > 1 else "class"
     first = circuit.ending(forms[0])
-    return "class" if _label(circuit, forms) else first.operator if isinstance(first, Score) else "logits"
+    return first.operator if isinstance(first, Score) else "logits"
 
 
 def _dropped(decision: Decision, only_labels: bool) -> str | None:

@@ -42,6 +42,10 @@ class Window:
             places, mark = places * size + along.reshape(shape), np.minimum(mark, along.reshape(shape))
         return np.where(mark < 0, mark, places).reshape(*places.shape[: len(space)], -1)
 
+    def overhangs(self, space: Sequence[int]) -> bool:
+        """Tell whether some window runs past the padding."""
+        return any((self._along(axis, size) == _PAST_PADDING).any() for axis, size in enumerate(space))
+
     def _along(self, axis: int, size: int) -> Array:
         stride, before, after = self.strides[axis], self.before[axis], self.after[axis]
         reach = (self.kernel[axis] - 1) * self.dilations[axis]
