@@ -126,7 +126,7 @@ class Recorder(EagerMode):
             if name not in logic.OPERATORS or (name == "index_put" and not self._assigns_by_mask(*args[1:3])):
                 raise ModelError("an index depends on the input, or entries accumulate. Use torch.where to select.")
         if name in logic.ROUNDING_NUMBERS:
-            args = [_as_used(argument, args[0]) for argument in args]
+            args = _with_rounded_numbers(name, args)
         operands, settings = tree_map_only(Tensor, self.shadows.read, (args, kwargs))
         return (logic.OPERATORS.get(name) or OPERATORS[name])(*operands, **settings)
 
@@ -223,14 +223,18 @@ def _is_random(func: Any, args: Any) -> bool:
     return torch.Tag.nondeterministic_seeded in func.tags
 
 
-def _as_used(argument: Any, first: Tensor) -> Any:
-    """Return a Python number as an operator on `first` holds it."""
-    if isinstance(argument, Tensor):
-        return argument
-    dtype = torch.result_type(first, argument)
-    if not dtype.is_floating_point:
-        return number(argument)
-    return to_array(torch.tensor(argument, dtype=torch.float64).to(dtype))
+def _with_rounded_numbers(name: str, args: Sequence[Any]) -> list[Any]:
+    """Return the arguments with each Python number as the operator holds it."""
+
+    def rounded(place: int, value: float) -> Value:
+        dtype = torch.result_type(args[0], value)
+        if not dtype.is_floating_point:
+            return number(value)
+        if (name, place) == ("threshold", 1):  # It compares narrow floats in float32.
+            dtype = torch.promote_types(dtype, torch.float32)
+        return to_array(torch.tensor(value, dtype=torch.float64).to(dtype))
+
+    return [value if isinstance(value, Tensor) else rounded(place, value) for place, value in enumerate(args)]
 
 
 def _bounds(dtype: torch.dtype) -> tuple[int, int]:

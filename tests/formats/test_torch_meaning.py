@@ -99,6 +99,13 @@ def test_another_spelling_gives_the_same_network(forward, same, batch):
     assert imported(forward, torch.zeros(batch, 8)).hash == imported(same).hash
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
+@pytest.mark.parametrize("forward", [nn.Threshold(0.3, 0), nn.Hardshrink(0.3), lambda x: x * (x > 0.3)])
+def test_a_jump_lies_where_the_float_type_puts_it(forward, dtype):
+    x = torch.tensor([0.3], dtype=dtype)
+    assert sx.from_torch(Function(forward).to(dtype), (1,)).evaluate(x.double()) == forward(x).item()
+
+
 def test_the_index_of_a_minimum_sets_the_decision_rule():
     network = imported(lambda x: torch.min(x, 1)[1])
     assert (network.argmin, network.dropped) == (True, "ArgMin")

@@ -52,8 +52,10 @@ class Window:
         if self.transposed:
             count = (size - 1) * stride + reach + 1 - before - after
         else:
-            count = (size + before + after - reach - 1 + self.ceil * (stride - 1)) // stride + 1
-            count -= self.ceil and (count - 1) * stride >= size + before
+            room = size + before + after - reach - 1
+            count = (-(-room // stride) if self.ceil else room // stride) + 1
+            if self.ceil and (count - 1) * stride >= size + before:  # No window starts in the padding at the end.
+                count -= 1
         outputs, offsets = np.ogrid[tuple(map(slice, limits.allowed_shape([count, self.kernel[axis]])))]
         if self.transposed:
             places, between = np.divmod(outputs + before - offsets * self.dilations[axis], stride)
