@@ -1,13 +1,14 @@
 """`sdn-exact train`"""
 
 import argparse
+import os
 from dataclasses import fields
 from pathlib import Path
 
 from sdn_exact.cli.network_options import add_layout, layout_settings
 from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, print_result, show
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.files import writable
+from sdn_exact.files import readable, writable
 from sdn_exact.formats.native import save
 from sdn_exact.model.box import Box
 from sdn_exact.training.settings import LOSSES, Settings
@@ -59,6 +60,9 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    for path in (args.start, args.domain, args.data):  # Claim them now, so that a clash is refused before the work.
+        if path and os.path.isfile(path):
+            readable(path)
     output = _output(args)
     names = ["label", "columns", "pool", "samples", "noise", "hidden", "activations", "start"]
     options = {name: getattr(args, name) for name in names + [field.name for field in fields(Settings)]}

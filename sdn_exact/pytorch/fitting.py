@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from sdn_exact.training.results import Epoch, Score
 from sdn_exact.training.scaling import Scaling
 from sdn_exact.training.settings import Settings
 from sdn_solvers.matrix import Array
+from sdn_solvers.messages import MESSAGES
 
 _ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "amsgrad": False, "maximize": False, "fused": True}
 
@@ -51,8 +51,8 @@ class Fitter:
         )
 
     def epochs(self, progress: bool) -> Iterator[Epoch]:
-        interval = 0.2 if sys.stderr.isatty() else 5
-        shown = {"disable": not progress, "delay": 1, "leave": False, "mininterval": interval}
+        interval = 0.2 if MESSAGES.isatty() else 5
+        shown = {"disable": not progress, "delay": 1, "leave": False, "mininterval": interval, "file": MESSAGES}
         with tqdm(range(1, self.epoch_count + 1), "Training", unit=" epochs", **shown) as numbers:
             for number in numbers:
                 with _one_thread():

@@ -77,7 +77,8 @@ def test_a_small_job_loads_nothing_heavy_and_the_checker_no_solver(tmp_path):
     }
     modules = loaded_by("check", ISLAND, tmp_path / "p")
     assert "ACCEPTED:" in modules and not modules & {"highspy", "numba", "sdn_exact.geometry", "sdn_exact.proofs"}
-    assert {name for name in modules if name.startswith("sdn_solvers.")} == {"sdn_solvers.matrix", "sdn_solvers.rules"}
+    solvers = {name.removeprefix("sdn_solvers.") for name in modules if name.startswith("sdn_solvers.")}
+    assert solvers == {"matrix", "messages", "rules", "stopping"}
 
 
 def test_a_closed_pipe_loses_no_file(tmp_path):

@@ -146,5 +146,9 @@ def test_the_checker_imports_no_solver_or_search():
     code = "import sys, sdn_exact.checker.specification; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     ours = {name for name in loaded if name.startswith(("sdn_solvers.", "sdn_exact.specs."))}
-    assert {name for name in ours if ".meaning" not in name} <= {"sdn_solvers.matrix", "sdn_solvers.rules"}
+    assert {name for name in ours if ".meaning" not in name} <= {
+        "sdn_solvers.matrix",
+        "sdn_solvers.rules",
+        "sdn_solvers.stopping",
+    }
     assert not {"numba", "highspy"} & set(loaded)

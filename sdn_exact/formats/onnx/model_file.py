@@ -12,6 +12,7 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from sdn_exact.errors import FileError, ModelError
+from sdn_exact.files import readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.schema import TensorProto, attribute_value, messages, numpy_type, to_array
 from sdn_solvers.matrix import Array
@@ -162,7 +163,7 @@ class _Reader:
         size = math.prod(proto.dims) * numpy_type(proto.data_type).itemsize
         self.external_bytes += size
         limits.within(self.external_bytes, limits.NETWORK_BYTES, "bytes of external data")
-        with file.open("rb") as stream:
+        with readable(file).open("rb") as stream:
             stream.seek(int(entries.get("offset", 0)))
             data = stream.read(min(size, int(entries.get("length", size))))
         if len(data) < size:

@@ -196,7 +196,8 @@ def _decision(circuit: Circuit, forms: Array) -> Decision | None:
         return None
     first = scores[0]
     if len(scores) == 2 and first.complement and not scores[1].complement and first.logit == scores[1].logit:
-        scores = scores[1:]  # (1 - p, p) has the class of the one logit
+        # (1 - p, p) has the class of the one logit. Its first output is not p, so it is no lone Sigmoid.
+        return Decision((first.logit,), (first.operator, "its complement"))
     if any(score.complement for score in scores) or (len(scores) == 1 and first.operator != "Sigmoid"):
         return None
     return Decision(tuple(score.logit for score in scores), (first.operator,))
