@@ -18,8 +18,8 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.specs.meaning.properties import FairClaim, MonotoneClaim, RobustClaim
-from sdn_exact.specs.meaning.query import Claim
+from sdn_exact.encoding.properties import FairClaim, MonotoneClaim, RobustClaim
+from sdn_exact.encoding.query import Claim
 
 MARGIN = 1e-4
 Row = tuple[dict[int, float], float, float]

@@ -13,11 +13,11 @@ from pathlib import Path
 import sdn_exact as sx
 from benchmarks.harness import Bench, Timing
 from benchmarks.specification_peers import ask, marabou, milp
-from sdn_exact.specs.meaning.query import Claim
+from sdn_exact.encoding.query import Claim
 from sdn_exact.specs.statements import Specification
 
 CAP = 30.0
-Question = tuple[sx.Network, Specification, sx.Box | None]
+FeasibilityProblem = tuple[sx.Network, Specification, sx.Box | None]
 
 
 def run(bench: Bench) -> None:
@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     _acas_xu(bench)
 
 
-def _reference_questions(bench: Bench) -> Iterator[Question]:
+def _reference_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
     suite = bench.case("specs.json")
     for command, kind, path, *words in (case["args"] for case in json.loads(suite.read_text())) if suite else ():
         if command == "prove" and path.endswith(".onnx"):
@@ -42,7 +42,7 @@ def _reference_questions(bench: Bench) -> Iterator[Question]:
             yield network, specification, sx.load_domain(suite.parent / option["--domain"], network)
 
 
-def _fresh_questions(bench: Bench) -> Iterator[Question]:
+def _fresh_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
     """Questions drawn from this run's seed. Each epsilon lies 2% to one side of the smallest that holds."""
     draw = random.Random(bench.seed)
     networks = [bench.network(widths, sx.Relu()) for widths in ([6, 8, 6, 1], [12, 14, 1])]
@@ -60,7 +60,7 @@ def _fresh_questions(bench: Bench) -> Iterator[Question]:
             yield network, sx.Robust(delta, Fraction(f"{float(reached) * share:.4g}")), None
 
 
-def _against_peers(bench: Bench, title: str, questions: Iterator[Question]) -> None:
+def _against_peers(bench: Bench, title: str, questions: Iterator[FeasibilityProblem]) -> None:
     timings, theirs = [], 0.0
     for network, specification, domain in questions:
         timing = bench.call(partial(sx.prove, network, specification, domain, workers=1, timeout=CAP, progress=False))

@@ -9,10 +9,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import sdn_exact as sx
-from sdn_exact.analysis.bounded import estimated_protrusions
+from sdn_exact.analysis.bounded_findings import estimated_protrusions
+from sdn_exact.runtime.work import Work
 from sdn_exact.views.picture import save
 from sdn_exact.views.plots import check_picture_path
-from sdn_exact.work import Work
 
 NETWORK = Path(__file__).with_name("mnist4x4_20_20.safetensors")
 RADIUS, RATIO = "0.04", "0.2"
@@ -31,7 +31,7 @@ def late_estimates(report: sx.Report) -> list[sx.Finding]:
     """A run that was stopped among the islands has not estimated protrusions yet; that takes only seconds."""
     if not report.atlas.complete or report.region_components is not None:
         return []
-    found = estimated_protrusions(report.atlas.survey, np.arange(len(report.atlas)), report.thresholds, Work())
+    found = estimated_protrusions(report.atlas.region_complex, np.arange(len(report.atlas)), report.thresholds, Work())
     return [finding for finding in found if finding.ball.size > 2 * report.thresholds.radius]
 
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.geometry.measures import Balls, radius_of
-from sdn_exact.geometry.parts import Extent
-from sdn_exact.model.box import Box
+from sdn_exact.geometry.region_sets import Extent
+from sdn_exact.geometry.vertices.measures import Balls, radius_of
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import json_number, to_float
 from sdn_solvers.matrix import Vector
 from sdn_solvers.moments import Solid
@@ -42,7 +42,7 @@ class LimitingBall:
     center_error: float | None = None
 
     @staticmethod
-    def exact(solid: Solid, box: Box, scales: Vector) -> LimitingBall:
+    def exact(solid: Solid, box: Domain, scales: Vector) -> LimitingBall:
         radius, size = radius_of(solid, box.half_widths), radius_of(solid, scales)
         corners, volume = (
             (box.from_cube(solid.lower), box.from_cube(solid.upper)),
@@ -53,7 +53,7 @@ class LimitingBall:
         )
 
     @staticmethod
-    def enclosed(balls: Balls, index: int, box: Box, scales: Vector) -> LimitingBall:
+    def enclosed(balls: Balls, index: int, box: Domain, scales: Vector) -> LimitingBall:
         one = Balls(*(column[index : index + 1] for column in balls))
         radii, sizes = (
             (float(low[0]), float(high[0])) for low, high in (one.radii(box.half_widths), one.radii(scales))
@@ -65,7 +65,7 @@ class LimitingBall:
         return LimitingBall("enclosed", (lower, upper), radii, sizes, volume, center, sum(radii) / 2, sum(sizes) / 2)
 
     @staticmethod
-    def bounded(extent: Extent, convex: bool, box: Box, scales: Vector) -> LimitingBall:
+    def bounded(extent: Extent, convex: bool, box: Domain, scales: Vector) -> LimitingBall:
         """With w the longest side, w/2 <= radius <= w, and <= w·d/(d+1) for a convex set."""
         factor = Fraction(len(scales), len(scales) + 1) if convex else 1
         radii, sizes = ((low / 2, high * factor) for low, high in map(extent.widths, (box.half_widths, scales)))

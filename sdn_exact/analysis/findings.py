@@ -10,16 +10,17 @@ import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall, Real
 from sdn_exact.atlas.region import Region
-from sdn_exact.display import Drawable
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.hit_and_run import hit_and_run
 from sdn_exact.geometry.keys import key_at
-from sdn_exact.geometry.parts import Part
+from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.network import Network, Pattern
 from sdn_exact.model.numbers import exact_text, json_number, short_text, to_float
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.work import Work
+from sdn_exact.runtime.display import Drawable
+from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Vector
+from sdn_solvers.rounding import TINY
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
@@ -31,61 +32,73 @@ _SAMPLED_CELLS = 64
 class Component(Drawable):
     """A connected set of one class: a component, or a piece."""
 
-    part: Part = field(repr=False)
+    region_set: RegionSet = field(repr=False)
     ball: LimitingBall
 
     @property
     def label(self) -> int:
-        return self.part.label
+        return self.region_set.label
 
     @property
     def network(self) -> Network:
-        return self.part.survey.forms.network
+        return self.region_set.region_complex.forms.network
 
     @property
     def regions(self) -> list[Region]:
-        survey = self.part.survey
+        region_complex = self.region_set.region_complex
         return [
-            Region(survey.forms, key_at(survey.keys, region), None if survey.partial else survey)
-            for region in self.part.regions
+            Region(
+                region_complex.forms,
+                key_at(region_complex.keys, region),
+                None if region_complex.partial else region_complex,
+            )
+            for region in self.region_set.regions
         ]
 
     @property
     def patterns(self) -> list[Pattern]:
-        return [self.network.pattern(key) for key in self.part.survey.keys[self.part.regions].tolist()]
+        return [
+            self.network.pattern(key) for key in self.region_set.region_complex.keys[self.region_set.regions].tolist()
+        ]
 
     def contains(self, point: Any) -> bool:
         """Decide exactly whether an input lies in this set, taking its own pattern and class on a boundary."""
-        return self.part.contains(self.network.point(point))
+        return self.region_set.contains(self.network.point(point))
 
     def exact_ball(self) -> LimitingBall:
         """Return the limiting ball in Fractions. It needs at most four free inputs, and is slow for a large set."""
-        survey = self.part.survey
-        if self.part.cells is None or not survey.measurable:
+        region_complex = self.region_set.region_complex
+        if self.region_set.cells is None or not region_complex.measurable:
             raise OptionError("An exact ball needs the pieces, and at most four free inputs. Use ball.radius_bounds.")
         return LimitingBall.exact(
-            survey.measures.solid(self.part.cells), survey.forms.box, survey.forms.box.half_widths
+            region_complex.measures.solid(self.region_set.cells),
+            region_complex.forms.box,
+            region_complex.forms.box.half_widths,
         )
 
     def sample(self, count: int, seed: int = 0) -> Array:
         """Return `count` float inputs, each proved to lie in this set. They are spread out, but not exactly uniform."""
         from sdn_exact.geometry.witnesses import found_point
 
-        random, box = np.random.default_rng(seed), self.part.survey.forms.box
-        members = self.part.regions if self.part.cells is None else self.part.cells
-        measured = self.part.cells is not None and self.part.survey.measurable
-        weights = self.part.survey.measures.moments.volumes[members] + 1e-300 if measured else np.ones(len(members))
+        random, box = np.random.default_rng(seed), self.region_set.region_complex.forms.box
+        members = self.region_set.regions if self.region_set.cells is None else self.region_set.cells
+        measured = self.region_set.cells is not None and self.region_set.region_complex.measurable
+        weights = (
+            self.region_set.region_complex.measures.moments.volumes[members] + TINY
+            if measured
+            else np.ones(len(members))
+        )
         chosen, draws = np.unique(random.choice(members, _SAMPLED_CELLS, p=weights / weights.sum()), return_counts=True)
         some = (
-            Part(self.part.survey, chosen)
-            if self.part.cells is None
-            else Part(self.part.survey, self.part.regions, chosen)
+            RegionSet(self.region_set.region_complex, chosen)
+            if self.region_set.cells is None
+            else RegionSet(self.region_set.region_complex, self.region_set.regions, chosen)
         )
         ends = [
             hit_and_run(
-                question, found_point(question), 2 * count * share // _SAMPLED_CELLS + 2, 20 + 8 * len(box.free), random
+                problem, found_point(problem), 2 * count * share // _SAMPLED_CELLS + 2, 20 + 8 * len(box.free), random
             )[-1]
-            for question, share in zip(some.questions(), draws.tolist())
+            for problem, share in zip(some.problems(), draws.tolist())
         ]
         inside = filter(self.contains, box.from_cube_floats(random.permutation(np.vstack(ends))))
         points = [point for _, point in zip(range(count), inside)]
@@ -96,7 +109,7 @@ class Component(Drawable):
         return np.array(points).reshape(count, len(box))
 
     def to_json(self) -> dict[str, Any]:
-        return {"class": self.label, "regions": len(self.part.regions), **self.ball.to_json()}
+        return {"class": self.label, "regions": len(self.region_set.regions), **self.ball.to_json()}
 
 
 @dataclass(frozen=True)
@@ -132,19 +145,21 @@ class Finding(Component):
     share_bounds: tuple[Real, Real] | None = None
 
     @staticmethod
-    def shown(part: Part, ball: LimitingBall, thresholds: Thresholds, **details: Any) -> Finding:
+    def shown(region_set: RegionSet, ball: LimitingBall, thresholds: Thresholds, **details: Any) -> Finding:
         """Complete a finding with the inputs that show it. The witness lies in the part's first cell or region."""
         from sdn_exact.geometry.witnesses import adversarial_pair, inner_ball
 
-        forms, question = part.survey.forms, next(part.questions())
+        forms, problem = region_set.region_complex.forms, next(region_set.problems())
         scales = thresholds.scales(forms.box)
-        deep = inner_ball(question, forms.box, scales)
-        inside, outside = adversarial_pair(part, question.forms, deep, scales)
+        deep = inner_ball(problem, forms.box, scales)
+        inside, outside = adversarial_pair(region_set, problem.forms, deep, scales)
         floats = [[*map(to_float, point)] for point in (deep.center, inside, outside)]
         replayed = forms.network.classify(floats, forms.network.dtype).tolist()
-        pair = Pair(inside, outside, (part.label, forms.network.classify_exact(outside)), (replayed[1], replayed[2]))
+        pair = Pair(
+            inside, outside, (region_set.label, forms.network.classify_exact(outside)), (replayed[1], replayed[2])
+        )
         return Finding(
-            part,
+            region_set,
             ball,
             thresholds=thresholds,
             witness=deep.center,
@@ -168,7 +183,7 @@ class Finding(Component):
         """Proved before estimated, islands first, enclosed before cut by the domain, then the smallest."""
         measure = self.share if self.kind == "protrusion" else self.ball.size or self.ball.size_bounds[1]
         order = self.evidence != "proved", self.kind != "island", self.touches_domain_edge
-        return *order, float(f"{to_float(measure or 0):.5g}"), int(self.part.regions.min()), self.witness
+        return *order, float(f"{to_float(measure or 0):.5g}"), int(self.region_set.regions.min()), self.witness
 
     def proof(self) -> Proof:
         """Return a proof that this is an island or a protrusion."""
@@ -178,11 +193,11 @@ class Finding(Component):
             raise OptionError(
                 "An estimate has no proof. Verify a slice with at most four free inputs through its witness."
             )
-        if self.part.survey.partial:
+        if self.region_set.region_complex.partial:
             raise OptionError("This island was found before the search ended. Let verify finish the region components.")
-        stage = "region_components" if self.part.cells is None and not self.network.continuous else "components"
+        stage = "region_components" if self.region_set.cells is None and not self.network.continuous else "components"
         verdict = Verdict(self.thresholds, [(self.kind, self.witness)], complete=False)
-        return survey_proof(self.part.survey, stage, Work(), verdict, f"At {self.thresholds}: {self!r}.")
+        return survey_proof(self.region_set.region_complex, stage, Work(), verdict, f"At {self.thresholds}: {self!r}.")
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.analysis.findings import Component, Finding
-from sdn_exact.atlas.atlas import Atlas, setting_lines
-from sdn_exact.display import Drawable, Tabular
-from sdn_exact.files import PathLike
+from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.work import Work
+from sdn_exact.runtime.display import Drawable, Tabular, render
+from sdn_exact.runtime.files import PathLike
+from sdn_exact.runtime.work import Work
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
@@ -73,7 +73,7 @@ class Report(Tabular, Drawable):
 
         # Findings that stand for whole region components may come before the pieces, or be left from before them.
         refined = self.components is not None and (
-            self.all_islands or all(f.part.cells is not None for f in self.islands)
+            self.all_islands or all(f.region_set.cells is not None for f in self.islands)
         )
         stage = (
             "components" if refined else "region_components" if self.region_components or self.islands else "regions"
@@ -81,13 +81,11 @@ class Report(Tabular, Drawable):
         findings = [(one.kind, one.witness) for one in (*self.islands, *self.protrusions)]
         verdict = Verdict(self.thresholds, findings, self.complete)
         with Work(**running).timed() as work:
-            return survey_proof(self.atlas.survey, stage, work, verdict, repr(self).splitlines()[0])
+            return survey_proof(self.atlas.region_complex, stage, work, verdict, repr(self).splitlines()[0])
 
     def write_html(self, path: PathLike, **settings: Any) -> None:
         """Write one offline page with the verdict, the findings and a map."""
-        from sdn_exact.views.page import write_html
-
-        write_html(self, path, **settings)
+        render("page", self, path, **settings)
 
     def to_json(self) -> dict[str, Any]:
         return provenance(self.atlas.network, self.atlas.domain) | {
@@ -127,4 +125,4 @@ class Report(Tabular, Drawable):
         lines += [f"  {number}. {finding!r}" for number, finding in enumerate(self.findings[:_LISTED], 1)]
         lines += [f"  … and {len(self.findings) - _LISTED:,} more"] * (len(self.findings) > _LISTED)
         lines += [f"{counts or counted(len(self.atlas), 'region') + ' so far'} ({self.seconds:.2f} s)"]
-        return "\n".join([*lines, *self.notes, *setting_lines(self.atlas)])
+        return "\n".join([*lines, *self.notes, *self.atlas.footer])

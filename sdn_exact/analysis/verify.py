@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.analysis.bounded import bounded_component, bounded_island, estimated_protrusions
+from sdn_exact.analysis.bounded_findings import bounded_component, bounded_island, estimated_protrusions
+from sdn_exact.analysis.early_islands import Prospector
+from sdn_exact.analysis.exact_findings import measured_components, measured_finding, protrusions
 from sdn_exact.analysis.findings import Component, Finding
-from sdn_exact.analysis.measured import measured_components, measured_finding, protrusions
-from sdn_exact.analysis.prospecting import Prospector
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
-from sdn_exact.atlas.building import open_survey
-from sdn_exact.errors import OptionError
-from sdn_exact.files import PathLike
-from sdn_exact.geometry.parts import Part, split
+from sdn_exact.atlas.building import open_region_complex
+from sdn_exact.errors import OptionError, OverLimit
+from sdn_exact.geometry.region_sets import RegionSet, split
 from sdn_exact.geometry.state import Limits
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.work import STOPS, OverLimit, Work, stop_reason
+from sdn_exact.runtime.files import PathLike
+from sdn_exact.runtime.work import STOPS, Work, stop_reason
 from sdn_solvers.matrix import Array
 
 STAGES = ("regions", "region-components", "pieces", "protrusions")
@@ -33,7 +33,7 @@ _SECONDS_BETWEEN_TASKS = 0.1
 
 def verify(
     network: Network | Atlas,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     radius: Number = "4%",
     ratio: Number = "0.2",
     *,
@@ -56,19 +56,21 @@ def verify(
     if stop_after not in STAGES:
         raise OptionError(f"There is no stage {stop_after!r}. Choose from {', '.join(STAGES)}.")
     if isinstance(network, Atlas):
-        if not network.survey.has_classes or (domain is not None and network.network.box(domain) != network.domain):
+        if not network.region_complex.has_classes or (
+            domain is not None and network.network.box(domain) != network.domain
+        ):
             raise OptionError("This atlas has no classes, or is of another domain. Pass the network instead.")
-        survey = network.survey
-        survey.limits = limits or survey.limits
+        region_complex = network.region_complex
+        region_complex.limits = limits or region_complex.limits
     else:
-        survey = open_survey(network, domain, True, method, limits, checkpoint, proof)
-    report = Report(Atlas(survey), thresholds)
+        region_complex = open_region_complex(network, domain, True, method, limits, checkpoint, proof)
+    report = Report(Atlas(region_complex), thresholds)
     with work.timed():
         try:
             _Run(report, work).through(STAGES.index(stop_after))
         except STOPS as stop:
             report.notes.append(stop_reason(stop))
-        survey.keep(work)
+        region_complex.keep(work)
     if not report.complete and not report.notes:
         report.notes.append(f"Stopped after the {stop_after.replace('-', ' ')}, as asked.")
     report.findings.sort(key=lambda finding: finding.rank)
@@ -81,19 +83,19 @@ class _Run:
 
     def __init__(self, report: Report, work: Work) -> None:
         self.report, self.work = report, work
-        self.survey, self.thresholds = report.atlas.survey, report.thresholds
+        self.region_complex, self.thresholds = report.atlas.region_complex, report.thresholds
         self.shown = 0
 
     def through(self, stage: int) -> None:
-        survey, report = self.survey, self.report
-        measuring = survey.measurable and stage >= STAGES.index("pieces")
-        prospector = Prospector(survey.forms, self.thresholds, self.work, lambda island: self._add([island]))
-        survey.list_regions(self.work, measuring, prospector.look_at if stage else None)
+        region_complex, report = self.region_complex, self.report
+        measuring = region_complex.measurable and stage >= STAGES.index("pieces")
+        prospector = Prospector(region_complex.forms, self.thresholds, self.work, lambda island: self._add([island]))
+        region_complex.list_regions(self.work, measuring, prospector.look_at if stage else None)
         # A lone class is one component, which fills the domain.
-        self.has_boundaries = bool((survey.keys[:, -1] != survey.keys[0, -1]).any())
+        self.has_boundaries = bool((region_complex.keys[:, -1] != region_complex.keys[0, -1]).any())
         if stage >= STAGES.index("region-components"):
-            self._join(seeking=self.has_boundaries and not (measuring and survey.by_vertices))
-            report.region_components = int(survey.region_labels(self.work).max()) + 1
+            self._join(seeking=self.has_boundaries and not (measuring and region_complex.by_vertices))
+            report.region_components = int(region_complex.region_labels(self.work).max()) + 1
         if stage < STAGES.index("pieces"):
             return
         try:
@@ -104,8 +106,8 @@ class _Run:
         if not self.thresholds.ratio:
             report.all_protrusions = True
         elif stage == STAGES.index("protrusions") and measuring:
-            in_island = np.isin(components, [components[np.asarray(one.part.cells)[0]] for one in report.islands])
-            self._add(protrusions(survey, pieces, in_island, self.thresholds, self.work))
+            in_island = np.isin(components, [components[np.asarray(one.region_set.cells)[0]] for one in report.islands])
+            self._add(protrusions(region_complex, pieces, in_island, self.thresholds, self.work))
             report.all_protrusions = True
         elif stage == STAGES.index("protrusions"):
             self._estimate()
@@ -113,9 +115,11 @@ class _Run:
     def _join(self, seeking: bool) -> None:
         """Find the region components, and look at finished ones a few at a time, so that the workers stay busy."""
         waiting: deque[Array] = deque()
-        for regions in self.survey.region_components(self.work):
+        for regions in self.region_complex.region_components(self.work):
             if seeking and len(regions):
-                groups = split(self.survey, np.asarray(self.survey.known.roots)[regions], of_cells=False)
+                groups = split(
+                    self.region_complex, np.asarray(self.region_complex.known.roots)[regions], of_cells=False
+                )
                 waiting += sorted((regions[group.regions] for group in groups), key=len)
             pause = self.work.elapsed + _SECONDS_BETWEEN_TASKS
             while waiting and self.work.elapsed < pause:
@@ -126,32 +130,38 @@ class _Run:
     def _seek_island(self, regions: Array) -> None:
         """A region component whose bounding box is narrow is made of islands, whatever its pieces."""
         self.work.check()
-        component, extent = bounded_component(Part(self.survey, regions), self.thresholds, False)
+        component, extent = bounded_component(RegionSet(self.region_complex, regions), self.thresholds, False)
         if self._is_island(component):
             island, findings = bounded_island(component, extent, self.thresholds), self.report.findings
-            findings[:] = [one for one in findings if not (one.part.survey.partial and island.contains(one.witness))]
+            findings[:] = [
+                one for one in findings if not (one.region_set.region_complex.partial and island.contains(one.witness))
+            ]
             self._add([island])
 
     def _measure(self) -> tuple[Array, Array]:
-        pieces, labels = self.survey.pieces(self.work)
-        components = measured_components(self.survey, labels, self.thresholds, self.work)
+        pieces, labels = self.region_complex.pieces(self.work)
+        components = measured_components(self.region_complex, labels, self.thresholds, self.work)
         self._settle(int(pieces.max()) + 1, sorted(components, key=lambda one: -(one.ball.volume or 0)))
         self._replace(
-            measured_finding(one.part, one.ball, self.thresholds) for one in components if self._is_island(one)
+            measured_finding(one.region_set, one.ball, self.thresholds) for one in components if self._is_island(one)
         )
         self.report.all_islands = True
         return pieces, labels
 
     def _bound(self) -> tuple[Array, Array]:
-        survey, convex = self.survey, self.survey.forms.network.continuous
+        region_complex, convex = self.region_complex, self.region_complex.forms.network.continuous
         pieces, labels = (
-            (np.arange(len(survey.keys)), survey.region_labels(self.work)) if convex else survey.pieces(self.work)
+            (np.arange(len(region_complex.keys)), region_complex.region_labels(self.work))
+            if convex
+            else region_complex.pieces(self.work)
         )
         bounded = []
-        for part in split(survey, labels, of_cells=not convex):
+        for region_set in split(region_complex, labels, of_cells=not convex):
             self.work.check()
-            bounded.append(bounded_component(part, self.thresholds, True))
-        self._settle(int(pieces.max()) + 1, sorted((one for one, _ in bounded), key=lambda one: -len(one.part.regions)))
+            bounded.append(bounded_component(region_set, self.thresholds, True))
+        self._settle(
+            int(pieces.max()) + 1, sorted((one for one, _ in bounded), key=lambda one: -len(one.region_set.regions))
+        )
         self._replace(bounded_island(*one, self.thresholds) for one in bounded if self._is_island(one[0]))
         radius = self.thresholds.radius
         unsure = (
@@ -167,13 +177,13 @@ class _Run:
 
     def _estimate(self) -> None:
         self.report.notes.append(
-            f"Protrusions are only estimated here, on up to {self.survey.limits.estimates} pieces (--max-estimates). "
+            f"Protrusions are only estimated here, on up to {self.region_complex.limits.estimates} pieces (--max-estimates). "
             "To prove them, take a slice with at most four free inputs; --ratio 0 asks about islands alone."
         )
-        taken = [region for island in self.report.islands for region in island.part.regions]
+        taken = [region for island in self.report.islands for region in island.region_set.regions]
         if self.has_boundaries:
-            candidates = np.setdiff1d(np.arange(len(self.survey.keys)), taken)
-            self._add(estimated_protrusions(self.survey, candidates, self.thresholds, self.work))
+            candidates = np.setdiff1d(np.arange(len(self.region_complex.keys)), taken)
+            self._add(estimated_protrusions(self.region_complex, candidates, self.thresholds, self.work))
 
     def _is_island(self, component: Component) -> bool:
         return self.has_boundaries and component.ball.size_bounds[1] < self.thresholds.radius

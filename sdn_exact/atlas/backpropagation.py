@@ -8,19 +8,19 @@ from fractions import Fraction
 from typing import Any
 
 from sdn_exact.atlas.building import forms_on, regions
-from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.errors import OptionError, Stopped
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.names import index_of
 from sdn_exact.model.network import Affine, Key, Layer, Network
 from sdn_exact.model.numbers import counted, exact
 from sdn_exact.rules.conjunction import Conjunction, Rule
 from sdn_exact.rules.text import on_inputs
-from sdn_exact.work import Stopped, Work
+from sdn_exact.runtime.work import Work
+from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
+from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.rules import Literal, Question, Rules
-from sdn_solvers.search import Search
 
 _SHOWN_TERMS = 3
 
@@ -45,7 +45,7 @@ class Disjunction(Sequence[Conjunction]):
         """Yield one term's rules on what each layer reads, from the last layer back to the inputs."""
         network = self.forms.network
         for stage in range(len(network.layers), 0, -1):
-            yield _term(_from_stage(network, stage), self.keys[index][network.first_slots[stage] :], self.condition)
+            yield _term(_from_stage(network, stage), self.keys[index][network.first_units[stage] :], self.condition)
         yield self[index]
 
     def holds(self, point: Any) -> bool:
@@ -71,14 +71,14 @@ class Disjunction(Sequence[Conjunction]):
 
 
 def backpropagate(
-    network: Network, condition: Any, domain: Box | None = None, pattern: Sequence[Any] | None = None, **running: Any
+    network: Network, condition: Any, domain: Domain | None = None, pattern: Sequence[Any] | None = None, **running: Any
 ) -> Disjunction:
     """Return the rules on the inputs under which a condition holds.
 
     `condition` is a class, by index or name; or linear sympy inequalities in y0, y1, ..., one or a list or an `And`.
     Given a `pattern`, its one term is returned whether or not it is empty, and no domain is needed.
     """
-    forms = forms_on(network, domain or network.domain or (None if pattern is None else Box(-1, 1)))
+    forms = forms_on(network, domain or network.domain or (None if pattern is None else Domain(-1, 1)))
     is_class = not (isinstance(condition, list | tuple) or hasattr(condition, "free_symbols"))
     rules = () if is_class else _output_rules(network, condition)
     if pattern is not None:
@@ -99,10 +99,12 @@ def _on_cube(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Matrix:
 
 
 def _has_interior(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> bool:
-    tests, (rows, clauses) = forms.tests(key), forms.rules(key)
-    added = tuple(Literal(len(tests) + i, 1, rule.strict) for i, rule in enumerate(condition))
-    question = Question.inside(Matrix.join([tests, _on_cube(forms, key, condition)]), Rules(rows + added, clauses))
-    return isinstance(Search(question).decide(), Point)
+    hyperplanes, (rows, clauses) = forms.hyperplanes(key), forms.rules(key)
+    added = tuple(Literal(len(hyperplanes) + i, 1, rule.strict) for i, rule in enumerate(condition))
+    problem = FeasibilityProblem.inside(
+        Matrix.join([hyperplanes, _on_cube(forms, key, condition)]), Rules(rows + added, clauses)
+    )
+    return isinstance(ClauseSearch(problem).decide(), Point)
 
 
 def _term(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Conjunction:
@@ -119,7 +121,7 @@ def _from_stage(network: Network, first: int) -> Forms:
     names += [f"h{n}_{i}" for n, layer in enumerate(network.layers[:first]) for i in range(layer.outputs)]
     *layers, last = (Layer(Affine(s.affine.matrix, s.affine.start - start), s.activation) for s in stages)
     tail = Network(len(names) - start, tuple(layers), last.affine, argmin=network.argmin)
-    return Forms(tail, Box(-1, 1, names[start:]))
+    return Forms(tail, Domain(-1, 1, names[start:]))
 
 
 def _output_rules(network: Network, condition: Any) -> tuple[Rule, ...]:

@@ -9,23 +9,25 @@ import numpy as np
 
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.errors import DomainError, OptionError
-from sdn_exact.files import PathLike, writable
+from sdn_exact.geometry.atlas_file import load_known, stored_domain
+from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.state import Known, Limits, Log
-from sdn_exact.geometry.storage import load_known, stored_domain
-from sdn_exact.geometry.survey import Survey
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
-from sdn_exact.work import STOPS, Work, stop_reason
+from sdn_exact.runtime.files import PathLike, writable
+from sdn_exact.runtime.work import STOPS, Work, stop_reason
 
 MOST_CLASSES = 256
 LARGEST_BOUND = 10**300
 
 
-def forms_on(network: Network, domain: Box | None) -> Forms:
+def forms_on(network: Network, domain: Domain | None) -> Forms:
     if not isinstance(network, Network):
         raise OptionError(f"Expected a Network, not a {type(network).__name__}. Make one with load or from_torch.")
     box = network.box(domain)
+    if box.constraints:
+        raise DomainError("Regions are listed on a box, and the domain has linear constraints. Leave them out.")
     if not box.free:
         raise DomainError(
             "Every input is fixed, so the domain is one point. Give some input an upper bound above its lower."
@@ -39,26 +41,28 @@ def forms_on(network: Network, domain: Box | None) -> Forms:
     return Forms(network, box)
 
 
-def open_survey(
+def open_region_complex(
     network: Network,
-    domain: Box | None,
+    domain: Domain | None,
     classes: bool,
     method: str,
     limits: Limits | None,
     checkpoint: PathLike | None,
     proof: bool,
-) -> Survey:
+) -> RegionComplex:
     forms = forms_on(network, domain)
-    known = Known(np.zeros((0, network.first_slots[-1] - (not classes)), np.int16))
+    known = Known(np.zeros((0, network.first_units[-1] - (not classes)), np.int16))
     if checkpoint is not None and writable(checkpoint).exists():
         known = load_known(forms, checkpoint, known.keys.shape[1])
     known.log = Log() if proof else None
-    return Survey(forms, known, method, limits or Limits(), None if checkpoint is None else Path(checkpoint).absolute())
+    return RegionComplex(
+        forms, known, method, limits or Limits(), None if checkpoint is None else Path(checkpoint).absolute()
+    )
 
 
 def regions(
     network: Network,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     *,
     classes: bool = True,
     edges: bool = False,
@@ -77,19 +81,19 @@ def regions(
     resumed if it exists, and kept up to date. `proof=True` keeps the search's evidence for `atlas.proof()`.
     """
     work = Work(workers, timeout, scheduler, progress)
-    survey, notes = open_survey(network, domain, classes, method, limits, checkpoint, proof), []
+    region_complex, notes = open_region_complex(network, domain, classes, method, limits, checkpoint, proof), []
     with work.timed():
         try:
-            survey.list_regions(work)
+            region_complex.list_regions(work)
             if edges:
-                survey.edges(work)
+                region_complex.edges(work)
         except STOPS as stop:
             notes.append(stop_reason(stop))
-        survey.keep(work)
-    return Atlas(survey, tuple(notes))
+        region_complex.keep(work)
+    return Atlas(region_complex, tuple(notes))
 
 
 def load_atlas(path: PathLike, network: Network) -> Atlas:
     """Open a saved atlas of this network, on the domain that it was made for."""
     forms = forms_on(network, stored_domain(path))
-    return Atlas(Survey(forms, load_known(forms, path)))
+    return Atlas(RegionComplex(forms, load_known(forms, path)))

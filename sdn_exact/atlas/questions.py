@@ -8,18 +8,18 @@ from typing import Any
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.region import OnBoundary, Region, locate, same_setting
 from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.proofs.local import Adjacency, Emptiness, adjacency_proof, emptiness_proof
 
 
-def region_at(network: Network, point: Any, domain: Box | None = None) -> Region | OnBoundary:
+def region_at(network: Network, point: Any, domain: Domain | None = None) -> Region | OnBoundary:
     """Return the region that holds an input, or `OnBoundary` if none does."""
-    return locate(forms_on(network, domain), point, network.first_slots[-1])
+    return locate(forms_on(network, domain), point, network.first_units[-1])
 
 
 def emptiness(
-    network: Network, pattern: Sequence[Any], label: int | str | None = None, domain: Box | None = None
+    network: Network, pattern: Sequence[Any], label: int | str | None = None, domain: Domain | None = None
 ) -> Emptiness:
     """Prove that the inputs with a pattern, and a class if one is given, have no interior; or that they have."""
     return emptiness_proof(forms_on(network, domain), network.key(pattern, label))

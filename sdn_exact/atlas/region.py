@@ -10,19 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sdn_exact.display import Drawable
 from sdn_exact.errors import DomainError
 from sdn_exact.geometry.keys import key_at, span
-from sdn_exact.geometry.parts import exact_box, is_interior
-from sdn_exact.geometry.survey import Survey
-from sdn_exact.model.box import Box
+from sdn_exact.geometry.region_complex import RegionComplex
+from sdn_exact.geometry.region_sets import exact_box, is_interior
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import short_text
 from sdn_exact.rules.conjunction import Conjunction
-from sdn_exact.work import Work
+from sdn_exact.runtime.display import Drawable
+from sdn_exact.runtime.work import Work
+from sdn_solvers.feasibility import Rules
 from sdn_solvers.matrix import Vector
-from sdn_solvers.rules import Rules
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
@@ -59,14 +59,14 @@ class Region(Drawable):
 
     forms: Forms
     key: Key
-    survey: Survey | None = field(default=None)
+    region_complex: RegionComplex | None = field(default=None)
 
     @property
     def network(self) -> Network:
         return self.forms.network
 
     @property
-    def domain(self) -> Box:
+    def domain(self) -> Domain:
         return self.forms.box
 
     @property
@@ -76,12 +76,12 @@ class Region(Drawable):
     @property
     def label(self) -> int | None:
         """The class, or None in an atlas without classes."""
-        return self.key[-1] if len(self.key) == self.network.first_slots[-1] else None
+        return self.key[-1] if len(self.key) == self.network.first_units[-1] else None
 
     @property
     def index(self) -> int | None:
         """The region's place in its atlas, if that lists it."""
-        rows = span(self.survey.keys, self.key) if self.survey else ()
+        rows = span(self.region_complex.keys, self.key) if self.region_complex else ()
         return rows[0] if rows else None
 
     @cached_property
@@ -100,12 +100,12 @@ class Region(Drawable):
 
     def cells(self) -> Iterator[Conjunction]:
         """Yield, one at a time, disjoint convex cells whose closures cover the region."""
-        from sdn_solvers.search import Search
+        from sdn_solvers.clause_search import ClauseSearch
 
-        for cell in Search(self.forms.inside(self.key)).cells():
+        for cell in ClauseSearch(self.forms.inside(self.key)).cells():
             yield Conjunction.of(self.forms, self.key, Rules(cell.rows))
 
-    def bounding_box(self) -> Box:
+    def bounding_box(self) -> Domain:
         """Return the smallest closed box that holds the region, exactly."""
         return exact_box(self.forms, self.key)
 
@@ -119,27 +119,27 @@ class Region(Drawable):
 
     def neighbours(self) -> list[Region]:
         """Return every region that shares a boundary with this one. No other region need have been listed."""
-        survey, index = self.survey, self.index
+        region_complex, index = self.region_complex, self.index
         if (
-            survey
+            region_complex
             and index is not None
-            and not survey.known.pending
-            and (survey.by_vertices or survey.known.edges is not None)
+            and not region_complex.known.pending
+            and (region_complex.by_vertices or region_complex.known.edges is not None)
         ):
-            edges = survey.edges()
+            edges = region_complex.edges()
             others = np.sort(edges[:, ::-1][edges == index])
-            return [Region(self.forms, key_at(survey.keys, other), survey) for other in others]
-        from sdn_exact.geometry.kernels import kernels_for
+            return [Region(self.forms, key_at(region_complex.keys, other), region_complex) for other in others]
+        from sdn_exact.geometry.lp.driver import kernels_for
 
         walk = kernels_for(self.forms, len(self.key)).walk(np.array([self.key], np.int16), np.zeros(1, np.int64), None)
-        return [Region(self.forms, key, survey) for key in sorted(set(map(tuple, walk.keys.tolist())))]
+        return [Region(self.forms, key, region_complex) for key in sorted(set(map(tuple, walk.keys.tolist())))]
 
     def region_component(self, **running: Any) -> list[Region]:
         """Return the regions of this class that are joined to this one by common boundaries, by walking outwards."""
-        from sdn_exact.geometry.lp import reachable
+        from sdn_exact.geometry.lp.stages import reachable
 
         with Work(**running).timed() as work:
-            return [Region(self.forms, key, self.survey) for key in reachable(self.forms, self.key, work)]
+            return [Region(self.forms, key, self.region_complex) for key in reachable(self.forms, self.key, work)]
 
     def proof(self, of: str = "interior") -> Proof:
         """Prove the region's `interior` (that it is not empty), its `bounding_box` or its `chebyshev_ball`."""
@@ -164,7 +164,7 @@ def same_setting(first: Forms, second: Forms) -> bool:
     return first is second or setting(first) == setting(second)
 
 
-def locate(forms: Forms, point: Any, length: int, survey: Survey | None = None) -> Region | OnBoundary:
+def locate(forms: Forms, point: Any, length: int, region_complex: RegionComplex | None = None) -> Region | OnBoundary:
     exact = forms.network.point(point)
     if not forms.box.contains(exact):
         raise DomainError(
@@ -172,5 +172,5 @@ def locate(forms: Forms, point: Any, length: int, survey: Survey | None = None) 
         )
     key = forms.network.key_exact(exact)
     if is_interior(forms, key[:length], forms.box.to_cube(exact)):
-        return Region(forms, key[:length], survey)
+        return Region(forms, key[:length], region_complex)
     return OnBoundary(exact, forms.network.pattern(key), key[-1])

@@ -12,8 +12,8 @@ from sdn_exact.checker.kernel import Case, FormTable, dot, need
 from sdn_exact.checker.partition import Partition
 from sdn_exact.checker.stream import Evidence, integers, rationals
 from sdn_exact.model.network import Key
+from sdn_solvers.feasibility import Literal
 from sdn_solvers.matrix import Vector
-from sdn_solvers.rules import Literal
 
 
 class Member(NamedTuple):
@@ -70,12 +70,13 @@ def _check_cells(cases: Cases, evidence: Evidence, key: Key) -> list[Member]:
 
 
 def _touch(cases: Cases, evidence: Evidence, here: Member, there: Member) -> bool:
-    opposed = [row for row in here.rows if Literal(row.test, -row.sign) in there.rows]
+    opposed = [row for row in here.rows if Literal(row.hyperplane, -row.sign) in there.rows]
     need(opposed or here.key != there.key, "two cells of a region are not parted by a rule")
     for wall in opposed[:1] if here.key == there.key else cases.forms.walls(here.key, there.key):
         case = cases.across(here.key, there.key, wall).with_clauses(((row,) for row in here.rows), wall.sign)
         case = case.with_clauses(
-            ([row._replace(test=row.test + cases.shift(row.test, wall))] for row in there.rows), -wall.sign
+            ([row._replace(hyperplane=row.hyperplane + cases.shift(row.hyperplane, wall))] for row in there.rows),
+            -wall.sign,
         )
         if () not in case.clauses and not any(code ^ 1 in case.rows for code in case.rows) and evidence.decide(case):
             return True
@@ -100,10 +101,11 @@ def check_wide(cases: Cases, evidence: Evidence, members: Sequence[Member], scal
         # A point is in the closure if some literal of each rule is >= 0 there, and they can all hold at once.
         rules = (*((code,) for code in case.rows), *case.clauses)
         kept = [
-            [one for one in map(literal, rule) if one.sign * dot(case.forms[one.test][0], point) >= 0] for rule in rules
+            [one for one in map(literal, rule) if one.sign * dot(case.forms[one.hyperplane][0], point) >= 0]
+            for rule in rules
         ]
         need(
-            evidence.decide(Case(case.dimension).with_tests(FormTable.of(case.forms)).with_clauses(kept)),
+            evidence.decide(Case(case.dimension).with_hyperplanes(FormTable.of(case.forms)).with_clauses(kept)),
             "a point is not in its component",
         )
         ends.append(rationals(point, len(scales)))

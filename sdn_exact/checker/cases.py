@@ -11,7 +11,7 @@ from sdn_exact.checker.kernel import Case, Coded, Form, FormTable, need
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_solvers.rules import Literal, code_of
+from sdn_solvers.feasibility import Literal, code_of
 
 _CACHED_ENTRIES = 6_000_000
 
@@ -20,17 +20,17 @@ class Cases:
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
         self.everything = Case(forms.dimension)
-        self._first_slots = forms.network.first_slots
-        self._option_counts = [*map(len, forms.slots)]
-        size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_tests)) * (forms.dimension + 1)))
-        self._rules = lru_cache(size)(self._option_rules)
-        self._tests = lru_cache(size)(self._stage_tests)
+        self._first_units = forms.network.first_units
+        self._phase_counts = [*map(len, forms.units)]
+        size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_hyperplanes)) * (forms.dimension + 1)))
+        self._rules = lru_cache(size)(self._phase_rules)
+        self._hyperplanes = lru_cache(size)(self._stage_hyperplanes)
         self.walls = lru_cache(size)(self._wall_codes)
 
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
         """Read a key, or a prefix of one, from a proof."""
-        fits = len(entries) <= len(self._option_counts) and length in (None, len(entries))
-        valid = fits and all(type(one) is int and 0 <= one < count for one, count in zip(entries, self._option_counts))
+        fits = len(entries) <= len(self._phase_counts) and length in (None, len(entries))
+        valid = fits and all(type(one) is int and 0 <= one < count for one, count in zip(entries, self._phase_counts))
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 
@@ -40,43 +40,47 @@ class Cases:
 
     def on_wall(self, key: Key, wall: Literal) -> Case:
         """The patches of the wall that have this key on the wall's own side."""
-        first_slots = self._first_slots[: self.forms.stage_of_slot[len(key) - 1] + 2]
-        stages = [self._tests(key[:first], stage, 0) for stage, first in enumerate(first_slots[:-1])]
-        case = Case.on_plane(wall.test, stages[self.forms.stage_of_test(wall.test)].forms[wall.test])
-        for tests, (first, last) in zip(stages, pairwise(first_slots)):
-            case = case.with_tests(tests).with_rules(self._rules(first, key[first:last], 0), wall.sign)
+        first_units = self._first_units[: self.forms.stage_of_unit[len(key) - 1] + 2]
+        stages = [self._hyperplanes(key[:first], stage, 0) for stage, first in enumerate(first_units[:-1])]
+        case = Case.on_plane(
+            wall.hyperplane, stages[self.forms.stage_of_hyperplane(wall.hyperplane)].forms[wall.hyperplane]
+        )
+        for hyperplanes, (first, last) in zip(stages, pairwise(first_units)):
+            case = case.with_hyperplanes(hyperplanes).with_rules(self._rules(first, key[first:last], 0), wall.sign)
         return case
 
     def across(self, here: Key, there: Key, wall: Literal) -> Case:
         """The patches of the wall with `here` on its side and `there` on the other. They agree before its stage."""
-        first = self.forms.network.first_slots[self.forms.stage_of_test(wall.test)]
+        first = self.forms.network.first_units[self.forms.stage_of_hyperplane(wall.hyperplane)]
         need(here[:first] == there[:first], "two patterns differ before the wall between them")
         case = self.on_wall(here, wall)
         # Earlier stages' rules are the same on both sides, and need stating twice only if one lies in the wall.
         twice = any(
-            sign and test < self.forms.first_tests[self.forms.stage_of_slot[first]]
-            for test, sign in case.multiples.items()
+            sign and hyperplane < self.forms.first_hyperplanes[self.forms.stage_of_unit[first]]
+            for hyperplane, sign in case.multiples.items()
         )
         return self.extended(case, there, range(0 if twice else first, len(there)), wall)
 
-    def extended(self, case: Case, key: Key, slots: range, beyond: Literal | None = None) -> Case:
-        """Add the rules of some slots of a key. `beyond` a wall, the tests of later stages are the far side's own."""
-        slot, facing = slots.start, -beyond.sign if beyond else 0
-        while slot < slots.stop:
-            stage = self.forms.stage_of_slot[slot]
-            last = min(slots.stop, self._first_slots[stage + 1])
-            shift = self.shift(self.forms.first_tests[stage], beyond) if beyond else 0
-            if slot == self._first_slots[stage] and (shift or beyond is None):
-                case = case.with_tests(self._tests(key[:slot], stage, shift))
-            case, slot = case.with_rules(self._rules(slot, key[slot:last], shift), facing), last
+    def extended(self, case: Case, key: Key, units: range, beyond: Literal | None = None) -> Case:
+        """Add the rules of some units of a key. `beyond` a wall, the tests of later stages are the far side's own."""
+        unit, facing = units.start, -beyond.sign if beyond else 0
+        while unit < units.stop:
+            stage = self.forms.stage_of_unit[unit]
+            last = min(units.stop, self._first_units[stage + 1])
+            shift = self.shift(self.forms.first_hyperplanes[stage], beyond) if beyond else 0
+            if unit == self._first_units[stage] and (shift or beyond is None):
+                case = case.with_hyperplanes(self._hyperplanes(key[:unit], stage, shift))
+            case, unit = case.with_rules(self._rules(unit, key[unit:last], shift), facing), last
         return case
 
-    def shift(self, test: int, beyond: Literal) -> int:
-        return self.forms.test_count * (test >= self.forms.first_tests[self.forms.stage_of_test(beyond.test) + 1])
+    def shift(self, hyperplane: int, beyond: Literal) -> int:
+        return self.forms.hyperplane_count * (
+            hyperplane >= self.forms.first_hyperplanes[self.forms.stage_of_hyperplane(beyond.hyperplane) + 1]
+        )
 
     def outside(self, case: Case, bounds: Sequence[Fraction]) -> Case:
         """The points of a case that are beyond some bound. Direction 2j is u_j and 2j + 1 is -u_j."""
-        size, first = self.forms.dimension, self.forms.test_count
+        size, first = self.forms.dimension, self.forms.hyperplane_count
         need(len(bounds) == 2 * size, "a bounding box has the wrong number of sides")
         sides: dict[int, Form] = {
             first + n: (
@@ -85,24 +89,30 @@ class Cases:
             )
             for n, b in enumerate(bounds)
         }
-        return case.with_tests(FormTable.of(sides)).with_clauses([[Literal(test, 1) for test in sides]])
+        return case.with_hyperplanes(FormTable.of(sides)).with_clauses(
+            [[Literal(hyperplane, 1) for hyperplane in sides]]
+        )
 
-    def _wall_codes(self, slot: int, here: int) -> list[set[int]]:
-        """Return the walls from one option of a slot to each option."""
-        options = self.forms.slots[slot]
-        return [{*map(code_of, walls(options[here], there))} for there in options]
+    def _wall_codes(self, unit: int, here: int) -> list[set[int]]:
+        """Return the walls from one phase of a unit to each phase."""
+        phases = self.forms.units[unit]
+        return [{*map(code_of, walls(phases[here], there))} for there in phases]
 
-    def _option_rules(self, first: int, options: Key, shift: int) -> Coded:
-        chosen = [slot[option] for slot, option in zip(self.forms.slots[first:], options)]
+    def _phase_rules(self, first: int, phases: Key, shift: int) -> Coded:
+        chosen = [unit[phase] for unit, phase in zip(self.forms.units[first:], phases)]
         rules = [rule for rows, clauses, _ in chosen for rule in (*zip(rows), *clauses)]
-        return Coded.of([[one._replace(test=one.test + shift) for one in rule] for rule in rules] if shift else rules)
+        return Coded.of(
+            [[one._replace(hyperplane=one.hyperplane + shift) for one in rule] for rule in rules] if shift else rules
+        )
 
-    def _stage_tests(self, prefix: Key, stage: int, shift: int) -> FormTable:
+    def _stage_hyperplanes(self, prefix: Key, stage: int, shift: int) -> FormTable:
         if shift:
-            return FormTable.of({test + shift: form for test, form in self._tests(prefix, stage, 0).forms.items()})
+            return FormTable.of(
+                {hyperplane + shift: form for hyperplane, form in self._hyperplanes(prefix, stage, 0).forms.items()}
+            )
         matrix = self.forms.stage_forms(prefix, stage)
-        rows = enumerate(matrix.numerators.tolist(), self.forms.first_tests[stage])
-        return FormTable.of({test: (row, matrix.denominator) for test, row in rows})
+        rows = enumerate(matrix.numerators.tolist(), self.forms.first_hyperplanes[stage])
+        return FormTable.of({hyperplane: (row, matrix.denominator) for hyperplane, row in rows})
 
 
 def literal(code: int) -> Literal:

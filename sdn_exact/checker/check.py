@@ -12,19 +12,20 @@ from sdn_exact.checker.local import LOCAL_KEYS, check_local
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.stream import FORMAT, VERSION, Evidence, Record, read_lines
 from sdn_exact.checker.surveys import check_survey
-from sdn_exact.display import Displayed
+from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.errors import DomainError, InputError, OptionError
-from sdn_exact.files import PathLike, readable
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
 from sdn_exact.model.provenance import provenance, read_box
-from sdn_exact.model.wording import domain_text, printable
-from sdn_exact.specs.meaning.limits import TooLarge
-from sdn_exact.work import Work
+from sdn_exact.model.wording import printable
+from sdn_exact.runtime.display import Displayed
+from sdn_exact.runtime.files import PathLike, readable
+from sdn_exact.runtime.float_mode import require_ieee_arithmetic
+from sdn_exact.runtime.settings import worker_count
 
 if TYPE_CHECKING:
-    from sdn_exact.specs.meaning.query import Claim
+    from sdn_exact.encoding.query import Claim
     from sdn_exact.specs.statements import Specification
 
 # What the checker cannot read, it rejects.
@@ -60,7 +61,7 @@ class Check(Displayed):
     accepted: bool
     text: str
     network: Network
-    domain: Box | None = None
+    domain: Domain | None = None
     claim: Record | None = None
 
     def __bool__(self) -> bool:
@@ -85,7 +86,7 @@ class Check(Displayed):
     def __repr__(self) -> str:
         if not self.accepted or self.domain is None:
             return f"REJECTED: {self.text}."
-        network, domain = self.network, domain_text(self.domain)
+        network, domain = self.network, self.domain.text()
         setting = f"Network {network.name} ({network.hash[:12]}) on {domain}; {network.decision_rule}."
         caveats = [f"Caveat: {caveat}" for caveat in network.caveats]
         return "\n".join([f"ACCEPTED: {self.text}.", *map(printable, [setting, *caveats])])
@@ -94,7 +95,7 @@ class Check(Displayed):
 def check(
     network: Network,
     path: PathLike,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     workers: int | None = None,
     *,
     query: Specification | None = None,
@@ -138,7 +139,7 @@ def check(
         return check_lines(network, lines, None if domain is None else network.box(domain), workers)
     if not hasattr(query, "on"):
         raise OptionError(f"{query!r:.60} is not a specification. Give one, such as sx.load_vnnlib(path).")
-    from sdn_exact.specs.meaning.sigmoid import as_meant
+    from sdn_exact.encoding.sigmoid import as_meant
 
     claim = as_meant(query.on(network, domain), logits)
     return check_lines(network, lines, claim.witness_box, workers, claim)
@@ -147,11 +148,12 @@ def check(
 def check_lines(
     network: Network,
     lines: Iterator[Record],
-    domain: Box | None = None,
+    domain: Domain | None = None,
     workers: int | None = None,
     query: Claim | None = None,
 ) -> Check:
-    workers = Work(workers).workers
+    require_ieee_arithmetic()
+    workers = worker_count(workers)
     try:
         header = next(lines)
         ruled, box = bound_setting(network, header)
@@ -167,7 +169,7 @@ def check_lines(
         return Check(False, f"a record is malformed or ends too soon ({type(error).__name__})", network, domain)
 
 
-def bound_setting(network: Network, header: Record) -> tuple[Network, Box]:
+def bound_setting(network: Network, header: Record) -> tuple[Network, Domain]:
     """Return the network with the proof's decision rule, and the proof's domain with the network's names."""
     need(header.get("format") == FORMAT, "the file is not a proof")
     need(header["version"] == VERSION, f"the format's version is not {VERSION}; a newer sdn-exact may read it")
@@ -183,10 +185,11 @@ def bound_setting(network: Network, header: Record) -> tuple[Network, Box]:
         raise Rejected("the proof's domain does not fit the network, or the bounds at which its file clips") from None
 
 
-def _check_geometry(network: Network, box: Box, claim: Record, evidence: Evidence, domain: Box | None) -> Check:
+def _check_geometry(network: Network, box: Domain, claim: Record, evidence: Evidence, domain: Domain | None) -> Check:
     """Regions are sets of real inputs, so integer and one-hot marks are no part of these claims."""
-    box = Box(box.lower, box.upper, box.names)
-    _insist(box, domain and Box(domain.lower, domain.upper))
+    need(not box.constraints, "a claim about regions cannot have linear constraints")
+    box = box.relaxed()
+    _insist(box, domain and domain.relaxed())
     need(claim["kind"] in ("survey", *LOCAL_KEYS) and box.free, "the claim is of an unknown kind, or about one point")
     cases = Cases(Forms(network, box))
     if claim["kind"] == "survey":
@@ -200,11 +203,11 @@ def _check_geometry(network: Network, box: Box, claim: Record, evidence: Evidenc
 
 def _check_specification(
     network: Network,
-    box: Box,
+    box: Domain,
     claim: Record,
     records: Iterator[Record],
     workers: int,
-    domain: Box | None,
+    domain: Domain | None,
     query: Claim | None,
 ) -> Check:
     from sdn_exact.checker import specification
@@ -215,10 +218,12 @@ def _check_specification(
     return Check(True, text, network, stated.witness_box, checked)
 
 
-def _is_same(box: Box, other: Box) -> bool:
-    return all(getattr(box, part) == getattr(other, part) for part in ("lower", "upper", "integer", "one_hot"))
+def _is_same(box: Domain, other: Domain) -> bool:
+    return all(
+        getattr(box, part) == getattr(other, part) for part in ("lower", "upper", "integer", "one_hot", "constraints")
+    )
 
 
-def _insist(box: Box, domain: Box | None) -> None:
+def _insist(box: Domain, domain: Domain | None) -> None:
     if domain is not None and not _is_same(box, domain):
-        raise Rejected(f"the proof is about another domain, {domain_text(box, most=6)}")
+        raise Rejected(f"the proof is about another domain, {box.text(most=6)}")

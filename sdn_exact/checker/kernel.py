@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.model.trees import EXACT_WITNESS, POINT_BITS, REFUTED, WITNESS
-from sdn_solvers.rules import Literal, code_of
+from sdn_solvers.feasibility import Literal, code_of
 
 Form = tuple[Sequence[int], int]
 """An affine form's numerators, the constant last, and their positive denominator."""
@@ -41,11 +41,11 @@ class FormTable(NamedTuple):
     @staticmethod
     def of(forms: Mapping[int, Form]) -> FormTable:
         zeros, by_ratio = {}, {}  # type: ignore[var-annotated]
-        for test, (form, _) in forms.items():
+        for hyperplane, (form, _) in forms.items():
             if any(form):
-                by_ratio.setdefault(_ratio(form), []).append(test)
+                by_ratio.setdefault(_ratio(form), []).append(hyperplane)
             else:
-                zeros[test] = 0
+                zeros[hyperplane] = 0
         return FormTable(forms, zeros, by_ratio)
 
 
@@ -57,7 +57,7 @@ class Coded(NamedTuple):
     """Clauses of literals, with the codes that they have where none of their tests is zero throughout."""
 
     literals: list[Sequence[Literal]]
-    tests: frozenset[int]
+    hyperplanes: frozenset[int]
     rows: frozenset[int]
     clauses: tuple[tuple[int, ...], ...]
     settled_by: dict[tuple[tuple[int, int], ...], Coded]
@@ -66,17 +66,17 @@ class Coded(NamedTuple):
     def of(clauses: Iterable[Sequence[Literal]]) -> Coded:
         literals = list(clauses)
         codes = [tuple(map(code_of, clause)) for clause in literals]
-        tests = frozenset(code >> 1 for clause in codes for code in clause)
+        hyperplanes = frozenset(code >> 1 for clause in codes for code in clause)
         rows = frozenset(clause[0] for clause in codes if len(clause) == 1)
-        return Coded(literals, tests, rows, tuple(clause for clause in codes if len(clause) != 1), {})
+        return Coded(literals, hyperplanes, rows, tuple(clause for clause in codes if len(clause) != 1), {})
 
     def settled(self, signs: dict[int, int]) -> Coded:
         """Return the rules that are left once some tests' signs are known."""
         if (key := tuple(signs.items())) not in self.settled_by:
             self.settled_by[key] = Coded.of(
-                [one for one in clause if one.test not in signs]
+                [one for one in clause if one.hyperplane not in signs]
                 for clause in self.literals
-                if not any(one.test in signs and one.holds(signs[one.test]) for one in clause)
+                if not any(one.hyperplane in signs and one.holds(signs[one.hyperplane]) for one in clause)
             )
         return self.settled_by[key]
 
@@ -95,27 +95,29 @@ class Case(NamedTuple):
     plane: int | None = None
 
     @staticmethod
-    def on_plane(test: int, form: Form) -> Case:
+    def on_plane(hyperplane: int, form: Form) -> Case:
         """Begin a case, with no rules yet, on the hyperplane of a test. A constant test has none."""
         *slopes, _ = form[0]
         if not any(slopes):
             return Case(len(slopes), clauses=((),))
-        return Case(len(slopes), {test: form}, {test: 1}, plane=test)
+        return Case(len(slopes), {hyperplane: form}, {hyperplane: 1}, plane=hyperplane)
 
-    def with_tests(self, added: FormTable) -> Case:
+    def with_hyperplanes(self, added: FormTable) -> Case:
         multiples = {**self.multiples, **added.zeros}
         if self.plane is not None:
             plane = self.forms[self.plane][0]
-            for test in added.by_ratio.get(_ratio(plane), ()):
-                form, j = added.forms[test][0], next(j for j, entry in enumerate(plane) if entry)
+            for hyperplane in added.by_ratio.get(_ratio(plane), ()):
+                form, j = added.forms[hyperplane][0], next(j for j, entry in enumerate(plane) if entry)
                 if form is plane or all(a * plane[j] == b * form[j] for a, b in zip(form, plane)):
-                    multiples[test] = 1 if (form[j] > 0) == (plane[j] > 0) else -1
+                    multiples[hyperplane] = 1 if (form[j] > 0) == (plane[j] > 0) else -1
         return Case(self.dimension, {**self.forms, **added.forms}, multiples, self.rows, self.clauses, self.plane)
 
     def with_rules(self, rules: Coded, facing: int = 0) -> Case:
         """Add rules as they stand just off the plane, where its test has the sign `facing`."""
-        if not rules.tests.isdisjoint(self.multiples):
-            rules = rules.settled({test: m * facing for test, m in self.multiples.items() if test in rules.tests})
+        if not rules.hyperplanes.isdisjoint(self.multiples):
+            rules = rules.settled(
+                {hyperplane: m * facing for hyperplane, m in self.multiples.items() if hyperplane in rules.hyperplanes}
+            )
         return Case(
             self.dimension, self.forms, self.multiples, self.rows | rules.rows, self.clauses + rules.clauses, self.plane
         )
@@ -201,9 +203,12 @@ def _cancels(case: Case, assumed: Container[int | None], terms: list[tuple[int, 
 
     The plane's test may take a weight of either sign. Alone, it then shows that the plane misses the open cube.
     """
-    if not all(weight and (test == case.plane or 2 * test + (weight < 0) in assumed) for test, weight in terms):
+    if not all(
+        weight and (hyperplane == case.plane or 2 * hyperplane + (weight < 0) in assumed)
+        for hyperplane, weight in terms
+    ):
         return False
-    rows, denominators = zip(*[case.forms[test] for test, _ in terms])
+    rows, denominators = zip(*[case.forms[hyperplane] for hyperplane, _ in terms])
     common = math.lcm(*denominators)
     weights = [weight * (common // denominator) for (_, weight), denominator in zip(terms, denominators)]
     *slopes, constant = [sum(map(mul, weights, column)) for column in zip(*rows)]

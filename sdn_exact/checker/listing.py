@@ -13,7 +13,7 @@ from sdn_exact.checker.partition import Partition
 from sdn_exact.checker.stream import Evidence, integers
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.rules import Literal, code_of
+from sdn_solvers.feasibility import Literal, code_of
 
 Sought = Callable[[int, int], bool]
 """Whether a contact between two regions, by index, is in question."""
@@ -99,10 +99,10 @@ def _check_crossings(
     """Yield every sought contact of the anchors. Two regions can only meet on a wall of their first difference."""
 
     def check(entry: list[Any]) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
-        anchor, slot, code, tree = entry
-        need(min(anchor, slot) >= 0, "a crossing has a negative index")
-        crossing = _Crossing(cases, keys, anchor, slot, literal(code), sought)
-        return (anchor, slot, code), [*crossing.check(iter(integers(tree)))]
+        anchor, unit, code, tree = entry
+        need(min(anchor, unit) >= 0, "a crossing has a negative index")
+        crossing = _Crossing(cases, keys, anchor, unit, literal(code), sought)
+        return (anchor, unit, code), [*crossing.check(iter(integers(tree)))]
 
     crossed = set()
     for crossing, contacts in evidence.checked("crossings", check):
@@ -110,34 +110,34 @@ def _check_crossings(
         yield from contacts
     for anchor in anchors:
         key = keys[anchor]
-        for slot, here in enumerate(key):
-            for option, codes in enumerate(cases.walls(slot, here)):
-                missing = any((anchor, slot, code) not in crossed for code in codes)
-                needed = missing and any(sought(anchor, other) for other in _below(keys, (*key[:slot], option)))
+        for unit, here in enumerate(key):
+            for phase, codes in enumerate(cases.walls(unit, here)):
+                missing = any((anchor, unit, code) not in crossed for code in codes)
+                needed = missing and any(sought(anchor, other) for other in _below(keys, (*key[:unit], phase)))
                 need(not needed, f"a wall of region {anchor} is not searched")
 
 
 class _Crossing:
     """The search beyond one wall of one region."""
 
-    def __init__(self, cases: Cases, keys: list[Key], anchor: int, slot: int, wall: Literal, sought: Sought) -> None:
-        self.cases, self.keys, self.anchor, self.slot, self.wall, self.sought = cases, keys, anchor, slot, wall, sought
+    def __init__(self, cases: Cases, keys: list[Key], anchor: int, unit: int, wall: Literal, sought: Sought) -> None:
+        self.cases, self.keys, self.anchor, self.unit, self.wall, self.sought = cases, keys, anchor, unit, wall, sought
         self.key, code = keys[anchor], code_of(wall)
-        self.beyond = [option for option, codes in enumerate(cases.walls(slot, self.key[slot])) if code in codes]
+        self.beyond = [phase for phase, codes in enumerate(cases.walls(unit, self.key[unit])) if code in codes]
         need(self.beyond, "a crossing is not on a wall of its slot")
 
     def check(self, words: Iterator[int]) -> Iterator[tuple[int, int]]:
-        root = self.key[: self.slot]
-        stack = [(root, self.cases.across(self.key, root, self.wall), self.slot)]
+        root = self.key[: self.unit]
+        stack = [(root, self.cases.across(self.key, root, self.wall), self.unit)]
         while stack:
             (prefix, parent, done), word = stack.pop(), next(words)
             if word == SKIPPED:
-                blocked = len(prefix) > self.slot and prefix[self.slot] not in self.beyond
+                blocked = len(prefix) > self.unit and prefix[self.unit] not in self.beyond
                 need(blocked or not self._sought(prefix), "a crossing skips a region in question")
             elif word == FLIP:
-                need(prefix == root and self._changes_one_slot(), "a wall is wrongly said to change one slot alone")
+                need(prefix == root and self._changes_one_unit(), "a wall is wrongly said to change one slot alone")
                 # Both sides' rules agree on the wall, so the anchor's stand for its neighbour's.
-                stack.append(((*root, *self.beyond, *self.key[self.slot + 1 :]), parent, len(self.key)))
+                stack.append(((*root, *self.beyond, *self.key[self.unit + 1 :]), parent, len(self.key)))
             elif word not in (BRANCH, REFUTED) and not self._sought(prefix):
                 read_point(word, words, parent.dimension)
             else:
@@ -153,21 +153,24 @@ class _Crossing:
     def _sought(self, prefix: Key) -> bool:
         return any(self.sought(self.anchor, other) for other in _below(self.keys, prefix))
 
-    def _changes_one_slot(self) -> bool:
+    def _changes_one_unit(self) -> bool:
         """If the network is continuous across the wall, every rule that does not vanish there holds on both sides."""
         forms, case = self.cases.forms, self.cases.on_wall(self.key, self.wall)
-        stage, rules = forms.stage_of_slot[self.slot], forms.rules(self.key)
-        tests = {one.test for clause in (rules.rows, *rules.clauses) for one in clause} - {self.wall.test}
+        stage, rules = forms.stage_of_unit[self.unit], forms.rules(self.key)
+        hyperplanes = {one.hyperplane for clause in (rules.rows, *rules.clauses) for one in clause} - {
+            self.wall.hyperplane
+        }
         steady = all(
-            case.multiples[test] == 0 and (test < forms.first_tests[stage + 1] or forms.is_always_zero(test))
-            for test in tests & case.multiples.keys()
+            case.multiples[hyperplane] == 0
+            and (hyperplane < forms.first_hyperplanes[stage + 1] or forms.is_always_zero(hyperplane))
+            for hyperplane in hyperplanes & case.multiples.keys()
         )
         return steady and forms.network.stages[stage].activation.continuous and len(self.beyond) == 1
 
 
 def _children(cases: Cases, prefix: Key) -> list[Key]:
     """Last first, for a stack."""
-    return [(*prefix, option) for option in reversed(range(len(cases.forms.slots[len(prefix)])))]
+    return [(*prefix, phase) for phase in reversed(range(len(cases.forms.units[len(prefix)])))]
 
 
 def _below(keys: list[Key], prefix: Key) -> range:

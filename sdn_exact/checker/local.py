@@ -5,10 +5,10 @@ from __future__ import annotations
 from sdn_exact.checker.cases import Cases, literal
 from sdn_exact.checker.kernel import need
 from sdn_exact.checker.stream import Evidence, Record, rationals
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import exact_text
-from sdn_exact.model.wording import class_text, point_text
+from sdn_exact.model.wording import point_text
 from sdn_solvers.matrix import Matrix, Vector
 
 LOCAL_KEYS = {
@@ -63,19 +63,19 @@ def _check_ball(cases: Cases, key: Key, claim: Record) -> str:
     return f"the open ball of radius {exact_text(radius)} about {point_text(box.from_cube(center))}{inputs}"
 
 
-def _cube_point(box: Box, words: list[int | str]) -> Vector:
+def _cube_point(box: Domain, words: list[int | str]) -> Vector:
     point = tuple(rationals(words, len(box)))
     need(box.from_cube(box.to_cube(point)) == point, "a point differs from the domain in a fixed input")
     return box.to_cube(point)
 
 
 def _region(cases: Cases, entries: list[int]) -> Key:
-    need(type(entries) is list and len(entries) in cases.forms.network.first_slots[-2:], "a pattern is malformed")
+    need(type(entries) is list and len(entries) in cases.forms.network.first_units[-2:], "a pattern is malformed")
     return cases.key(entries)
 
 
 def _name(cases: Cases, key: Key) -> str:
     network = cases.forms.network
-    pattern = network.key_text(key[: network.first_slots[-2]])
-    label = f"class {class_text(network, key[-1])}" if len(key) == network.first_slots[-1] else ""
+    pattern = network.key_text(key[: network.first_units[-2]])
+    label = f"class {network.class_text(key[-1])}" if len(key) == network.first_units[-1] else ""
     return f"the region {', '.join(filter(None, [pattern, label]))}"

@@ -14,20 +14,20 @@ from sdn_exact.checker.cores import batched, spread
 from sdn_exact.checker.kernel import need
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.specification_bounds import Bound, Bounder, refutes
+from sdn_exact.encoding.branch import Branch
+from sdn_exact.encoding.program import ProgramClaim
+from sdn_exact.encoding.query import Claim, Query
+from sdn_exact.encoding.reading import index, number, read_claim
 from sdn_exact.errors import DomainError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.specs.meaning.branch import Branch
-from sdn_exact.specs.meaning.program import ProgramClaim
-from sdn_exact.specs.meaning.query import Claim, Query
-from sdn_exact.specs.meaning.reading import index, number, read_claim
 
 Record = dict[str, Any]
 _NODES_A_BATCH = 10_000
 _ENTRIES_AT_ONCE = 2**20
 
 
-def read(network: Network, box: Box, claim: Record, query: Claim | None) -> Claim:
+def read(network: Network, box: Domain, claim: Record, query: Claim | None) -> Claim:
     """Return the claim that a proof states, which must be `query` if there is one."""
     stated = read_claim(network, box, claim["specification"])
     need(query is None or _meaning(stated) == _meaning(query), "the proof is about another query")

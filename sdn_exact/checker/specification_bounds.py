@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.specs.meaning.branch import Branch
-from sdn_exact.specs.meaning.circuit import Circuit
-from sdn_exact.specs.meaning.form import ONE, combined
+from sdn_exact.encoding.branch import Branch
+from sdn_exact.encoding.circuit import Circuit
+from sdn_exact.encoding.form import ONE, combined
 from sdn_solvers.matrix import Array, Matrix, integer_product
 
 _PRECISIONS = (112, 400)

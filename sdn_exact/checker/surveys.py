@@ -33,7 +33,7 @@ def check_survey(cases: Cases, claim: Record, evidence: Evidence) -> tuple[str, 
         claim["classes"] is True or (counts.keys() <= {"regions", "edges"} and "verdict" not in claim),
         "components need classes",
     )
-    length = network.first_slots[-1 if claim["classes"] is True else -2]
+    length = network.first_units[-1 if claim["classes"] is True else -2]
     keys = [cases.key(entries, length) for entries in evidence.items("regions")]
     need(keys and all(a < b for a, b in pairwise(keys)), "the regions are not listed once each, in order")
     survey = {"cells": ByCells, "trees": ByTrees}[claim["evidence"]](cases, evidence, keys, set(counts))
@@ -169,7 +169,7 @@ class ByTrees(Survey):
             # A key can also be met on a set without interior, far from its region. Nothing is proved about such a set.
             *numerators, denominator = Matrix.of([*point, 1]).numerators.tolist()
             check_answer(cases.inside(key), EXACT_WITNESS, iter([denominator, *numerators]))
-            values = cases.forms.tests(key).at(point)
+            values = cases.forms.hyperplanes(key).at(point)
             holding = [
                 n for n, m in enumerate(self.members) if m.key == key and all(s * values[t] >= 0 for t, s, _ in m.rows)
             ]

@@ -18,14 +18,14 @@ from sdn_exact.cli.options import (
     write,
     write_in_time,
 )
+from sdn_exact.crosscheck.audit import DEFINITIONS, Audit, audit
+from sdn_exact.crosscheck.comparison import CrossCheck, cross_check
+from sdn_exact.crosscheck.items import LISTED, Item
+from sdn_exact.crosscheck.sampling_verifier import NEIGHBOURHOOD, SAMPLES
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.files import writable
-from sdn_exact.geometry.survey import METHODS
-from sdn_exact.ranges import whole
-from sdn_exact.sampling.audit import DEFINITIONS, Audit, audit
-from sdn_exact.sampling.comparison import CrossCheck, cross_check
-from sdn_exact.sampling.items import LISTED, Item
-from sdn_exact.sampling.verifier import NEIGHBOURHOOD, SAMPLES
+from sdn_exact.geometry.region_complex import METHODS
+from sdn_exact.runtime.files import writable
+from sdn_exact.runtime.settings import whole
 from sdn_exact.views.plots import check_picture_path
 
 _SAMPLING = ("samples", "seed", "neighbourhood")

@@ -2,9 +2,9 @@
 
 import argparse
 
+from sdn_exact.analysis.description import info
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
 from sdn_exact.cli.options import ANSWERED, add_json, show
-from sdn_exact.description import info
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

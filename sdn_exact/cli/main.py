@@ -15,9 +15,9 @@ from collections.abc import Sequence
 
 from sdn_exact.cli.options import BAD_INPUT, REJECTED, UNDECIDED, print_result
 from sdn_exact.errors import InputError, Stopped
-from sdn_exact.files import protecting_inputs
+from sdn_exact.runtime.files import protecting_inputs
+from sdn_exact.runtime.work import Work
 from sdn_exact.version import __version__
-from sdn_exact.work import Work
 from sdn_solvers.messages import say
 
 COMMANDS = {

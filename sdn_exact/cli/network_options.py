@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
 from sdn_exact.formats.load import load
-from sdn_exact.model.box import Box, exact_vector
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_vector
 
 if TYPE_CHECKING:
     from sdn_exact.specs.statements import Specification
@@ -58,7 +59,7 @@ def read_network(args: argparse.Namespace) -> Network:
     return network.replace(argmin=args.argmin or network.argmin, class_names=names)
 
 
-def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
+def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     """Return the domain that the options give, or None if they give none. `network.box(...)` completes it."""
     is_query = getattr(args, "query", None) is not None  # VNN-LIB declares its inputs Real.
     if network.domain is not None and (args.no_marks or is_query):
@@ -79,14 +80,14 @@ def read_domain(args: argparse.Namespace, network: Network) -> Box | None:
     return network.box(box)
 
 
-def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Box | None:
+def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Domain | None:
     """Like `read_domain`, but --fix and --range narrow a VNN-LIB query's own bounds, and not those of the network."""
     if not (args.lower or args.upper or args.domain or args.data or args.around):
         network = network.replace(domain=query.on(network, None).box if args.fix or args.range else None)
     return read_domain(args, network)
 
 
-def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:
+def _whole_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     bounds = args.lower is not None or args.upper is not None
     if bounds + (args.domain is not None) + (args.data is not None) > 1:
         raise DomainError("The domain is given twice. Use one of --lower with --upper, --domain and --data.")
@@ -98,17 +99,17 @@ def _whole_domain(args: argparse.Namespace, network: Network) -> Box | None:
         return data_range(args.data, network, columns=args.columns, **layout_settings(args))
     if bounds and (args.lower is None or args.upper is None):
         raise DomainError("Only one side of the domain is given. Give both --lower and --upper.")
-    return for_network(Box(_numbers(args.lower), _numbers(args.upper)), network) if bounds else None
+    return for_network(Domain(_numbers(args.lower), _numbers(args.upper)), network) if bounds else None
 
 
-def _around(args: argparse.Namespace, network: Network, outer: Box | None) -> Box:
+def _around(args: argparse.Namespace, network: Network, outer: Domain | None) -> Domain:
     if args.within is None and (args.free is None or outer is None):
         raise DomainError("--around needs a size. Add --within R; or, given a domain, --free with the inputs to vary.")
     if Path(args.around).suffix[1:].isalpha() or os.path.isfile(args.around):
         point = read_point(args.around, network, columns=args.columns, **layout_settings(args))
     else:
         point = network.point(_numbers(args.around))
-    box = network.box(outer if args.within is None else Box.around(point, _numbers(args.within), outer))
+    box = network.box(outer if args.within is None else Domain.around(point, _numbers(args.within), outer))
     return box if args.free is None else box.through(point, args.free)
 
 
@@ -131,10 +132,10 @@ def _range(text: str) -> _Range:
     return inputs, low, high
 
 
-def _hull(ranges: list[_Range], network: Network) -> Box:
+def _hull(ranges: list[_Range], network: Network) -> Domain:
     """With no domain to narrow, the options must bound every input themselves. Return a box that holds them all."""
     ends = [exact_vector(end, "A bound") for _, *pair in ranges for end in pair if end]
-    hull = Box(min(map(min, ends), default=0), max(map(max, ends), default=0))
+    hull = Domain(min(map(min, ends), default=0), max(map(max, ends), default=0))
     hull = hull.fitted(network.inputs, network.input_names)
     bounded = set(hull.indices([inputs for inputs, low, high in ranges if low and high]))
     for index, name in enumerate(hull.input_names):

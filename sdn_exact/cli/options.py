@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from sdn_exact.errors import FileError, InputError, Stopped
-from sdn_exact.files import writable
-from sdn_exact.work import Work
+from sdn_exact.runtime.files import writable
+from sdn_exact.runtime.work import Work
 from sdn_solvers.messages import discard
 
 ANSWERED, REJECTED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3

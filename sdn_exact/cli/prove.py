@@ -18,7 +18,7 @@ from sdn_exact.cli.options import (
 from sdn_exact.errors import OptionError
 from sdn_exact.formats.load import load
 from sdn_exact.formats.vnnlib import load_vnnlib
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.statements import Fair, Hyperproperty, Lipschitz, Monotone, Robust, RobustOrAbstain, Specification
@@ -109,7 +109,7 @@ def _hyperproperty(args: argparse.Namespace) -> Specification:
     return Hyperproperty(inputs.box(read_domain(args, inputs)), inputs, load(args.sat))
 
 
-def _domain(args: argparse.Namespace, network: Network, specification: Specification) -> Box | None:
+def _domain(args: argparse.Namespace, network: Network, specification: Specification) -> Domain | None:
     if args.property == "nndh":
         return None
     return read_query_domain(args, network, specification) if args.property == "vnnlib" else read_domain(args, network)

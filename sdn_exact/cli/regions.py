@@ -23,8 +23,8 @@ def run(args: argparse.Namespace) -> int:
     edges = args.edges or bool(args.graphml)
     atlas = regions(network, domain, classes=not args.no_classes, edges=edges, **search_settings(args))
     show(atlas, args)
-    if atlas.survey.unsaved:
-        args.failures.append(atlas.survey.unsaved)
+    if atlas.region_complex.unsaved:
+        args.failures.append(atlas.region_complex.unsaved)
     if atlas.notes:
         if args.proof or args.graphml:
             say("No proof or graph was written, since the search did not finish.")

@@ -5,8 +5,8 @@ from dataclasses import fields
 from typing import Any
 
 from sdn_exact.cli.options import add_json, add_work, check_outputs, work_settings
+from sdn_exact.geometry.region_complex import METHODS
 from sdn_exact.geometry.state import Limits
-from sdn_exact.geometry.survey import METHODS
 
 _LIMITS = {
     "regions": "regions to list by LP",

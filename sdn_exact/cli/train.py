@@ -8,9 +8,9 @@ from pathlib import Path
 from sdn_exact.cli.network_options import add_layout, layout_settings
 from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, print_result, show
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.files import readable, writable
 from sdn_exact.formats.native import save
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
+from sdn_exact.runtime.files import readable, writable
 from sdn_exact.training.settings import LOSSES, Settings
 from sdn_exact.training.synthetic import SHAPES
 from sdn_exact.training.train import HIDDEN, train
@@ -89,9 +89,9 @@ def _output(args: argparse.Namespace) -> Path:
     return writable(output)
 
 
-def _domain(args: argparse.Namespace) -> Box | str | None:
+def _domain(args: argparse.Namespace) -> Domain | str | None:
     if (args.lower is None) != (args.upper is None) or (args.domain and args.lower):
         raise OptionError("Give the domain as both --lower and --upper, or as --domain, or not at all.")
     if args.domain:
         return args.domain
-    return None if args.lower is None else Box(args.lower.split(","), args.upper.split(","))
+    return None if args.lower is None else Domain(args.lower.split(","), args.upper.split(","))

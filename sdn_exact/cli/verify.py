@@ -6,7 +6,7 @@ from sdn_exact.analysis.verify import STAGES, verify
 from sdn_exact.cli.network_options import add_network, read_domain, read_network
 from sdn_exact.cli.options import add_gate, overtime, show, verdict_status, work_settings, write, write_in_time
 from sdn_exact.cli.search_options import add_search, search_settings
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_solvers.messages import say
 
@@ -39,15 +39,15 @@ def run(args: argparse.Namespace) -> int:
     return run_on(network, domain, args)
 
 
-def run_on(network: Network, domain: Box | None, args: argparse.Namespace) -> int:
+def run_on(network: Network, domain: Domain | None, args: argparse.Namespace) -> int:
     if args.plot:
         from sdn_exact.views.plots import check_picture_path
 
         check_picture_path(args.plot)
     report = verify(network, domain, args.radius, args.ratio, stop_after=args.stop_after, **search_settings(args))
     show(report, args)
-    if report.atlas.survey.unsaved:
-        args.failures.append(report.atlas.survey.unsaved)
+    if report.atlas.region_complex.unsaved:
+        args.failures.append(report.atlas.region_complex.unsaved)
     if report.region_components or (report.atlas.complete and args.stop_after == "regions"):
         running = work_settings(args) | {"timeout": None}
         write_in_time(args.proof, lambda path: report.proof(**running).save(path), args)

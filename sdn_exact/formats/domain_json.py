@@ -7,13 +7,13 @@ from typing import Any
 
 from sdn_exact.errors import DomainError
 from sdn_exact.formats.domain_tables import refuse_misspelled, spelled
-from sdn_exact.model.box import exact_vector
+from sdn_exact.model.numbers import exact_vector
 
-_KEYS = {spelled(key): key for key in ("lower", "upper", "names", "integer", "one_hot")}
+_KEYS = {spelled(key): key for key in ("lower", "upper", "names", "integer", "one_hot", "constraints")}
 
 
 def json_bounds(content: Any) -> dict[str, Any]:
-    """Return the arguments of a `Box`. `integer` and `one_hot` are among them only if the content has such a key."""
+    """Return the arguments of a `Domain`. `integer` and `one_hot` are among them only if the content has such a key."""
     content = content if isinstance(content, dict) else {}
     known = [(_KEYS[spelled(key)], value) for key, value in content.items() if spelled(key) in _KEYS]
     entries = dict(known)
@@ -31,13 +31,15 @@ def json_bounds(content: Any) -> dict[str, Any]:
 
 
 def _checked(entries: dict[str, Any]) -> dict[str, Any]:
-    if not all(isinstance(entries.get(key, []), list) for key in ("names", "integer", "one_hot")):
-        raise DomainError("names, integer and one_hot must be lists. Put square brackets around them.")
+    if not all(isinstance(entries.get(key, []), list) for key in ("names", "integer", "one_hot", "constraints")):
+        raise DomainError("names, integer, one_hot and constraints must be lists. Put square brackets around them.")
     stated: dict[str, Any] = {
         "lower": exact_vector(entries.get("lower"), "A lower bound"),
         "upper": exact_vector(entries.get("upper"), "An upper bound"),
         "names": [str(name).strip() for name in entries.get("names", ())] or None,
     }
+    if "constraints" in entries:
+        stated["constraints"] = entries["constraints"]
     if "integer" in entries:
         stated["integer"] = _inputs(entries["integer"])
         if len({*map(str, stated["integer"])}) < len(stated["integer"]):

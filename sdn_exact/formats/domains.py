@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import DomainError, FileError, OptionError
-from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.domain_json import json_bounds
 from sdn_exact.formats.domain_tables import LOWER, UPPER, read_bounds, spelled
@@ -18,8 +17,9 @@ from sdn_exact.formats.input_order import input_columns, names_of, numbered_orde
 from sdn_exact.formats.layout import UnclearHeader
 from sdn_exact.formats.tables import Table, read_table
 from sdn_exact.formats.text import read_json, read_text
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Vector
 
 _MARKS = ("integer", "one_hot")
@@ -33,7 +33,7 @@ def load_domain(
     header: bool | None = None,
     decimal: str | None = None,
     total_row: bool | None = None,
-) -> Box:
+) -> Domain:
     """Read a domain from a file. Its numbers are exact decimals.
 
     Parameters
@@ -78,7 +78,7 @@ def data_range(
     header: bool | None = None,
     decimal: str | None = None,
     total_row: bool | None = None,
-) -> Box:
+) -> Domain:
     """Return the smallest box that holds every sample.
 
     Parameters
@@ -133,7 +133,7 @@ def read_point(path: PathLike, network: Network, *, columns: Any = None, **layou
     return network.box(box).lower if len(box) == network.inputs else network.point(box.lower)
 
 
-def for_network(box: Box, network: Network | None, marks: bool = True, stated: Sequence[str] = ()) -> Box:
+def for_network(box: Domain, network: Network | None, marks: bool = True, stated: Sequence[str] = ()) -> Domain:
     """Fit new bounds to a network. They keep its stored marks, but for the kinds that they have `stated` themselves."""
     box = box if marks else box.with_marks((), ())
     if network is None:
@@ -149,7 +149,7 @@ def for_network(box: Box, network: Network | None, marks: bool = True, stated: S
         ) from None
 
 
-def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) -> tuple[Box, Sequence[str]]:
+def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) -> tuple[Domain, Sequence[str]]:
     """Return the file's box, and the kinds of marks that the file decides."""
     if file.suffix.lower() == ".vnnlib":
         from sdn_exact.formats.vnnlib import load_vnnlib
@@ -159,18 +159,18 @@ def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) ->
     if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         content = read_json(file, text)
         if isinstance(content, dict) and isinstance(content.get("domain"), dict):  # an earlier result, so complete
-            return Box(**json_bounds(content["domain"])), _MARKS
+            return Domain(**json_bounds(content["domain"])), _MARKS
         bounds = json_bounds(content)
     else:
         bounds = read_bounds(file, network, **layout)
-    box = _in_input_order(Box(**bounds), network)
+    box = _in_input_order(Domain(**bounds), network)
     for group in (network.box(box) if network else box).one_hot:
         if len(group) == 1 and isinstance(group[0], int):
             raise DomainError('one_hot has a group of one input. Put a group in one list, as in [["cook", "clerk"]].')
     return box, [kind for kind in _MARKS if kind in bounds]
 
 
-def _in_input_order(box: Box, network: Network | None) -> Box:
+def _in_input_order(box: Domain, network: Network | None) -> Domain:
     """Let names decide the order where they can, and refuse those that leave it in doubt."""
     names, wanted = box.names, names_of(network) or ()
     if names is None:
@@ -197,18 +197,18 @@ def _in_input_order(box: Box, network: Network | None) -> Box:
     return box.reordered(order, None if ordered == [*map(str, range(len(names)))] else ordered)
 
 
-def _table_range(table: Table, network: Network | None, columns: Any) -> Box:
+def _table_range(table: Table, network: Network | None, columns: Any) -> Domain:
     chosen = input_columns(str(table.file), table.header, table.width, table.numeric, table.texts, network, columns)
-    return _named(Box(*table.extremes(chosen)), table.header, chosen, network)
+    return _named(Domain(*table.extremes(chosen)), table.header, chosen, network)
 
 
-def _named(box: Box, header: Sequence[str] | None, chosen: Sequence[int], network: Network | None) -> Box:
+def _named(box: Domain, header: Sequence[str] | None, chosen: Sequence[int], network: Network | None) -> Domain:
     """Give the chosen columns their names, in the network's spelling if they are its inputs."""
     names, wanted = [header[n] for n in chosen] if header else [], names_of(network) or ()
     found = [place for place in places(wanted, names) if place is not None]
     if len(found) == len(wanted) == len(box):
         return box.reordered(found, wanted)
-    return Box(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
+    return Domain(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
 
 
 def _read_array(path: PathLike) -> Any:
@@ -219,7 +219,7 @@ def _read_array(path: PathLike) -> Any:
         raise FileError(f"{file} is not an array of numbers ({error}). Write it with numpy.save.") from None
 
 
-def _array_range(data: Any, network: Network | None, columns: Any) -> Box:
+def _array_range(data: Any, network: Network | None, columns: Any) -> Domain:
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         header = [str(name) for name in data.columns]
         series = [np.asarray(data.iloc[:, n]) for n in range(len(header))]
@@ -238,5 +238,5 @@ def _array_range(data: Any, network: Network | None, columns: Any) -> Box:
                 f"Column {header[n] if header else n!r} has a value that is missing, infinite or not a number. "
                 "Drop or fill in those rows."
             )
-    box = Box([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
+    box = Domain([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
     return _named(box, header, chosen, network)

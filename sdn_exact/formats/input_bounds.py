@@ -6,13 +6,13 @@ import math
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
+from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.encoding.program import MAX_CASES, UNLIMITED, Limits, Program
 from sdn_exact.errors import DomainError
-from sdn_exact.specs.meaning.form import ONE, Form
-from sdn_exact.specs.meaning.program import MAX_CASES, UNLIMITED, Limits, Program
 from sdn_solvers.evidence import Farkas
-from sdn_solvers.linear import Programs
+from sdn_solvers.exact_lp import ExactLP
+from sdn_solvers.feasibility import Literal
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.rules import Literal
 
 MAX_WORK = 4_000_000
 """Of all LPs together: constraints × inputs × missing bounds."""
@@ -118,7 +118,7 @@ class _Polyhedron:
             slopes = [form[index] * radius if index in form.terms else 0 for index, radius in radii.items()]
             return [*slopes, _at(form, center)]
 
-        programs = Programs(Matrix.of([*map(on_cube, self.rows)]))
+        programs = ExactLP(Matrix.of([*map(on_cube, self.rows)]))
         literals = [Literal(n, 1, strict=False) for n in range(len(self.rows))]
         if isinstance(programs.maximum(literals, Matrix.zeros(len(radii) + 1)), Farkas):
             return None

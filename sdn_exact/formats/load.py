@@ -4,11 +4,11 @@ from pathlib import Path
 from typing import Any
 
 from sdn_exact.errors import FileError, InputError, OptionError
-from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
 from sdn_exact.formats.state_dict import Activations
 from sdn_exact.model.network import Network
+from sdn_exact.runtime.files import PathLike, readable
 
 _PICKLES = (".pt", ".pth", ".pkl", ".pickle", ".ckpt", ".bin")
 _SKLEARN = """it is a pickle, and loading it would run its code. If you trust the file, convert it:

@@ -17,13 +17,13 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from sdn_exact.errors import FileError, ModelError, OptionError
-from sdn_exact.files import PathLike, replacing
 from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import from_state_dict
 from sdn_exact.model.activations import KINDS, Activation
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
 from sdn_exact.model.numbers import exact, exact_text, to_float
+from sdn_exact.runtime.files import PathLike, replacing
 from sdn_solvers.matrix import Array, Matrix
 
 _DETAILS = ("argmin", "input_names", "class_names", "dropped", "caveats")
@@ -71,7 +71,7 @@ def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
         raise ModelError(f"dtype is none of {', '.join(FLOAT_TYPES)}. Set it to one of them.")
     details = {key: head[key] for key in (*_DETAILS, "dtype") if head.get(key)}
     details["caveats"] = tuple(map(str, head.get("caveats", ())))
-    network = network.replace(**details, domain=Box(**head["domain"]) if head.get("domain") else None)
+    network = network.replace(**details, domain=Domain(**head["domain"]) if head.get("domain") else None)
     return _with_limits(network, head["input_limits"] if head["format"] == 3 else head.get("input_limits"))
 
 

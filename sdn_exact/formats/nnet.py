@@ -15,7 +15,7 @@ from sdn_exact.formats.text import read_text
 from sdn_exact.formats.tracing import algebra
 from sdn_exact.formats.tracing.circuit import Circuit, Value
 from sdn_exact.formats.tracing.endings import finish
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
 
@@ -73,7 +73,7 @@ def read_nnet(file: Path) -> Network:
 
     bounded = all(abs(bound) < _UNBOUNDED for bound in (*lower, *upper))
     clipped = _input_limits(lower, upper)
-    return finish(circuit, [x], domain=Box(lower, upper) if bounded else None, input_limits=clipped)
+    return finish(circuit, [x], domain=Domain(lower, upper) if bounded else None, input_limits=clipped)
 
 
 def _scaling(lines: _Lines, what: str, inputs: int, neutral: int) -> Array:

@@ -15,7 +15,6 @@ from pathlib import Path
 import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.files import PathLike, readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.decimals import decimal_marks
 from sdn_exact.formats.layout import Row, find_layout
@@ -23,6 +22,7 @@ from sdn_exact.formats.spelling import readings
 from sdn_exact.formats.text import read_text
 from sdn_exact.formats.totals import without_total
 from sdn_exact.model.numbers import exact, to_float
+from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Array, Vector
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.,' E", b"0000000000000e")

@@ -9,15 +9,15 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
+from sdn_exact.encoding.expressions import Formula, Tape, all_of, any_of
+from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.encoding.program import UNLIMITED, Limits, Program, ProgramClaim, hull
 from sdn_exact.errors import DomainError, FileError, InputError
-from sdn_exact.files import PathLike, readable
 from sdn_exact.formats.text import read_text
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact
-from sdn_exact.specs.expressions import Formula, Tape, all_of, any_of
-from sdn_exact.specs.meaning.form import ONE, Form
-from sdn_exact.specs.meaning.program import UNLIMITED, Limits, Program, ProgramClaim, hull
+from sdn_exact.runtime.files import PathLike, readable
 from sdn_exact.specs.statements import Specification
 
 MAX_BYTES = 16 * 2**20
@@ -52,7 +52,7 @@ class Vnnlib(Specification):
     outputs: int
     violation: Formula
 
-    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+    def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         """The query's own bounds give the domain. A `domain` narrows it; the one stored in the network is not used."""
         if self.inputs < network.inputs and self._is_apart_from_the_rest(network):
             return self._padded(network, domain).on(network, domain)
@@ -73,7 +73,7 @@ class Vnnlib(Specification):
         reached = network.outputs_reached(range(self.inputs, network.inputs))
         return self.inputs > 0 and 0 < self.outputs <= network.outputs and not reached[: self.outputs].any()
 
-    def _padded(self, network: Network, domain: Box | None) -> Vnnlib:
+    def _padded(self, network: Network, domain: Domain | None) -> Vnnlib:
         """Declare the other inputs too. They cannot change the answer, so without a domain they are fixed anywhere."""
         tape = Tape(network.inputs + network.outputs)
         values = [*tape.variables[: self.inputs], *tape.variables[network.inputs :]]
@@ -86,7 +86,7 @@ class Vnnlib(Specification):
         violation = all_of(renumbered(self.violation), fixed if domain is None else ())
         return Vnnlib(self.name, network.inputs, network.outputs, violation)
 
-    def input_box(self, network: Network | None = None) -> Box:
+    def input_box(self, network: Network | None = None) -> Domain:
         """Return a box around the inputs that the assertions allow, whatever they say of the outputs."""
         if network is not None and self.inputs != network.inputs:
             raise DomainError(f"it declares {self.inputs} inputs. Give a query with the network's {network.inputs}.")
@@ -95,7 +95,7 @@ class Vnnlib(Specification):
             raise DomainError("its assertions on the inputs contradict each other, so it has no box. Correct them.")
         return box
 
-    def _own_box(self, program: Program) -> Box | None:
+    def _own_box(self, program: Program) -> Domain | None:
         """Return None if the assertions contradict each other."""
         cover = program.cover()
         if cover and self._open_side(hull(cover)):
@@ -107,7 +107,7 @@ class Vnnlib(Specification):
         limits = hull(cover)
         if side := self._open_side(limits):
             raise DomainError(f"{self.name} gives {side} bound. Assert one, or give a domain.")
-        return Box([limits[index][0] for index in range(self.inputs)], [limits[i][1] for i in range(self.inputs)])
+        return Domain([limits[index][0] for index in range(self.inputs)], [limits[i][1] for i in range(self.inputs)])
 
     def _open_side(self, limits: Limits) -> str | None:
         for index in range(self.inputs):
@@ -116,7 +116,7 @@ class Vnnlib(Specification):
                     return f"X_{index} no {side}"
         return None
 
-    def _narrowed(self, program: Program, domain: Box) -> Box:
+    def _narrowed(self, program: Program, domain: Domain) -> Domain:
         cover = program.cover()
         if not cover:  # The assertions contradict each other, so any box will do.
             return domain
@@ -124,7 +124,7 @@ class Vnnlib(Specification):
         lower, upper = zip(*(limits.get(index, UNLIMITED) for index in range(self.inputs)))
         try:
             narrowed = [*map(max, lower, domain.lower)], [*map(min, upper, domain.upper)]
-            return Box(*narrowed, domain.names, domain.integer, domain.one_hot)
+            return domain.with_bounds(*narrowed)
         except DomainError:
             raise DomainError(f"The domain and the bounds in {self.name} share no input. Check both.") from None
 
@@ -145,11 +145,11 @@ def _both(cover: list[Limits], outer: Limits) -> list[Limits]:
     return boxes
 
 
-def _any_point(network: Network) -> Box:
+def _any_point(network: Network) -> Domain:
     """Return a domain for a query that no input meets."""
     limits = network.input_limits or [(None, None)] * network.inputs
     point = [next((end for end in ends if end is not None), 0) for ends in limits]
-    return Box(point, point)
+    return Domain(point, point)
 
 
 def load_vnnlib(path: PathLike) -> Vnnlib:

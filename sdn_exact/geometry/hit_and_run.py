@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
+from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.matrix import Array, Matrix, Vector
-from sdn_solvers.rules import Question
 
 
-def hit_and_run(question: Question, start: Vector, chains: int, steps: int, random: np.random.Generator) -> Array:
+def hit_and_run(
+    problem: FeasibilityProblem, start: Vector, chains: int, steps: int, random: np.random.Generator
+) -> Array:
     """Return (steps, chains, d) cube points. Each step stays on the chord that no hole interrupts, so in one piece."""
-    size, width = len(start), max(map(len, question.clauses), default=1)
-    literals = [one for clause in question.clauses for one in (*clause, *clause[:1] * (width - len(clause)))]
+    size, width = len(start), max(map(len, problem.clauses), default=1)
+    literals = [one for clause in problem.clauses for one in (*clause, *clause[:1] * (width - len(clause)))]
     # Centred on the start exactly, so that floats lose nothing in a tiny piece.
-    exact = question.forms[[one.test for one in literals]]
+    exact = problem.forms[[one.hyperplane for one in literals]]
     local = Matrix.join([exact[:, :-1], exact @ Matrix.of([[u] for u in (*start, 1)])], axis=1).numerators
     rows = np.array([[one.sign * entry / max(map(abs, row)) for entry in row] for one, row in zip(literals, local)])
     rows, origin = rows.reshape(-1, size + 1), Matrix.of(start).floats

@@ -11,7 +11,7 @@ from functools import cached_property
 from typing import IO, Any
 
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.geometry.tiling import Tiling
+from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.model.network import Key
 from sdn_solvers.matrix import Array
 
@@ -92,5 +92,5 @@ class Known:
     by_vertices: bool = False
     edges: Array | None = None
     roots: Array | None = None  # the first region of each region's component; -1 in a class that is not finished
-    tiling: Tiling | None = None
+    decomposition: CellDecomposition | None = None
     log: Log | None = None

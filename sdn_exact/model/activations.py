@@ -1,7 +1,7 @@
 """Piecewise-affine activations, each described in one vocabulary that every search and the checker share.
 
-An activation looks at the signs of some *tests* on its pre-activations z. It fills each of its *slots* with one
-*option*, and the options' *effects* make its outputs. The options of a slot partition the values of z, boundaries
+An activation looks at the signs of some *tests* on its pre-activations z. It fills each of its *units* with one
+*phase*, and the phases' *effects* make its outputs. The phases of a unit partition the values of z, boundaries
 included, and the one that applies is also the first whose explicit rows all hold.
 """
 
@@ -19,14 +19,14 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.model.numbers import exact, exact_text, to_float
+from sdn_solvers.feasibility import Literal
 from sdn_solvers.matrix import Array
-from sdn_solvers.rules import Literal
 
 ZERO, ONE = Fraction(0), Fraction(1)
 LayerPattern = str | tuple[int | None, ...]
 
 
-class Test(NamedTuple):
+class Hyperplane(NamedTuple):
     """The affine form `z[plus] - z[minus] - constant`."""
 
     plus: int
@@ -43,19 +43,19 @@ class Effect(NamedTuple):
     offset: Fraction = ZERO
 
 
-class Option(NamedTuple):
-    """One state of a slot. It applies iff all `rows` (explicit) hold, and a literal of each clause (implicit)."""
+class Phase(NamedTuple):
+    """One state of a unit. It applies iff all `rows` (explicit) hold, and a literal of each clause (implicit)."""
 
     rows: tuple[Literal, ...]
     clauses: tuple[tuple[Literal, ...], ...] = ()
     effects: tuple[Effect, ...] = ()
 
 
-Slot = tuple[Option, ...]
+Unit = tuple[Phase, ...]
 
 
-def walls(here: Option, there: Option) -> list[Literal]:
-    """Return the literals, true `here`, whose hyperplanes hold every common boundary of two options of a slot."""
+def walls(here: Phase, there: Phase) -> list[Literal]:
+    """Return the literals, true `here`, whose hyperplanes hold every common boundary of two phases of a unit."""
     theirs = {*there.rows, *(literal for clause in there.clauses for literal in clause)}
     implicit = {literal for clause in here.clauses for literal in clause}
     return [row for row in here.rows if row.negated() in theirs] + [
@@ -78,18 +78,18 @@ class Activation(ABC):
     def outputs(self, width: int) -> int:
         return width
 
-    def slot_count(self, width: int) -> int:
+    def unit_count(self, width: int) -> int:
         return self.outputs(width)
 
-    def tests(self, width: int) -> list[Test]:
-        return [Test(neuron) for neuron in range(width)]
+    def hyperplanes(self, width: int) -> list[Hyperplane]:
+        return [Hyperplane(neuron) for neuron in range(width)]
 
     @abstractmethod
-    def slots(self, width: int) -> list[Slot]: ...
+    def units(self, width: int) -> list[Unit]: ...
 
     @abstractmethod
     def choose(self, z: Array) -> Array:
-        """Return the option of every slot, (samples, slots)."""
+        """Return the phase of every unit, (samples, units)."""
 
     @abstractmethod
     def apply(self, z: Array) -> Array: ...
@@ -98,11 +98,11 @@ class Activation(ABC):
         """Return the activation g with g(factor · z) = factor · f(z)."""
         return self
 
-    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
-        """Write a layer's options as users see them."""
-        return "".join(map(str, options))
+    def pattern(self, phases: Sequence[int], width: int) -> LayerPattern:
+        """Write a layer's phases as users see them."""
+        return "".join(map(str, phases))
 
-    def options(self, pattern: Any, width: int) -> tuple[int, ...]:
+    def phases(self, pattern: Any, width: int) -> tuple[int, ...]:
         """Undo `pattern`."""
         return tuple(map(int, pattern))
 
@@ -116,9 +116,9 @@ class _Hinge(Activation):
 
     slope: Fraction
 
-    def slots(self, width: int) -> list[Slot]:
+    def units(self, width: int) -> list[Unit]:
         return [
-            (Option((Literal(i, -1, False),), effects=(Effect(i, i, self.slope),)), Option((Literal(i, 1, True),)))
+            (Phase((Literal(i, -1, False),), effects=(Effect(i, i, self.slope),)), Phase((Literal(i, 1, True),)))
             for i in range(width)
         ]
 
@@ -167,19 +167,19 @@ class Clip(Activation):
     def magnified(self, factor: int) -> Activation:
         return Clip(self.lower * factor, self.upper * factor)
 
-    def tests(self, width: int) -> list[Test]:
-        return [Test(neuron, None, bound) for neuron in range(width) for bound in (self.lower, self.upper)]
+    def hyperplanes(self, width: int) -> list[Hyperplane]:
+        return [Hyperplane(neuron, None, bound) for neuron in range(width) for bound in (self.lower, self.upper)]
 
-    def slots(self, width: int) -> list[Slot]:
-        def slot(neuron: int) -> Slot:
+    def units(self, width: int) -> list[Unit]:
+        def unit(neuron: int) -> Unit:
             low, high = Literal(2 * neuron, -1, False), Literal(2 * neuron + 1, 1, False)
             return (
-                Option((low,), effects=(Effect(neuron, neuron, ZERO, self.lower),)),
-                Option((low.negated(), high.negated())),
-                Option((high,), effects=(Effect(neuron, neuron, ZERO, self.upper),)),
+                Phase((low,), effects=(Effect(neuron, neuron, ZERO, self.lower),)),
+                Phase((low.negated(), high.negated())),
+                Phase((high,), effects=(Effect(neuron, neuron, ZERO, self.upper),)),
             )
 
-        return [slot(neuron) for neuron in range(width)]
+        return [unit(neuron) for neuron in range(width)]
 
     def choose(self, z: Array) -> Array:
         return (z > _like(z, self.lower)).astype(np.int16) + (z >= _like(z, self.upper))
@@ -218,19 +218,19 @@ class _Extreme(_Grouped):
     def outputs(self, width: int) -> int:
         return self.group_count(width)
 
-    def tests(self, width: int) -> list[Test]:
+    def hyperplanes(self, width: int) -> list[Hyperplane]:
         groups = (range(first, first + self.group_size) for first in range(0, width, self.group_size))
-        return [Test(i, j) for group in groups for i, j in combinations(group, 2)]
+        return [Hyperplane(i, j) for group in groups for i, j in combinations(group, 2)]
 
-    def slots(self, width: int) -> list[Slot]:
+    def units(self, width: int) -> list[Unit]:
         size = self.group_size
         tie = {pair: n for n, pair in enumerate(combinations(range(size), 2))}
 
-        def wins(group: int, i: int) -> Option:
+        def wins(group: int, i: int) -> Phase:
             first = group * len(tie)
             earlier = (Literal(first + tie[j, i], -self.sign, True) for j in range(i))
             later = (Literal(first + tie[i, j], self.sign, False) for j in range(i + 1, size))
-            return Option((*earlier, *later), effects=(Effect(group, group * size + i, ONE),))
+            return Phase((*earlier, *later), effects=(Effect(group, group * size + i, ONE),))
 
         return [tuple(wins(group, i) for i in range(size)) for group in range(self.outputs(width))]
 
@@ -240,8 +240,8 @@ class _Extreme(_Grouped):
     def apply(self, z: Array) -> Array:
         return self.sign * (self.sign * self.grouped(z)).max(2)
 
-    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
-        return tuple(options)
+    def pattern(self, phases: Sequence[int], width: int) -> LayerPattern:
+        return tuple(phases)
 
 
 class Max(_Extreme):
@@ -256,7 +256,7 @@ class Min(_Extreme):
 
 @dataclass(frozen=True)
 class Door(_Grouped):
-    """The sliding door activation. Slot 0 is the active door and slot 1 the inactive; the last option is "absent".
+    """The sliding door activation. Unit 0 is the active door and unit 1 the inactive; the last phase is "absent".
 
     The first group that is all strictly positive is multiplied by `alpha`, the first that is all strictly
     negative becomes 0, and the others pass unchanged.
@@ -273,16 +273,16 @@ class Door(_Grouped):
     def outputs(self, width: int) -> int:
         return self.group_count(width) * self.group_size
 
-    def slot_count(self, width: int) -> int:
+    def unit_count(self, width: int) -> int:
         return 2
 
-    def slots(self, width: int) -> list[Slot]:
+    def units(self, width: int) -> list[Unit]:
         groups = [range(first, first + self.group_size) for first in range(0, width, self.group_size)]
 
-        def slot(sign: int, scale: Fraction) -> Slot:
+        def unit(sign: int, scale: Fraction) -> Unit:
             fails = tuple(tuple(Literal(i, -sign, False) for i in group) for group in groups)
             return tuple(
-                Option(
+                Phase(
                     rows=tuple(Literal(i, sign, True) for i in group),
                     clauses=fails[:door],
                     effects=tuple(Effect(i, i, scale) for i in group),
@@ -290,7 +290,7 @@ class Door(_Grouped):
                 for door, group in enumerate([*groups, range(0)])
             )
 
-        return [slot(1, self.alpha), slot(-1, ZERO)]
+        return [unit(1, self.alpha), unit(-1, ZERO)]
 
     def choose(self, z: Array) -> Array:
         groups, absent = self.grouped(z), np.ones((len(z), 1), dtype=bool)
@@ -305,10 +305,10 @@ class Door(_Grouped):
         opened = np.where(group == doors[:, :1], z * _like(z, self.alpha), z)
         return np.where(group == doors[:, 1:], _like(z, ZERO), opened)
 
-    def pattern(self, options: Sequence[int], width: int) -> LayerPattern:
-        return tuple(None if door == self.group_count(width) else door for door in options)
+    def pattern(self, phases: Sequence[int], width: int) -> LayerPattern:
+        return tuple(None if door == self.group_count(width) else door for door in phases)
 
-    def options(self, pattern: Any, width: int) -> tuple[int, ...]:
+    def phases(self, pattern: Any, width: int) -> tuple[int, ...]:
         return tuple(self.group_count(width) if door is None else int(door) for door in pattern)
 
 
@@ -327,14 +327,14 @@ class Gate(Activation):
             raise ModelError(f"{width} neurons do not split into pairs. Give each gate a condition and a value.")
         return width // 2
 
-    def tests(self, width: int) -> list[Test]:
-        return [Test(neuron) for neuron in range(0, width, 2)]
+    def hyperplanes(self, width: int) -> list[Hyperplane]:
+        return [Hyperplane(neuron) for neuron in range(0, width, 2)]
 
-    def slots(self, width: int) -> list[Slot]:
+    def units(self, width: int) -> list[Unit]:
         return [
             (
-                Option((Literal(i, -1, False),), effects=(Effect(i, 2 * i + 1, ZERO),)),
-                Option((Literal(i, 1, True),), effects=(Effect(i, 2 * i + 1, ONE),)),
+                Phase((Literal(i, -1, False),), effects=(Effect(i, 2 * i + 1, ZERO),)),
+                Phase((Literal(i, 1, True),), effects=(Effect(i, 2 * i + 1, ONE),)),
             )
             for i in range(self.outputs(width))
         ]

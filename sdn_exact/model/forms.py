@@ -10,129 +10,132 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.model.activations import ONE, Effect, Option, Slot, walls
-from sdn_exact.model.box import Box
+from sdn_exact.model.activations import ONE, Effect, Phase, Unit, walls
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Key, Network
+from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.rules import Literal, Question, Rules
 
 # Enough for the prefixes of a search's recent regions, without holding a whole atlas in big integers.
 _CACHED_ENTRIES = 4_000_000
 
 
 class Forms:
-    """A network on a domain. Tests and slots are numbered through all stages, and a key may be cut short anywhere."""
+    """A network on a domain. Tests and units are numbered through all stages, and a key may be cut short anywhere."""
 
-    def __init__(self, network: Network, box: Box) -> None:
+    def __init__(self, network: Network, box: Domain) -> None:
         self.network, self.box = network, box
         self.dimension = len(box.free)
-        self.stage_tests = [stage.activation.tests(stage.affine.width) for stage in network.stages]
-        self.first_tests = tuple(accumulate(map(len, self.stage_tests), initial=0))
-        self.test_count = self.first_tests[-1]
-        self.stage_of_slot = [n for n, stage in enumerate(network.stages) for _ in range(stage.slot_count)]
+        self.stage_hyperplanes = [stage.activation.hyperplanes(stage.affine.width) for stage in network.stages]
+        self.first_hyperplanes = tuple(accumulate(map(len, self.stage_hyperplanes), initial=0))
+        self.hyperplane_count = self.first_hyperplanes[-1]
+        self.stage_of_unit = [n for n, stage in enumerate(network.stages) for _ in range(stage.unit_count)]
         widest = max(stage.affine.width for stage in network.stages)
         cache = lru_cache(max(16, _CACHED_ENTRIES // (8 * widest * (self.dimension + 1))))
         self._preactivations = cache(self._compose)
         self._passed = cache(self._pass_unchanged)
-        self._tests = cache(self._stage_tests)
+        self._hyperplanes = cache(self._stage_hyperplanes)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Forms, (self.network, self.box)
 
     @cached_property
-    def slots(self) -> list[Slot]:
-        """Every slot of a key, with its literals numbered through all stages."""
+    def units(self) -> list[Unit]:
+        """Every unit of a key, with its literals numbered through all stages."""
 
         def shifted(literals: Sequence[Literal], first: int) -> tuple[Literal, ...]:
-            return tuple(Literal(test + first, sign, strict) for test, sign, strict in literals)
+            return tuple(Literal(hyperplane + first, sign, strict) for hyperplane, sign, strict in literals)
 
         return [
-            tuple(Option(shifted(o.rows, first), tuple(shifted(c, first) for c in o.clauses), o.effects) for o in slot)
-            for stage, first in zip(self.network.stages, self.first_tests)
-            for slot in stage.slots
+            tuple(Phase(shifted(o.rows, first), tuple(shifted(c, first) for c in o.clauses), o.effects) for o in unit)
+            for stage, first in zip(self.network.stages, self.first_hyperplanes)
+            for unit in stage.units
         ]
 
     def rules(self, key: Key) -> Rules:
-        options = [slot[option] for slot, option in zip(self.slots, key)]
-        return Rules(tuple(r for o in options for r in o.rows), tuple(c for o in options for c in o.clauses))
+        phases = [unit[phase] for unit, phase in zip(self.units, key)]
+        return Rules(tuple(r for o in phases for r in o.rows), tuple(c for o in phases for c in o.clauses))
 
     def walls(self, here: Key, there: Key) -> list[Literal]:
         """Return the literals, true `here`, whose hyperplanes hold every common boundary of two different keys."""
-        slot = first_difference(here, there)
-        return walls(self.slots[slot][here[slot]], self.slots[slot][there[slot]])
+        unit = first_difference(here, there)
+        return walls(self.units[unit][here[unit]], self.units[unit][there[unit]])
 
-    def inside(self, key: Key) -> Question:
+    def inside(self, key: Key) -> FeasibilityProblem:
         """Ask whether the inputs with this key have an interior."""
-        return Question.inside(self.tests(key), self.rules(key))
+        return FeasibilityProblem.inside(self.hyperplanes(key), self.rules(key))
 
-    def across(self, here: Key, there: Key, wall: Literal, extra: tuple[Sequence[Literal], ...] = ((), ())) -> Question:
-        """Ask whether two keys, which agree before the wall's slot, meet on the wall; each side may have `extra` rows.
+    def across(
+        self, here: Key, there: Key, wall: Literal, extra: tuple[Sequence[Literal], ...] = ((), ())
+    ) -> FeasibilityProblem:
+        """Ask whether two keys, which agree before the wall's unit, meet on the wall; each side may have `extra` rows.
 
-        Up to the wall's stage they share their tests. The later tests of `there` are numbered from `test_count` on.
+        Up to the wall's stage they share their tests. The later tests of `there` are numbered from `hyperplane_count` on.
         """
-        shared = self.first_tests[self.stage_of_test(wall.test) + 1]
+        shared = self.first_hyperplanes[self.stage_of_hyperplane(wall.hyperplane) + 1]
 
         def renumbered(literals: Iterable[Literal]) -> tuple[Literal, ...]:
             return tuple(
-                one if one.test < shared else Literal(one.test + self.test_count, *one[1:]) for one in literals
+                one if one.hyperplane < shared else Literal(one.hyperplane + self.hyperplane_count, *one[1:])
+                for one in literals
             )
 
-        mine, theirs, tests = self.rules(here), self.rules(there), self.tests(here)
-        padding = Matrix.zeros(self.test_count + shared - len(tests), self.dimension + 1)
-        return Question.across(
-            Matrix.join([tests, padding, self.tests(there)[shared:]]),
+        mine, theirs, hyperplanes = self.rules(here), self.rules(there), self.hyperplanes(here)
+        padding = Matrix.zeros(self.hyperplane_count + shared - len(hyperplanes), self.dimension + 1)
+        return FeasibilityProblem.across(
+            Matrix.join([hyperplanes, padding, self.hyperplanes(there)[shared:]]),
             wall,
             Rules((*mine.rows, *extra[0]), mine.clauses),
             Rules(renumbered((*theirs.rows, *extra[1])), tuple(map(renumbered, theirs.clauses))),
         )
 
-    def test(self, key: Key, test: int) -> Matrix:
+    def hyperplane(self, key: Key, hyperplane: int) -> Matrix:
         """Return one test, as a matrix of one row."""
-        stage = self.stage_of_test(test)
-        return self.stage_forms(key, stage)[test - self.first_tests[stage], None]
+        stage = self.stage_of_hyperplane(hyperplane)
+        return self.stage_forms(key, stage)[hyperplane - self.first_hyperplanes[stage], None]
 
-    def is_always_zero(self, test: int) -> bool:
+    def is_always_zero(self, hyperplane: int) -> bool:
         """Return whether a test is a neuron with no weights on earlier layers, that is zero on the whole domain."""
-        stage = self.stage_of_test(test)
-        plus, minus, constant = self.stage_tests[stage][test - self.first_tests[stage]]
+        stage = self.stage_of_hyperplane(hyperplane)
+        plus, minus, constant = self.stage_hyperplanes[stage][hyperplane - self.first_hyperplanes[stage]]
         affine = self.network.stages[stage].affine
         weights = affine.matrix.numerators[plus, max(0, self.network.inputs - affine.start) : -1]
         return minus is None and not (constant or any(weights) or any(self._read[stage].numerators[plus]))
 
-    def stage_of_test(self, test: int) -> int:
-        return bisect_right(self.first_tests, test) - 1
+    def stage_of_hyperplane(self, hyperplane: int) -> int:
+        return bisect_right(self.first_hyperplanes, hyperplane) - 1
 
-    def tests(self, key: Key) -> Matrix:
+    def hyperplanes(self, key: Key) -> Matrix:
         """Return the tests of every stage that the key reaches, one form a row."""
         return Matrix.join(
-            self.stage_forms(key, stage) for stage in range(self.stage_of_slot[max(len(key), 1) - 1] + 1)
+            self.stage_forms(key, stage) for stage in range(self.stage_of_unit[max(len(key), 1) - 1] + 1)
         )
 
     def stage_forms(self, key: Key, stage: int) -> Matrix:
-        """Return one stage's tests. Only the options of earlier stages matter."""
-        return self._tests(key[: self.network.first_slots[stage]], stage)
+        """Return one stage's tests. Only the phases of earlier stages matter."""
+        return self._hyperplanes(key[: self.network.first_units[stage]], stage)
 
     def preactivations(self, key: Key, stage: int) -> Matrix:
         """Return one stage's pre-activations. Those of the last stage are the network's outputs."""
-        return self._preactivations(key[: self.network.first_slots[stage]], stage)
+        return self._preactivations(key[: self.network.first_units[stage]], stage)
 
-    def _stage_tests(self, prefix: Key, stage: int) -> Matrix:
-        z, (plus, minus, constants) = self._preactivations(prefix, stage), self._test_columns[stage]
+    def _stage_hyperplanes(self, prefix: Key, stage: int) -> Matrix:
+        z, (plus, minus, constants) = self._preactivations(prefix, stage), self._hyperplane_columns[stage]
         return _plus_constants(z[plus] if None in minus else z[plus] - z[minus], constants)
 
     @cached_property
-    def _test_columns(self) -> list[tuple[list[int], list[Any], list[Any]]]:
+    def _hyperplane_columns(self) -> list[tuple[list[int], list[Any], list[Any]]]:
         return [
-            ([t.plus for t in tests], [t.minus for t in tests], [-t.constant or 0 for t in tests])
-            for tests in self.stage_tests
+            ([t.plus for t in hyperplanes], [t.minus for t in hyperplanes], [-t.constant or 0 for t in hyperplanes])
+            for hyperplanes in self.stage_hyperplanes
         ]
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
-        total, first_slots = self._read[stage], self.network.first_slots
+        total, first_units = self._read[stage], self.network.first_units
         for layer, (window, weights) in self._weights[stage].items():
-            before, options = prefix[: first_slots[layer]], prefix[first_slots[layer] :]
-            slots = zip(self.network.layers[layer].slots, options)
-            effects = [one for slot, option in slots for one in slot[option].effects if one.output in window]
+            before, phases = prefix[: first_units[layer]], prefix[first_units[layer] :]
+            units = zip(self.network.layers[layer].units, phases)
+            effects = [one for unit, phase in units for one in unit[phase].effects if one.output in window]
             # Where a layer changes few neurons, as doors do, many prefixes share what it would give if it changed none.
             is_correction = 3 * len(effects) <= len(window)
             if is_correction:
@@ -180,7 +183,7 @@ class Forms:
 
 
 def first_difference(here: Key, there: Key) -> int:
-    return next(slot for slot, (a, b) in enumerate(zip(here, there)) if a != b)
+    return next(unit for unit, (a, b) in enumerate(zip(here, there)) if a != b)
 
 
 def _plus_constants(forms: Matrix, constants: Sequence[Any]) -> Matrix:

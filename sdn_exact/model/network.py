@@ -12,17 +12,18 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.display import Drawable
 from sdn_exact.errors import DomainError, ModelError, OptionError
-from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Slot
-from sdn_exact.model.box import Box, exact_vector
-from sdn_exact.model.float_mode import require_ieee_arithmetic
+from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Unit
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import index_of
-from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.numbers import exact_text, exact_vector
+from sdn_exact.model.wording import name_text
+from sdn_exact.runtime.display import Drawable
+from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 Key = tuple[int, ...]
-"""The option of every slot, layer by layer, then the class. Sorted keys are in the order of the paper's Theorem 1."""
+"""The phase of every unit, layer by layer, then the class. Sorted keys are in the order of the paper's Theorem 1."""
 Pattern = tuple[LayerPattern, ...]
 
 FLOAT_TYPES = ("float16", "float32", "float64")
@@ -57,12 +58,12 @@ class Layer:
         return self.activation.outputs(self.affine.width)
 
     @property
-    def slot_count(self) -> int:
-        return self.activation.slot_count(self.affine.width)
+    def unit_count(self) -> int:
+        return self.activation.unit_count(self.affine.width)
 
     @cached_property
-    def slots(self) -> list[Slot]:
-        return self.activation.slots(self.affine.width)
+    def units(self) -> list[Unit]:
+        return self.activation.units(self.affine.width)
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,7 +78,7 @@ class Network(Drawable):
     inputs: int
     layers: tuple[Layer, ...]
     output: Affine
-    domain: Box | None = None
+    domain: Domain | None = None
     argmin: bool = False
     input_names: tuple[str, ...] | None = None
     class_names: tuple[str, ...] | None = None
@@ -151,14 +152,14 @@ class Network(Drawable):
 
     @cached_property
     def stages(self) -> tuple[Layer, ...]:
-        """The layers, then the decision as one more layer whose only slot is the class."""
+        """The layers, then the decision as one more layer whose only unit is the class."""
         decision = Relu() if self.outputs == 1 else (Min if self.argmin else Max)(self.outputs)
         return (*self.layers, Layer(self.output, decision))
 
     @cached_property
-    def first_slots(self) -> tuple[int, ...]:
-        """Where each stage's options start in a key, and then the length of a key."""
-        return tuple(accumulate((stage.slot_count for stage in self.stages), initial=0))
+    def first_units(self) -> tuple[int, ...]:
+        """Where each stage's phases start in a key, and then the length of a key."""
+        return tuple(accumulate((stage.unit_count for stage in self.stages), initial=0))
 
     @cached_property
     def first_signals(self) -> tuple[int, ...]:
@@ -184,7 +185,7 @@ class Network(Drawable):
         }
         return replace(self, **changes | names)
 
-    def box(self, domain: Box | None = None) -> Box:
+    def box(self, domain: Domain | None = None) -> Domain:
         """Return `domain` with a bound for every input, or else the stored domain."""
         require_ieee_arithmetic()
         domain = self.domain if domain is None else domain
@@ -192,7 +193,7 @@ class Network(Drawable):
             raise DomainError(
                 "The network stores no domain. Give one: --lower and --upper, or --domain FILE; in Python, Box(0, 1)."
             )
-        if not isinstance(domain, Box):
+        if not isinstance(domain, Domain):
             raise DomainError(f"The domain is a {type(domain).__name__}. Give a Box, such as Box(0, 1).")
         box = domain.fitted(self.inputs, self.input_names or (self.domain.names if self.domain else None))
         for name, low, high, (least, most) in zip(box.input_names, box.lower, box.upper, self.input_limits or ()):
@@ -215,22 +216,27 @@ class Network(Drawable):
         reached = np.isin(np.arange(self.inputs), list(inputs))
         for stage in self.stages:
             neurons = (stage.affine.matrix.numerators[:, :-1] != 0) @ reached[stage.affine.start : stage.affine.stop]
-            is_elementwise = stage.slot_count == stage.outputs == len(neurons) and stage.activation.continuous
+            is_elementwise = stage.unit_count == stage.outputs == len(neurons) and stage.activation.continuous
             reached = np.append(reached, neurons if is_elementwise else np.full(stage.outputs, neurons.any()))
         return neurons
 
     def class_name(self, label: int) -> str:
         return self.class_names[label] if self.class_names else str(label)
 
+    def class_text(self, label: int) -> str:
+        """Name a class in a claim. An unquoted numeral is always an index."""
+        name = self.class_name(label)
+        return name if name == str(label) else name_text(name)
+
     def pattern(self, key: Sequence[int]) -> Pattern:
         return tuple(
             layer.activation.pattern([*map(int, key[first:last])], layer.affine.width)
-            for layer, first, last in zip(self.layers, self.first_slots, self.first_slots[1:])
+            for layer, first, last in zip(self.layers, self.first_units, self.first_units[1:])
         )
 
     def key_text(self, key: Sequence[int]) -> str:
         layers = " ".join(layer if isinstance(layer, str) else str(list(layer)) for layer in self.pattern(key))
-        label = f"class {self.class_name(key[-1])}" if len(key) == self.first_slots[-1] else ""
+        label = f"class {self.class_name(key[-1])}" if len(key) == self.first_units[-1] else ""
         return ", ".join(filter(None, [layers, label]))
 
     def key(self, pattern: Sequence[Any], label: int | str | None = None) -> Key:
@@ -241,12 +247,12 @@ class Network(Drawable):
         try:
             stages = zip(self.stages[: len(self.layers) + (label is not None)], parts, strict=True)
             key = [
-                range(len(slot)).index(option)
+                range(len(unit)).index(phase)
                 for stage, part in stages
-                for slot, option in zip(stage.slots, stage.activation.options(part, stage.affine.width), strict=True)
+                for unit, phase in zip(stage.units, stage.activation.phases(part, stage.affine.width), strict=True)
             ]
         except (TypeError, ValueError):
-            example = [*self.pattern([0] * self.first_slots[-1])]
+            example = [*self.pattern([0] * self.first_units[-1])]
             raise OptionError(f"{pattern!r:.200} is not a pattern of this network. Write it like {example}.") from None
         return tuple(key)
 
@@ -270,13 +276,13 @@ class Network(Drawable):
         return tuple(outputs.fractions())
 
     def key_exact(self, point: Any) -> Key:
-        return tuple(option for _, options in self._exact_pass(point) for option in options)
+        return tuple(phase for _, phases in self._exact_pass(point) for phase in phases)
 
     def classify_exact(self, point: Any) -> int:
         return self.key_exact(point)[-1]
 
     def _exact_pass(self, point: Any) -> Iterator[tuple[Matrix, list[int]]]:
-        """Yield each stage's pre-activations and options. Numerators are far quicker to work on than Fractions."""
+        """Yield each stage's pre-activations and phases. Numerators are far quicker to work on than Fractions."""
         signals = Matrix.of(self.point(point))
         for stage in self.stages:
             read = signals[stage.affine.start : stage.affine.stop].reduced()

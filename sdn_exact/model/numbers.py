@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import InputError, OptionError
-from sdn_solvers.matrix import nearest_float
+from sdn_exact.errors import DomainError, InputError, OptionError
+from sdn_solvers.matrix import Vector, nearest_float
 
 Number = int | float | str | Fraction | Decimal
 
@@ -35,6 +35,19 @@ def exact(value: Any, what: str = "The value", error: type[InputError] = OptionE
         return Fraction(value)
     except (ValueError, TypeError, OverflowError, ZeroDivisionError):
         raise error(f"{what} is {value!r:.60}, not a finite number. Write it like 0.25, 1e-3 or 1/3.") from None
+
+
+def exact_vector(values: Any, what: str) -> Vector:
+    """Read one number, or an array of any shape, as a flat exact vector."""
+    values = values.tolist() if hasattr(values, "tolist") else values
+    return tuple(exact(value, what, DomainError) for value in np.array(values, dtype=object).flat)
+
+
+def length_or_share(value: Any, what: str, error: type[InputError] = OptionError) -> tuple[Fraction, bool]:
+    """Read a length, or a percentage such as `"4%"` as a fraction of 1. The flag is true for a percentage."""
+    if isinstance(value, str) and value.strip().endswith("%"):
+        return exact(value.strip()[:-1], what, error) / 100, True
+    return exact(value, what, error), False
 
 
 def exact_text(value: Fraction) -> str:

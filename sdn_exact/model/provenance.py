@@ -2,12 +2,14 @@
 
 from typing import Any
 
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import counted
+from sdn_exact.model.wording import printable
 from sdn_exact.version import __version__
 
 
-def provenance(network: Network, box: Box | None) -> dict[str, Any]:
+def provenance(network: Network, box: Domain | None) -> dict[str, Any]:
     """Return the keys that every JSON result starts with."""
     return {
         "version": __version__,
@@ -18,9 +20,20 @@ def provenance(network: Network, box: Box | None) -> dict[str, Any]:
     }
 
 
-def read_box(stated: dict[str, Any]) -> Box:
+def footer(network: Network, domain: Domain, *, of_regions: bool = False) -> list[str]:
+    """Return the lines that end every summary. Regions are sets of real inputs with an interior, which it then says."""
+    where = str(domain)
+    if len(domain.free) < len(domain):
+        where += f", a slice with {counted(len(domain) - len(domain.free), 'input')} fixed"
+    if of_regions and (domain.integer or domain.one_hot):
+        where += "; integer inputs are treated as real"
+    rule = f"Decision rule: {network.decision_rule}." + (" Sets without interior are ignored." if of_regions else "")
+    return [*map(printable, [f"Network {network.name}. Domain {where}.", rule, *network.caveats])]
+
+
+def read_box(stated: dict[str, Any]) -> Domain:
     """Read a box from a proof. Its names are left out, since nothing ties them to the network."""
     integer, groups = stated.get("integer", []), stated.get("one_hot", [])
     if any(type(index) is not int for marked in (integer, *groups) for index in marked):
         raise ValueError("a marked input is not an index")
-    return Box(stated["lower"], stated["upper"], None, integer, groups)
+    return Domain(stated["lower"], stated["upper"], None, integer, groups, stated.get("constraints", ()))

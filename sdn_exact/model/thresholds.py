@@ -7,8 +7,8 @@ from fractions import Fraction
 from typing import Any
 
 from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
-from sdn_exact.model.numbers import Number, exact, exact_text, shown, to_float
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.numbers import Number, exact, exact_text, length_or_share, shown, to_float
 from sdn_solvers.matrix import Vector
 
 
@@ -25,15 +25,14 @@ class Thresholds:
 
     @staticmethod
     def read(radius: Number, ratio: Number) -> Thresholds:
-        relative = isinstance(radius, str) and radius.strip().endswith("%")
-        length = exact(str(radius).strip()[:-1], "The radius") / 100 if relative else exact(radius, "The radius")
+        length, relative = length_or_share(radius, "The radius")
         if length < 0:
             raise OptionError(f"The radius is {radius}, which is negative. Give a length such as 0.04, or 4%.")
         if not 0 <= (share := exact(ratio, "The ratio")) <= 1:
             raise OptionError(f"The ratio is {ratio}. Give a share from 0 to 1, such as 0.2; 0 skips protrusions.")
         return Thresholds(length, relative, share)
 
-    def scales(self, box: Box) -> Vector:
+    def scales(self, box: Domain) -> Vector:
         """Return the length of one unit of each cube coordinate."""
         return (Fraction(1, 2),) * len(box.free) if self.relative else box.half_widths
 

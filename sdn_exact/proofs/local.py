@@ -9,10 +9,9 @@ from typing import Any
 from sdn_exact.checker.cases import Cases
 from sdn_exact.checker.local import check_local
 from sdn_exact.checker.stream import Record
-from sdn_exact.display import Drawable
 from sdn_exact.errors import OptionError
-from sdn_exact.geometry.exact import Contact, meet, tree_of
-from sdn_exact.geometry.parts import exact_box
+from sdn_exact.geometry.lp.exact_search import Contact, meet, tree_of
+from sdn_exact.geometry.region_sets import exact_box
 from sdn_exact.geometry.witnesses import inner_ball
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
@@ -20,10 +19,11 @@ from sdn_exact.model.numbers import counted, short_text
 from sdn_exact.proofs.proof import Proof, rational_words, words
 from sdn_exact.proofs.recorder import Recorder
 from sdn_exact.rules.text import on_inputs, origin_text, row_text
+from sdn_exact.runtime.display import Drawable
+from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Farkas, Point, Refutation, Split
+from sdn_solvers.feasibility import Literal, code_of
 from sdn_solvers.matrix import Vector
-from sdn_solvers.rules import Literal, code_of
-from sdn_solvers.search import Search
 
 _SHOWN_RULES = 8
 
@@ -75,7 +75,7 @@ class Adjacency(Proof, Drawable):
 
 
 def emptiness_proof(forms: Forms, key: Key) -> Emptiness:
-    answer, name = Search(forms.inside(key)).decide(), f"The region {forms.network.key_text(key)}"
+    answer, name = ClauseSearch(forms.inside(key)).decide(), f"The region {forms.network.key_text(key)}"
     point = forms.box.from_cube(answer.coordinates) if isinstance(answer, Point) else None
     if isinstance(answer, Point):
         text = f"{name} is not empty: an input near {short_text(point or ())} meets all its rules strictly."
@@ -103,7 +103,7 @@ def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
         return Adjacency(forms.network, forms.box, claim, records.copy, text, point, plane)
     lines = [f"Not adjacent: {names}. They could meet on {counted(len(outcome), 'hyperplane')}."]
     for wall, refutation in outcome:
-        lines += [f"Not on {reasons.plane(wall)}.", *reasons.refuted(refutation, wall.test)]
+        lines += [f"Not on {reasons.plane(wall)}.", *reasons.refuted(refutation, wall.hyperplane)]
     records = [{"answer": words(tree_of(refutation))} for _, refutation in outcome]
     return Adjacency(forms.network, forms.box, claim, records.copy, "\n".join(lines), None, None)
 
@@ -134,23 +134,25 @@ class _Reasons:
     there: Key
 
     def form(self, literal: Literal) -> Vector:
-        side, test = divmod(literal.test, self.forms.test_count)
-        return on_inputs(self.forms.test(self.there if side else self.here, test) * literal.sign, self.forms.box)[0]
+        side, hyperplane = divmod(literal.hyperplane, self.forms.hyperplane_count)
+        return on_inputs(
+            self.forms.hyperplane(self.there if side else self.here, hyperplane) * literal.sign, self.forms.box
+        )[0]
 
     def plane(self, wall: Literal) -> str:
-        return f"{row_text(self.form(wall), self.forms.box, '=')} ({origin_text(self.forms, wall.test)})"
+        return f"{row_text(self.form(wall), self.forms.box, '=')} ({origin_text(self.forms, wall.hyperplane)})"
 
     def refuted(self, refutation: Refutation, plane: int | None = None) -> list[str]:
         leaves = list(_leaves(refutation))
         sums = [leaf for leaf in leaves if isinstance(leaf, Farkas)]
-        rows = [row for row in dict.fromkeys(row for leaf in sums for row in leaf.rows) if row.test != plane]
+        rows = [row for row in dict.fromkeys(row for leaf in sums for row in leaf.rows) if row.hyperplane != plane]
         if not rows:
             return ["  It misses the inside of the domain." if sums else "  The rules ask for both signs of one value."]
         cases = f" in any of the {len(leaves)} cases of the implicit rules" if len(leaves) > 1 else ""
         lines = [f"  No input in the domain meets these rules together{cases}:"]
         for row in rows[:_SHOWN_RULES]:
-            side, test = divmod(row.test, self.forms.test_count)
-            origin = origin_text(self.forms, test) + (", second region" if side else "")
+            side, hyperplane = divmod(row.hyperplane, self.forms.hyperplane_count)
+            origin = origin_text(self.forms, hyperplane) + (", second region" if side else "")
             lines.append(f"    {row_text(self.form(row), self.forms.box, '>')} ({origin})")
         if len(rows) > _SHOWN_RULES:
             lines.append(f"    … and {len(rows) - _SHOWN_RULES} more")

@@ -13,11 +13,11 @@ from typing import Any
 from sdn_exact.checker.check import MALFORMED, Check, bound_setting, check_lines
 from sdn_exact.checker.rejection import Rejected
 from sdn_exact.checker.stream import FORMAT, VERSION, Record, read_lines
-from sdn_exact.display import Displayed
 from sdn_exact.errors import FileError
-from sdn_exact.files import PathLike, readable, replacing
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.runtime.display import Displayed
+from sdn_exact.runtime.files import PathLike, readable, replacing
 from sdn_solvers.matrix import Matrix
 
 
@@ -45,7 +45,7 @@ class Proof(Displayed):
     """
 
     network: Network
-    box: Box
+    box: Domain
     claim: Record
     records: Callable[[], Iterable[Record]]
     explanation: str

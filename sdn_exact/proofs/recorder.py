@@ -13,17 +13,19 @@ from sdn_exact.checker.kernel import Case, Point
 from sdn_exact.checker.stream import Evidence, Record
 from sdn_exact.model.trees import REFUTED
 from sdn_exact.proofs.proof import words
+from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.rules import Question
 
 
-def question_of(case: Case) -> Question:
+def problem_of(case: Case) -> FeasibilityProblem:
     common = math.lcm(*{denominator for _, denominator in case.forms.values()})
     forms = np.zeros((max(case.forms, default=0) + 1, case.dimension + 1), dtype=object)
-    for test, (row, denominator) in case.forms.items():
-        forms[test] = [entry * (common // denominator) for entry in row]
+    for hyperplane, (row, denominator) in case.forms.items():
+        forms[hyperplane] = [entry * (common // denominator) for entry in row]
     clauses = (*((code,) for code in sorted(case.rows)), *case.clauses)
-    return Question(Matrix(forms, common), tuple(tuple(map(literal, clause)) for clause in clauses), case.plane)
+    return FeasibilityProblem(
+        Matrix(forms, common), tuple(tuple(map(literal, clause)) for clause in clauses), case.plane
+    )
 
 
 class Recorder(Evidence):
@@ -38,19 +40,19 @@ class Recorder(Evidence):
         return self.records[-1][name]
 
     def decide(self, case: Case) -> Point | None:
-        from sdn_exact.geometry.exact import tree_of
+        from sdn_exact.geometry.lp.exact_search import tree_of
         from sdn_solvers import evidence
-        from sdn_solvers.search import Search
+        from sdn_solvers.clause_search import ClauseSearch
 
-        question, answer = question_of(case), None
+        problem, answer = problem_of(case), None
         if self.compiled:
-            from sdn_solvers.filtered_question import FilteredPrograms
+            from sdn_solvers.filtered_lp import FilteredLP
 
-            answer = FilteredPrograms(question).decide(question.clauses)
+            answer = FilteredLP(problem).decide(problem.clauses)
         if isinstance(answer, list):
             self.records.append({"answer": [REFUTED, *answer]})
             return None
-        exact = answer or Search(question, compiled=self.compiled).decide()
+        exact = answer or ClauseSearch(problem, compiled=self.compiled).decide()
         self.records.append({"answer": words(tree_of(exact))})
         return Matrix.of([*exact.coordinates, 1]).numerators.tolist() if isinstance(exact, evidence.Point) else None
 

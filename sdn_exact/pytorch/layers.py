@@ -253,7 +253,7 @@ class SDN(nn.Module):
         Parameters
         ----------
         **details
-            Fields of the network, such as `domain=Box(0, 1)` or `class_names=("no", "yes")`.
+            Fields of the network, such as `domain=Domain(0, 1)` or `class_names=("no", "yes")`.
 
         Returns
         -------

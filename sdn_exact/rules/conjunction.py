@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdn_exact.errors import OptionError, require
-from sdn_exact.model.box import Box, exact_vector
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Pattern
-from sdn_exact.model.numbers import to_float
+from sdn_exact.model.numbers import exact_vector, to_float
 from sdn_exact.rules.text import on_inputs, row_text
+from sdn_solvers.feasibility import Literal, Rules
 from sdn_solvers.matrix import Array, Matrix, Vector
-from sdn_solvers.rules import Literal, Rules
 
 
 class HalfSpaces(NamedTuple):
@@ -42,7 +42,7 @@ class Conjunction:
     The formulas and matrices are exact; only printing rounds.
     """
 
-    domain: Box
+    domain: Domain
     pattern: Pattern
     rows: tuple[Rule, ...]
     clauses: tuple[tuple[Rule, ...], ...] = ()
@@ -51,10 +51,12 @@ class Conjunction:
     def of(forms: Forms, key: Key, rules: Rules | None = None) -> Conjunction:
         """Return a key's rules, or other rules on its tests."""
         rows, clauses = rules or forms.rules(key)
-        tests = forms.tests(key)
+        hyperplanes = forms.hyperplanes(key)
 
         def written(literals: Sequence[Literal]) -> tuple[Rule, ...]:
-            signed = tests[[one.test for one in literals]] * Matrix.of([one.sign for one in literals])[:, None]
+            signed = (
+                hyperplanes[[one.hyperplane for one in literals]] * Matrix.of([one.sign for one in literals])[:, None]
+            )
             return tuple(Rule(form, one.strict) for form, one in zip(on_inputs(signed, forms.box), literals))
 
         return Conjunction(forms.box, forms.network.pattern(key), written(rows), tuple(map(written, clauses)))

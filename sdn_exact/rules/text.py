@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.numbers import to_float
 from sdn_solvers.matrix import Matrix, Vector
@@ -14,7 +14,7 @@ from sdn_solvers.matrix import Matrix, Vector
 _SHOWN_TERMS = 6
 
 
-def on_inputs(forms: Matrix, box: Box) -> list[Vector]:
+def on_inputs(forms: Matrix, box: Domain) -> list[Vector]:
     """Rewrite forms of the cube coordinates as forms of all the inputs. Fixed inputs get a coefficient of zero."""
     slopes = forms[:, :-1] * Matrix.of([1 / half_width for half_width in box.half_widths])
     rows = np.full((len(forms), len(box) + 1), Fraction(0), dtype=object)
@@ -23,7 +23,7 @@ def on_inputs(forms: Matrix, box: Box) -> list[Vector]:
     return list(map(tuple, rows))
 
 
-def row_text(form: Vector, box: Box, relation: str) -> str:
+def row_text(form: Vector, box: Domain, relation: str) -> str:
     """Write `form relation 0`, rounded, with its largest terms."""
     terms = [(to_float(value), name) for value, name in zip(form, box.input_names) if value]
     least = sorted((abs(value) for value, _ in terms), reverse=True)[:_SHOWN_TERMS][-1:]
@@ -38,10 +38,10 @@ def row_text(form: Vector, box: Box, relation: str) -> str:
     )
 
 
-def origin_text(forms: Forms, test: int) -> str:
+def origin_text(forms: Forms, hyperplane: int) -> str:
     """Say which neurons a test looks at."""
-    stage = forms.stage_of_test(test)
-    plus, minus, _ = forms.stage_tests[stage][test - forms.first_tests[stage]]
+    stage = forms.stage_of_hyperplane(hyperplane)
+    plus, minus, _ = forms.stage_hyperplanes[stage][hyperplane - forms.first_hyperplanes[stage]]
     if stage == len(forms.network.layers):
         return "the output" if minus is None else f"output {plus} against output {minus}"
     return f"layer {stage}, neuron {plus}" + ("" if minus is None else f" against neuron {minus}")

@@ -9,27 +9,27 @@ from fractions import Fraction
 from itertools import islice
 from typing import Any
 
+from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
+from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Witness
 from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number
-from sdn_exact.specs.best import Bounds, Constant, squared_ratio
-from sdn_exact.specs.engine.exact import Valuation
-from sdn_exact.specs.engine.maximize import maximize
-from sdn_exact.specs.engine.summit import summit
-from sdn_exact.specs.meaning.properties import LipschitzClaim, RobustClaim, distance
-from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Witness
-from sdn_exact.specs.proving import decide, over_the_reals, require_meant_outputs
+from sdn_exact.runtime.work import STOPS, Work, stop_reason
+from sdn_exact.specs.branch_and_bound.cell_optimum import summit
+from sdn_exact.specs.branch_and_bound.exact import Valuation
+from sdn_exact.specs.constant_bounds import Bounds, Constant, squared_ratio
+from sdn_exact.specs.counterexamples import steps_along
+from sdn_exact.specs.maximize import maximize
+from sdn_exact.specs.proving import decide, over_the_reals, require_a_point, require_meant_outputs
 from sdn_exact.specs.statements import Lipschitz, Robust, norm_name
 from sdn_exact.specs.verdicts import Violated
-from sdn_exact.specs.witnesses import steps_along
-from sdn_exact.work import STOPS, Work, stop_reason
 
 
 def smallest_epsilon(
     network: Network,
     delta: Number,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     *,
     logits: bool = False,
     workers: int | None = None,
@@ -43,6 +43,7 @@ def smallest_epsilon(
     bounds = Bounds()
     try:
         with work.timed():
+            require_a_point(claim.box, work)
             _maximise(claim, COMPOSITION, bounds, work)
     except STOPS as stop:
         bounds.reason = stop_reason(stop)
@@ -52,7 +53,7 @@ def smallest_epsilon(
 def lipschitz(
     network: Network,
     norm: Any = "inf",
-    domain: Box | None = None,
+    domain: Domain | None = None,
     *,
     logits: bool = False,
     workers: int | None = None,
@@ -72,20 +73,17 @@ def lipschitz(
     bounds = Bounds()
     try:
         with work.timed():
+            require_a_point(claim.box, work)
             (_euclidean if norm == "2" else _polyhedral)(claim, bounds, work)
     except STOPS as stop:
         bounds.reason = stop_reason(stop)
     return Constant.of(claim, norm, bounds, work)
 
 
-def _is_discrete(box: Box) -> bool:
-    return not set(box.integer).union(*box.one_hot).isdisjoint(box.free)
-
-
 def _polyhedral(claim: LipschitzClaim, bounds: Bounds, work: Work) -> None:
     if not claim.network.continuous:
         return _raise_ratio(claim, bounds, work)
-    if not _is_discrete(claim.box):
+    if claim.box.is_box:
         return _maximise(claim, JACOBIAN, bounds, work)
     real = Bounds()
     try:
@@ -142,13 +140,13 @@ def _better_ratios(claim: LipschitzClaim, witness: Witness) -> Iterator[tuple[Fr
 
 def _euclidean(claim: LipschitzClaim, bounds: Bounds, work: Work) -> None:
     """Without a jump, the constant over the reals is the greatest norm of a cell's Jacobian."""
-    from sdn_exact.specs.spectral import SpectralSearch
+    from sdn_exact.specs.spectral_norm import SpectralSearch
 
     network, box = claim.network, claim.box
-    if _is_discrete(box):
+    if not box.is_box:
         raise OptionError(
-            "The 2-norm constant is computed for real inputs only. "
-            "Take the integer and one_hot marks off the domain, which gives an upper bound; or use the norm 1 or inf."
+            "The 2-norm constant is computed for a box of real inputs only. "
+            "Take the marks and constraints off the domain, which gives an upper bound; or use the norm 1 or inf."
         )
     if not network.continuous:
         other = Bounds()

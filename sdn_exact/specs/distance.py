@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
+from sdn_exact.encoding.circuit import TRUE, Circuit, negated
+from sdn_exact.encoding.query import Query
+from sdn_exact.encoding.runs import Run
 from sdn_exact.errors import DomainError, OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import short_text, to_float
-from sdn_exact.specs.engine.maximize import maximize
-from sdn_exact.specs.engine.search import Search
-from sdn_exact.specs.meaning.circuit import TRUE, Circuit, negated
-from sdn_exact.specs.meaning.query import Query
-from sdn_exact.specs.meaning.runs import Run
-from sdn_exact.work import Work
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.branch_and_bound.search import BranchAndBound
+from sdn_exact.specs.maximize import maximize
 from sdn_solvers.matrix import Matrix, Vector
 
 _HALVINGS = 12  # The first ball is at least 2 to the minus this of the domain's longest side.
@@ -62,7 +62,7 @@ class Distance:
 
 
 def distance_to_other_class(
-    network: Network, point: Any, domain: Box | None = None, timeout: float | None = None
+    network: Network, point: Any, domain: Domain | None = None, timeout: float | None = None
 ) -> Distance:
     """Return the exact L∞ distance from an input to the nearest input of another class.
 
@@ -104,7 +104,7 @@ def distance_to_other_class(
     return Distance(math.inf)
 
 
-def _first_halvings(network: Network, box: Box, center: Vector) -> int:
+def _first_halvings(network: Network, box: Domain, center: Vector) -> int:
     """Guess the distance from the slopes of the class's leads at the centre. This affects only the speed."""
     longest = 2 * to_float(max(box.half_widths))
     step = longest / 2**_HALVINGS
@@ -116,12 +116,14 @@ def _first_halvings(network: Network, box: Box, center: Vector) -> int:
         return int(np.clip(np.nan_to_num(_HALVINGS - np.log2(steps)), 2, _HALVINGS))
 
 
-def _nearest(network: Network, box: Box, center: Vector, label: int, radius: Fraction, work: Work) -> Distance | None:
+def _nearest(
+    network: Network, box: Domain, center: Vector, label: int, radius: Fraction, work: Work
+) -> Distance | None:
     """Search one ball. The last variable is at least the distance, and its negative is maximised."""
     ball = _ball(box, center, radius)
     if ball is None:
         return None
-    circuit = Circuit(Box([*ball.lower, 0], [*ball.upper, radius], None, ball.integer, ball.one_hot))
+    circuit = Circuit(ball.times(Domain(0, radius)))
     *inputs, reach = circuit.variables
     within = circuit.every(circuit.at_least(reach + (x - c) * sign) for x, c in zip(inputs, center) for sign in (1, -1))
     is_other = negated(Run(circuit, network, inputs).has_class(label))
@@ -138,18 +140,18 @@ def _nearest(network: Network, box: Box, center: Vector, label: int, radius: Fra
     return Distance(distance, bool(reaching), reaching or limit, reaching or beyond, other, network.class_name(other))
 
 
-def _other_class(network: Network, ball: Box | None, label: int, work: Work) -> Vector | None:
+def _other_class(network: Network, ball: Domain | None, label: int, work: Work) -> Vector | None:
     if ball is None:
         return None
     circuit = Circuit(ball)
     is_other = negated(Run(circuit, network, circuit.variables).has_class(label))
-    found = Search([Query(circuit, TRUE, is_other, (circuit.variables,))], work).first_point()
+    found = BranchAndBound([Query(circuit, TRUE, is_other, (circuit.variables,))], work).first_point()
     return found and found[0].vectors(found[1])[0]
 
 
-def _ball(box: Box, center: Vector, radius: Fraction) -> Box | None:
+def _ball(box: Domain, center: Vector, radius: Fraction) -> Domain | None:
     """Return the part of the domain within a distance, or None if no input there suits its marks."""
     try:
-        return Box.around(center, radius, box)
+        return Domain.around(center, radius, box)
     except DomainError:
         return None

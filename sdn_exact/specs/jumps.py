@@ -6,11 +6,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_exact.model.box import Box
+from sdn_exact.encoding.properties import LipschitzClaim, MonotoneClaim, RobustClaim, RobustOrAbstainClaim
+from sdn_exact.encoding.query import Claim, Witness
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import to_float
-from sdn_exact.specs.meaning.properties import LipschitzClaim, MonotoneClaim, RobustClaim, RobustOrAbstainClaim
-from sdn_exact.specs.meaning.query import Claim, Witness
-from sdn_exact.work import Work
+from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Vector
 
 _SEGMENTS, _GRID = 256, 256
@@ -27,7 +27,7 @@ def across_a_jump(claim: Claim, work: Work) -> Witness | None:
         network.continuous or not isinstance(claim, MonotoneClaim | RobustClaim | LipschitzClaim)
     ):
         return None
-    doors = [not layer.activation.continuous for layer in network.layers for _ in range(layer.slot_count)]
+    doors = [not layer.activation.continuous for layer in network.layers for _ in range(layer.unit_count)]
     watched = np.array([door and not about_classes for door in doors] + [about_classes])
     starts, ends = _segments(box, [claim.input] if isinstance(claim, MonotoneClaim) else list(box.free))
     with np.errstate(all="ignore"):
@@ -46,7 +46,7 @@ def across_a_jump(claim: Claim, work: Work) -> Witness | None:
     return None
 
 
-def _segments(box: Box, moving: list[int]) -> tuple[Array, Array]:
+def _segments(box: Domain, moving: list[int]) -> tuple[Array, Array]:
     """Return where random segments start and end, in steps of 1 / _GRID of each range. They rise on the first axis."""
     random = np.random.default_rng(0)
     starts = random.integers(_GRID + 1, size=(_SEGMENTS, len(box)))
@@ -59,14 +59,14 @@ def _segments(box: Box, moving: list[int]) -> tuple[Array, Array]:
     return np.where(falls, ends, starts), np.where(falls, starts, ends)
 
 
-def _floats(box: Box, shares: Array) -> Array:
+def _floats(box: Domain, shares: Array) -> Array:
     lower, upper = (np.array([*map(to_float, bounds)]) for bounds in (box.lower, box.upper))
     points = lower + (upper - lower) * shares / _GRID
     points[:, box.integer] = np.rint(points[:, box.integer])
     return points
 
 
-def _exact(box: Box, shares: Array) -> Vector:
+def _exact(box: Domain, shares: Array) -> Vector:
     point = [low + (high - low) * share / _GRID for low, high, share in zip(box.lower, box.upper, shares.tolist())]
     return tuple(Fraction(round(x)) if index in box.integer else x for index, x in enumerate(point))
 

@@ -5,24 +5,25 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any, cast
 
-from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.encoding.circuit import TRUE, Circuit
+from sdn_exact.encoding.properties import MonotoneClaim
+from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, ends_in_sigmoid
+from sdn_exact.encoding.sigmoid import DIGITS, SigmoidClaim, as_meant
+from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.specs.engine.search import Search
+from sdn_exact.runtime.work import STOPS, Work, stop_reason
+from sdn_exact.specs.branch_and_bound.search import BranchAndBound
+from sdn_exact.specs.counterexamples import steps_along, tidied
 from sdn_exact.specs.jumps import across_a_jump
-from sdn_exact.specs.meaning.properties import MonotoneClaim
-from sdn_exact.specs.meaning.query import COMPOSITION, JACOBIAN, Claim, Witness, ends_in_sigmoid
-from sdn_exact.specs.meaning.sigmoid import DIGITS, SigmoidClaim, as_meant
 from sdn_exact.specs.statements import Specification
 from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
-from sdn_exact.specs.witnesses import steps_along, tidied
-from sdn_exact.work import STOPS, Work, stop_reason
 
 
 def prove(
     network: Network,
     specification: Specification,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     *,
     logits: bool = False,
     route: str | None = None,
@@ -73,6 +74,7 @@ def prove(
         raise OptionError(f"The route is {route!r:.40}. For this claim give {' or '.join(claim.routes)}.")
     try:
         with work.timed():
+            require_a_point(claim.witness_box, work)
             if isinstance(claim, SigmoidClaim):
                 verdict = _decide_by_refining(claim, work)
             else:
@@ -89,16 +91,24 @@ def require_meant_outputs(claim: Claim, logits: bool) -> None:
     as_meant(claim, logits)
 
 
+def require_a_point(domain: Domain, work: Work) -> None:
+    """Refuse constraints that contradict each other, since every claim would then hold."""
+    if domain.constraints:
+        circuit = Circuit(domain)
+        if BranchAndBound([Query(circuit, TRUE, circuit.domain, ())], work).first_point() is None:
+            raise DomainError("No input meets all the bounds, marks and constraints of the domain. Loosen one.")
+
+
 def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:
     """Narrow the bounds on the thresholds' logits until no value within them gives a violation, or every value does."""
     for digits in DIGITS:
         claim = replace(claim, digits=digits)
-        search = Search(claim.queries(COMPOSITION), work)
+        search = BranchAndBound(claim.queries(COMPOSITION), work)
         found = search.first_point()
         if found is None:
             return Holds(claim, COMPOSITION, search.records)
         if not claim.is_violated_by(found[0].vectors(found[1])):
-            found = Search(claim.strengthened(digits).queries(COMPOSITION), work).first_point()
+            found = BranchAndBound(claim.strengthened(digits).queries(COMPOSITION), work).first_point()
         if found is not None:
             witness = found[0].vectors(found[1])
             return Violated(claim, tidied(claim, witness) or witness)
@@ -114,7 +124,7 @@ def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violate
     if witness := across_a_jump(claim, work):
         return Violated(claim, tidied(claim, witness) or witness)
     for route in routes:
-        search = Search(claim.queries(route), work)
+        search = BranchAndBound(claim.queries(route), work)
         found = search.first_point()
         if found is None:
             return Holds(claim, route, search.records)
@@ -125,7 +135,7 @@ def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violate
 
 
 def over_the_reals(claim: Claim) -> Any:
-    return replace(cast(Any, claim), box=Box(claim.box.lower, claim.box.upper, claim.box.names))
+    return replace(cast(Any, claim), box=claim.box.relaxed())
 
 
 def secant(claim: Claim, tangent: Witness) -> Witness:

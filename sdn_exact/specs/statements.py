@@ -11,28 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import DomainError, OptionError
-from sdn_exact.model.box import Box, exact_vector
-from sdn_exact.model.names import index_of
-from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import Number, exact
-from sdn_exact.specs.expressions import Formula, Tape, all_of
-from sdn_exact.specs.meaning.program import ProgramClaim
-from sdn_exact.specs.meaning.properties import (
+from sdn_exact.encoding.expressions import Formula, Tape, all_of
+from sdn_exact.encoding.program import ProgramClaim
+from sdn_exact.encoding.properties import (
     FairClaim,
     LipschitzClaim,
     MonotoneClaim,
     RobustClaim,
     RobustOrAbstainClaim,
 )
-from sdn_exact.specs.meaning.query import Claim
+from sdn_exact.encoding.query import Claim
+from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.names import index_of
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import Number, exact, exact_vector, length_or_share
 
 
 class Specification(ABC):
     """A statement about every input of a domain, for `prove` to decide."""
 
     @abstractmethod
-    def on(self, network: Network, domain: Box | None) -> Claim:
+    def on(self, network: Network, domain: Domain | None) -> Claim:
         """Resolve the specification's names and numbers.
 
         Parameters
@@ -46,13 +46,6 @@ class Specification(ABC):
         Claim
             The statement about this network on this domain.
         """
-
-
-def nearness(delta: Number) -> tuple[Fraction, bool]:
-    """Read a distance, and whether it is a share such as `"4%"`."""
-    if isinstance(delta, str) and delta.strip().endswith("%"):
-        return exact(delta.strip()[:-1], "The delta") / 100, True
-    return exact(delta, "The delta"), False
 
 
 def norm_name(norm: Any) -> str:
@@ -85,7 +78,7 @@ class Monotone(Specification):
     increasing: bool = True
     versus: int | str | None = None
 
-    def on(self, network: Network, domain: Box | None) -> MonotoneClaim:
+    def on(self, network: Network, domain: Domain | None) -> MonotoneClaim:
         box, names = network.box(domain), network.class_names if network.outputs > 1 else None
         moving = index_of(self.input, box.names, len(box), "input")
         output = index_of(self.output, names, network.outputs, "output")
@@ -113,8 +106,10 @@ class Robust(Specification):
     delta: Number
     epsilon: Number
 
-    def on(self, network: Network, domain: Box | None) -> RobustClaim:
-        return RobustClaim(network, network.box(domain), *nearness(self.delta), exact(self.epsilon, "The epsilon"))
+    def on(self, network: Network, domain: Domain | None) -> RobustClaim:
+        return RobustClaim(
+            network, network.box(domain), *length_or_share(self.delta, "The delta"), exact(self.epsilon, "The epsilon")
+        )
 
 
 @dataclass(frozen=True)
@@ -138,9 +133,9 @@ class RobustOrAbstain(Specification):
     delta: Number
     abstain: int | str | None = None
 
-    def on(self, network: Network, domain: Box | None) -> RobustOrAbstainClaim:
+    def on(self, network: Network, domain: Domain | None) -> RobustOrAbstainClaim:
         label = None if self.abstain is None else index_of(self.abstain, network.class_names, network.classes, "class")
-        return RobustOrAbstainClaim(network, network.box(domain), *nearness(self.delta), label)
+        return RobustOrAbstainClaim(network, network.box(domain), *length_or_share(self.delta, "The delta"), label)
 
 
 @dataclass(frozen=True)
@@ -163,7 +158,7 @@ class Lipschitz(Specification):
     constant: Number
     norm: Any = "inf"
 
-    def on(self, network: Network, domain: Box | None) -> LipschitzClaim:
+    def on(self, network: Network, domain: Domain | None) -> LipschitzClaim:
         return LipschitzClaim(network, network.box(domain), exact(self.constant, "The constant"), norm_name(self.norm))
 
 
@@ -194,7 +189,7 @@ class Fair(Specification):
     one_hot: Any = None
     ties: str = "class"
 
-    def on(self, network: Network, domain: Box | None) -> FairClaim:
+    def on(self, network: Network, domain: Domain | None) -> FairClaim:
         box = network.box(domain)
         if self.ties not in ("class", "share"):
             raise OptionError(f"ties is {self.ties!r:.40}. Give 'class' or 'share'.")
@@ -227,7 +222,7 @@ class Never(Specification):
 
     formula: Callable[[Any, Any], Any]
 
-    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+    def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         box, tape = network.box(domain), Tape(network.inputs)
         violation = self.formula(tape.variables, tape.call(network, tape.variables, under_test=True))
         return ProgramClaim(network, box, box, tape.program(violation))
@@ -251,7 +246,7 @@ class Always(Specification):
 
     formula: Callable[[Any, Any], Any]
 
-    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
+    def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         return Never(lambda x, y: ~all_of(self.formula(x, y))).on(network, domain)
 
 
@@ -277,12 +272,12 @@ class Hyperproperty(Specification):
     'holds'
     """
 
-    box: Box
+    box: Domain
     inputs: Callable[[Any], Any] | Network
     sat: Callable[[Any, Any], Any] | Network
 
-    def on(self, network: Network, domain: Box | None) -> ProgramClaim:
-        if domain is not None or not isinstance(self.box, Box):
+    def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
+        if domain is not None or not isinstance(self.box, Domain):
             raise DomainError(
                 "A hyperproperty has its own Box W. Give that as its first argument, and no other domain."
             )

@@ -8,15 +8,14 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sdn_exact.display import Displayed, Drawable, Tabular
-from sdn_exact.model.box import Box
+from sdn_exact.encoding.program import ProgramClaim
+from sdn_exact.encoding.query import JACOBIAN, Claim, Witness
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import counted, exact_text, json_number, shown
-from sdn_exact.model.provenance import provenance
-from sdn_exact.model.wording import domain_text, printable
-from sdn_exact.specs.meaning.program import ProgramClaim
-from sdn_exact.specs.meaning.query import JACOBIAN, Claim, Witness
-from sdn_exact.specs.witnesses import fails_in_floats, in_floats
+from sdn_exact.model.numbers import exact_text, json_number, shown
+from sdn_exact.model.provenance import footer, provenance
+from sdn_exact.model.wording import printable
+from sdn_exact.runtime.display import Displayed, Drawable, Tabular
+from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -24,15 +23,6 @@ if TYPE_CHECKING:
 
 _SHOWN_ROWS = 24
 _SHOWN_SIDES = 12
-
-
-def setting(network: Network, box: Box) -> list[str]:
-    """Return the lines that end every summary."""
-    domain = domain_text(box, _SHOWN_SIDES)
-    if len(box.free) < len(box):
-        domain += f", a slice with {counted(len(box) - len(box.free), 'input')} fixed"
-    first = f"Network {network.name}. Domain {domain}. Decision rule: {network.decision_rule}."
-    return [*map(printable, [first, *network.caveats])]
 
 
 @dataclass(frozen=True)
@@ -118,7 +108,7 @@ class Verdict(Displayed):
 
     def __str__(self) -> str:
         heading = f"{self.verdict.upper()}: it is {self.truth} {self.claim}."
-        return "\n".join([heading, *self._details(), *setting(self.claim.network, self.claim.box)])
+        return "\n".join([heading, *self._details(), *footer(self.claim.network, self.claim.box)])
 
     __repr__ = __str__
 

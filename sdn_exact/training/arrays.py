@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import FileError
-from sdn_exact.files import readable
 from sdn_exact.formats import limits
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
+from sdn_exact.runtime.files import readable
 from sdn_exact.training.dataset import Dataset, class_labels
 from sdn_solvers.matrix import Array
 
@@ -39,10 +39,10 @@ def from_arrays(inputs: Any, labels: Any, name: str) -> Dataset:
     classes, class_names = class_labels(label_texts(labels, len(array)), lambda row: f"{name}, label {row}")
     rows, shape = array.reshape(len(array), -1), array.shape[1:] if array.ndim > 2 else None
     if shape and array.dtype == np.uint8:
-        domain, notes = Box(0, 1).fitted(rows.shape[1]), ("Pixels were divided by 255.",)
+        domain, notes = Domain(0, 1).fitted(rows.shape[1]), ("Pixels were divided by 255.",)
         return Dataset(rows / np.float32(255), classes, class_names, domain, name, notes, image_shape=shape)
     rows = finite_floats(rows, lambda row, column: f"{name}, row {row}, column {column}")
-    domain = Box(rows.min(), rows.max()).fitted(rows.shape[1]) if shape else Box(rows.min(0), rows.max(0))
+    domain = Domain(rows.min(), rows.max()).fitted(rows.shape[1]) if shape else Domain(rows.min(0), rows.max(0))
     return Dataset(rows, classes, class_names, domain, name, image_shape=shape)
 
 

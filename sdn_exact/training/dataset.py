@@ -12,7 +12,7 @@ import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.spelling import readings
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded
 from sdn_exact.model.numbers import exact, exact_text
 from sdn_solvers.matrix import Array
@@ -51,7 +51,7 @@ class Dataset:
     inputs: Array
     labels: Array
     class_names: tuple[str, ...]
-    domain: Box
+    domain: Domain
     name: str = "data"
     notes: tuple[str, ...] = ()
     test: Dataset | None = None
@@ -124,7 +124,7 @@ class Dataset:
         if not isinstance(side, int) or side < 1 or height % side or width % side:
             raise OptionError(f"pool is {side!r}. Give a number that divides the images' sides, {height} and {width}.")
         blocks = self.inputs.reshape(len(self), side, height // side, side, width // side)
-        domain = Box(min(self.domain.lower), max(self.domain.upper)).fitted(side * side)
+        domain = Domain(min(self.domain.lower), max(self.domain.upper)).fitted(side * side)
         inputs, test = blocks.mean((2, 4)).reshape(len(self), -1), self.test and self.test.pooled(side)
         return replace(self, inputs=inputs, domain=domain, test=test, image_shape=(side, side))
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.display import Drawable, Tabular
 from sdn_exact.model.activations import Door
 from sdn_exact.model.network import Network
 from sdn_exact.model.provenance import provenance
+from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.settings import Settings
 
@@ -34,7 +34,7 @@ def score(network: Network, data: Dataset) -> Score:
     keys = np.vstack([network.keys(data.inputs[at : at + _BATCH]) for at in range(0, len(data), _BATCH)])
     both_doors = [
         (keys[:, first : first + 2] < layer.activation.group_count(layer.affine.width)).all(1)
-        for layer, first in zip(network.layers, network.first_slots)
+        for layer, first in zip(network.layers, network.first_units)
         if isinstance(layer.activation, Door)
     ]
     accuracy = float(np.mean(keys[:, -1] == data.labels))

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass
 
 from sdn_exact.errors import OptionError
-from sdn_exact.ranges import number, whole
+from sdn_exact.runtime.settings import number, whole
 
 LOSSES = ("cross-entropy", "squared")
 _DEFAULT_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 3000, 10, 1000

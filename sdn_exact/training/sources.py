@@ -11,7 +11,7 @@ import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.tables import read_table
-from sdn_exact.ranges import number, whole
+from sdn_exact.runtime.settings import number, whole
 from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.synthetic import SHAPES, synthetic

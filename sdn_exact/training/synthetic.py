@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.training.dataset import Dataset
 from sdn_solvers.matrix import Array
 
@@ -26,4 +26,4 @@ SHAPES: dict[str, Callable[[Array, Array], Array]] = {
 def synthetic(shape: str, samples: int, seed: int) -> Dataset:
     points = np.random.default_rng(seed).random((samples, 2))
     labels = SHAPES[shape](*points.T).astype(np.int64)
-    return Dataset(points, labels, tuple(map(str, range(max(labels.max(), 1) + 1))), Box(0, [1, 1]), shape)
+    return Dataset(points, labels, tuple(map(str, range(max(labels.max(), 1) + 1))), Domain(0, [1, 1]), shape)

@@ -10,7 +10,7 @@ import numpy as np
 
 from sdn_exact.errors import FileError
 from sdn_exact.formats.tables import Table
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded, index_of, indices_of
 from sdn_exact.training.arrays import finite_floats, label_texts
 from sdn_exact.training.dataset import Dataset, categories, class_labels, plain_word
@@ -128,7 +128,7 @@ def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes
     return chosen
 
 
-def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Box]:
+def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Domain]:
     numeric = [column for column in chosen if column in table.numeric]
     numbers = dict(zip(numeric, zip(table.floats(numeric).T, *table.extremes(numeric)))) if numeric else {}
     inputs: list[tuple[Any, ...]] = []
@@ -148,7 +148,7 @@ def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> t
         notes.append(f"Column {_title(table, column)} became the 0/1 {noun} for {', '.join(flags):.200}.")
     names, values, lower, upper = zip(*inputs)
     named = len(numeric) < len(chosen) or (table.header and not all(name.isdecimal() for name in names))
-    return np.stack(values, axis=1, dtype=float), Box(lower, upper, names if named else None, integer, one_hot)
+    return np.stack(values, axis=1, dtype=float), Domain(lower, upper, names if named else None, integer, one_hot)
 
 
 def _flags(table: Table | Frame, column: int) -> dict[str, Array]:

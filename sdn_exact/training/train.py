@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import OptionError
-from sdn_exact.files import PathLike
+from sdn_exact.errors import OptionError, require
 from sdn_exact.formats import limits
 from sdn_exact.formats.domains import for_network, load_domain
 from sdn_exact.formats.load import load
 from sdn_exact.formats.state_dict import parse_activations
 from sdn_exact.model.activations import Activation, Door
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
-from sdn_exact.ranges import whole
+from sdn_exact.runtime.files import PathLike
+from sdn_exact.runtime.settings import whole
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.results import Epoch, Training, score
 from sdn_exact.training.settings import Settings
@@ -36,7 +36,7 @@ def train(
     hidden: Sequence[int] | int | None = None,
     activations: Any = None,
     start: Any = None,
-    domain: Box | PathLike | None = None,
+    domain: Domain | PathLike | None = None,
     marks: bool = True,
     callback: Callable[[Epoch], Any] | None = None,
     progress: bool = True,
@@ -95,7 +95,8 @@ def train(
 def _run(
     first: Network, fresh: bool, data: Dataset, settings: Settings, callback: Callable[..., Any] | None, progress: bool
 ) -> Training:
-    from sdn_exact.pytorch.fitting import Fitter
+    require("torch", "torch")
+    from sdn_exact.training.fitting import Fitter
 
     training, validation = data.split(settings.validation, settings.seed)
     settings = replace(settings, epochs=settings.epochs_for(len(training)))
@@ -115,12 +116,14 @@ def _run(
     return Training(network, data, settings, scores, history, interrupted)
 
 
-def _domain(first: Network, of_data: Box, given: Box | PathLike | None, marks: bool, decimal: str | None) -> Box:
+def _domain(
+    first: Network, of_data: Domain, given: Domain | PathLike | None, marks: bool, decimal: str | None
+) -> Domain:
     """Unless one is given, the domain holds the data, and also the domain of the network to start from."""
     names = of_data.names or first.input_names or (first.domain.names if first.domain else None)
     old = first.domain or of_data
     lower, upper = [*map(min, old.lower, of_data.lower)], [*map(max, old.upper, of_data.upper)]
-    whole = Box(lower, upper, names, old.integer or of_data.integer, old.one_hot or of_data.one_hot)
+    whole = Domain(lower, upper, names, old.integer or of_data.integer, old.one_hot or of_data.one_hot)
     network = first.replace(input_names=names, domain=whole)
     if isinstance(given, str | os.PathLike):
         return load_domain(given, network, marks=marks, decimal=decimal)

@@ -39,13 +39,13 @@ def _atlas(atlas: Atlas) -> Subject:
 
 @subject_of.register
 def _region(region: Region) -> Subject:
-    mark, atlas = region_mark(region), Atlas(region.survey) if region.survey else None
+    mark, atlas = region_mark(region), Atlas(region.region_complex) if region.region_complex else None
     return Subject(region.network, region.domain, _title(mark), region.network.name, [mark], atlas)
 
 
 @subject_of.register
 def _component(component: Component) -> Subject:
-    mark, atlas = component_mark(component), Atlas(component.part.survey)
+    mark, atlas = component_mark(component), Atlas(component.region_set.region_complex)
     note = f"{atlas.network.name}, at {component.thresholds}" if isinstance(component, Finding) else atlas.network.name
     return Subject(atlas.network, atlas.domain, _title(mark), note, [mark], atlas)
 

@@ -7,23 +7,23 @@ from typing import Any
 
 import numpy as np
 
+from sdn_exact.analysis.exact_findings import measured_components
 from sdn_exact.analysis.findings import Component
-from sdn_exact.analysis.measured import measured_components
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
+from sdn_exact.crosscheck.audit import Audit
+from sdn_exact.crosscheck.comparison import CrossCheck
+from sdn_exact.crosscheck.estimate import Estimate
+from sdn_exact.crosscheck.items import LISTED
 from sdn_exact.errors import OptionError, require
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.sampling.audit import Audit
-from sdn_exact.sampling.comparison import CrossCheck
-from sdn_exact.sampling.estimate import Estimate
-from sdn_exact.sampling.items import LISTED
+from sdn_exact.runtime.work import Work
 from sdn_exact.specs.verdicts import Violated
 from sdn_exact.training.results import Training
 from sdn_exact.views.wording import pattern_texts
-from sdn_exact.work import Work
 from sdn_solvers.matrix import Array
 
 Columns = dict[str, Any]
@@ -45,7 +45,7 @@ def _floats(values: Sequence[Any]) -> Array:
     return np.array([np.nan if value is None else to_float(value) for value in values])
 
 
-def _points(prefix: str, box: Box, points: Sequence[Sequence[Any] | None]) -> Columns:
+def _points(prefix: str, box: Domain, points: Sequence[Sequence[Any] | None]) -> Columns:
     """One column for each input."""
     return {
         f"{prefix}_{name}": _floats([None if point is None else point[i] for point in points])
@@ -54,13 +54,13 @@ def _points(prefix: str, box: Box, points: Sequence[Sequence[Any] | None]) -> Co
 
 
 def _keys(network: Network, keys: Array) -> Columns:
-    has_classes = keys.shape[1] == network.first_slots[-1]
+    has_classes = keys.shape[1] == network.first_units[-1]
     return {"pattern": pattern_texts(network, keys)} | (
         {"class": _classes(network, keys[:, -1])} if has_classes else {}
     )
 
 
-def _balls(box: Box, sets: Sequence[Component]) -> Columns:
+def _balls(box: Domain, sets: Sequence[Component]) -> Columns:
     balls = [one.ball for one in sets]
     return {
         "volume": _floats([ball.volume for ball in balls]),
@@ -75,16 +75,18 @@ def _regions(atlas: Atlas) -> Columns:
 
 
 def _region_balls(atlas: Atlas) -> Columns:
-    survey, work = atlas.survey, Work()
-    if not survey.measurable:
+    region_complex, work = atlas.region_complex, Work()
+    if not region_complex.measurable:
         raise OptionError("The regions' balls need at most four free inputs. Take a slice, or use bounding_box().")
-    regions = measured_components(survey, survey.tiling(work).owners, Thresholds.read(0, 0), work)
+    regions = measured_components(
+        region_complex, region_complex.decomposition(work).owners, Thresholds.read(0, 0), work
+    )
     return _regions(atlas) | _balls(atlas.domain, regions)
 
 
 def _edges(network: Network, keys: Array, edges: Array) -> Columns:
     ends = {"source": edges[:, 0], "target": edges[:, 1]}
-    if keys.shape[1] < network.first_slots[-1]:
+    if keys.shape[1] < network.first_units[-1]:
         return ends
     return ends | {f"{end}_class": _classes(network, keys[regions, -1]) for end, regions in ends.items()}
 
@@ -103,7 +105,7 @@ def _findings(report: Report) -> Columns:
         **_points("witness", box, [one.witness for one in findings]),
         "share": _floats([one.share for one in findings]),
         "touches_domain_edge": np.array([one.touches_domain_edge for one in findings], bool),
-        "regions": np.array([len(one.part.regions) for one in findings], int),
+        "regions": np.array([len(one.region_set.regions) for one in findings], int),
         **_balls(box, findings),
     }
 
@@ -111,7 +113,7 @@ def _findings(report: Report) -> Columns:
 def _components(report: Report) -> Columns:
     if (components := report.components) is None:
         raise OptionError("This run stopped before its components were known. Let it run through the stage 'pieces'.")
-    labels, sizes = [one.label for one in components], [len(one.part.regions) for one in components]
+    labels, sizes = [one.label for one in components], [len(one.region_set.regions) for one in components]
     return {"class": _classes(report.atlas.network, labels), "regions": sizes} | _balls(report.atlas.domain, components)
 
 

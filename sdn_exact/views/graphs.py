@@ -25,7 +25,7 @@ def draw_graph(atlas: Atlas, title: str | None, timeout: float | None, axes: Axe
     if not atlas.complete:
         raise OptionError("The graph needs every region, and this search did not finish. Give inputs= for a slice's.")
     edges, network = atlas.edges(timeout=timeout), atlas.network
-    labels = atlas.keys[:, -1] if atlas.survey.has_classes else np.full(len(atlas), NO_CLASS)
+    labels = atlas.keys[:, -1] if atlas.region_complex.has_classes else np.full(len(atlas), NO_CLASS)
     classes = [label for label in np.unique(labels).tolist() if label != NO_CLASS][:12]
     if title is None:
         title = f"{network.name}: {counted(len(atlas), 'region')}, {counted(len(edges), 'edge')}"

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sdn_exact.errors import OptionError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import to_float
 from sdn_exact.views.graphs import draw_graph
 from sdn_exact.views.marks import Mark
@@ -41,7 +41,7 @@ class _Layers(NamedTuple):
 def draw_map(
     subject: Subject,
     *,
-    domain: Box | None = None,
+    domain: Domain | None = None,
     inputs: Any = None,
     through: Any = None,
     data: Any = None,
@@ -68,7 +68,9 @@ def draw_map(
     sliced = len(scene.inputs) < len(box.free)
     if ax is not None:
         _paint(ax, scene, layers)
-        title = (subject.title + " (a slice)" * sliced if title is None else title) + " (sampled)" * (not scene.survey)
+        title = (subject.title + " (a slice)" * sliced if title is None else title) + " (sampled)" * (
+            not scene.region_complex
+        )
         ax.set_title(printable(title, 100), size=10, **PLAIN)
         return ax.figure  # type: ignore[return-value]
     caption = scene.caption(box, mark_name(focus)) + " The data is projected onto it." * (sliced and data is not None)
@@ -79,7 +81,7 @@ def draw_map(
 
 
 def _close_ups(
-    subject: Subject, box: Box, scene: Scene, marks: Sequence[Mark], most: int, inputs: Any, seconds: float
+    subject: Subject, box: Domain, scene: Scene, marks: Sequence[Mark], most: int, inputs: Any, seconds: float
 ) -> list[CloseUp]:
     """A mark that is off the map gets a slice of its own. One that is large on the map needs no close-up."""
     near: list[CloseUp] = []
@@ -121,8 +123,8 @@ def _paint(axes: Axes, scene: Scene, layers: _Layers) -> Key:
     painter.ground()
     if layers.samples:
         painter.samples(layers.samples)
-    if layers.graph and scene.survey:
-        painter.graph(scene.survey.edges())
+    if layers.graph and scene.region_complex:
+        painter.graph(scene.region_complex.edges())
     painter.marks(layers.marks)
     if not layers.graph:
         painter.class_names()
@@ -141,7 +143,7 @@ def _caption(picture: Picture, left: float, top: float, mark: Mark) -> None:
 def _window_text(scene: Scene, elsewhere: bool) -> str:
     size = " × ".join(f"{to_float(2 * axis.half_width):.2g}" for axis in scene.axes) + " wide" * (len(scene.axes) == 1)
     names = " × ".join(printable(axis.name, 12) for axis in scene.axes)
-    return f"window {size}" + f"\nof its own slice, {names}" * elsewhere + ("" if scene.survey else ", sampled")
+    return f"window {size}" + f"\nof its own slice, {names}" * elsewhere + ("" if scene.region_complex else ", sampled")
 
 
 def _paint_outputs(axes: Axes, scene: Scene, marks: Sequence[Mark]) -> None:

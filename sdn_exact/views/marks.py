@@ -12,8 +12,8 @@ import numpy as np
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.atlas.region import Region, pattern_text
 from sdn_exact.geometry.keys import span
-from sdn_exact.geometry.parts import Part
-from sdn_exact.model.box import Box
+from sdn_exact.geometry.region_sets import RegionSet
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import counted
 from sdn_exact.views.scene import Scene, magnitude
 from sdn_exact.views.wording import finding_size, finding_title
@@ -34,18 +34,18 @@ class Mark:
     kind: str
     caption: str
     point: Vector
-    subject: Part | Region | None = None
+    subject: RegionSet | Region | None = None
     ball: tuple[Vector, Vector] | None = None
 
     def cells(self, scene: Scene) -> Array:
         """Return the cells of a map that belong to the marked set."""
-        survey, subject = scene.survey, self.subject
-        if survey is None or subject is None:
+        region_complex, subject = scene.region_complex, self.subject
+        if region_complex is None or subject is None:
             return _NONE
-        if isinstance(subject, Part) and subject.survey is survey and subject.cells is not None:
+        if isinstance(subject, RegionSet) and subject.region_complex is region_complex and subject.cells is not None:
             return subject.cells
-        keys = [subject.key] if isinstance(subject, Region) else subject.survey.keys[subject.regions].tolist()
-        cells = np.flatnonzero(np.isin(scene.owners, [row for key in keys for row in span(survey.keys, key)]))
+        keys = [subject.key] if isinstance(subject, Region) else subject.region_complex.keys[subject.regions].tolist()
+        cells = np.flatnonzero(np.isin(scene.owners, [row for key in keys for row in span(region_complex.keys, key)]))
         if isinstance(subject, Region) or not len(cells) or subject.whole:
             return cells
         # A cell is convex and lies in one region, so one inner point tells which piece it belongs to.
@@ -82,7 +82,7 @@ class Mark:
                 ]
         return [(min(corner[i] for corner in corners), max(corner[i] for corner in corners)) for i in scene.inputs]
 
-    def close_up(self, scene: Scene) -> Box:
+    def close_up(self, scene: Scene) -> Domain:
         """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver.
 
         A sliver along an axis is stretched. Of a long slanting one, only the part about the mark's point is shown.
@@ -108,9 +108,9 @@ class Mark:
     def _sliver_width(self, scene: Scene, length: Fraction) -> Fraction | None:
         """Return the set's mean width, if that is too small to see. Both lengths are shares of the map's side."""
         cells = self.cells(scene)
-        if scene.survey is None or scene.mosaic.areas[cells].sum() / 4 > length**2 * _THIN:
+        if scene.region_complex is None or scene.mosaic.areas[cells].sum() / 4 > length**2 * _THIN:
             return None
-        return scene.survey.measures.solid(cells).volume / 4 / length
+        return scene.region_complex.measures.solid(cells).volume / 4 / length
 
 
 def _shares(extent: Sequence[tuple[Fraction, Fraction]], scene: Scene) -> list[Fraction]:
@@ -131,8 +131,8 @@ def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
 
 
 def component_mark(component: Component, badge: str = "") -> Mark:
-    part, ball, name = component.part, component.ball, component.network.class_name(component.label)
-    box = part.survey.forms.box
+    part, ball, name = component.region_set, component.ball, component.network.class_name(component.label)
+    box = part.region_complex.forms.box
     if isinstance(component, Finding):
         kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
         caption = f"{finding_title(component)}\n{finding_size(component)}"
@@ -145,7 +145,7 @@ def component_mark(component: Component, badge: str = "") -> Mark:
             ball.radius,
             f"component of class {name}\n{counted(len(part.regions), 'region')}",
         )
-        point = inner_ball(next(part.questions()), box, scales).center
+        point = inner_ball(next(part.problems()), box, scales).center
     if ball.center is None or size is None:
         return Mark(badge, kind, caption, point, part)
     center = box.to_cube([Fraction(x) for x in ball.center])

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from sdn_exact.analysis.description import Description
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.atlas import Atlas, setting_lines
+from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.region import Region
-from sdn_exact.description import Description
+from sdn_exact.crosscheck.comparison import CrossCheck
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, short_text, to_float
 from sdn_exact.proofs.local import Adjacency
-from sdn_exact.sampling.comparison import CrossCheck
-from sdn_exact.specs.best import Constant
+from sdn_exact.specs.constant_bounds import Constant
 from sdn_exact.specs.verdicts import Runs, Verdict, Violated
 from sdn_exact.training.results import Training
 from sdn_exact.views import frames, wording
@@ -48,7 +48,7 @@ def _network(network: Network) -> Iterator[str]:
     rows += [(f"layer {n}", layer.affine.width, str(layer.activation)) for n, layer in enumerate(network.layers)]
     yield heading(f"Network {network.name}")
     yield table(("", "width", ""), [*rows, ("outputs", network.outputs, _listed(network.class_names, "classes "))])
-    yield _map(network) if box and 1 <= len(box.free) <= 2 else ""
+    yield _map(network) if box and 1 <= len(box.free) <= 2 and not box.constraints else ""
     domain = f"Domain {box}" if box else "No stored domain"
     yield paragraph([f"{domain}; {network.dtype}. Decision: {network.decision_rule}.", *network.caveats], faint=True)
 
@@ -61,13 +61,13 @@ def _description(description: Description) -> Iterator[str]:
 @_pieces.register
 def _atlas(atlas: Atlas) -> Iterator[str]:
     yield heading(wording.headline(atlas))
-    if atlas.survey.has_classes:
+    if atlas.region_complex.has_classes:
         labels, counts = (column.tolist() for column in np.unique(atlas.keys[:, -1], return_counts=True))
         rows = [*zip(map(atlas.network.class_name, labels), counts)]
         yield table(("class", "regions"), rows[: 2 * MOST_ROWS], len(rows))
     yield paragraph(atlas.notes)
     yield _map(atlas)
-    yield paragraph(setting_lines(atlas), faint=True)
+    yield paragraph(atlas.footer, faint=True)
 
 
 @_pieces.register
@@ -120,7 +120,7 @@ def _report(report: Report) -> Iterator[str]:
     yield paragraph(report.notes)
     yield _map(report)
     counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))
-    yield paragraph([counts and f"{counts}.", *setting_lines(report.atlas)], faint=True)
+    yield paragraph([counts and f"{counts}.", *report.atlas.footer], faint=True)
 
 
 @_pieces.register
@@ -147,7 +147,7 @@ def _training(training: Training) -> Iterator[str]:
 def _cross_check(check: CrossCheck) -> Iterator[str]:
     counts, lines = frames.counts(check), repr(check).splitlines()
     rows = [(name.replace("_", " "), *row) for name, *row in zip(*counts.values())]
-    settings = setting_lines(check.reference.atlas)
+    settings = check.reference.atlas.footer
     yield heading(lines[0])
     yield table(("", *[*counts][1:]), rows)
     yield paragraph(line.strip() for line in lines[len(rows) + 2 : -len(settings)])
@@ -185,7 +185,7 @@ def _ball_rows(component: Component) -> list[tuple[str, str]]:
     return [
         ("limiting ball", f"radius {radius}{center}{about}"),
         *volume,
-        ("regions", f"{len(component.part.regions):,}"),
+        ("regions", f"{len(component.region_set.regions):,}"),
     ]
 
 

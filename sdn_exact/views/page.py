@@ -16,10 +16,9 @@ import numpy as np
 
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.atlas import setting_lines
 from sdn_exact.atlas.region import pattern_text
-from sdn_exact.files import PathLike, replacing, writable
 from sdn_exact.model.numbers import exact_text, to_float
+from sdn_exact.runtime.files import PathLike, replacing, writable
 from sdn_exact.version import __version__
 from sdn_exact.views import wording
 from sdn_exact.views.marks import Mark, finding_marks
@@ -100,11 +99,11 @@ def _map(scene: Scene, caption: str, marks: list[Mark], numbered: bool = False) 
     mosaic = scene.mosaic
     integers = {"starts": mosaic.starts, "segments": mosaic.segments, "sides": mosaic.sides}
     integers |= {"owners": scene.owners, "labels": scene.labels}
-    patterns = wording.pattern_texts(scene.network, scene.survey.keys) if scene.survey else []
+    patterns = wording.pattern_texts(scene.network, scene.region_complex.keys) if scene.region_complex else []
     return {
         "axes": [{"title": axis.title, "ends": axis.ends} for axis in scene.axes],
         "caption": caption,
-        "numbered": numbered and scene.survey is not None,
+        "numbered": numbered and scene.region_complex is not None,
         "deepest": _DEEPEST_ZOOM,
         "points": _packed(mosaic.points.astype("<f8").tobytes()),
         "integers": {name: _packed(np.asarray(values, "<i4").tobytes()) for name, values in integers.items()},
@@ -124,8 +123,8 @@ def _mark(mark: Mark, cells: Array, scene: Scene) -> dict[str, Any]:
 
 
 def _finding(finding: Finding, mark: Mark) -> dict[str, Any]:
-    network, pair, regions = finding.network, finding.pair, finding.part.regions
-    keys = finding.part.survey.keys[regions[:_LISTED_PATTERNS]].tolist()
+    network, pair, regions = finding.network, finding.pair, finding.region_set.regions
+    keys = finding.region_set.region_complex.keys[regions[:_LISTED_PATTERNS]].tolist()
     more = [f"and {len(regions) - len(keys):,} more"] * (len(regions) > len(keys))
     return {
         "kind": mark.kind,
@@ -152,7 +151,7 @@ def _page(report: Report, content: dict[str, Any]) -> str:
     counts = wording.stage_counts(report)
     unlisted = [f"The first {MOST_FINDINGS:,} findings are listed; --json has them all."]
     notes = [*report.notes, *unlisted * (len(report.findings) > MOST_FINDINGS)]
-    about = [*setting_lines(report.atlas), f"sdn-exact {__version__}, network hash {network.hash[:12]}."]
+    about = [*report.atlas.footer, f"sdn-exact {__version__}, network hash {network.hash[:12]}."]
     return Template(asset("page.html")).substitute(
         name=escape(network.name),
         state=report.verdict,

@@ -15,7 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.transforms import Affine2D
 from PIL import Image
 
-from sdn_exact.files import PathLike, replacing
+from sdn_exact.runtime.files import PathLike, replacing
 from sdn_exact.views.style import INK, MUTED, PAPER
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

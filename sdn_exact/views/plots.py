@@ -6,7 +6,7 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.files import PathLike, writable
+from sdn_exact.runtime.files import PathLike, writable
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

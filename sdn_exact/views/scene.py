@@ -17,12 +17,12 @@ import numpy as np
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import regions
 from sdn_exact.errors import OptionError
+from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.state import Limits
-from sdn_exact.geometry.survey import Survey
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, exact_text, to_float
-from sdn_exact.views.mosaic import Mosaic, from_grid, from_intervals, from_polygons
+from sdn_exact.views.polygons import Mosaic, from_grid, from_intervals, from_polygons
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 NO_CLASS = -1
@@ -68,14 +68,14 @@ class Axis:
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`inputs` run across and then up. Without a `survey`, the cells only show the classes of a grid of samples."""
+    """`inputs` run across and then up. Without a `region_complex`, the cells only show the classes of a grid of samples."""
 
     network: Network
-    window: Box
+    window: Domain
     inputs: tuple[int, ...]
     mosaic: Mosaic
     labels: Array
-    survey: Survey | None = None
+    region_complex: RegionComplex | None = None
 
     @cached_property
     def axes(self) -> list[Axis]:
@@ -85,7 +85,7 @@ class Scene:
     @property
     def owners(self) -> Array:
         """The region of each cell; or its class, if the map is sampled."""
-        return self.survey.tiling().owners if self.survey else self.labels
+        return self.region_complex.decomposition().owners if self.region_complex else self.labels
 
     def place(self, point: Sequence[Fraction]) -> Array:
         """Return where an input lies in the square [-1, 1]²."""
@@ -94,19 +94,21 @@ class Scene:
 
     def exact_corners(self, cells: Array) -> list[Vector]:
         """Return the vertices of some cells, as exact inputs."""
-        shapes = self.survey.polytopes.take(cells) if self.survey else None
+        shapes = self.region_complex.polytopes.take(cells) if self.region_complex else None
         corners = map(shapes.exact_point, range(shapes.size)) if shapes else ()
         return [self.window.from_cube(corner.fractions()[:-1].tolist()) for corner in corners]
 
-    def caption(self, domain: Box, through: str) -> str:
+    def caption(self, domain: Domain, through: str) -> str:
         """Say what the map is, if that is anything but the exact map of all the inputs."""
         notes = []
         if held := [i for i in domain.free if i not in self.inputs]:
-            kind = f"{'An exact' if self.survey else 'A'} {'two' if len(self.inputs) == 2 else 'one'}-input slice"
+            kind = (
+                f"{'An exact' if self.region_complex else 'A'} {'two' if len(self.inputs) == 2 else 'one'}-input slice"
+            )
             notes.append(f"{kind} through {through}, with {self._values(held)}.")
         elif fixed := [i for i in range(len(domain)) if i not in self.inputs]:
             notes.append(f"The domain is a slice, with {self._values(fixed)}.")
-        if not self.survey:
+        if not self.region_complex:
             notes.append(
                 f"The exact map would take too long: this is an estimate from a grid of {_GRID} samples a side."
             )
@@ -123,31 +125,31 @@ def magnitude(length: Fraction) -> int:
 
 
 def scene_of(
-    network: Network, window: Box, inputs: tuple[int, ...], seconds: float, atlas: Atlas | None = None
+    network: Network, window: Domain, inputs: tuple[int, ...], seconds: float, atlas: Atlas | None = None
 ) -> Scene:
     """Map a window exactly, or sample it if that takes over `seconds`. An `atlas` of that window saves the search."""
-    if not (atlas and atlas.complete and atlas.survey.by_vertices and atlas.domain == window):
-        classes = atlas is None or atlas.survey.has_classes or not network.layers
+    if not (atlas and atlas.complete and atlas.region_complex.by_vertices and atlas.domain == window):
+        classes = atlas is None or atlas.region_complex.has_classes or not network.layers
         atlas = regions(
             network, window, classes=classes, method="vertices", limits=_LIMITS, timeout=seconds, progress=False
         )
     if not atlas.complete:
         return Scene(network, window, inputs, *from_grid(_sampled(network, window, inputs)))
-    survey = atlas.survey
-    owners, shapes = survey.tiling().owners, survey.polytopes
+    region_complex = atlas.region_complex
+    owners, shapes = region_complex.decomposition().owners, region_complex.polytopes
     mosaic = from_polygons(shapes, inputs[0] > inputs[1]) if len(inputs) == 2 else from_intervals(shapes)
-    labels = survey.keys[owners, -1] if survey.has_classes else np.full(len(owners), NO_CLASS)
-    return Scene(network, window, inputs, mosaic, labels, survey)
+    labels = region_complex.keys[owners, -1] if region_complex.has_classes else np.full(len(owners), NO_CLASS)
+    return Scene(network, window, inputs, mosaic, labels, region_complex)
 
 
-def _sampled(network: Network, window: Box, inputs: tuple[int, ...]) -> Array:
+def _sampled(network: Network, window: Domain, inputs: tuple[int, ...]) -> Array:
     ticks = (2 * np.arange(_GRID) + 1) / _GRID - 1
     grid = np.column_stack([axis.ravel() for axis in np.meshgrid(*[ticks] * len(inputs))])[:, np.argsort(inputs)]
     batches = np.array_split(grid, 1 + len(grid) * network.first_signals[-1] // _BATCH_ENTRIES)
     return np.concatenate([network.classify(window.from_cube_floats(batch)) for batch in batches]).reshape(-1, _GRID)
 
 
-def chosen_inputs(network: Network, domain: Box, point: Vector, wanted: Any = None) -> tuple[int, ...]:
+def chosen_inputs(network: Network, domain: Domain, point: Vector, wanted: Any = None) -> tuple[int, ...]:
     """Return the inputs to draw: those `wanted`, or two along which class and outputs change most at `point`."""
     if wanted is not None:
         inputs = tuple(domain.indices(wanted))

@@ -12,7 +12,7 @@ from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.region import Region
 from sdn_exact.errors import DomainError
-from sdn_exact.model.box import Box
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, short_text, to_float
@@ -29,7 +29,7 @@ class Subject:
     """A slice passes through the first of the `marks`. `inputs` and `data` are drawn unless the user gives others."""
 
     network: Network
-    domain: Box | None
+    domain: Domain | None
     title: str
     note: str = ""
     marks: Sequence[Mark] = ()
@@ -37,7 +37,7 @@ class Subject:
     inputs: tuple[int, ...] | None = None
     data: Any = None
 
-    def scene(self, domain: Box, through: Mark | None, inputs: Any = None, seconds: float | None = None) -> Scene:
+    def scene(self, domain: Domain, through: Mark | None, inputs: Any = None, seconds: float | None = None) -> Scene:
         """Map a domain; or, if that has more free inputs than are drawn, its slice through a mark or its centre."""
         forms_on(self.network, domain)
         point = through.point if through else domain.center
@@ -48,7 +48,7 @@ class Subject:
             seconds = _RETRY_SECONDS if gave_up else MAP_SECONDS
         return scene_of(self.network, window, axes, seconds, self.atlas)
 
-    def box(self, domain: Box | None) -> Box:
+    def box(self, domain: Domain | None) -> Domain:
         """Return the domain to draw. What is marked means nothing beyond the domain that it was found in."""
         box, own = self.network.box(self.domain if domain is None else domain), self.domain
         if self.marks and own and not (own.contains(box.lower) and own.contains(box.upper)):
@@ -57,7 +57,7 @@ class Subject:
             )
         return box
 
-    def focused(self, box: Box, through: Any) -> tuple[Mark | None, list[Mark]]:
+    def focused(self, box: Domain, through: Any) -> tuple[Mark | None, list[Mark]]:
         """Return the mark that a slice passes through, and all the marks, with that one first."""
         if through is None:
             return next((mark for mark in self.marks if box.contains(mark.point)), None), [*self.marks]
@@ -66,9 +66,11 @@ class Subject:
             raise DomainError(f"{short_text(focus.point)} is outside the domain {box}. Give an input inside it.")
         return focus, [focus, *(mark for mark in self.marks if mark is not focus)]
 
-    def _mark_for(self, through: Any, box: Box) -> Mark:
+    def _mark_for(self, through: Any, box: Domain) -> Mark:
         if isinstance(through, Component):
-            return next((mark for mark in self.marks if mark.subject is through.part), None) or component_mark(through)
+            return next((mark for mark in self.marks if mark.subject is through.region_set), None) or component_mark(
+                through
+            )
         if isinstance(through, Region):
             return region_mark(through)
         if hasattr(through, "items"):

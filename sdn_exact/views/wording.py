@@ -31,7 +31,7 @@ def class_title(network: Network, label: int) -> str:
 def pattern_texts(network: Network, keys: Array) -> list[str]:
     """Write the patterns of many regions. Each layer's part is written once, however many regions share it."""
     columns = []
-    for layer, first, last in zip(network.layers, network.first_slots, network.first_slots[1:]):
+    for layer, first, last in zip(network.layers, network.first_units, network.first_units[1:]):
         rows, places = distinct_rows(keys[:, first:last])
         texts = [pattern_text((layer.activation.pattern(row, layer.affine.width),)) for row in rows.tolist()]
         columns.append([texts[place] for place in places.tolist()])

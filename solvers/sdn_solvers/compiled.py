@@ -73,7 +73,7 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def part(function: Function) -> Function:
+def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return _compiled(function, **_INTERNAL)
 
@@ -83,7 +83,7 @@ def inlined(function: Function) -> Function:
     return _compiled(function, forceinline=True, **_INTERNAL)
 
 
-def merged(function: Function) -> Function:
+def inlined_before_typing(function: Function) -> Function:
     """Paste a function into its callers before compiling. Each level of calls optimises all that is below it again."""
     return _compiled(function, inline="always", **_INTERNAL)
 

@@ -7,8 +7,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from sdn_solvers.feasibility import Literal
 from sdn_solvers.matrix import Matrix, Vector
-from sdn_solvers.rules import Literal
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Farkas:
     def maximum(self, forms: Matrix) -> Fraction:
         """Return the greatest value of the weighted sum on the cube."""
         weights = np.array([row.sign * weight for row, weight in zip(self.rows, self.weights)], dtype=object)
-        *slopes, constant = weights @ forms.numerators[[row.test for row in self.rows]]
+        *slopes, constant = weights @ forms.numerators[[row.hyperplane for row in self.rows]]
         return Fraction(constant + sum(map(abs, slopes)), forms.denominator)
 
 

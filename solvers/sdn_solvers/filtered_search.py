@@ -17,8 +17,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_solvers.compiled import inlined, part
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
+from sdn_solvers.rounding import TINY
 from sdn_solvers.simplex import (
     FEASIBLE,
     INFEASIBLE,
@@ -56,18 +57,18 @@ class Solver(NamedTuple):
 
 
 def new_solver(
-    tests: int, variables: int, levels: int, depth: int, literals: int, trace: int, debts: int = 0
+    hyperplanes: int, variables: int, levels: int, depth: int, literals: int, trace: int, debts: int = 0
 ) -> Solver:
     """`levels` is how many states the caller keeps, and `depth` how many branches can be open at once."""
     return Solver(
-        new_simplex(tests, variables, levels + depth),
+        new_simplex(hyperplanes, variables, levels + depth),
         np.array([0, 0, 0, -1, 0, 0, 0, 0]),
-        np.zeros(tests, np.int64),
-        np.zeros(tests, np.int64),
+        np.zeros(hyperplanes, np.int64),
+        np.zeros(hyperplanes, np.int64),
         np.zeros(literals + 2, np.int64),
         np.zeros(literals + 1, np.int64),
         np.empty(trace, np.int64),
-        np.zeros((debts, min(tests, variables) + 3), np.int64),
+        np.zeros((debts, min(hyperplanes, variables) + 3), np.int64),
         np.zeros(variables),
         np.zeros(variables + 1),
         np.zeros((depth, 4), np.int64),
@@ -100,7 +101,7 @@ def has_room(solver: Solver) -> bool:
     return solver.counts[TRACE] < len(solver.trace) - 1
 
 
-@part
+@subroutine
 def search(solver: Solver, level: int, solved: int, hint: Array) -> int:
     """Decide the rows and clauses from state `level`, which meets `rows[:solved]`, and is left meeting all the rows.
 
@@ -181,7 +182,7 @@ def _branching_row(solver: Solver, point: Array) -> tuple[int, int]:
                 used |= solver.bits[code >> 1]
                 continue
             value = np.inf if assumed > 0 else value_at(lp.forms, code, point) - 2 * lp.errors[code >> 1]
-            value = value / (lp.norms[code >> 1] + 1e-300) - lp.margin[0] / 2
+            value = value / (lp.norms[code >> 1] + TINY) - lp.margin[0] / 2
             still_open += 1
             if not value <= best:
                 best, nearest = value, code
@@ -196,7 +197,7 @@ def _branching_row(solver: Solver, point: Array) -> tuple[int, int]:
     return chosen, 0
 
 
-@part
+@subroutine
 def _is_witness(solver: Solver, point: Array) -> bool:
     """Round the point into `witness`, and return whether it is certain to answer the question."""
     lp, witness, plane = solver.lp, solver.witness, solver.counts[PLANE]
@@ -230,7 +231,7 @@ def _clears(lp: Simplex, code: int, point: Array, drift: float) -> bool:
     return value_at(lp.forms, code, point) > lp.errors[code >> 1] + drift * lp.norms[code >> 1]
 
 
-@part
+@subroutine
 def write_farkas(solver: Solver, level: int) -> int:
     """Round the multipliers of an infeasible state to integers and test them. Return the bits that they use, or -1."""
     lp, sums, begin = solver.lp, solver.sums, solver.counts[TRACE]
@@ -249,15 +250,15 @@ def write_farkas(solver: Solver, level: int) -> int:
             if code < 0:
                 continue
             weight = np.rint((-lp.rates[column] if column < size else 1.0) / largest * scale) * sign_of(code)
-            test = code >> 1
-            if not (weight * solver.signs[test] > 0 or (test == solver.counts[PLANE] and abs(weight) > 0)):
+            hyperplane = code >> 1
+            if not (weight * solver.signs[hyperplane] > 0 or (hyperplane == solver.counts[PLANE] and abs(weight) > 0)):
                 continue
-            add_multiple(sums, lp.forms[test], weight)
+            add_multiple(sums, lp.forms[hyperplane], weight)
             # Each error is at least the rounding of one long sum over its form; this test makes two.
-            error += 3 * abs(weight) * lp.errors[test]
-            used |= solver.bits[test] if test != solver.counts[PLANE] else 0
+            error += 3 * abs(weight) * lp.errors[hyperplane]
+            used |= solver.bits[hyperplane] if hyperplane != solver.counts[PLANE] else 0
             terms += 1
-            write(solver, test)
+            write(solver, hyperplane)
             write(solver, int(weight))
         maximum = sums[size]
         for j in range(size):

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from sdn_solvers.matrix import Array, Vector
-from sdn_solvers.planes import ROUNDING, UNDERFLOW
 from sdn_solvers.polytopes import Polytopes
+from sdn_solvers.rounding import ROUNDING, TINY
 from sdn_solvers.stopping import polling
 
 _VERTICES_AT_ONCE, _EXACT_TERMS_AT_ONCE = 100_000, 2000
@@ -64,7 +64,7 @@ def _enclosed_moments(polytopes: Polytopes) -> Moments:
     radius = polytopes.radii[corners].max(0) + (size + 2) * ROUNDING
     lengths = abs(edges).sum(1) + 2 * size * radius
     growth = lengths.prod(0) * (2 * size * radius / lengths).sum(0) / math.factorial(size)
-    each = Moments(volumes, (volumes * points.mean(0)).T, growth + UNDERFLOW, np.ones(len(volumes)))
+    each = Moments(volumes, (volumes * points.mean(0)).T, growth + TINY, np.ones(len(volumes)))
     return each.summed(polytopes.owners[corners[0]], polytopes.count)
 
 

@@ -10,10 +10,7 @@ import numpy as np
 
 from sdn_solvers.arrays import with_room
 from sdn_solvers.matrix import Array, Matrix, solve
-
-ROUNDING = 2.0**-52
-UNDERFLOW = 1e-300
-OVERFLOW = 2.0**1000  # A form with a greater L1 norm has an infinite error, so that sums of a few others stay finite.
+from sdn_solvers.rounding import ROUNDING, form_errors
 
 
 class Planes:
@@ -46,10 +43,10 @@ class Planes:
 
     def add_floats(self, forms: Array) -> int:
         """Add planes whose float coefficients are exact."""
-        return self.add(forms, rounding_errors(forms), lambda i: Matrix.from_floats(forms[i]).numerators)
+        return self.add(forms, form_errors(forms), lambda i: Matrix.from_floats(forms[i]).numerators)
 
     def add_exact(self, forms: Matrix) -> int:
-        return self.add(forms.floats, rounding_errors(forms.floats), forms.numerators.__getitem__)
+        return self.add(forms.floats, form_errors(forms.floats), forms.numerators.__getitem__)
 
     def exact(self, plane: int) -> Array:
         if plane not in self._exact:
@@ -89,11 +86,6 @@ class Planes:
         for i in np.flatnonzero(~(radii < 1e-6)).tolist():
             points[i], radii[i] = self.meeting(halves[i].tolist()).floats[:-1], ROUNDING
         return points, radii
-
-
-def rounding_errors(forms: Array) -> Array:
-    """Bound what rounding each form's coefficients, and then evaluating it on the cube, can lose."""
-    return (forms.shape[1] + 3) * ROUNDING * abs(forms).sum(1) + UNDERFLOW
 
 
 def _inverse(matrices: Array) -> Array:

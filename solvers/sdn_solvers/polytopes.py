@@ -13,7 +13,8 @@ import numpy as np
 
 from sdn_solvers.arrays import distinct, hulls, members, ranges, scrambled, with_room
 from sdn_solvers.matrix import Array, Matrix
-from sdn_solvers.planes import ROUNDING, Planes
+from sdn_solvers.planes import Planes
+from sdn_solvers.rounding import ROUNDING
 from sdn_solvers.stopping import poll
 
 _SPLIT_ENTRIES = 3_000_000  # vertices × dimension²: this bounds the time and the scratch memory of one step

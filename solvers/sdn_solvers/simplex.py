@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_solvers.compiled import inlined, part
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import add_multiple, dot, set_multiple
 
@@ -47,14 +47,14 @@ class Simplex(NamedTuple):
     steepest: Array  # one number: the axis of the plane's greatest slope
 
 
-def new_simplex(tests: int, variables: int, levels: int) -> Simplex:
-    lines = min(variables, tests) + 1
+def new_simplex(hyperplanes: int, variables: int, levels: int) -> Simplex:
+    lines = min(variables, hyperplanes) + 1
     return Simplex(
-        np.zeros((tests, variables + 1)),
-        np.zeros(tests),
-        np.zeros(tests),
+        np.zeros((hyperplanes, variables + 1)),
+        np.zeros(hyperplanes),
+        np.zeros(hyperplanes),
         np.array([MARGIN]),
-        np.zeros(tests + 1, np.int64),
+        np.zeros(hyperplanes + 1, np.int64),
         np.empty((levels, variables)),
         np.empty((levels, variables)),
         np.empty((levels, variables)),
@@ -78,7 +78,7 @@ def value_at(forms: Array, code: int, point: Array) -> float:
     return (dot(point, forms[code >> 1]) + forms[code >> 1, len(point)]) * sign_of(code)
 
 
-@part
+@subroutine
 def start(lp: Simplex, level: int, objective: int) -> None:
     """Begin with no rows, maximising the row `objective`; if that is negative, any point will do."""
     for j in range(len(lp.rates)):
@@ -106,11 +106,11 @@ def copy_state(lp: Simplex, source: int, target: int) -> None:
         set_multiple(lp.tableau[target, line], lp.tableau[source, line], 1.0)
 
 
-@part
-def hold_equal(lp: Simplex, level: int, test: int) -> int:
+@subroutine
+def hold_equal(lp: Simplex, level: int, hyperplane: int) -> int:
     """Keep a test at zero from now on. Call this before any row is solved."""
-    value = value_at(lp.forms, 2 * test, lp.point[level])
-    code = 2 * test + (value > 0)
+    value = value_at(lp.forms, 2 * hyperplane, lp.point[level])
+    code = 2 * hyperplane + (value > 0)
     column = _pivot_in(lp, level, code, abs(value))
     if column < 0:
         return INFEASIBLE
@@ -118,7 +118,7 @@ def hold_equal(lp: Simplex, level: int, test: int) -> int:
     return FEASIBLE
 
 
-@part
+@subroutine
 def solve(lp: Simplex, level: int, solved: int, count: int) -> int:
     """Make the state meet `rows[:count]`, given that it meets `rows[:solved]`."""
     point, size = lp.point[level], len(lp.rates)
@@ -160,7 +160,7 @@ def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
         sign = -1.0 if point[basic[-1 - entering]] > 0 else 1.0
         set_multiple(rates, tableau[-1 - entering], sign)
     norm = lp.norms[entering >> 1] if entering >= 0 else 1.0
-    column = _ratio_test(lp, level, shortfall, _LEAST_PIVOT * norm)
+    column = _ratio_hyperplane(lp, level, shortfall, _LEAST_PIVOT * norm)
     if column < 0:
         return -1
 
@@ -192,7 +192,7 @@ def _pivot_in(lp: Simplex, level: int, entering: int, shortfall: float) -> int:
 
 
 @inlined
-def _ratio_test(lp: Simplex, level: int, shortfall: float, least: float) -> int:
+def _ratio_hyperplane(lp: Simplex, level: int, shortfall: float, least: float) -> int:
     """Move the cheapest columns, each from bound to bound, until one makes up the shortfall; return that one."""
     point, direction, holder, basic = lp.point[level], lp.direction[level], lp.holder[level], lp.basic[level]
     rates, ratios, costs, size = lp.rates, lp.ratios, lp.costs[level], len(lp.rates)

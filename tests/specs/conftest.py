@@ -1,6 +1,6 @@
 import pytest
 
-from sdn_exact.specs.engine import search, tasks
+from sdn_exact.specs.branch_and_bound import search, tasks
 
 
 @pytest.fixture(params=["compiled", "exact"])

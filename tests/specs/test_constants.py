@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
-from sdn_exact.specs.spectral import spectral_norm
-from sdn_exact.work import Stopped, Work
+from sdn_exact.errors import Stopped
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.spectral_norm import spectral_norm
 from sdn_solvers.matrix import Matrix
 
 BOX = sx.Box(-1, 1)
@@ -24,7 +25,7 @@ def jacobians(network, box):
     matrices = [stage.affine.matrix.floats[:, :-1] for stage in network.stages]
     for key in sx.regions(network, box, classes=False).keys:
         jacobian = matrices[0]
-        for matrix, (first, last) in zip(matrices[1:], pairwise(network.first_slots)):
+        for matrix, (first, last) in zip(matrices[1:], pairwise(network.first_units)):
             jacobian = matrix @ (key[first:last, None] * jacobian)
         yield jacobian
 

@@ -9,7 +9,7 @@ import pytest
 
 import sdn_exact as sx
 from formats.graphs import Graph
-from sdn_exact.specs.meaning.sigmoid import DIGITS, logit_bounds
+from sdn_exact.encoding.sigmoid import DIGITS, logit_bounds
 from small_networks import chain, gaussian
 
 LINE = chain([[[1, 0]]], [], dropped="Sigmoid")

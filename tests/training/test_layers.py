@@ -7,7 +7,7 @@ import torch
 
 import sdn_exact as sx
 from sdn_exact.model.network import Affine
-from sdn_exact.pytorch.door_gradient import train_door
+from sdn_exact.training.door_gradient import train_door
 
 
 def test_doors_by_hand():

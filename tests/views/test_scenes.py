@@ -7,7 +7,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.views.marks import finding_marks
-from sdn_exact.views.mosaic import OUTSIDE, from_grid
+from sdn_exact.views.polygons import OUTSIDE, from_grid
 from sdn_exact.views.scene import Axis, chosen_inputs, scene_of
 
 
@@ -20,7 +20,7 @@ def assert_is_a_map(scene, edges):
     assert mosaic.areas.min() > -1e-12 and mosaic.areas.sum() == pytest.approx(4)
     for cell in np.flatnonzero(mosaic.areas > 1e-6):
         point = scene.window.from_cube([Fraction(u) for u in mosaic.centers[cell, np.argsort(scene.inputs)]])
-        assert scene.network.key_exact(point) == tuple(scene.survey.keys[scene.owners[cell]])
+        assert scene.network.key_exact(point) == tuple(scene.region_complex.keys[scene.owners[cell]])
     lengths = np.linalg.norm(np.diff(mosaic.points[mosaic.segments], axis=1)[:, 0], axis=1)
     for cell, corners in enumerate(np.split(mosaic.points, mosaic.starts[1:-1])):
         perimeter = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).sum()

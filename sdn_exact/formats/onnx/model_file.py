@@ -12,9 +12,9 @@ import numpy as np
 from google.protobuf.message import DecodeError
 
 from sdn_exact.errors import FileError, ModelError
-from sdn_exact.files import readable
 from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.schema import TensorProto, attribute_value, messages, numpy_type, to_array
+from sdn_exact.runtime.files import readable
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:

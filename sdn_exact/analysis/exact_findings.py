@@ -1,0 +1,130 @@
+"""Up to four free inputs: every component's ball and every piece's share is decided."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from sdn_exact.analysis.balls import LimitingBall, Real
+from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.errors import OverLimit
+from sdn_exact.geometry.region_complex import RegionComplex
+from sdn_exact.geometry.region_sets import RegionSet, split
+from sdn_exact.geometry.vertices.measures import Balls, radius_of
+from sdn_exact.model.numbers import to_float
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.runtime.work import Work
+from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.rounding import GUARD, TINY
+
+# Exact sums have long denominators, so large sets in large atlases are reported from their enclosures.
+_SMALL_ATLAS, _SMALL_SET = 1000, 32
+_REPORTED_ERROR = 1e-3
+
+
+def measured_components(
+    region_complex: RegionComplex, labels: Array, thresholds: Thresholds, work: Work
+) -> list[Component]:
+    """Return the components with balls that are sharp enough to compare with the radius."""
+    balls = region_complex.measures.balls(labels)
+    return [
+        Component(region_set, _ball(region_set, balls, index, thresholds, work))
+        for index, region_set in enumerate(split(region_complex, labels, True))
+    ]
+
+
+def _ball(region_set: RegionSet, balls: Balls, index: int, thresholds: Thresholds, work: Work) -> LimitingBall:
+    work.check()
+    measures, box = region_set.region_complex.measures, region_set.region_complex.forms.box
+    ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
+    low, high = ball.size_bounds
+    sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
+    large = len(measures.labels) > _SMALL_ATLAS and len(np.asarray(region_set.cells)) > _SMALL_SET
+    if large and sharp and not low < thresholds.radius <= high:
+        return ball
+    return LimitingBall.exact(measures.solid(np.asarray(region_set.cells)), box, thresholds.scales(box))
+
+
+def measured_finding(
+    region_set: RegionSet, ball: LimitingBall, thresholds: Thresholds, share: tuple[Real, Real] | None = None
+) -> Finding:
+    measures, cells = region_set.region_complex.measures, np.asarray(region_set.cells)
+    largest_first = RegionSet(
+        region_set.region_complex,
+        region_set.regions,
+        cells[np.argsort(-measures.moments.volumes[cells], kind="stable")],
+    )
+    return Finding.shown(
+        largest_first,
+        ball,
+        thresholds,
+        kind="protrusion" if share else "island",
+        evidence="proved",
+        touches_domain_edge=measures.touches_edge(cells),
+        share_bounds=share,
+    )
+
+
+def protrusions(
+    region_complex: RegionComplex, pieces: Array, in_island: Array, thresholds: Thresholds, work: Work
+) -> Iterator[Finding]:
+    """Yield every protrusion. `pieces` and `in_island` are given for each cell."""
+    measures, scales, ratio = region_complex.measures, thresholds.scales(region_complex.forms.box), thresholds.ratio
+    balls, first_cells = measures.balls(pieces), np.unique(pieces, return_index=True)[1]
+    with np.errstate(all="ignore"):
+        low, high = (radii[:, None] / Matrix.of(scales).floats for radii in balls.radii(scales))
+        inner = np.fmax(low * (1 - GUARD) - 2 * balls.errors[:, None], 0)
+        outer = np.fmin(high * (1 + GUARD) + 2 * balls.errors[:, None], 2)
+    # A piece that alone fills enough of its ball needs no look at the others.
+    alone = balls.volumes - balls.volume_errors > (to_float(ratio) + 1e-9) * np.minimum(2 * outer, 2).prod(1) + TINY
+    compared = 0
+    with work.bar("protrusions", "cells") as advance:
+
+        def count(cells: int) -> None:
+            nonlocal compared
+            if (compared := compared + cells) > region_complex.limits.share_cells:
+                raise OverLimit(
+                    f"The pieces' balls overlap more than {region_complex.limits.share_cells:,} cells. "
+                    "Raise --max-share-cells, use --ratio 0, or take a slice with --fix or --range."
+                )
+            advance(cells)
+
+        for label in np.unique(measures.labels).tolist():
+            chosen = np.flatnonzero((measures.labels[first_cells] == label) & ~in_island[first_cells] & ~alone)
+            boxes = [
+                (balls.centers[chosen] - reach[chosen], balls.centers[chosen] + reach[chosen])
+                for reach in (inner, outer)
+            ]
+            least, most = measures.share_bounds(label, boxes[0], boxes[1], to_float(ratio), count)
+            for place in np.flatnonzero(least < to_float(ratio) + 1e-9).tolist():
+                cells = np.flatnonzero(pieces == chosen[place])
+                region_set = RegionSet(region_complex, region_complex.decomposition().owners[cells[:1]], cells)
+                share: tuple[Real, Real] = (float(least[place]), float(most[place]))
+                if not _is_sharp(share, ratio):
+                    share = _sharper_share(region_set, thresholds, count)
+                if share[1] < ratio:
+                    yield measured_finding(
+                        region_set, _ball(region_set, balls, chosen[place], thresholds, work), thresholds, share
+                    )
+                count(0)
+
+
+def _is_sharp(share: tuple[Real, Real], ratio: Fraction) -> bool:
+    return share[0] >= ratio or (share[1] < ratio and share[1] - share[0] <= _REPORTED_ERROR * share[1])
+
+
+def _sharper_share(region_set: RegionSet, thresholds: Thresholds, count: Callable[[int], None]) -> tuple[Real, Real]:
+    """Bound the share of the exact ball, which is enough for a thin piece; failing that, compute it exactly."""
+    measures, scales = region_set.region_complex.measures, thresholds.scales(region_set.region_complex.forms.box)
+    solid = measures.solid(np.asarray(region_set.cells))
+    radius = radius_of(solid, scales)
+    lower, upper = (tuple(c + sign * radius / scale for c, scale in zip(solid.center, scales)) for sign in (-1, 1))
+    corners, outwards = Matrix.of([[lower], [upper]]).floats, np.array([-np.inf, np.inf])[:, None, None]
+    inner, outer = np.nextafter(corners, -outwards), np.nextafter(corners, outwards)
+    [least], [most] = measures.share_bounds(
+        region_set.label, (*inner,), (*outer,), to_float(thresholds.ratio) + 1e-9, count
+    )
+    share = float(least), float(most)
+    return share if _is_sharp(share, thresholds.ratio) else (measures.share(region_set.label, lower, upper),) * 2

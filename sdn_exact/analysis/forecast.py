@@ -1,0 +1,81 @@
+"""A rough count of a network's regions, in a few seconds at most, by sampling the tree that the region search walks."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sdn_exact.atlas.building import forms_on, regions
+from sdn_exact.geometry.region_complex import MEASURED_INPUTS
+from sdn_exact.geometry.state import Limits
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Key, Network
+
+_QUICK_VERTICES = 100_000
+_MOST_ENTRIES = 4_000_000  # of the rules of one region; beyond it even a probe is slow
+_PROBES, _FEWEST_PER_LENGTH, _SOLVES_A_PROBE = 2000, 12, 8
+_HOPELESS, _SECONDS = 1e9, 3.0
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """`regions` is proved if `kind` is "counted". If it is "at_least", the estimate was cut short."""
+
+    regions: int
+    kind: Literal["counted", "estimated", "at_least"]
+
+
+def forecast(network: Network, box: Domain) -> Forecast | None:
+    """Count the regions if that is quick, and else estimate them. Returns None if the network is too large to probe."""
+    if sum(stage.affine.width for stage in network.stages) * (len(box.free) + 1) > _MOST_ENTRIES:
+        return None
+    if len(box.free) <= MEASURED_INPUTS:
+        limits = Limits(vertices=_QUICK_VERTICES)
+        atlas = regions(network, box, method="vertices", limits=limits, timeout=_SECONDS, progress=False)
+        if atlas.complete:
+            return Forecast(len(atlas), "counted")
+    return _estimate(forms_on(network, box))
+
+
+def _estimate(forms: Forms) -> Forecast:
+    """Knuth's estimate of a tree's leaves, stratified by depth.
+
+    Of the prefixes of each length a few are searched a little further, and each stands for those that are not.
+    """
+    from sdn_exact.geometry.lp.driver import Kernels  # loads numba
+
+    length, random = forms.network.first_units[-1], np.random.default_rng(0)
+    kernels, kept = Kernels(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
+    kernels.solves = _SOLVES_A_PROBE
+    waiting: dict[int, list[tuple[Key, float]]] = defaultdict(list, {0: [((), 1.0)]})
+    found, deadline = 0.0, None
+    while waiting:
+        for prefix, weight in _thinned(waiting.pop(min(waiting)), kept, random):
+            listing = kernels.list_below([prefix])
+            found += weight * sum(map(len, listing.keys))
+            for child in listing.pending:
+                waiting[len(child)].append((child, weight))
+        deadline = deadline or time.monotonic() + _SECONDS  # not counting the start of the compiled search
+        so_far = found + sum(weight for prefixes in waiting.values() for _, weight in prefixes)
+        if waiting and (so_far > _HOPELESS or time.monotonic() > deadline):
+            return Forecast(_rounded(so_far), "at_least")
+    return Forecast(_rounded(found), "estimated")
+
+
+def _thinned(prefixes: list[tuple[Key, float]], kept: int, random: np.random.Generator) -> list[tuple[Key, float]]:
+    """Choose at most `kept` prefixes, evenly spaced by weight, and share the whole weight out among them."""
+    if len(prefixes) <= kept:
+        return prefixes
+    totals = np.cumsum([weight for _, weight in prefixes])
+    share = totals[-1] / kept
+    marks = np.searchsorted(totals, (np.arange(kept) + random.random()) * share).clip(max=len(prefixes) - 1)
+    return [(prefixes[index][0], count * share) for index, count in zip(*np.unique(marks, return_counts=True))]
+
+
+def _rounded(count: float) -> int:
+    return int(float(f"{count:.2g}"))

@@ -1,0 +1,161 @@
+"""Decide claims: from the exact atlas where it is finished, and otherwise by one exact search each."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+
+from sdn_exact.analysis.findings import Finding
+from sdn_exact.atlas.region import Region, locate
+from sdn_exact.crosscheck.claims import Claim, Place
+from sdn_exact.crosscheck.items import Item, Items
+from sdn_exact.crosscheck.paper_definitions import NO, YES
+from sdn_exact.crosscheck.reference import KINDS, Reference
+from sdn_exact.geometry.lp.exact_search import Contact, meet
+from sdn_exact.model.network import Key
+from sdn_exact.model.numbers import short_text
+from sdn_solvers.clause_search import ClauseSearch
+from sdn_solvers.evidence import Point
+
+OUTCOMES = CONFIRMED, REFUTED, UNDECIDED = ("confirmed", "refuted", "undecided")
+MOST_SINGLE_SEARCHES = 1000
+
+
+@dataclass(frozen=True, repr=False)
+class Judgement:
+    """`item` is the region, edge or finding in question, with its witness and proof."""
+
+    claim: Claim
+    outcome: str
+    reason: str
+    item: Item | None = None
+
+    def __repr__(self) -> str:
+        return f"{self.claim.where}, {self.claim.kind} {self.outcome}: {self.reason}"
+
+
+class _Settled(Exception):
+    """A claim is decided before its kind matters."""
+
+
+class Judge:
+    def __init__(self, reference: Reference, definitions: str) -> None:
+        self.reference, self.definitions, self.forms = reference, definitions, reference.region_complex.forms
+        self._searches = 0
+        self._key, self._index, self._exists = cache(self._named), cache(self._listed), cache(self._has_interior)
+        self._edges = None if reference.edges is None else set(map(tuple, reference.edges.tolist()))
+        self._covered: set[Finding] = set()
+
+    def decide(self, claims: Sequence[Claim]) -> list[Judgement]:
+        return [*map(self._judged, claims)]
+
+    def unclaimed(self, judgements: Sequence[Judgement], groups: set[str]) -> dict[str, Sequence[Item]]:
+        """Return what is proved to exist but is in no confirmed claim."""
+        reference, left = self.reference, {}
+
+        def claimed(kind: str) -> np.ndarray:
+            items = [one.item for one in judgements if one.item and (one.claim.kind, one.outcome) == (kind, CONFIRMED)]
+            return np.array([self._index(key) for item in items for key in item.keys], dtype=np.int64)
+
+        if "regions" in groups and reference.atlas.complete:
+            left["regions"] = reference.regions_but(claimed("region"))
+        if "edges" in groups and reference.edges is not None:
+            left["edges"] = reference.edges_but(claimed("edge").reshape(-1, 2))
+        if "findings" in groups and self.definitions == "paper":
+            named = {kind: claimed(kind) for kind in KINDS}
+            rows = [
+                (kind, one[0])
+                for kind in KINDS
+                for one in reference.paper_findings(kind)
+                if not np.isin(one, named[kind]).any()
+            ]
+            left["findings"] = Items(
+                rows, lambda row: reference.item(row[1], f"{row[0]}, since {reference.paper_remark(*row)}")
+            )
+        elif "findings" in groups:
+            findings = [one for kind in KINDS for one in reference.proved(kind) if one not in self._covered]
+            left["findings"] = Items(findings, reference.finding_item)
+        return {**left}
+
+    def _judged(self, claim: Claim) -> Judgement:
+        try:
+            keys = tuple(map(self._key, claim.places))
+            for key in keys:
+                if not self._exists(key):
+                    return Judgement(
+                        claim, REFUTED, f"{Region(self.forms, key)} is empty", Item(self.forms, (key,), False)
+                    )
+            item = Item(self.forms, keys, True)
+            if claim.kind == "region":
+                return Judgement(claim, CONFIRMED, "it has an interior", item)
+            return self._edge(claim, item) if claim.kind == "edge" else self._finding(claim, item)
+        except _Settled as settled:
+            return Judgement(claim, *settled.args)
+
+    def _named(self, place: Place) -> Key:
+        if place.point is None:
+            return (*(place.pattern or ()), place.label or 0)
+        point = short_text(place.point)
+        if not self.forms.box.contains(place.point):
+            raise _Settled(REFUTED, f"{point} is outside the domain")
+        region = locate(self.forms, place.point, len(self.forms.units))
+        if not isinstance(region, Region):
+            raise _Settled(UNDECIDED, f"{point} is on a boundary, so it names no region; give a point inside")
+        if place.pattern not in (None, region.key[:-1]) or place.label not in (None, region.label):
+            raise _Settled(REFUTED, f"{point} lies in {region}", Item(self.forms, (region.key,), True))
+        return region.key
+
+    def _listed(self, key: Key) -> int:
+        return int(self.reference.find(np.array([key]))[0])
+
+    def _has_interior(self, key: Key) -> bool:
+        if self._index(key) >= 0 or self.reference.atlas.complete:
+            return self._index(key) >= 0
+        self._count_search()
+        return isinstance(ClauseSearch(self.forms.inside(key)).decide(), Point)
+
+    def _count_search(self) -> None:
+        self._searches += 1
+        if self._searches > MOST_SINGLE_SEARCHES:
+            raise _Settled(UNDECIDED, "the exact run was stopped before it")
+
+    def _edge(self, claim: Claim, item: Item) -> Judgement:
+        here, there = item.keys
+        if here == there:
+            return Judgement(claim, REFUTED, "both ends are one region", replace(item, keys=(here,)))
+        if self._edges is None:
+            self._count_search()
+            real = isinstance(meet(self.forms, here, there), Contact)
+        else:
+            real = tuple(sorted(map(self._index, item.keys))) in self._edges
+        reason = "the regions share a boundary" if real else "the regions share no boundary"
+        return Judgement(claim, CONFIRMED if real else REFUTED, reason, replace(item, real=real))
+
+    def _finding(self, claim: Claim, item: Item) -> Judgement:
+        reference, kind, region = self.reference, claim.kind, self._index(item.keys[0])
+        point, paper = claim.places[0].point, reference.paper_answer(kind, np.array([region]))
+        if self.definitions == "paper":
+            known = region >= 0 and bool(reference.paper_findings(kind) or not reference.stops or paper == NO)
+            reason = reference.paper_remark(kind, region) if known else "the exact run was stopped before it"
+            return Judgement(claim, {YES: CONFIRMED, NO: REFUTED}.get(paper, UNDECIDED), reason, item)
+        found = [
+            one
+            for one in reference.proved(kind)
+            if region in one.region_set.regions and (point is None or one.contains(point))
+        ]
+        if found:
+            self._covered.update(found)
+            return Judgement(claim, CONFIRMED, repr(found[0]), reference.finding_item(found[0]))
+        if not reference.all_proved(kind) and not (kind == "island" and self._is_wide(region)):
+            return Judgement(claim, UNDECIDED, f"no {kind} is proved there, nor ruled out", item)
+        reason = f"no {kind} holds {'that point' if point else 'any part of that region'}"
+        return Judgement(claim, REFUTED, reason + " (it is one by --definitions paper)" * (paper == YES), item)
+
+    def _is_wide(self, region: int) -> bool:
+        """Say whether every component that meets a region is proved too large for an island."""
+        report = self.reference.report
+        meeting = [one for one in report.components or () if region in one.region_set.regions]
+        return bool(meeting) and all(one.ball.size_bounds[0] >= report.thresholds.radius for one in meeting)

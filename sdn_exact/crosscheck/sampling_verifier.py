@@ -1,0 +1,198 @@
+"""The paper's sampling verifier: boxes by interval reasoning, then rejection sampling for everything else.
+
+It is given every advantage that keeps it a sampler. A sample counts for whichever region it lands in, and a region
+that turns up beside a boundary has its own boundaries sampled in the next round.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from sdn_exact.analysis.bounded_findings import wilson_interval
+from sdn_exact.atlas.building import forms_on
+from sdn_exact.crosscheck.candidates import Candidates, candidates
+from sdn_exact.crosscheck.estimate import Estimate, EstimatedFinding, Shapes
+from sdn_exact.crosscheck.explicit_rules import ExplicitRules, row_ranges, whole_cubes
+from sdn_exact.crosscheck.sample_counts import Census, uniform
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import Number, to_float
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.runtime.settings import number, whole
+from sdn_exact.runtime.work import Work
+from sdn_solvers.arrays import connected, distinct_pairs, distinct_rows, members
+from sdn_solvers.matrix import Array, Matrix
+
+SAMPLES, FEWEST_SAMPLES, MOST_SAMPLES = 1_000_000, 100, 10**10
+NEIGHBOURHOOD = 1e-9
+# Shares of the budget. What the boundaries and the balls do not need goes to the regions' own boxes.
+_FOR_DOMAIN, _FOR_CANDIDATES, _FOR_BOUNDARIES, _FOR_BALLS = 0.1, 0.2, 0.4, 0.1
+_BOUNDARY_ROUNDS, _TIGHTENING_ROUNDS = 4, 20
+# A box costs as much as dozens of samples, and is of no use with fewer.
+_SAMPLES_A_BOX, _BOXES_AT_LEAST = 100, 2000
+
+
+def sample_verify(
+    network: Network,
+    domain: Domain | None = None,
+    radius: Number = "4%",
+    ratio: Number = "0.2",
+    *,
+    samples: int = SAMPLES,
+    seed: int = 0,
+    neighbourhood: float = NEIGHBOURHOOD,
+    progress: bool = True,
+) -> Estimate:
+    """Estimate the regions, their graph, and the paper's islands and protrusions with at most `samples` forward passes.
+
+    An edge is two samples on either side of a boundary point, within `neighbourhood` times each axis's width.
+    """
+    sampler = Sampler(
+        forms_on(network, domain), Thresholds.read(radius, ratio), seed, neighbourhood, Work(progress=progress)
+    )
+    return sampler.run(samples)
+
+
+class Sampler:
+    """Runs at several budgets share their candidates, and nothing else."""
+
+    def __init__(self, forms: Forms, thresholds: Thresholds, seed: int, neighbourhood: float, work: Work) -> None:
+        self.rules, self.thresholds, self.work = ExplicitRules(forms), thresholds, work
+        self.seed, self.reach = whole("seed", seed, 0), 2 * number("neighbourhood", neighbourhood, 1e-15, 0.1)
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return candidates(self.rules, np.random.default_rng(self.seed), self.work)
+
+    def run(self, samples: int) -> Estimate:
+        samples = whole("samples", samples, FEWEST_SAMPLES, MOST_SAMPLES)
+        with np.errstate(all="ignore"), self.work.bar("sampling", "samples", samples) as advance:
+            return _Run(self, Census(self.rules.forms, advance), samples).estimate()
+
+
+class _Run:
+    def __init__(self, sampler: Sampler, census: Census, samples: int) -> None:
+        self.sampler, self.rules, self.census, self.samples = sampler, sampler.rules, census, samples
+        self.forms, self.thresholds = sampler.rules.forms, sampler.thresholds
+        self.random = np.random.default_rng([sampler.seed, samples])
+        self.most_boxes = max(_BOXES_AT_LEAST, samples // _SAMPLES_A_BOX)
+        self._boxes = whole_cubes(0, self.forms.dimension)
+        self._totals = np.zeros((0, self.forms.dimension + 1))  # the accepted samples' sum, and their count
+
+    def estimate(self) -> Estimate:
+        census, found, everywhere = self.census, self.sampler.candidates, int(_FOR_DOMAIN * self.samples)
+        for _, points in self._draws(whole_cubes(1, self.forms.dimension), everywhere):
+            self._accept(census.see(points), points)
+        for _, points in self._draws(found.boxes, int(_FOR_CANDIDATES * self.samples)):
+            census.see(points)
+        pairs = self._boundaries(int(_FOR_BOUNDARIES * self.samples))
+        walked = len(self._boxes)
+        for_balls = int(_FOR_BALLS * self.samples) * bool(self.thresholds.ratio)
+        shapes = self._measure(self.samples - census.spent - for_balls, everywhere)
+        keys, places = distinct_rows(census.keys)
+        order, edges = np.argsort(places), distinct_pairs(places[pairs])
+        shapes = Shapes(*(column[order] for column in shapes))
+        labels = connected(len(keys), edges[keys[edges[:, 0], -1] == keys[edges[:, 1], -1]])
+        findings = self._findings(keys, labels, shapes, census.witnesses[order], order < walked, for_balls)
+        notes: tuple[str, ...] = (
+            f"There were too many candidate boxes: {len(found.keys):,} were drawn at random.",
+        ) * found.thinned
+        if len(keys) > self.most_boxes:
+            notes += (f"The budget allows boxes and boundaries for only the first {self.most_boxes:,} regions seen.",)
+        run = self.samples, self.sampler.seed, census.spent
+        return Estimate(self.forms, self.thresholds, *run, keys, edges, labels, shapes, findings, notes)
+
+    def _draws(self, boxes: Array, samples: int) -> Iterator[tuple[Array, Array]]:
+        for owners in self.census.shares(samples, len(boxes), self.random):
+            yield owners, uniform(boxes[owners], self.random)
+
+    def _accept(self, regions: Array, points: Array) -> None:
+        self._totals = np.pad(self._totals, ((0, len(self.census) - len(self._totals)), (0, 0)))
+        np.add.at(self._totals, regions, np.column_stack([points, np.ones(len(points))]))
+
+    def _region_boxes(self) -> Array:
+        """Return a box for each region seen so far, up to a limit. It holds their samples, whatever rounding did."""
+        new = self.rules.boxes(self.census.keys[len(self._boxes) : self.most_boxes], _TIGHTENING_ROUNDS)
+        self._boxes, hulls = np.concatenate([self._boxes, new]), self.census.hulls[: self.most_boxes]
+        return np.stack([np.fmin(self._boxes[:, 0], hulls[:, 0]), np.fmax(self._boxes[:, 1], hulls[:, 1])], axis=1)
+
+    def _boundaries(self, samples: int) -> Array:
+        """Return the pairs of regions found on either side of points on the explicit boundaries."""
+        pairs, end = [np.zeros((0, 2), np.int64)], self.census.spent + samples
+        for rounds_left in range(_BOUNDARY_ROUNDS, 0, -1):
+            boxes, draws = self._region_boxes(), (end - self.census.spent) // (2 * rounds_left)
+            for owners in self.census.shares(draws, len(boxes), self.random):
+                points = self._on_boundaries(owners, boxes)
+                steps = self.random.uniform(-self.sampler.reach, self.sampler.reach, points.shape)
+                sides = np.stack([points + steps, points - steps], axis=1)
+                sides = sides[(abs(sides) < 1).all((1, 2))].reshape(-1, self.forms.dimension)
+                pairs.append(distinct_pairs(self.census.see(sides).reshape(-1, 2)))
+        return np.concatenate(pairs)
+
+    def _on_boundaries(self, owners: Array, boxes: Array) -> Array:
+        """Draw from each owner's box, then move along one axis onto a random explicit boundary that meets the box."""
+        regions, places = np.unique(owners, return_inverse=True)
+        rows = np.concatenate(
+            [self.rules.rows(self.census.keys[regions[part]]) for part in self.rules.batches(len(regions))]
+        )
+        meets = (row_ranges(rows, boxes[regions])[0] < self.sampler.reach) & rows[:, :, :-1].any(2)
+        nth = (self.random.random(len(owners)) * meets.sum(1)[places]).astype(int)
+        planes, own = rows[places, np.argsort(~meets, axis=1, kind="stable")[places, nth]], boxes[owners]
+        points, each = uniform(own, self.random), np.arange(len(owners))
+        axis = (abs(planes[:, :-1]) * (own[:, 1] - own[:, 0])).argmax(1)
+        points[each, axis] -= ((planes[:, :-1] * points).sum(1) + planes[:, -1]) / planes[each, axis]
+        return points[abs(points - own.mean(1))[each, axis] <= np.ptp(own, axis=1)[each, axis] / 2 + self.sampler.reach]
+
+    def _measure(self, samples: int, everywhere: int) -> Shapes:
+        """Rejection-sample each region's box. Samples of the whole domain are uniform there too, so they are pooled."""
+        boxes = self._region_boxes()
+        drawn = np.zeros(len(boxes))
+        for owners, points in self._draws(boxes, samples):
+            accepted = self.census.see(points) == owners
+            self._accept(owners[accepted], points[accepted])
+            drawn += np.bincount(owners, minlength=len(boxes))
+        self._accept(np.zeros(0, np.int64), boxes[:0, 0])
+        densities = np.full(len(self.census), float(everywhere))
+        densities[: len(boxes)] += np.nan_to_num(drawn / (np.ptp(boxes, axis=1) / 2).prod(1))
+        sums, hits, hulls = self._totals[:, :-1], self._totals[:, -1:], self.census.hulls
+        return Shapes(hits[:, 0] / densities, np.where(hits > 0, sums / hits, hulls.mean(1)), hulls[:, 0], hulls[:, 1])
+
+    def _findings(
+        self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, walked: Array, samples: int
+    ) -> list[EstimatedFinding]:
+        """Only regions whose boundaries were sampled are `walked`; any other would look isolated for lack of a look."""
+        network, box, scales = self.forms.network, self.forms.box, self.thresholds.scales(self.forms.box)
+
+        def finding(kind: str, regions: list[int], center: Array, size: float, *share: object) -> EstimatedFinding:
+            witness, middle = map(tuple, box.from_cube_floats(np.array([witnesses[regions[0]], center])).tolist())
+            patterns, label = [*map(network.pattern, keys[regions].tolist())], int(keys[regions[0], -1])
+            return EstimatedFinding(kind, label, tuple(regions), patterns, witness, middle, float(size), *share)  # type: ignore[arg-type]
+
+        components, (order, starts) = shapes.merged(labels), members(labels, labels.max() + 1)
+        sizes, radii = components.radii(scales), shapes.radii(scales)
+        small = (sizes < to_float(self.thresholds.radius)) & (keys[:, -1] != keys[0, -1]).any()
+        islands = [
+            finding("island", order[starts[n] : starts[n + 1]].tolist(), components.centers[n], sizes[n])
+            for n in np.flatnonzero(small & (np.bincount(labels, walked) > 0))
+        ]
+        others = np.flatnonzero(~small[labels] & walked)
+        reaches = radii[others, None] / Matrix.of(scales).floats
+        hits, trials = self._ball_hits(shapes.centers[others], reaches, keys[others, -1], samples)
+        protrusions = [
+            finding("protrusion", [n], shapes.centers[n], radii[n], hit / trial, wilson_interval(hit, trial))
+            for n, hit, trial in zip(others.tolist(), hits, trials)
+            if hit < to_float(self.thresholds.ratio) * trial
+        ]
+        return sorted(islands, key=lambda one: one.size) + sorted(protrusions, key=lambda one: one.share or 0)
+
+    def _ball_hits(self, centers: Array, reaches: Array, classes: Array, samples: int) -> list[list[int]]:
+        """Return how many samples of each ball had its class, and how many it got."""
+        counts = np.zeros((2, len(centers)), np.int64)
+        for owners, points in self._draws(np.stack([centers - reaches, centers + reaches], axis=1), samples):
+            counts[0] += np.bincount(owners[self.census.classify(points) == classes[owners]], minlength=len(centers))
+            counts[1] += np.bincount(owners, minlength=len(centers))
+        return counts.tolist()

@@ -1,0 +1,271 @@
+"""Claims that users write themselves, as straight-line programs: hyperproperties and VNN-LIB queries.
+
+*Values* are numbered from 0: the coordinates of the box, then the results of the steps. *Truths* are numbered apart.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+from sdn_exact.encoding.circuit import TRUE, Circuit, Condition
+from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.encoding.limits import Allowance, NumberLimit, added_bits
+from sdn_exact.encoding.query import Claim, Query, Witness
+from sdn_exact.encoding.runs import Run
+from sdn_exact.encoding.wording import formula_text
+from sdn_exact.errors import DomainError
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text
+from sdn_solvers.matrix import Vector
+
+MAX_CASES = 256
+_KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
+
+Limits = dict[int, tuple[Fraction | float, Fraction | float]]
+"""The lower and upper limits of some coordinates. Only an infinite limit is a float."""
+UNLIMITED = (-math.inf, math.inf)
+
+
+class Step(NamedTuple):
+    """`relu` makes a value of one form. `run` gives the outputs of the network under test, and `apply` of `network`.
+
+    `>` and `>=` make a truth of one form, compared with 0. `and` and `or` make a truth of the truths `parts`.
+    """
+
+    kind: str
+    forms: tuple[Form, ...] = ()
+    parts: tuple[int, ...] = ()
+    network: Network | None = None
+
+    def results(self, under_test: Network) -> int:
+        """Count the values that the step makes."""
+        return (self.network or under_test).outputs if self.kind in ("run", "apply") else int(self.kind == "relu")
+
+    @property
+    def reads(self) -> set[int]:
+        return {value for form in self.forms for value in form.terms} - {ONE}
+
+
+@dataclass(frozen=True)
+class Program:
+    """The last truth is the violation: the claim is that it holds nowhere."""
+
+    variables: int
+    steps: tuple[Step, ...]
+
+    @cached_property
+    def truths(self) -> list[Step]:
+        return [step for step in self.steps if step.kind in (">", ">=", "and", "or")]
+
+    @cached_property
+    def runs(self) -> list[int]:
+        """The positions of the steps that run the network under test."""
+        return [position for position, step in enumerate(self.steps) if step.kind == "run"]
+
+    @cached_property
+    def size(self) -> int:
+        """Count the terms that the program is written with."""
+        terms = sum(len(step.parts) + sum(len(form.terms) for form in step.forms) for step in self.steps)
+        stages = (stage for step in self.steps if step.network for stage in step.network.stages)
+        return self.variables + terms + sum(stage.affine.matrix.numerators.size for stage in stages)
+
+    def cover(self) -> list[Limits]:
+        """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""
+        covers: list[list[Limits]] = []
+        # Bounds that are joined one at a time make a box each, with a side for every input of the network.
+        inputs = len(self.steps[self.runs[0]].forms) if self.runs else 0
+        allowance = Allowance(self.size * (1 + inputs // 64))
+        for step in self.truths:
+            parts = [covers[part] for part in step.parts]
+            for part in parts:
+                allowance.spend(len(part) + sum(map(len, part)))
+            if step.kind == "and":
+                covers.append(_meet(parts, allowance))
+            elif step.kind == "or":
+                union = [limits for part in parts for limits in part]
+                covers.append([hull(union)] if {} in union or len(union) > MAX_CASES else union)
+            else:
+                covers.append([self._limits(step.forms[0])])
+        return list({tuple(sorted(limits.items())): limits for limits in covers[-1]}.values())
+
+    def _limits(self, form: Form) -> Limits:
+        if len(form.variables) != 1 or (index := form.variables[0]) >= self.variables:
+            return {}
+        edge = -form[ONE] / form[index]
+        return {index: (edge, math.inf) if form[index] > 0 else (-math.inf, edge)}
+
+
+def hull(boxes: Sequence[Limits]) -> Limits:
+    shared = set(boxes[0]).intersection(*boxes)
+    return {i: (min(box[i][0] for box in boxes), max(box[i][1] for box in boxes)) for i in shared}
+
+
+def _meet(covers: Sequence[list[Limits]], allowance: Allowance) -> list[Limits]:
+    result: list[Limits] = [{}]
+    for cover in sorted(covers, key=len):
+        cover = [hull(cover)] if len(result) * len(cover) > MAX_CASES else cover
+        met = []
+        for old in result:
+            for new in cover:
+                limits = old if len(cover) == 1 else dict(old)
+                allowance.spend(1 + len(new) + (0 if limits is old else len(old)))
+                for index, (low, high) in new.items():
+                    before = limits.get(index, UNLIMITED)
+                    limits[index] = max(before[0], low), min(before[1], high)
+                if all(limits[index][0] <= limits[index][1] for index in new):
+                    met.append(limits)
+        result = met
+    return result
+
+
+@dataclass(frozen=True)
+class ProgramClaim(Claim):
+    """No point of `space` makes the program's last truth hold. A witness is that one point."""
+
+    name = "formula"
+    network: Network
+    box: Domain
+    space: Domain
+    program: Program
+
+    @property
+    def witness_box(self) -> Domain:
+        return self.space
+
+    @property
+    def about_values(self) -> bool:
+        """Comparing two outputs of one run is a question about classes, since the dropped tails keep their order."""
+        runs: list[int | None] = [None] * self.program.variables  # for each value, the run whose output it is
+        for position, step in enumerate(self.program.steps):
+            for form in step.forms:
+                read = {runs[value] for value in form.variables}
+                is_order = step.kind in (">", ">=") and len(form.variables) == len(form.terms) == 2 and len(read) == 1
+                is_order &= not sum(form.terms.values()) and self.network.dropped in _KEEPS_ORDER
+                if read - {None} and not is_order:
+                    return True
+            runs += [position if step.kind == "run" else None] * step.results(self.network)
+        return False
+
+    def queries(self, route: str) -> Iterator[Query]:
+        space = self.space
+        for limits in self.program.cover():
+            lower = [max(low, limits.get(i, UNLIMITED)[0]) for i, low in enumerate(space.lower)]
+            upper = [min(high, limits.get(i, UNLIMITED)[1]) for i, high in enumerate(space.upper)]
+            try:
+                case = space.with_bounds(lower, upper)
+            except DomainError:  # The case holds no record.
+                continue
+            circuit = Circuit(case)
+            yield Query(circuit, TRUE, self.build(circuit)[1], (circuit.variables,))
+
+    def build(self, circuit: Circuit) -> tuple[list[Form], Condition]:
+        """Add the program to a circuit, and return its values and its last truth."""
+        values, runs = list(circuit.variables), list[Run]()
+        truths: list[Condition] = []
+        for kind, forms, parts, network in self._steps_within_limits(values):
+            arguments = [form.substituted(values) for form in forms]
+            if kind == "relu":
+                values.append(circuit.hinge(arguments[0]))
+            elif kind in ("run", "apply"):
+                run = Run(circuit, network or self.network, arguments)
+                values += run.outputs
+                if kind == "run":
+                    runs.append(run)
+            elif kind in (">", ">="):
+                truths.append((circuit.above if kind == ">" else circuit.at_least)(arguments[0]))
+            else:
+                truths.append((circuit.every if kind == "and" else circuit.some)(truths[part] for part in parts))
+        for earlier, later in pairwise(runs):
+            later.tie_to(earlier)
+        return values, truths[-1]
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        return len(witness) == 1 and self.space.admits(witness[0]) and self._evaluate(witness[0])[0]
+
+    def inputs(self, witness: Witness) -> Witness:
+        return self._evaluate(witness[0])[1]
+
+    def _evaluate(self, point: Vector) -> tuple[bool, Witness]:
+        values, truths, inputs = list(point), list[bool](), list[Vector]()
+        for kind, forms, parts, network in self._steps_within_limits(values):
+            arguments = tuple(form.at(values) for form in forms)
+            if kind == "relu":
+                values.append(max(arguments[0], Fraction()))
+            elif kind in ("run", "apply"):
+                values += (network or self.network).evaluate_exact(arguments)
+                if kind == "run":
+                    inputs.append(arguments)
+            elif kind in (">", ">="):
+                truths.append(arguments[0] > 0 if kind == ">" else arguments[0] >= 0)
+            else:
+                truths.append((all if kind == "and" else any)(truths[part] for part in parts))
+        return truths[-1], tuple(inputs)
+
+    def _steps_within_limits(self, values: Sequence[Fraction | Form]) -> Iterator[Step]:
+        """Yield each step, once it is known to read no outsized value. The caller adds the results to `values`."""
+        # An output of the network is a form with at most a term for each of the signals that its last layer reads.
+        allowance = Allowance(self.program.size * (1 + self.network.output.matrix.shape[1] // 16))
+        limit = NumberLimit(self.network)
+        for step in self.program.steps:
+            limit.require_short(values[index] for index in step.reads)
+            read = (values[index] for form in step.forms for index in form.variables)
+            terms = sum(value.size for value in read if isinstance(value, Form))
+            allowance.spend(terms)
+            if step.network is not None:
+                limit.require(added_bits(step.network))
+                neurons = sum(stage.affine.width for stage in step.network.stages)
+                allowance.spend(neurons * (neurons + min(terms, len(values) + self.network.first_signals[-1])) // 2)
+            yield step
+
+    def reach(self) -> Domain:
+        """Return a box that holds the inputs of every run, by interval arithmetic. There must be a run."""
+        steps, runs = self.program.steps, self.program.runs
+        before, circuit = Program(len(self.space), (*steps[: runs[-1]], Step("or"))), Circuit(self.space)
+        values, _ = ProgramClaim(self.network, self.box, self.space, before).build(circuit)
+        ranges = [(Fraction(), Fraction(top)) for top in circuit.tops]
+        limit = NumberLimit(self.network)
+
+        def ends(form: Form) -> list[Fraction]:
+            limit.require_short(end for i in form.variables for end in ranges[i])
+            terms = [[form[i] * end for end in ranges[i]] for i in form.variables]
+            return [form[ONE] + sum(map(min, terms)), form[ONE] + sum(map(max, terms))]
+
+        for node in circuit.nodes[circuit.inputs :]:
+            slopes = [slope for side in (node.rising, node.falling) for slope in (side.first, side.second)]
+            reached = [z * slope for z in ends(node.form) for slope in (slopes[:2] if z > 0 else slopes[2:])]
+            ranges.append((min(Fraction(), *reached), max(Fraction(), *reached)))
+        limit.require_short(values[index] for index in steps[runs[-1]].reads)
+        axes = zip(*([ends(form.substituted(values)) for form in steps[position].forms] for position in runs))
+        return Domain(*zip(*((min(low for low, _ in axis), max(high for _, high in axis)) for axis in axes)))
+
+    def to_json(self) -> dict[str, Any]:
+        space = None if self.space is self.box else self.space.to_json()
+        return {"property": self.name, "space": space, "steps": [*map(_step_json, self.program.steps)]}
+
+    def in_words(self) -> str:
+        space = "the domain" if self.space is self.box else self.space.text()
+        return f"no point of {space} has {formula_text(self)}"
+
+
+def _step_json(step: Step) -> dict[str, Any]:
+    forms = [
+        {"constant" if v == ONE else str(v): exact_text(form[v]) for v in sorted(form.terms)} for form in step.forms
+    ]
+    written: dict[str, Any] = {step.kind: list(step.parts) if step.kind in ("and", "or") else forms}
+    if step.network is not None:
+        written["layers"] = [
+            {
+                "start": stage.affine.start,
+                "matrix": [[*map(exact_text, row)] for row in stage.affine.matrix.fractions()],
+                "activation": {"kind": stage.activation.kind} | {k: str(v) for k, v in vars(stage.activation).items()},
+            }
+            for stage in step.network.stages
+        ]
+    return written

@@ -1,0 +1,74 @@
+"""A program's formula in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.wording import input_texts
+
+if TYPE_CHECKING:
+    from sdn_exact.encoding.program import ProgramClaim
+
+_LONGEST_VALUE, _LONGEST_TRUTH = 60, 200
+
+
+class _Definitions(dict[str, str]):
+    """The names of long parts. Each is written once, so the text grows no faster than the program."""
+
+    def named(self, text: str, letter: str, longest: int) -> str:
+        return text if len(text) <= longest else self.setdefault(text, f"{letter}{len(self)}")
+
+
+def formula_text(claim: ProgramClaim) -> str:
+    """Write the whole violation, but for the bounds that every point of the space meets."""
+    definitions = _Definitions()
+    names, texts = _value_names(claim, definitions), list[str]()
+    for kind, forms, parts, _ in claim.program.truths:
+        shown = [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]
+        if forms:
+            texts.append(_comparison(forms[0], kind, names, claim.space))
+        elif len(shown) < 2:
+            texts.append(shown[0] if shown else str(kind == "and").lower())
+        else:
+            texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in shown) + ")")
+    defined = "; ".join(f"{name} is {text}" for text, name in definitions.items())
+    return f"{texts[-1]}, where {defined}" if defined else texts[-1]
+
+
+def _value_names(claim: ProgramClaim, definitions: _Definitions) -> list[str]:
+    names, plain = input_texts(claim.space.input_names), tuple(map(Form.variable, range(len(claim.space))))
+    for step in claim.program.steps:
+        results = range(step.results(claim.network))
+        if step.kind == "run" and step.forms == plain:
+            names += [f"y{index}" for index in results]
+        elif results:
+            function = "relu" if step.kind == "relu" else "f"
+            if step.network is not None:
+                function = definitions.named(f"the network with the hash {step.network.hash}", "g", 0)
+            arguments = ", ".join(_sum(form, names) for form in step.forms)
+            call = definitions.named(f"{function}({arguments})", "v", _LONGEST_VALUE)
+            names += [call] if step.kind == "relu" else [f"{call}[{index}]" for index in results]
+    return names
+
+
+def _comparison(form: Form, kind: str, names: Sequence[str], space: Domain) -> str:
+    read = form.variables
+    if len(read) == 1 and read[0] < len(space):
+        least = min(form.at(space.lower), form.at(space.upper))
+        if least > 0 or (least == 0 and kind == ">="):
+            return "true"
+    if read and form[read[0]] < 0:
+        form, kind = -form, kind.replace(">", "<")
+    return f"{_sum(form - form[ONE], names)} {kind} {exact_text(-form[ONE])}"
+
+
+def _sum(form: Form, names: Sequence[str]) -> str:
+    factors = [f"{exact_text(form[v])}·" for v in form.variables]
+    terms = [{"1·": "", "-1·": "-"}.get(factor, factor) + names[v] for factor, v in zip(factors, form.variables)]
+    if ONE in form.terms or not terms:
+        terms.append(exact_text(form[ONE]))
+    return terms[0] + "".join(f" - {term[1:]}" if term[0] == "-" else f" + {term}" for term in terms[1:])

@@ -1,0 +1,1 @@
+"""The LP geometry: a compiled search through pattern prefixes, for any number of inputs."""

@@ -1,0 +1,228 @@
+"""The vertex geometry: cut the whole domain into cells, stage by stage, keeping every cell's vertices."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from itertools import permutations
+
+import numpy as np
+
+from sdn_exact.errors import OverLimit
+from sdn_exact.geometry.cells import CellDecomposition
+from sdn_exact.geometry.flat_network import FIRST_HYPERPLANE, FIRST_UNIT
+from sdn_exact.geometry.vertices.stage_planes import StagePlanes
+from sdn_exact.model.activations import Unit, walls
+from sdn_exact.model.forms import Forms
+from sdn_exact.runtime.work import Work
+from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
+from sdn_solvers.contacts import contacts
+from sdn_solvers.feasibility import code_of
+from sdn_solvers.matrix import Array
+from sdn_solvers.polytopes import Polytopes
+
+_UNKNOWN = 2
+_FORMS_A_VERTEX = 4
+_BYTES_A_VERTEX, _SMALL_LIMIT = 130, 1_000_000  # The limit is on memory too, unless that is small anyway.
+_REBOX_GROWTH, _FEW_CELLS = 4, 500
+
+
+class TooManyVertices(OverLimit):
+    def __init__(self, limit: int) -> None:
+        super().__init__(
+            f"The cells need more room than {limit:,} vertices. "
+            "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
+        )
+
+
+class Subdivision:
+    """The cells of every region. `keys` are the regions, and `owners` gives each cell's."""
+
+    def __init__(self, forms: Forms, stages: int, work: Work, limit: int) -> None:
+        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms, stages)
+        self.polytopes = Polytopes.cube(self.source.planes)
+        self.owners = np.zeros(1, np.int64)
+        # From this stage on the network is continuous; cells remember which cell of that moment they came from.
+        self.tail = 1 + max((n for n in range(stages) if not forms.network.stages[n].activation.continuous), default=-1)
+        self.ancestors = np.zeros(1, np.int64)
+        with work.bar("regions", "steps", forms.network.first_units[stages]) as advance:
+            for stage in range(stages):
+                self._cut_stage(stage, advance)
+        self.keys = self.source.prefixes
+
+    def _cut_stage(self, stage: int, advance: Callable[[int], None]) -> None:
+        units, count = self.forms.network.stages[stage].units, self.polytopes.count
+        self._origins = np.arange(count)
+        self._signs, self._phases = self._signs_by_box(), np.full((count, len(units)), -1, np.int16)
+        if all(len(unit) == 2 and len(unit[0].rows) == 1 for unit in units):
+            self._by_signs(units, advance)
+        else:
+            for index, unit in enumerate(units):
+                is_maximum = not any(phase.clauses for phase in unit) and len({len(o.rows) for o in unit}) == 1
+                (self._clip_copies if len(unit) > 2 and is_maximum else self._first_match)(index, unit)
+                advance(1)
+        origins = self._origins[: self.polytopes.count]
+        if stage + 1 < self.source.stages:  # The next stage's forms take as much room as this many vertices.
+            self._check_size(len(origins) * len(self.forms.stage_hyperplanes[stage + 1]) // _FORMS_A_VERTEX)
+        self._check_size(self.polytopes.size, len(origins) if self.tail == 0 else len(self.source.prefixes))
+        self.ancestors = np.arange(len(origins)) if stage < self.tail else self.ancestors[origins]
+        self.owners = self.source.advance(self.owners[origins], self._phases[: len(origins)])
+
+    def _signs_by_box(self) -> Array:
+        """Return the sign of each test on each cell, where the cell's bounding box shows it."""
+        lower, upper = self.polytopes.bounds()
+        middles = np.column_stack([(lower + upper) / 2, np.ones(len(lower))])[:, None]
+        reaches = ((upper - lower) * 0.5001)[:, None]
+        prefixes = self.owners[self._origins[: len(lower)]]
+        signs = np.empty((len(lower), self.source.errors.shape[1]), np.int8)
+        for rows in slices(len(lower), self.source.hyperplanes[0].size):
+            hyperplanes, errors = (
+                self.source.hyperplanes.take(prefixes[rows], 0),
+                self.source.errors.take(prefixes[rows], 0),
+            )
+            with np.errstate(all="ignore"):
+                middle, reach = (
+                    (middles[rows] @ hyperplanes)[:, 0],
+                    (reaches[rows] @ abs(hyperplanes[:, :-1]))[:, 0] + 2 * errors,
+                )
+                signs[rows] = _UNKNOWN - (middle > reach).view(np.int8) - 3 * (middle < -reach).view(np.int8)
+        first = self.source.net.stages[self.source.stage, FIRST_HYPERPLANE]
+        always_zero = self.source.net.hyperplanes[first : first + signs.shape[1], 2] > 0
+        signs[:, always_zero] = 0
+        return signs
+
+    def _by_signs(self, units: list[Unit], advance: Callable[[int], None]) -> None:
+        """Fill units that each follow one sign. In each round, every cell takes the next test that it still needs."""
+        cells, done, boxed = np.arange(self.polytopes.count), 0, self.polytopes.count
+        while len(cells):
+            # While cells are few, a round costs more than new and smaller boxes, which spare some.
+            if _REBOX_GROWTH * boxed < self.polytopes.count < _FEW_CELLS:
+                boxed, known = self.polytopes.count, self._signs[: self.polytopes.count]
+                self._signs = np.where(known == _UNKNOWN, self._signs_by_box(), known)
+            unknown = self._signs.take(cells, 0) == _UNKNOWN
+            hyperplanes = unknown.argmax(1)
+            waiting = unknown[np.arange(len(cells)), hyperplanes]
+            cells, hyperplanes = cells[waiting], hyperplanes[waiting]
+            cells = np.concatenate([cells, self._resolve(cells, hyperplanes)])
+            settled = int(hyperplanes.min(initial=len(units)))
+            advance(settled - done)
+            done = settled
+        hyperplanes, signs, strict = np.array([unit[0].rows[0] for unit in units]).T
+        known = self._signs[: self.polytopes.count].take(hyperplanes, 1)
+        self._phases = (known * signs.astype(np.int8) < strict.astype(np.int8)).astype(np.int16)
+
+    def _first_match(self, index: int, unit: Unit) -> None:
+        """Give each cell the first phase whose rows hold, cutting a cell only by a test that still matters to it."""
+        for number, phase in enumerate(unit[:-1]):
+            cells = (self._phases[: self.polytopes.count, index] < 0).nonzero()[0]
+            if not len(cells):
+                return
+            for hyperplane, sign, strict in phase.rows:
+                cells = np.concatenate(
+                    [cells, self._resolve(cells[self._signs[cells, hyperplane] == _UNKNOWN], hyperplane)]
+                )
+                cells = cells[sign * self._signs[cells, hyperplane] >= strict]
+            self._phases[cells, index] = number
+        phases = self._phases[: self.polytopes.count, index]
+        phases[phases < 0] = len(unit) - 1
+
+    def _resolve(self, cells: Array, hyperplane: Array | int) -> Array:
+        """Find the sign of one test on each cell, and return the new cells that hold the negative parts."""
+        if not len(cells):
+            return cells
+        before = self.polytopes.count
+        self._signs[cells, hyperplane], cut = self.polytopes.split(cells, 2 * self._planes(cells, hyperplane))
+        self._check_size(self.polytopes.size, self.polytopes.count if self.tail == 0 else 0)
+        added, parents = slice(before, self.polytopes.count), cells[cut]
+        self._signs, self._phases, self._origins = (
+            with_room(a, added.stop) for a in (self._signs, self._phases, self._origins)
+        )
+        for array in (self._signs, self._phases, self._origins):
+            array[added] = array.take(parents, 0)
+        outsides = np.arange(added.start, added.stop)
+        self._signs[outsides, hyperplane if isinstance(hyperplane, int) else hyperplane[cut]] = -1
+        return outsides
+
+    def _clip_copies(self, index: int, unit: Unit) -> None:
+        """Clip a copy of each cell for each phase of a maximum, which keeps each winner's part in one piece."""
+        hyperplanes, signs, strict = np.array([phase.rows for phase in unit]).transpose(2, 0, 1)
+        known = self._signs[: self.polytopes.count]
+        possible = [
+            ((known[:, t] == _UNKNOWN) | (known[:, t] * s >= must)).all(1)
+            for t, s, must in zip(hyperplanes, signs, strict)
+        ]
+        cells, phases = np.transpose(possible).nonzero()
+        self._check_size(self.polytopes.size * len(cells) // self.polytopes.count)
+        copies, alive = self.polytopes.take(cells), np.ones(len(cells), bool)
+        for step in range(hyperplanes.shape[1]):
+            chosen = (alive & (known[cells, hyperplanes[phases, step]] == _UNKNOWN)).nonzero()[0]
+            phase = phases[chosen]
+            halves = 2 * self._planes(cells[chosen], hyperplanes[phase, step]) + (signs[phase, step] < 0)
+            alive[chosen] = copies.split(chosen, halves, keep_both=False)[0] >= strict[phase, step]
+        self.polytopes, cells = copies.take(alive.nonzero()[0]), cells[alive]
+        self._signs, self._phases, self._origins = self._signs[cells], self._phases[cells], self._origins[cells]
+        self._phases[:, index] = phases[alive]
+
+    def _planes(self, cells: Array, hyperplanes: Array | int) -> Array:
+        return self.source.firsts[-1] + self.owners.take(self._origins.take(cells)) * self._signs.shape[1] + hyperplanes
+
+    def _check_size(self, vertices: int, prefixes: int = 0) -> None:
+        """Stop as soon as the vertices, and the planes of that many prefixes in every later stage, cannot fit."""
+        size, source = self.forms.dimension, self.source
+        planes = source.planes.count + prefixes * sum(
+            map(len, self.forms.stage_hyperplanes[source.stage + 1 : source.stages])
+        )
+        needed = 16 * (vertices * (3 * size + 2) + planes * (size + 2))  # A growing array is held twice for a moment.
+        if vertices > self.limit or needed > _BYTES_A_VERTEX * max(self.limit, _SMALL_LIMIT):
+            raise TooManyVertices(self.limit)
+
+    def decomposition(self, work: Work) -> CellDecomposition:
+        """Return the cells by their facets, with every contact."""
+        cells, halves = facets = self.polytopes.facets()
+        work.check()
+        codes = 2 * self.source.hyperplane_of(halves >> 1) + (halves & 1)
+        flips = (codes >= 2 * self.source.net.stages[self.tail, FIRST_HYPERPLANE]) & ~self.polytopes.touched[cells]
+        pairs = [np.column_stack([cells[flips], self._flipped(cells[flips], codes[flips])])]
+        if not flips.all():
+            pairs.append(contacts(self.polytopes, facets, ~flips, work.check))
+        starts = np.searchsorted(cells, np.arange(self.polytopes.count + 1))
+        return CellDecomposition(self.owners, starts, codes, distinct_pairs(np.concatenate(pairs)))
+
+    def _flipped(self, cells: Array, codes: Array) -> Array:
+        """Return the cell beyond each facet, where the network is continuous and no other test holds a vertex.
+
+        There a facet changes one unit alone. That cell exists, so distinct hashes identify it beyond doubt.
+        """
+        first, length = self.source.net.stages[self.tail, FIRST_UNIT], self.keys.shape[1]
+        changes = np.zeros((2 * self.forms.hyperplane_count, 2), np.int64)
+        for number, unit in enumerate(self.forms.units[first:length]):
+            for here, there in permutations(range(len(unit)), 2):
+                for wall in walls(unit[here], unit[there]):
+                    changes[code_of(wall)] = number, there - here
+        for seed in range(1, 2**20):
+            weights = scrambled(np.arange(length - first + 1) + (seed << 32))
+            hashes = np.einsum("rs,s->r", self.keys[:, first:], weights[:-1].view(np.int64))[self.owners]
+            hashes += scrambled(self.ancestors - (seed << 32)).view(np.int64)
+            order = hashes.argsort()
+            if np.diff(hashes[order]).all():
+                break
+        wanted = hashes[cells] + (weights.view(np.int64)[changes[:, 0]] * changes[:, 1])[codes]
+        return order[np.searchsorted(hashes[order], wanted)]
+
+
+def rebuilt(forms: Forms, keys: Array, decomposition: CellDecomposition) -> Polytopes:
+    """Return the polytopes of cells that are known only by their rows."""
+    source, prefix = StagePlanes(forms, forms.stage_of_unit[keys.shape[1] - 1] + 1), np.zeros(len(keys), np.int64)
+    cells, hyperplanes = (
+        np.repeat(np.arange(len(decomposition.owners)), np.diff(decomposition.starts)),
+        decomposition.codes >> 1,
+    )
+    halves = decomposition.codes & 1
+    for stage in range(source.stages):
+        first, last = forms.first_hyperplanes[stage : stage + 2]
+        here = (first <= hyperplanes) & (hyperplanes < last)
+        halves[here] += 2 * (
+            source.firsts[-1] + prefix[decomposition.owners[cells[here]]] * (last - first) + hyperplanes[here] - first
+        )
+        prefix = source.advance(prefix, keys[:, slice(*forms.network.first_units[stage : stage + 2])])
+    cubes = Polytopes.cube(source.planes).take(np.zeros(len(decomposition.owners), np.int64))
+    return cubes.clipped(decomposition.starts[:-1], np.diff(decomposition.starts), halves)[0]

@@ -1,0 +1,460 @@
+"""The domain: the inputs that a question is about."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from functools import cached_property
+from itertools import cycle, groupby
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.errors import DomainError
+from sdn_exact.model.constraints import Constraint, read_constraints
+from sdn_exact.model.names import folded, indices_of
+from sdn_exact.model.numbers import Number, exact_text, exact_vector, length_or_share, shown, to_float
+from sdn_exact.model.wording import input_texts, listed
+from sdn_solvers.matrix import Array, Matrix, Vector
+
+_SHOWN_SIDES = 12
+
+
+@dataclass(frozen=True, init=False)
+class Domain:
+    """The inputs x with lower <= x <= upper that suit the marks and meet the constraints. `Box` makes one.
+
+    Every question honours all of a domain, or refuses it; but regions are sets of real inputs, and say so. An input
+    whose bounds are equal is fixed, and the rest are *free*. Searches work in *cube coordinates*, which map the free
+    inputs onto [-1, 1]. Inputs are given by index, by name or as slices.
+
+    Parameters
+    ----------
+    lower, upper : number, str or array
+        One bound for each input, or one for all. Text such as `"0.1"` is exact, and a float is its binary value.
+    names : list of str, optional
+    integer : list, optional
+        The inputs that take whole values only.
+    one_hot : list of lists, optional
+        Groups of inputs, of which one is 1 and the others are 0. A domain has only these two *marks* as it is
+        given them, whatever the network stores.
+    constraints : list of dict, optional
+        Linear constraints, each with the arguments of `subject_to` as its keys.
+
+    Examples
+    --------
+    >>> box = sx.Box([18, 0], [90, "2500.5"], ["age", "pay"], integer=["age"])
+    >>> print(box.fix(age=40))
+    {40} × [0, 2500.5] with integer (age)
+    """
+
+    lower: Vector
+    upper: Vector
+    names: tuple[str, ...] | None
+    integer: tuple[int, ...]
+    one_hot: tuple[tuple[int, ...], ...]
+    constraints: tuple[Constraint, ...]
+
+    def __init__(
+        self,
+        lower: Any,
+        upper: Any,
+        names: Iterable[str] | None = None,
+        integer: Iterable[int | str] = (),
+        one_hot: Iterable[Iterable[int | str]] = (),
+        constraints: Iterable[Mapping[str, Any] | Constraint] = (),
+    ) -> None:
+        lows, highs = exact_vector(lower, "A lower bound"), exact_vector(upper, "An upper bound")
+        labels = None if names is None else tuple(map(str, names))
+        size = max(len(lows), len(highs), len(labels or ()))
+        if not size or {len(lows), len(highs)} - {1, size} or (labels is not None and len(labels) != size):
+            raise DomainError(
+                f"The domain has {len(lows)} lower and {len(highs)} upper bounds"
+                f"{'' if labels is None else f' and {len(labels)} names'}. Give one number, or one for each input."
+            )
+        self.__dict__.update(lower=lows * (size // len(lows)), upper=highs * (size // len(highs)), names=labels)
+        if labels and (twice := _repeated(labels)):
+            raise DomainError(f"Two inputs of the domain are called {twice[0]!r}. Give each a name of its own.")
+        for name, low, high in zip(self.input_names, self.lower, self.upper):
+            if low > high:
+                raise DomainError(
+                    f"The lower bound of {name}, {exact_text(low)}, is above its upper bound, {exact_text(high)}. "
+                    "Swap them."
+                )
+        rows = tuple(row for stated in constraints for row in read_constraints(stated, size, self.indices))
+        self.__dict__.update(integer=_as_tuple(integer), one_hot=tuple(map(_as_tuple, one_hot)), constraints=rows)
+        named = any(isinstance(item, str) for group in (self.integer, *self.one_hot) for item in group)
+        if labels or (size > 1 and not named):  # otherwise `fitted` brings the count or the names
+            self._settle_discrete()
+
+    @staticmethod
+    def around(point: Any, radius: Any, within: Domain | None = None) -> Domain:
+        """Return the inputs at most `radius` from `point` on each axis, cut to `within`.
+
+        Parameters
+        ----------
+        point : array
+        radius : number, str or array
+            One for all inputs, or one for each. `"5%"` is that share of the input's width in `within`.
+        within : Box, optional
+            A box that holds the point. The result keeps its names and marks.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box.around([1, 5], "20%", sx.Box(0, 10)))
+        [0, 3] × [3, 7]
+        """
+        center, radii = exact_vector(point, "A coordinate"), np.array(radius, dtype=object).ravel().tolist()
+        if len(radii) not in (1, len(center)):
+            raise DomainError(f"There are {len(radii)} radii for {len(center)} inputs. Give one, or one for each.")
+        outer = None if within is None else within.fitted(len(center))
+        widths = [None] * len(center) if outer is None else [b - a for a, b in zip(outer.lower, outer.upper)]
+        reaches = [*map(_reach, radii * (len(center) // len(radii)), widths)]
+        lower, upper = ([x + sign * reach for x, reach in zip(center, reaches)] for sign in (-1, 1))
+        if outer is None:
+            return Domain(lower, upper)
+        for index, x in enumerate(center):
+            outer._check_inside(index, x)
+        return outer.with_bounds([*map(max, lower, outer.lower)], [*map(min, upper, outer.upper)])
+
+    def indices(self, inputs: Any) -> list[int]:
+        """Return the indices of some inputs.
+
+        Parameters
+        ----------
+        inputs : int, str, slice or list
+            Indices, names or slices, also as text such as `"age,3,10:20"`.
+
+        Returns
+        -------
+        list of int
+        """
+        return indices_of(inputs, self.names, len(self), "input")
+
+    def fix(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Domain:
+        """Return the slice with some inputs fixed.
+
+        Parameters
+        ----------
+        values : dict, optional
+            For some inputs, a value within their bounds.
+        **named
+            The same, by name.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> sx.Box(0, [1, 1, 1, 1]).fix({0: 0.5, "2:": 0}).free
+        (1,)
+        """
+        return self.narrow({inputs: (value, value) for inputs, value in {**(values or {}), **named}.items()})
+
+    def narrow(self, ranges: Mapping[Any, Any] | None = None, /, **named: Any) -> Domain:
+        """Return a part of this box.
+
+        Parameters
+        ----------
+        ranges : dict, optional
+            For some inputs, a pair of new bounds within the old. An end that is None stays as it is.
+        **named
+            The same, by name.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box(18, 90, ["age"]).narrow(age=(30, None)))
+        [30, 90]
+        """
+        lower, upper = list(self.lower), list(self.upper)
+        for inputs, ends in {**(ranges or {}), **named}.items():
+            if len(_as_tuple(ends)) != 2:
+                raise DomainError(f"The range of {inputs} is {ends!r:.60}. Give its two ends, as in (0, 1).")
+            indices = self.indices(inputs)
+            for bounds, end in zip((lower, upper), ends):
+                values = () if end is None else exact_vector(end, f"A bound of {inputs}")
+                if len(values) not in (0, 1, len(indices)):
+                    raise DomainError(
+                        f"{inputs} has {len(indices)} inputs but {len(values)} values. Give one for each."
+                    )
+                for index, value in zip(indices, cycle(values)):
+                    self._check_inside(index, value)
+                    bounds[index] = value
+        return self.with_bounds(lower, upper)
+
+    def through(self, point: Any, free: Any) -> Domain:
+        """Return the slice through a point in which only some inputs vary.
+
+        Parameters
+        ----------
+        point : array
+            It gives the values of the other inputs.
+        free : int, str, slice or list
+            The inputs that keep their range.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> print(sx.Box(0, 10).through([1, 5], free=0))
+        [0, 10] × 5
+        """
+        center = exact_vector(point, "A coordinate")
+        box = self.fitted(len(center))
+        kept = set(box.indices(free))
+        return box.fix({index: x for index, x in enumerate(center) if index not in kept})
+
+    def with_marks(self, integer: Iterable[int | str], one_hot: Iterable[Iterable[int | str]]) -> Domain:
+        """Return the same bounds with these marks in place of its own.
+
+        Parameters
+        ----------
+        integer : list
+            The inputs that take whole values only.
+        one_hot : list of lists
+            The one-hot groups.
+
+        Returns
+        -------
+        Box
+
+        Examples
+        --------
+        >>> sx.Box(0, [9, 1, 1], integer=[0]).with_marks([], [[1, 2]]).integer
+        ()
+        """
+        return replace(self, integer=integer, one_hot=one_hot)  # type: ignore[arg-type]
+
+    def subject_to(self, coefficients: Any, *, at_most: Number | None = None, at_least: Number | None = None) -> Domain:
+        """Return the part of this domain where a weighted sum of the inputs lies within bounds.
+
+        Specifications, best constants and distances honour such a constraint. Regions and `verify` refuse it.
+
+        Parameters
+        ----------
+        coefficients : dict or array
+            A weight for some inputs by name or index, or one for every input.
+        at_most, at_least : number or str, optional
+            The bounds on the sum. Give one or both.
+
+        Returns
+        -------
+        Domain
+
+        Examples
+        --------
+        >>> print(sx.Box(0, 1, ["a", "b"]).subject_to({"a": 1, "b": 2}, at_most=1))
+        [0, 1]^2 with a + 2·b <= 1
+        """
+        added = {"coefficients": coefficients, "at_most": at_most, "at_least": at_least}
+        return Domain(self.lower, self.upper, self.names, self.integer, self.one_hot, [*self.constraints, added])
+
+    def relaxed(self) -> Domain:
+        """Return the whole box between the bounds, without marks or constraints."""
+        return Domain(self.lower, self.upper, self.names)
+
+    def times(self, other: Domain) -> Domain:
+        """Return the product of two domains, without names: this one's inputs, and then the other's."""
+        size, total = len(self), len(self) + len(other)
+        integer, *one_hot = ([size + i for i in group] for group in (other.integer, *other.one_hot))
+        rows = [row.moved(range(size), total) for row in self.constraints]
+        rows += [row.moved(range(size, total), total) for row in other.constraints]
+        bounds = self.lower + other.lower, self.upper + other.upper
+        return Domain(*bounds, None, [*self.integer, *integer], [*self.one_hot, *one_hot], rows)
+
+    def reordered(self, order: Sequence[int], names: Sequence[str] | None) -> Domain:
+        """Return the box whose input i is this one's input `order[i]`, and is called `names[i]`."""
+        lower, upper = ([bounds[place] for place in order] for bounds in (self.lower, self.upper))
+        moved = {place: index for index, place in enumerate(order)}
+        integer, *one_hot = ([moved[i] for i in group] for group in (self.integer, *self.one_hot))
+        rows = [row.moved([moved[i] for i in range(len(self))], len(self)) for row in self.constraints]
+        return Domain(lower, upper, names, integer, one_hot, rows)
+
+    def with_bounds(self, lower: Sequence[Any], upper: Sequence[Any]) -> Domain:
+        """Return the domain with other bounds, and the same names, marks and constraints."""
+        return replace(self, lower=tuple(lower), upper=tuple(upper))
+
+    def _check_inside(self, index: int, value: Fraction) -> None:
+        if not self.lower[index] <= value <= self.upper[index]:
+            raise DomainError(
+                f"{self.input_names[index]} = {exact_text(value)} lies outside the domain, which has it from "
+                f"{exact_text(self.lower[index])} to {exact_text(self.upper[index])}. Stay inside, or widen the domain."
+            )
+
+    def _settle_discrete(self) -> None:
+        """Turn the integer and one-hot inputs into indices, and check that the box holds a point that suits them."""
+        integer, groups = sorted(set(self.indices(self.integer))), [tuple(self.indices(g)) for g in self.one_hot]
+        self.__dict__.update(integer=tuple(integer), one_hot=tuple(groups))
+        for i in integer:
+            if math.ceil(self.lower[i]) > self.upper[i]:
+                raise DomainError(f"{self.input_names[i]} is an integer, but its range holds none. Widen the range.")
+        if twice := _repeated([i for group in groups for i in group]):
+            raise DomainError(f"{self.input_names[twice[0]]} is in one_hot twice. List each input in one group.")
+        for group in groups:
+            must_be_on = [i for i in group if not self.lower[i] <= 0 <= self.upper[i]]
+            if len(must_be_on) > 1 or not any(self.lower[i] <= 1 <= self.upper[i] for i in must_be_on or group):
+                raise DomainError(
+                    f"The bounds of the one_hot group {[self.input_names[i] for i in group]} leave no way to set one "
+                    "input to 1 and the others to 0. Give each the range 0 to 1."
+                )
+
+    def __len__(self) -> int:
+        return len(self.lower)
+
+    @property
+    def input_names(self) -> tuple[str, ...]:
+        """The names, or else x0, x1, ..."""
+        return self.names or tuple(f"x{i}" for i in range(len(self)))
+
+    @cached_property
+    def free(self) -> tuple[int, ...]:
+        """The indices of the inputs that are not fixed."""
+        return tuple(i for i in range(len(self)) if self.lower[i] < self.upper[i])
+
+    @cached_property
+    def center(self) -> Vector:
+        """The midpoint of each input's range."""
+        return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper))
+
+    @cached_property
+    def half_widths(self) -> Vector:
+        """Half the width of each free input's range."""
+        return tuple((self.upper[i] - self.lower[i]) / 2 for i in self.free)
+
+    def fitted(self, inputs: int, names: Sequence[str] | None = None) -> Domain:
+        """Return this box with a bound for each input of a network.
+
+        Parameters
+        ----------
+        inputs : int
+            How many inputs the network has.
+        names : list of str, optional
+            The network's. A box without names takes them; for one with the same names, they decide the order.
+
+        Returns
+        -------
+        Box
+        """
+        if len(self) not in (1, inputs):
+            raise DomainError(
+                f"The domain has {len(self)} bounds but the network has {inputs} inputs. "
+                "Give one number, or one for each input."
+            )
+        repeat = inputs // len(self)
+        if repeat > 1 and self.names:
+            raise DomainError(f"The domain has only {self.names[0]!r}, but the network has {inputs} inputs. List all.")
+        box = Domain(
+            self.lower * repeat, self.upper * repeat, self.names or names, self.integer, self.one_hot, self.constraints
+        )
+        box._settle_discrete()
+        return box._in_order(names) if names and box.names != tuple(names) else box
+
+    def _in_order(self, names: Sequence[str]) -> Domain:
+        places = {folded(name): index for index, name in enumerate(self.input_names)}
+        order = [places.get(folded(name), -1) for name in names]
+        if sorted(order) != [*range(len(self))]:
+            if any(place not in (-1, index) for index, place in enumerate(order)):
+                raise DomainError(
+                    "The domain names the inputs in another order than the network, and not all alike. "
+                    f"Use the network's names: {', '.join(names):.300}."
+                )
+            return self
+        return self.reordered(order, names)
+
+    def contains(self, point: Sequence[Fraction]) -> bool:
+        """Tell whether a point, with one coordinate for each input, lies within the bounds. Marks are not tested."""
+        is_in_box = all(low <= x <= high for low, x, high in zip(self.lower, point, self.upper, strict=True))
+        return is_in_box and all(row.holds(point) for row in self.constraints)
+
+    def admits(self, point: Sequence[Fraction]) -> bool:
+        """Decide whether a point is a record that could exist: it is contained, and it suits the marks too."""
+        return (
+            len(point) == len(self)
+            and self.contains(point)
+            and all(point[i].denominator == 1 for i in self.integer)
+            and all(sorted(point[i] for i in group) == [0] * (len(group) - 1) + [1] for group in self.one_hot)
+        )
+
+    @property
+    def is_box(self) -> bool:
+        """Whether every real point between the bounds belongs to the domain."""
+        return not self.constraints and set(self.integer).union(*self.one_hot).isdisjoint(self.free)
+
+    def from_cube(self, cube_point: Sequence[Fraction]) -> Vector:
+        """Return the input that has these cube coordinates, one for each free input."""
+        point = list(self.center)
+        for i, half_width, u in zip(self.free, self.half_widths, cube_point, strict=True):
+            point[i] += half_width * u
+        return tuple(point)
+
+    def to_cube(self, point: Sequence[Fraction]) -> Vector:
+        """Return the cube coordinates of an input."""
+        return tuple((point[i] - self.center[i]) / half for i, half in zip(self.free, self.half_widths))
+
+    def from_cube_floats(self, cube_points: Array) -> Array:
+        """Round-off version of `from_cube`, for a batch."""
+        points = np.tile([*map(to_float, self.center)], (len(cube_points), 1))
+        points[:, self.free] += cube_points * [*map(to_float, self.half_widths)]
+        return points
+
+    def on_cube(self, forms: Matrix) -> Matrix:
+        """Rewrite affine forms of the inputs as forms of the cube coordinates."""
+        constants = forms @ Matrix.of([[x] for x in (*self.center, 1)])
+        return Matrix.join([forms[:, list(self.free)] * Matrix.of(self.half_widths), constants], axis=1)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the arguments that make this box again, with the bounds as exact text."""
+        bounds = {"lower": [*map(exact_text, self.lower)], "upper": [*map(exact_text, self.upper)]}
+        extras: dict[str, Any] = {"names": self.names, "integer": self.integer, "one_hot": self.one_hot}
+        extras["constraints"] = [row.to_json() for row in self.constraints]
+        return bounds | {key: list(value) for key, value in extras.items() if value}
+
+    def text(self, most: int | None = None) -> str:
+        """Write the domain whole and exactly; or, given `most`, visibly cut each longer list and round long numbers."""
+        write, names, sides = exact_text if most is None else shown, input_texts(self.input_names), []
+        for (low, high), equal in groupby(zip(self.lower, self.upper)):
+            side, count = f"{{{write(low)}}}" if low == high else f"[{write(low)}, {write(high)}]", len(list(equal))
+            sides.append(side if count == 1 else f"{side}^{count}")
+        marks = [("integer", self.integer), *(("one-hot", group) for group in self.one_hot)]
+        terms = [f"{mark} ({listed([names[i] for i in inputs], ', ', most)})" for mark, inputs in marks if inputs]
+        terms += [row.text(names) for row in self.constraints]
+        box = listed(sides, " × ", most)
+        return f"{box} with {listed(terms, ' and ', most)}" if terms else box
+
+    def __str__(self) -> str:
+        return self.text(_SHOWN_SIDES)
+
+
+Box = Domain
+"""The name by which users make a domain: `Box(lower, upper)`."""
+
+
+def _as_tuple(items: Any) -> tuple[Any, ...]:
+    return tuple(items) if isinstance(items, Iterable) and not isinstance(items, str) else (items,)
+
+
+def _repeated(items: Sequence[Any]) -> list[Any]:
+    return [item for item, count in Counter(items).items() if count > 1]
+
+
+def _reach(radius: Any, width: Fraction | None) -> Fraction:
+    value, share = length_or_share(radius, "The radius", DomainError)
+    if value < 0:
+        raise DomainError(f"The radius {radius} is negative. Give 0 or more.")
+    if share and width is None:
+        raise DomainError(f"The radius {radius} is a share of the domain, and there is none. Give one, or drop the %.")
+    return value * width if share and width is not None else value

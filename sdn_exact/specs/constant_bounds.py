@@ -1,0 +1,151 @@
+"""A best constant, with its proved bounds and the inputs that show the lower one."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
+from sdn_exact.encoding.query import Witness
+from sdn_exact.errors import OptionError
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text, json_number, to_float
+from sdn_exact.model.provenance import footer, provenance
+from sdn_exact.runtime.display import Displayed
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.proving import decide
+from sdn_exact.specs.verdicts import Runs, shown
+from sdn_solvers.matrix import Vector
+
+if TYPE_CHECKING:
+    from sdn_exact.proofs.proof import Proof
+
+Extended = Fraction | float
+"""An exact number, or `math.inf`."""
+
+
+@dataclass
+class Bounds:
+    """What a search has proved so far."""
+
+    lower: Extended = Fraction()
+    upper: Extended = math.inf
+    pair: Witness | None = None
+    reason: str | None = None
+
+
+def squared_ratio(network: Network, pair: Witness, norm: str) -> Fraction:
+    """Return (‖f(x) - f(x′)‖ / ‖x - x′‖)², which is rational in every norm."""
+
+    def squared(left: Vector, right: Vector) -> Fraction:
+        if norm == "2":
+            return sum(((a - b) ** 2 for a, b in zip(left, right)), Fraction())
+        return distance(left, right, norm) ** 2
+
+    return squared(*map(network.evaluate_exact, pair)) / squared(*pair)
+
+
+@dataclass(frozen=True, repr=False)
+class Constant(Displayed):
+    """The constant lies from `lower` to `upper`, both exact. `reason` says why the search stopped early, if it did.
+
+    `inputs` are two inputs that attain `lower`, or come close to it. There are none if `lower` is 0.
+    """
+
+    claim: RobustClaim | LipschitzClaim
+    norm: str
+    lower: Extended
+    upper: Extended
+    inputs: Witness | None
+    reason: str | None
+    _work: Work = field(compare=False)
+
+    @staticmethod
+    def of(claim: RobustClaim | LipschitzClaim, norm: str, bounds: Bounds, work: Work) -> Constant:
+        settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
+        return Constant(claim, norm, bounds.lower, bounds.upper, bounds.pair, bounds.reason, settings)
+
+    @property
+    def complete(self) -> bool:
+        return self.reason is None
+
+    @property
+    def exact(self) -> Extended | None:
+        """The constant itself, unless it is irrational or the search stopped early."""
+        return self.lower if self.lower == self.upper else None
+
+    @property
+    def constant(self) -> float | None:
+        """The constant as a float, or None if the search stopped early."""
+        return to_float(self.lower) if self.complete else None
+
+    @cached_property
+    def runs(self) -> Runs | None:
+        return None if self.inputs is None else Runs(self.claim.network, self.claim.box.input_names, self.inputs)
+
+    @cached_property
+    def attained(self) -> bool:
+        """Whether `inputs` reach the lower bound, and do not merely approach it."""
+        if self.runs is None:
+            return False
+        if isinstance(self.claim, RobustClaim):
+            return distance(self.runs.outputs[0], self.runs.outputs[1], "inf") >= self.lower
+        return squared_ratio(self.claim.network, self.runs.inputs, self.norm) >= self.lower**2
+
+    def proof(self) -> Proof:
+        """Prove, by a second search, that the property holds with this constant. `inputs` show that it is least."""
+        if self.norm == "2" or not isinstance(self.exact, Fraction):
+            raise OptionError("Only a finite constant in the norm 1 or inf, from a finished search, has a proof file.")
+        changes: dict[str, Any] = {"epsilon" if isinstance(self.claim, RobustClaim) else "constant": self.exact}
+        claim = replace(self.claim, **changes)
+        return decide(claim, self._work, claim.routes).proof()
+
+    @property
+    def title(self) -> str:
+        if isinstance(self.claim, RobustClaim):
+            return f"The most that an output moves by {self.claim.nearby()}"
+        return f"The Lipschitz constant in the {self.norm}-norm"
+
+    def to_json(self) -> dict[str, Any]:
+        bounds = {"lower": _outward(self.lower, -math.inf), "upper": _outward(self.upper, math.inf)}
+        settings = {
+            key: value for key, value in self.claim.to_json().items() if key in ("property", "delta", "relative")
+        }
+        return (
+            provenance(self.claim.network, self.claim.box)
+            | settings
+            | {"norm": self.norm, "complete": self.complete, "reason": self.reason}
+            | {"constant": json_number(self.lower) if self.complete else None}
+            | {name: json_number(bound) for name, bound in bounds.items()}
+            | {"exact_lower": _text(self.lower), "exact_upper": _text(self.upper), "attained": self.attained}
+            | {"inputs": self.inputs and [[*map(exact_text, point)] for point in self.inputs]}
+            | (self.runs.to_json() if self.runs else {})
+        )
+
+    def __str__(self) -> str:
+        if self.lower == math.inf:
+            answer = "is infinite: the network jumps."
+        elif isinstance(self.exact, Fraction):
+            answer = f"is {shown(self.exact)}."
+        else:
+            answer = f"lies between {_outward(self.lower, -math.inf)!r} and {_outward(self.upper, math.inf)!r}."
+        lines = [f"{self.title} {answer}", *filter(None, [self.reason])]
+        if self.runs:
+            shows = f"{'attain' if self.attained else 'approach'} {'it' if self.exact else 'the lower bound'}"
+            lines += [f"These inputs {'lie across a jump' if self.lower == math.inf else shows}:", str(self.runs)]
+        return "\n".join([*lines, *footer(self.claim.network, self.claim.box)])
+
+    __repr__ = __str__
+
+
+def _outward(value: Extended, towards: float) -> float:
+    """Round a bound so that it stays one."""
+    rounded = to_float(value)
+    return rounded if rounded == value or (rounded < value) == (towards < 0) else math.nextafter(rounded, towards)
+
+
+def _text(value: Extended) -> str:
+    return exact_text(value) if isinstance(value, Fraction) else "inf"
