@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sdn_exact.atlas.building import open_region_complex
-from sdn_exact.crosscheck.claim_checks import OUTCOMES, Judge, Judgement
+from sdn_exact.crosscheck.claim_checks import OUTCOMES, ClaimChecker, Judgement
 from sdn_exact.crosscheck.claims import read_claims
 from sdn_exact.crosscheck.items import LISTED, Item, listing
 from sdn_exact.crosscheck.reference import Reference
@@ -56,9 +56,9 @@ def audit(
     reference = Reference.of(
         region_complex, thresholds, Work(**running), **{name: name in read.groups for name in stages}
     )
-    judge = Judge(reference, definitions)
-    judgements = judge.decide(read.claims)
-    return Audit(reference, definitions, judgements, judge.unclaimed(judgements, read.groups))
+    checker = ClaimChecker(reference, definitions)
+    judgements = checker.decide(read.claims)
+    return Audit(reference, definitions, judgements, checker.unclaimed(judgements, read.groups))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -114,9 +114,9 @@ class Audit(Tabular):
         lines = [f"{counted(len(self.judgements), 'claim')}: {tally} ({setting})"]
         doubtful = self.refuted + [one for one in self.judgements if one.outcome == "undecided"]
         lines += [f"  {one!r}" for one in doubtful[:_SHOWN]]
-        lines += [f"  … and {len(doubtful) - _SHOWN:,} more"] * (len(doubtful) > _SHOWN)
-        lines += [
-            f"Not claimed: {counted(len(items), group[:-1])}" + "".join(f", such as {item!r}" for item in items[:1])
-            for group, items in self.unclaimed.items()
-        ]
+        if len(doubtful) > _SHOWN:
+            lines.append(f"  … and {len(doubtful) - _SHOWN:,} more")
+        for group, items in self.unclaimed.items():
+            example = f", such as {items[0]!r}" if items else ""
+            lines.append(f"Not claimed: {counted(len(items), group[:-1])}{example}")
         return "\n".join([*lines, *self.notes, *self.reference.atlas.footer])

@@ -16,7 +16,7 @@ _ROUNDS = 6
 
 
 class Candidates(NamedTuple):
-    """`thinned` says that there were too many, and that these are a random part of them."""
+    """`thinned` says that there were too many, and that these are a random sample of them."""
 
     keys: Array
     boxes: Array
@@ -45,7 +45,7 @@ def candidates(rules: ExplicitRules, random: np.random.Generator, work: Work) ->
 def _extended(
     rules: ExplicitRules, found: Candidates, hyperplanes: Array, owners: Array, limit: int, random: np.random.Generator
 ) -> tuple[Candidates, Array]:
-    """Add one unit. Candidate i has the tests `hyperplanes[owners[i]]`. Children are tried in random order, up to `limit`."""
+    """Add one unit, trying the children in random order, up to `limit`. Candidate i has `hyperplanes[owners[i]]`."""
     unit = found.keys.shape[1]
     phases = len(rules.forms.units[unit])
     order = random.permutation(len(owners) * phases)
@@ -55,7 +55,7 @@ def _extended(
         keys = np.column_stack([found.keys[parents], choices.astype(np.int16)])
         alive, boxes = _narrowed(rules, keys, found.boxes[parents], hyperplanes, owners[parents])
         kept.append((keys[alive], boxes[alive], owners[parents[alive]]))
-        if sum(len(part[0]) for part in kept) > limit:
+        if sum(len(survivors) for survivors, _, _ in kept) > limit:
             break
     keys, boxes, owners = map(np.concatenate, zip(*kept))
     return Candidates(keys[:limit], boxes[:limit], found.thinned or len(keys) > limit), owners[:limit]

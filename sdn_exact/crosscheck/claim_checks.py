@@ -10,8 +10,8 @@ import numpy as np
 
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.atlas.region import Region, locate
-from sdn_exact.crosscheck.claims import Claim, Place
-from sdn_exact.crosscheck.items import Item, Items
+from sdn_exact.crosscheck.claims import ExternalClaim, RegionName
+from sdn_exact.crosscheck.items import Item, LazyItems
 from sdn_exact.crosscheck.paper_definitions import NO, YES
 from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.geometry.lp.exact_search import Contact, meet
@@ -28,7 +28,7 @@ MOST_SINGLE_SEARCHES = 1000
 class Judgement:
     """`item` is the region, edge or finding in question, with its witness and proof."""
 
-    claim: Claim
+    claim: ExternalClaim
     outcome: str
     reason: str
     item: Item | None = None
@@ -41,7 +41,7 @@ class _Settled(Exception):
     """A claim is decided before its kind matters."""
 
 
-class Judge:
+class ClaimChecker:
     def __init__(self, reference: Reference, definitions: str) -> None:
         self.reference, self.definitions, self.forms = reference, definitions, reference.region_complex.forms
         self._searches = 0
@@ -49,8 +49,8 @@ class Judge:
         self._edges = None if reference.edges is None else set(map(tuple, reference.edges.tolist()))
         self._covered: set[Finding] = set()
 
-    def decide(self, claims: Sequence[Claim]) -> list[Judgement]:
-        return [*map(self._judged, claims)]
+    def decide(self, claims: Sequence[ExternalClaim]) -> list[Judgement]:
+        return [*map(self._checked, claims)]
 
     def unclaimed(self, judgements: Sequence[Judgement], groups: set[str]) -> dict[str, Sequence[Item]]:
         """Return what is proved to exist but is in no confirmed claim."""
@@ -72,15 +72,15 @@ class Judge:
                 for one in reference.paper_findings(kind)
                 if not np.isin(one, named[kind]).any()
             ]
-            left["findings"] = Items(
+            left["findings"] = LazyItems(
                 rows, lambda row: reference.item(row[1], f"{row[0]}, since {reference.paper_remark(*row)}")
             )
         elif "findings" in groups:
             findings = [one for kind in KINDS for one in reference.proved(kind) if one not in self._covered]
-            left["findings"] = Items(findings, reference.finding_item)
+            left["findings"] = LazyItems(findings, reference.finding_item)
         return {**left}
 
-    def _judged(self, claim: Claim) -> Judgement:
+    def _checked(self, claim: ExternalClaim) -> Judgement:
         try:
             keys = tuple(map(self._key, claim.places))
             for key in keys:
@@ -95,7 +95,7 @@ class Judge:
         except _Settled as settled:
             return Judgement(claim, *settled.args)
 
-    def _named(self, place: Place) -> Key:
+    def _named(self, place: RegionName) -> Key:
         if place.point is None:
             return (*(place.pattern or ()), place.label or 0)
         point = short_text(place.point)
@@ -122,7 +122,7 @@ class Judge:
         if self._searches > MOST_SINGLE_SEARCHES:
             raise _Settled(UNDECIDED, "the exact run was stopped before it")
 
-    def _edge(self, claim: Claim, item: Item) -> Judgement:
+    def _edge(self, claim: ExternalClaim, item: Item) -> Judgement:
         here, there = item.keys
         if here == there:
             return Judgement(claim, REFUTED, "both ends are one region", replace(item, keys=(here,)))
@@ -134,7 +134,7 @@ class Judge:
         reason = "the regions share a boundary" if real else "the regions share no boundary"
         return Judgement(claim, CONFIRMED if real else REFUTED, reason, replace(item, real=real))
 
-    def _finding(self, claim: Claim, item: Item) -> Judgement:
+    def _finding(self, claim: ExternalClaim, item: Item) -> Judgement:
         reference, kind, region = self.reference, claim.kind, self._index(item.keys[0])
         point, paper = claim.places[0].point, reference.paper_answer(kind, np.array([region]))
         if self.definitions == "paper":
@@ -152,7 +152,9 @@ class Judge:
         if not reference.all_proved(kind) and not (kind == "island" and self._is_wide(region)):
             return Judgement(claim, UNDECIDED, f"no {kind} is proved there, nor ruled out", item)
         reason = f"no {kind} holds {'that point' if point else 'any part of that region'}"
-        return Judgement(claim, REFUTED, reason + " (it is one by --definitions paper)" * (paper == YES), item)
+        if paper == YES:
+            reason += " (it is one by --definitions paper)"
+        return Judgement(claim, REFUTED, reason, item)
 
     def _is_wide(self, region: int) -> bool:
         """Say whether every component that meets a region is proved too large for an island."""

@@ -28,7 +28,7 @@ _ABSENT = ("-", "-1", "null", "none", "–")
 _EXAMPLE = '{"regions": [{"pattern": [[0, 1], [2, null]], "class": 1}], "edges": [], "findings": []}'
 
 
-class Place(NamedTuple):
+class RegionName(NamedTuple):
     """How a claim names a region: by its pattern (a key without the class) and class, by a point, or by both."""
 
     pattern: Key | None
@@ -36,27 +36,27 @@ class Place(NamedTuple):
     point: Vector | None
 
 
-class Claim(NamedTuple):
+class ExternalClaim(NamedTuple):
     """`kind` is region, edge, island or protrusion. An edge has two places, and the others one."""
 
     kind: str
-    places: tuple[Place, ...]
+    places: tuple[RegionName, ...]
     where: str
 
 
 @dataclass(frozen=True)
-class Claims:
+class ClaimsFile:
     """`groups` are those of regions, edges and findings that the file lists, even if as empty.
 
     `settings` are the `domain`, `radius`, `ratio` and `definitions` that it states.
     """
 
-    claims: list[Claim]
+    claims: list[ExternalClaim]
     groups: set[str]
     settings: dict[str, Any] = field(default_factory=dict)
 
 
-def read_claims(source: Any, network: Network) -> Claims:
+def read_claims(source: Any, network: Network) -> ClaimsFile:
     """Read a file, the content of a JSON file, or a result that has `to_json`."""
     if not isinstance(source, str | os.PathLike):
         return _from_json(source.to_json() if hasattr(source, "to_json") else source, "The claims", network)
@@ -67,23 +67,25 @@ def read_claims(source: Any, network: Network) -> Claims:
     return _from_table(read_table(file, header=True, total_row=False), network)
 
 
-def _from_json(content: Any, name: str, network: Network) -> Claims:
+def _from_json(content: Any, name: str, network: Network) -> ClaimsFile:
     entries = _entries(content) if isinstance(content, Mapping) else {}
     groups = {group for group in _GROUPS.values() if entries.get(group) is not None}
     if not groups or not all(isinstance(entries[group], list | tuple) for group in groups):
         raise FileError(f"{name} has no list of regions, edges or findings. Write it like {_EXAMPLE}.")
-    claims: dict[str, list[Claim]] = {"regions": [], "edges": [], "findings": []}
+    claims: dict[str, list[ExternalClaim]] = {"regions": [], "edges": [], "findings": []}
     for group, listed in claims.items():
         for index, entry in enumerate(entries.get(group) or ()):
             with _at(f"{name}, {group}[{index}]"):
                 kind, places = _json_claim(group, entry, claims["regions"], network)
-            listed.append(Claim(kind, places, f"{group}[{index}]"))
+            listed.append(ExternalClaim(kind, places, f"{group}[{index}]"))
     with _at(name):
         settings = _json_settings(entries)
-    return Claims([claim for listed in claims.values() for claim in listed], groups, settings)
+    return ClaimsFile([claim for listed in claims.values() for claim in listed], groups, settings)
 
 
-def _json_claim(group: str, entry: Any, regions: list[Claim], network: Network) -> tuple[str, tuple[Place, ...]]:
+def _json_claim(
+    group: str, entry: Any, regions: list[ExternalClaim], network: Network
+) -> tuple[str, tuple[RegionName, ...]]:
     if group == "regions":
         return "region", (_json_place(entry, network),)
     if group == "findings":
@@ -103,7 +105,7 @@ def _json_claim(group: str, entry: Any, regions: list[Claim], network: Network) 
     )
 
 
-def _json_place(entry: Any, network: Network) -> Place:
+def _json_place(entry: Any, network: Network) -> RegionName:
     entries = _entries(entry)
     point = entries.get("point", entries.get("witness"))
     pattern = entries.get("pattern")
@@ -131,7 +133,7 @@ def _entries(entry: Any) -> dict[str, Any]:
     return {folded(str(key)): value for key, value in entry.items()}
 
 
-def _from_table(table: Table, network: Network) -> Claims:
+def _from_table(table: Table, network: Network) -> ClaimsFile:
     header = [re.sub(r"[\s_-]+", "_", folded(name)) for name in table.header or ()]
     if not {"claim", "kind"} & {*header} or not {"pattern", "point", "witness"} & {*header}:
         raise FileError(
@@ -149,14 +151,14 @@ def _from_table(table: Table, network: Network) -> Claims:
                 raise FileError(f"the claim is {kind!r:.40}. Write one of {', '.join(_GROUPS)}.")
             sides = ("", "other_") if kind == "edge" else ("",)
             places = tuple(place(*(cells.get(side + name) for name in ("pattern", "class", "point"))) for side in sides)
-        claims.append(Claim(kind, places, f"line {table.rows[row].line}"))
-    return Claims(claims, {_GROUPS[claim.kind] for claim in claims})
+        claims.append(ExternalClaim(kind, places, f"line {table.rows[row].line}"))
+    return ClaimsFile(claims, {_GROUPS[claim.kind] for claim in claims})
 
 
-def _place(pattern: Any, label: Any, point: Any, network: Network) -> Place:
+def _place(pattern: Any, label: Any, point: Any, network: Network) -> RegionName:
     if point is None and (pattern is None or label is None):
         raise FileError("it does not name its region; an edge needs two. Give a pattern and a class, or a point.")
-    return Place(
+    return RegionName(
         None if pattern is None else _pattern(pattern, network),
         None if label is None else index_of(_numeral(label), network.class_names, network.classes, "class"),
         None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.atlas.building import open_region_complex
-from sdn_exact.crosscheck.differences import Differences, Matching, Spread, differences_of_definition
+from sdn_exact.crosscheck.differences import Differences, ErrorSummary, Matching, differences_of_definition
 from sdn_exact.crosscheck.estimate import Estimate
 from sdn_exact.crosscheck.items import LISTED, listing
 from sdn_exact.crosscheck.paper_definitions import UNDECIDED
@@ -116,7 +116,7 @@ class CrossCheck(Tabular):
     reference: Reference
     differences: Differences
     undecided: dict[str, int]
-    errors: dict[str, dict[str, Spread]]
+    errors: dict[str, dict[str, ErrorSummary]]
     definitions: Differences
     recall: list[dict[str, Any]]
 
@@ -202,7 +202,8 @@ class CrossCheck(Tabular):
         lines.append(f"By ours: {repr(report).splitlines()[0]}")
         for side, items in self.definitions.items():
             owner = "ours" if side == "only_ours" else "the paper's"
-            lines += [f"  {counted(len(items), 'finding')} by {owner} alone, such as {item!r}" for item in items[:1]]
+            if items:
+                lines.append(f"  {counted(len(items), 'finding')} by {owner} alone, such as {items[0]!r}")
         return "\n".join([*lines, *self.notes, *report.atlas.footer])
 
     def _row(self, row: str) -> str:

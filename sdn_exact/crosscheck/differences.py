@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdn_exact.crosscheck.estimate import Estimate, EstimatedFinding, Shapes
-from sdn_exact.crosscheck.items import Item, Items
+from sdn_exact.crosscheck.items import Item, LazyItems
 from sdn_exact.crosscheck.paper_definitions import NO, UNDECIDED, sharp_balls
 from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.geometry.keys import key_at
@@ -17,7 +17,7 @@ from sdn_solvers.matrix import Array, Matrix
 Differences = dict[str, Sequence[Item]]
 
 
-class Spread(NamedTuple):
+class ErrorSummary(NamedTuple):
     """The errors in one quantity: how many sets were compared, the median, and the largest with its set."""
 
     compared: int
@@ -42,11 +42,11 @@ class Matching:
         reference, found = self.reference, {}
         if reference.atlas.complete:
             found["missed_regions"] = reference.regions_but(self.places)
-            found["false_regions"] = Items(np.flatnonzero(~self.real), self._false)
+            found["false_regions"] = LazyItems(np.flatnonzero(~self.real), self._false)
         if reference.edges is not None:
             pairs = self.places[self.estimate.edges]
             found["missed_edges"] = reference.edges_but(pairs)
-            found["false_edges"] = Items(self.estimate.edges[~reference.is_edge(pairs)], self._false)
+            found["false_edges"] = LazyItems(self.estimate.edges[~reference.is_edge(pairs)], self._false)
             if reference.labels is not None:
                 found |= self._components(reference.labels, reference.edges)
         return {**found, **self._findings("island"), **self._findings("protrusion")}
@@ -55,7 +55,7 @@ class Matching:
         """Return the estimated findings that the exact side can neither confirm nor refute."""
         return [one for one in self.estimate.findings if one.kind == kind and self._answer(one) == UNDECIDED]
 
-    def errors(self) -> dict[str, dict[str, Spread]]:
+    def errors(self) -> dict[str, dict[str, ErrorSummary]]:
         """Compare the regions that were seen, and the region components that were neither split nor joined.
 
         A volume's error is relative. Those of centres and radii are lengths in the metric of the threshold.
@@ -77,7 +77,7 @@ class Matching:
             )
         return result
 
-    def _spreads(self, sets: Array, shapes: Shapes, pairs: Array) -> dict[str, Spread]:
+    def _spreads(self, sets: Array, shapes: Shapes, pairs: Array) -> dict[str, ErrorSummary]:
         region_complex, scales = self.reference.region_complex, self.estimate.thresholds.scales(self.estimate.forms.box)
         balls = sharp_balls(region_complex, sets)
         volumes = np.maximum(balls.volumes / 2**region_complex.forms.dimension, 1e-300)
@@ -89,9 +89,9 @@ class Matching:
             "radius": abs(sampled.radii(scales) - exact.radii(scales)),
         }
 
-        def spread(values: Array) -> Spread:
+        def spread(values: Array) -> ErrorSummary:
             worst = self.reference.item(np.flatnonzero(sets == pairs[values.argmax(), 0])[0])
-            return Spread(len(values), float(np.median(values)), float(values.max()), worst)
+            return ErrorSummary(len(values), float(np.median(values)), float(values.max()), worst)
 
         return {name: spread(values) for name, values in errors.items()}
 
@@ -100,7 +100,7 @@ class Matching:
         pairs = np.unique(np.column_stack([labels[self.places[self.real]], self.estimate.labels[self.real]]), axis=0)
         return pairs, np.bincount(pairs[:, 0], minlength=labels.max() + 1), np.bincount(pairs[:, 1])
 
-    def _components(self, labels: Array, edges: Array) -> dict[str, Items]:
+    def _components(self, labels: Array, edges: Array) -> dict[str, LazyItems]:
         """A split is shown by a missed edge out of the smallest part, and a join by a false edge that makes it."""
         estimate, reference = self.estimate, self.reference
         pairs, parts, wholes = self._overlaps(labels)
@@ -120,9 +120,9 @@ class Matching:
             )
 
         return {
-            "missed_components": Items(np.unique(labels, return_index=True)[1][parts == 0], reference.item),
-            "split_components": Items(np.flatnonzero(parts > 1), split),
-            "joined_components": Items(np.flatnonzero(wholes > 1), joined),
+            "missed_components": LazyItems(np.unique(labels, return_index=True)[1][parts == 0], reference.item),
+            "split_components": LazyItems(np.flatnonzero(parts > 1), split),
+            "joined_components": LazyItems(np.flatnonzero(wholes > 1), joined),
         }
 
     def _findings(self, kind: str) -> Differences:
@@ -139,10 +139,10 @@ class Matching:
             return item(region) if region >= 0 else self._false(finding.regions[0])
 
         return {
-            f"missed_{kind}s": Items(
+            f"missed_{kind}s": LazyItems(
                 [one[0] for one in reference.paper_findings(kind) if not covered[one].any()], item
             ),
-            f"false_{kind}s": Items([one for one in sampled if self._answer(one) == NO], false),
+            f"false_{kind}s": LazyItems([one for one in sampled if self._answer(one) == NO], false),
         }
 
     def _answer(self, finding: EstimatedFinding) -> int:

@@ -147,5 +147,6 @@ class Estimate(Tabular):
             + ("" if one.share is None else f", share {one.share:.2g}")
             for number, one in enumerate(self.findings[:_LISTED], 1)
         ]
-        lines += [f"  … and {len(self.findings) - _LISTED:,} more"] * (len(self.findings) > _LISTED)
+        if len(self.findings) > _LISTED:
+            lines.append(f"  … and {len(self.findings) - _LISTED:,} more")
         return "\n".join([*lines, f"{', '.join(sizes)} seen by {self.spent:,} samples, seed {self.seed}", *self.notes])

@@ -84,10 +84,10 @@ class ExplicitRules:
 
 
 def rows_of(hyperplanes: Array, owners: Array, literals: Array) -> Array:
-    """Turn literals into rows. A test that is zero everywhere is settled by the literal's strictness."""
+    """Turn literals into rows. A hyperplane whose form is zero everywhere is settled by the literal's strictness."""
     rows = hyperplanes[owners[:, None], literals[:, :, 0]] * literals[:, :, 1:2]
     zero = ~rows.any(2)
-    rows[zero, -1] = 1 - 2 * literals[zero, 2]
+    rows[zero, -1] = np.where(literals[zero, 2], -1, 1)
     return rows
 
 

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
 LISTED = 100
+_SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,10 +66,11 @@ class Item:
         names = map(self.forms.network.key_text, self.keys)
         refuted = "is empty" if len(self.keys) == 1 else "share no boundary"
         evidence = f"at {short_text(self.witness)}" if self.witness else refuted
-        return f"{' | '.join(names)} {evidence}" + f": {self.remark}" * bool(self.remark)
+        text = f"{' | '.join(names)} {evidence}"
+        return f"{text}: {self.remark}" if self.remark else text
 
 
-class Items(Sequence[Item]):
+class LazyItems(Sequence[Item]):
     """Items made on demand from the rows of an array, since there may be millions."""
 
     def __init__(self, rows: Any, make: Callable[[Any], Item]) -> None:
@@ -81,7 +83,10 @@ class Items(Sequence[Item]):
         return [*map(self._make, self._rows[index])] if isinstance(index, slice) else self._make(self._rows[index])
 
     def __repr__(self) -> str:
-        return "\n".join([*map(repr, self[:10]), *[f"… and {len(self) - 10:,} more"] * (len(self) > 10)]) or "none"
+        lines = [*map(repr, self[:_SHOWN])]
+        if len(self) > _SHOWN:
+            lines.append(f"… and {len(self) - _SHOWN:,} more")
+        return "\n".join(lines) or "none"
 
 
 def listing(items: Sequence[Item], listed: int) -> dict[str, Any]:

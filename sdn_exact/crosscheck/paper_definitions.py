@@ -27,7 +27,7 @@ _SHARP, _GUARD = 1e-4, 1e-12  # Sharp enough to print; a decision that floats le
 
 
 @dataclass(frozen=True)
-class Decisions:
+class PaperAnswers:
     """For each region: `NO`, `YES` or `UNDECIDED`, and bounds on the radius or share that decides it."""
 
     answers: Array
@@ -35,8 +35,8 @@ class Decisions:
     high: Array
 
     @staticmethod
-    def open(count: int) -> Decisions:
-        return Decisions(np.full(count, UNDECIDED), np.zeros(count), np.full(count, np.inf))
+    def open(count: int) -> PaperAnswers:
+        return PaperAnswers(np.full(count, UNDECIDED), np.zeros(count), np.full(count, np.inf))
 
 
 def sharp_balls(region_complex: RegionComplex, sets: Array) -> Balls:
@@ -56,7 +56,7 @@ def sharp_balls(region_complex: RegionComplex, sets: Array) -> Balls:
     return balls
 
 
-def paper_islands(region_complex: RegionComplex, labels: Array, thresholds: Thresholds, work: Work) -> Decisions:
+def paper_islands(region_complex: RegionComplex, labels: Array, thresholds: Thresholds, work: Work) -> PaperAnswers:
     """Decide whether each region's component has a radius below R. Above four free inputs only bounds are known."""
     scales, radius = thresholds.scales(region_complex.forms.box), thresholds.radius
     if region_complex.measurable:
@@ -67,21 +67,21 @@ def paper_islands(region_complex: RegionComplex, labels: Array, thresholds: Thre
                 bounds[index] = (radius_of(_solid(region_complex, labels == index), scales),) * 2
     else:
         bounds = []
-        for part in split(region_complex, labels, of_cells=False):
+        for component in split(region_complex, labels, of_cells=False):
             work.check()
-            bounds.append(bounded_component(part, thresholds, True)[0].ball.size_bounds)
+            bounds.append(bounded_component(component, thresholds, True)[0].ball.size_bounds)
     fills_domain = len(bounds) == 1
     answers = [NO if fills_domain or low >= radius else YES if high < radius else UNDECIDED for low, high in bounds]
-    return Decisions(np.array(answers)[labels], *np.array([[*map(to_float, pair)] for pair in bounds])[labels].T)
+    return PaperAnswers(np.array(answers)[labels], *np.array([[*map(to_float, pair)] for pair in bounds])[labels].T)
 
 
 def paper_protrusions(
-    region_complex: RegionComplex, islands: Decisions, thresholds: Thresholds, work: Work
-) -> Decisions:
+    region_complex: RegionComplex, islands: PaperAnswers, thresholds: Thresholds, work: Work
+) -> PaperAnswers:
     """Decide whether each region's class fills less than r of its whole ball, the network being evaluated beyond the
     domain. This needs at most four free inputs."""
     count, ratio = len(region_complex.keys), to_float(thresholds.ratio)
-    result = Decisions.open(count)
+    result = PaperAnswers.open(count)
     result.answers[(islands.answers == YES) | (not thresholds.ratio)] = NO
     if not region_complex.measurable or (result.answers == NO).all():
         return result
@@ -96,11 +96,11 @@ def paper_protrusions(
         centers = balls.centers[chosen]
         inner, outer = [((centers - reach[chosen]) / stretch, (centers + reach[chosen]) / stretch) for reach in reaches]
         result.low[chosen], result.high[chosen] = wider.share_bounds(label, inner, outer, ratio, lambda _: work.check())
-        result.answers[chosen] = result.high[chosen] < ratio
+        result.answers[chosen] = np.where(result.high[chosen] < ratio, YES, NO)
         for region in chosen[(result.low[chosen] < ratio + 1e-9) & ~(result.high[chosen] < ratio - 1e-9)]:
             work.check()
             share = wider.share(label, *_ball(_solid(region_complex, np.arange(count) == region), scales, stretch))
-            result.answers[region] = share < thresholds.ratio
+            result.answers[region] = YES if share < thresholds.ratio else NO
             result.low[region] = result.high[region] = to_float(share)
     return result
 

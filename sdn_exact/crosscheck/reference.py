@@ -11,8 +11,8 @@ from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
 from sdn_exact.analysis.verify import verify
 from sdn_exact.atlas.atlas import Atlas
-from sdn_exact.crosscheck.items import Item, Items
-from sdn_exact.crosscheck.paper_definitions import NO, UNDECIDED, YES, Decisions, paper_islands, paper_protrusions
+from sdn_exact.crosscheck.items import Item, LazyItems
+from sdn_exact.crosscheck.paper_definitions import NO, UNDECIDED, YES, PaperAnswers, paper_islands, paper_protrusions
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.model.thresholds import Thresholds
@@ -28,7 +28,7 @@ class Reference:
     """`labels` numbers each region's region component. What a stop left unfinished is None, or `UNDECIDED`."""
 
     report: Report
-    paper: dict[str, Decisions]
+    paper: dict[str, PaperAnswers]
     edges: Array | None = None
     labels: Array | None = None
     stops: list[str] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Reference:
         except STOPS as stop:
             reference.stops.append(stop_reason(stop))
         reference.paper = {
-            kind: reference.paper.get(kind) or Decisions.open(len(region_complex.keys)) for kind in KINDS
+            kind: reference.paper.get(kind) or PaperAnswers.open(len(region_complex.keys)) for kind in KINDS
         }
         return reference
 
@@ -95,12 +95,12 @@ class Reference:
         """Say which pairs of indices are edges. An index of -1 is in none."""
         return np.isin(_codes(pairs), _codes(np.asarray(self.edges))) & (pairs >= 0).all(1)
 
-    def regions_but(self, indices: Array) -> Items:
-        return Items(np.setdiff1d(np.arange(len(self.keys)), indices), self.item)
+    def regions_but(self, indices: Array) -> LazyItems:
+        return LazyItems(np.setdiff1d(np.arange(len(self.keys)), indices), self.item)
 
-    def edges_but(self, pairs: Array) -> Items:
+    def edges_but(self, pairs: Array) -> LazyItems:
         edges = np.asarray(self.edges)
-        return Items(edges[~np.isin(_codes(edges), _codes(pairs[(pairs >= 0).all(1)]))], self.item)
+        return LazyItems(edges[~np.isin(_codes(edges), _codes(pairs[(pairs >= 0).all(1)]))], self.item)
 
     def item(self, indices: Any, remark: str = "") -> Item:
         """Name a listed region by its index, or an edge by two."""

@@ -13,7 +13,7 @@ from sdn_solvers.matrix import Array
 _ENTRIES_AT_ONCE = 250_000
 
 
-class Census:
+class SampleCounts:
     """Regions are numbered as they are first seen. Points are in cube coordinates; `advance` is told of each batch."""
 
     def __init__(self, forms: Forms, advance: Callable[[int], None]) -> None:

@@ -16,7 +16,7 @@ from sdn_exact.atlas.building import forms_on
 from sdn_exact.crosscheck.candidates import Candidates, candidates
 from sdn_exact.crosscheck.estimate import Estimate, EstimatedFinding, Shapes
 from sdn_exact.crosscheck.explicit_rules import ExplicitRules, row_ranges, whole_cubes
-from sdn_exact.crosscheck.sample_counts import Census, uniform
+from sdn_exact.crosscheck.sample_counts import SampleCounts, uniform
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
@@ -71,12 +71,12 @@ class Sampler:
     def run(self, samples: int) -> Estimate:
         samples = whole("samples", samples, FEWEST_SAMPLES, MOST_SAMPLES)
         with np.errstate(all="ignore"), self.work.bar("sampling", "samples", samples) as advance:
-            return _Run(self, Census(self.rules.forms, advance), samples).estimate()
+            return _SamplingRun(self, SampleCounts(self.rules.forms, advance), samples).estimate()
 
 
-class _Run:
-    def __init__(self, sampler: Sampler, census: Census, samples: int) -> None:
-        self.sampler, self.rules, self.census, self.samples = sampler, sampler.rules, census, samples
+class _SamplingRun:
+    def __init__(self, sampler: Sampler, seen: SampleCounts, samples: int) -> None:
+        self.sampler, self.rules, self.seen, self.samples = sampler, sampler.rules, seen, samples
         self.forms, self.thresholds = sampler.rules.forms, sampler.thresholds
         self.random = np.random.default_rng([sampler.seed, samples])
         self.most_boxes = max(_BOXES_AT_LEAST, samples // _SAMPLES_A_BOX)
@@ -84,60 +84,63 @@ class _Run:
         self._totals = np.zeros((0, self.forms.dimension + 1))  # the accepted samples' sum, and their count
 
     def estimate(self) -> Estimate:
-        census, found, everywhere = self.census, self.sampler.candidates, int(_FOR_DOMAIN * self.samples)
+        seen, found, everywhere = self.seen, self.sampler.candidates, int(_FOR_DOMAIN * self.samples)
         for _, points in self._draws(whole_cubes(1, self.forms.dimension), everywhere):
-            self._accept(census.see(points), points)
+            self._accept(seen.see(points), points)
         for _, points in self._draws(found.boxes, int(_FOR_CANDIDATES * self.samples)):
-            census.see(points)
+            seen.see(points)
         pairs = self._boundaries(int(_FOR_BOUNDARIES * self.samples))
-        walked = len(self._boxes)
-        for_balls = int(_FOR_BALLS * self.samples) * bool(self.thresholds.ratio)
-        shapes = self._measure(self.samples - census.spent - for_balls, everywhere)
-        keys, places = distinct_rows(census.keys)
+        explored = len(self._boxes)
+        for_balls = int(_FOR_BALLS * self.samples) if self.thresholds.ratio else 0
+        shapes = self._measure(self.samples - seen.spent - for_balls, everywhere)
+        keys, places = distinct_rows(seen.keys)
         order, edges = np.argsort(places), distinct_pairs(places[pairs])
         shapes = Shapes(*(column[order] for column in shapes))
         labels = connected(len(keys), edges[keys[edges[:, 0], -1] == keys[edges[:, 1], -1]])
-        findings = self._findings(keys, labels, shapes, census.witnesses[order], order < walked, for_balls)
-        notes: tuple[str, ...] = (
-            f"There were too many candidate boxes: {len(found.keys):,} were drawn at random.",
-        ) * found.thinned
-        if len(keys) > self.most_boxes:
-            notes += (f"The budget allows boxes and boundaries for only the first {self.most_boxes:,} regions seen.",)
-        run = self.samples, self.sampler.seed, census.spent
-        return Estimate(self.forms, self.thresholds, *run, keys, edges, labels, shapes, findings, notes)
+        findings = self._findings(keys, labels, shapes, seen.witnesses[order], order < explored, for_balls)
+        run = self.samples, self.sampler.seed, seen.spent
+        return Estimate(self.forms, self.thresholds, *run, keys, edges, labels, shapes, findings, self._notes())
+
+    def _notes(self) -> tuple[str, ...]:
+        notes, found = [], self.sampler.candidates
+        if found.thinned:
+            notes.append(f"There were too many candidate boxes: {len(found.keys):,} were drawn at random.")
+        if len(self.seen) > self.most_boxes:
+            notes.append(f"The budget allows boxes and boundaries for only the first {self.most_boxes:,} regions seen.")
+        return tuple(notes)
 
     def _draws(self, boxes: Array, samples: int) -> Iterator[tuple[Array, Array]]:
-        for owners in self.census.shares(samples, len(boxes), self.random):
+        for owners in self.seen.shares(samples, len(boxes), self.random):
             yield owners, uniform(boxes[owners], self.random)
 
     def _accept(self, regions: Array, points: Array) -> None:
-        self._totals = np.pad(self._totals, ((0, len(self.census) - len(self._totals)), (0, 0)))
+        self._totals = np.pad(self._totals, ((0, len(self.seen) - len(self._totals)), (0, 0)))
         np.add.at(self._totals, regions, np.column_stack([points, np.ones(len(points))]))
 
     def _region_boxes(self) -> Array:
         """Return a box for each region seen so far, up to a limit. It holds their samples, whatever rounding did."""
-        new = self.rules.boxes(self.census.keys[len(self._boxes) : self.most_boxes], _TIGHTENING_ROUNDS)
-        self._boxes, hulls = np.concatenate([self._boxes, new]), self.census.hulls[: self.most_boxes]
+        new = self.rules.boxes(self.seen.keys[len(self._boxes) : self.most_boxes], _TIGHTENING_ROUNDS)
+        self._boxes, hulls = np.concatenate([self._boxes, new]), self.seen.hulls[: self.most_boxes]
         return np.stack([np.fmin(self._boxes[:, 0], hulls[:, 0]), np.fmax(self._boxes[:, 1], hulls[:, 1])], axis=1)
 
     def _boundaries(self, samples: int) -> Array:
         """Return the pairs of regions found on either side of points on the explicit boundaries."""
-        pairs, end = [np.zeros((0, 2), np.int64)], self.census.spent + samples
+        pairs, end = [np.zeros((0, 2), np.int64)], self.seen.spent + samples
         for rounds_left in range(_BOUNDARY_ROUNDS, 0, -1):
-            boxes, draws = self._region_boxes(), (end - self.census.spent) // (2 * rounds_left)
-            for owners in self.census.shares(draws, len(boxes), self.random):
+            boxes, draws = self._region_boxes(), (end - self.seen.spent) // (2 * rounds_left)
+            for owners in self.seen.shares(draws, len(boxes), self.random):
                 points = self._on_boundaries(owners, boxes)
                 steps = self.random.uniform(-self.sampler.reach, self.sampler.reach, points.shape)
                 sides = np.stack([points + steps, points - steps], axis=1)
                 sides = sides[(abs(sides) < 1).all((1, 2))].reshape(-1, self.forms.dimension)
-                pairs.append(distinct_pairs(self.census.see(sides).reshape(-1, 2)))
+                pairs.append(distinct_pairs(self.seen.see(sides).reshape(-1, 2)))
         return np.concatenate(pairs)
 
     def _on_boundaries(self, owners: Array, boxes: Array) -> Array:
         """Draw from each owner's box, then move along one axis onto a random explicit boundary that meets the box."""
         regions, places = np.unique(owners, return_inverse=True)
         rows = np.concatenate(
-            [self.rules.rows(self.census.keys[regions[part]]) for part in self.rules.batches(len(regions))]
+            [self.rules.rows(self.seen.keys[regions[batch]]) for batch in self.rules.batches(len(regions))]
         )
         meets = (row_ranges(rows, boxes[regions])[0] < self.sampler.reach) & rows[:, :, :-1].any(2)
         nth = (self.random.random(len(owners)) * meets.sum(1)[places]).astype(int)
@@ -152,19 +155,19 @@ class _Run:
         boxes = self._region_boxes()
         drawn = np.zeros(len(boxes))
         for owners, points in self._draws(boxes, samples):
-            accepted = self.census.see(points) == owners
+            accepted = self.seen.see(points) == owners
             self._accept(owners[accepted], points[accepted])
             drawn += np.bincount(owners, minlength=len(boxes))
         self._accept(np.zeros(0, np.int64), boxes[:0, 0])
-        densities = np.full(len(self.census), float(everywhere))
+        densities = np.full(len(self.seen), float(everywhere))
         densities[: len(boxes)] += np.nan_to_num(drawn / (np.ptp(boxes, axis=1) / 2).prod(1))
-        sums, hits, hulls = self._totals[:, :-1], self._totals[:, -1:], self.census.hulls
+        sums, hits, hulls = self._totals[:, :-1], self._totals[:, -1:], self.seen.hulls
         return Shapes(hits[:, 0] / densities, np.where(hits > 0, sums / hits, hulls.mean(1)), hulls[:, 0], hulls[:, 1])
 
     def _findings(
-        self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, walked: Array, samples: int
+        self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, explored: Array, samples: int
     ) -> list[EstimatedFinding]:
-        """Only regions whose boundaries were sampled are `walked`; any other would look isolated for lack of a look."""
+        """Only regions whose boundaries were sampled are `explored`; any other would look isolated for lack of a look."""
         network, box, scales = self.forms.network, self.forms.box, self.thresholds.scales(self.forms.box)
 
         def finding(kind: str, regions: list[int], center: Array, size: float, *share: object) -> EstimatedFinding:
@@ -177,9 +180,9 @@ class _Run:
         small = (sizes < to_float(self.thresholds.radius)) & (keys[:, -1] != keys[0, -1]).any()
         islands = [
             finding("island", order[starts[n] : starts[n + 1]].tolist(), components.centers[n], sizes[n])
-            for n in np.flatnonzero(small & (np.bincount(labels, walked) > 0))
+            for n in np.flatnonzero(small & (np.bincount(labels, explored) > 0))
         ]
-        others = np.flatnonzero(~small[labels] & walked)
+        others = np.flatnonzero(~small[labels] & explored)
         reaches = radii[others, None] / Matrix.of(scales).floats
         hits, trials = self._ball_hits(shapes.centers[others], reaches, keys[others, -1], samples)
         protrusions = [
@@ -193,6 +196,6 @@ class _Run:
         """Return how many samples of each ball had its class, and how many it got."""
         counts = np.zeros((2, len(centers)), np.int64)
         for owners, points in self._draws(np.stack([centers - reaches, centers + reaches], axis=1), samples):
-            counts[0] += np.bincount(owners[self.census.classify(points) == classes[owners]], minlength=len(centers))
+            counts[0] += np.bincount(owners[self.seen.classify(points) == classes[owners]], minlength=len(centers))
             counts[1] += np.bincount(owners, minlength=len(centers))
         return counts.tolist()

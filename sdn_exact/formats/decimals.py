@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from sdn_exact.formats.layout import Row
+from sdn_exact.formats.layout import TableRow
 from sdn_exact.formats.spelling import readings
 
 
-def decimal_marks(rows: Sequence[Row], numeric: Sequence[int], separator: str) -> str:
+def decimal_marks(rows: Sequence[TableRow], numeric: Sequence[int], separator: str) -> str:
     """Return the decimal mark that the numbers show to be in use, or both if that is in doubt.
 
     `1,234` and `1.234` show nothing. The point is then the default, unless there are signs of decimal commas.

@@ -134,7 +134,7 @@ class _Polyhedron:
     def _proved_maximum(self, objective: Form, multipliers: Sequence[Fraction]) -> Fraction | float:
         """Bound objective + Σ multiplier · row, which is at least the objective, by the stated bounds alone."""
         total = Form.sum([objective, *(row * y for row, y in zip(self.rows, multipliers) if y > 0)])
-        ends = {index: self.stated[index][total.terms[index] > 0] for index in total.variables}
+        ends = {index: self.stated[index][1 if total.terms[index] > 0 else 0] for index in total.variables}
         if any(end in UNLIMITED for end in ends.values()):
             return math.inf
         return _at(total, {index: Fraction(end) for index, end in ends.items()})

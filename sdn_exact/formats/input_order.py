@@ -87,7 +87,8 @@ def input_columns(
             f"{source} has {len(chosen)} numeric columns{listed} that may be inputs"
             f"{f', but the network has {network.inputs}' if network else ''}. Choose the inputs with --columns."
         )
-    for column in sorted(set(range(chosen[-1] if network else 0)).difference(numeric)):
+    text_columns = [n for n in range(chosen[-1]) if n not in numeric] if network else []
+    for column in text_columns:
         cells = texts(column)
         if names[column] not in (*_UNNAMED, *_NEVER_INPUTS) and 1 < len(set(cells)) < len(cells):
             raise DomainError(

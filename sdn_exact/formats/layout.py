@@ -23,7 +23,7 @@ class UnclearHeader(FileError):
     """The first row may be the header, or data."""
 
 
-class Row(NamedTuple):
+class TableRow(NamedTuple):
     """`text` holds the cells without their quotes and with tabs between, which is far smaller than a list."""
 
     line: int
@@ -42,7 +42,7 @@ class Layout(NamedTuple):
     header: list[str] | None
     width: int
     numeric: list[int]
-    rows: list[Row]
+    rows: list[TableRow]
 
 
 def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layout:
@@ -64,7 +64,7 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     return Layout(separator, header, len(header) if header else width, numeric, _uncommented(rows[first:], numeric))
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
+def _records(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
     """A line without quotes needs no parser, which spares a large table most of the time."""
     numbered = enumerate(lines, 1)
     for number, line in numbered:
@@ -76,14 +76,14 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[Row]:
             text = "\t".join(line.split())
         else:
             text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
-        yield Row(number, text, _is_comment(line))
+        yield TableRow(number, text, _is_comment(line))
 
 
 def _is_comment(line: str) -> bool:
     return line.startswith(("#", "//")) and not re.match(r"#N/A|#[A-Z/0]+[!?]", line)  # a spreadsheet's errors
 
 
-def _unbroken(row: Row, separator: str) -> Row:
+def _unbroken(row: TableRow, separator: str) -> TableRow:
     """Put a row on one line, unless a stray quote has swallowed other rows."""
     if "\n" not in row.text:
         return row
@@ -129,7 +129,7 @@ def _is_one_column(lines: Sequence[str], has_header: bool | None, decimal: str |
     return (decimal == "," and "," in readings(first)) or (is_name and (decimal == "," or bool(has_header)))
 
 
-def _sample(rows: Sequence[Row]) -> list[list[str]]:
+def _sample(rows: Sequence[TableRow]) -> list[list[str]]:
     """Return the cells of some rows from all over the table, of the usual width, and with numbers if any have."""
     plain = [row for row in rows if not row.is_comment]
     if len(plain) > 1 or (plain and any(map(is_amount, plain[0].cells))):  # or else the data may start with #
@@ -152,7 +152,7 @@ def _filled(cells: Sequence[str]) -> int:
 
 
 def _header(
-    rows: Sequence[Row], numeric: Sequence[int], width: int, has_header: bool | None
+    rows: Sequence[TableRow], numeric: Sequence[int], width: int, has_header: bool | None
 ) -> tuple[list[str] | None, int]:
     """Return the column names, if there are any, and the index of the first row of data."""
     above: list[list[str]] = []
@@ -181,7 +181,7 @@ def _is_data(cells: Sequence[str], numeric: Sequence[int], width: int) -> bool:
     return any(values) and all(is_amount(cell) or is_missing(cell) for cell in values)
 
 
-def _best_heading(above: Sequence[list[str]], rows: Sequence[Row], width: int) -> int | None:
+def _best_heading(above: Sequence[list[str]], rows: Sequence[TableRow], width: int) -> int | None:
     """Return the row above the data that names most columns, or None if they are only titles."""
 
     def merit(index: int) -> tuple[int, bool, bool]:
@@ -196,12 +196,12 @@ def _best_heading(above: Sequence[list[str]], rows: Sequence[Row], width: int) -
     return None if count == 1 < width or (count != width and rows[best].is_comment) else best
 
 
-def _names(row: Row, width: int) -> list[str]:
+def _names(row: TableRow, width: int) -> list[str]:
     first, *others = row.cells[: _filled(row.cells)]
     return others if first == "#" and len(others) == width else [first.removeprefix("# "), *others]
 
 
-def _is_header(rows: Sequence[Row], numeric: Sequence[int], has_words: bool) -> bool:
+def _is_header(rows: Sequence[TableRow], numeric: Sequence[int], has_words: bool) -> bool:
     """Tell whether the first of these rows names the columns. It `has_words` if it cannot be sound data."""
     if len(rows) < 2:
         return has_words
@@ -225,7 +225,7 @@ def _is_header(rows: Sequence[Row], numeric: Sequence[int], has_words: bool) -> 
     return False
 
 
-def _uncommented(rows: list[Row], numeric: Sequence[int]) -> list[Row]:
+def _uncommented(rows: list[TableRow], numeric: Sequence[int]) -> list[TableRow]:
     """Drop the comments that are as wide as the table. Where every row starts with #, that is part of a name."""
     comments = [row for row in rows if row.is_comment]
     if len(comments) in (0, len(rows)):

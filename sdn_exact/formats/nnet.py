@@ -13,8 +13,8 @@ from sdn_exact.errors import FileError
 from sdn_exact.formats import limits
 from sdn_exact.formats.text import read_text
 from sdn_exact.formats.tracing import algebra
-from sdn_exact.formats.tracing.circuit import Circuit, Value
 from sdn_exact.formats.tracing.endings import finish
+from sdn_exact.formats.tracing.trace import Trace, Value
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
@@ -60,8 +60,8 @@ def read_nnet(file: Path) -> Network:
     lower, upper = (lines.numbers(f"the {side} bounds", inputs, finite=False) for side in ("lower", "upper"))
     means, ranges = _scaling(lines, "mean", inputs, neutral=0), _scaling(lines, "range", inputs, neutral=1)
 
-    circuit = Circuit([(inputs,)])
-    x: Value = algebra.divide(algebra.subtract(circuit.inputs[0], means[:inputs]), ranges[:inputs])
+    trace = Trace([(inputs,)])
+    x: Value = algebra.divide(algebra.subtract(trace.inputs[0], means[:inputs]), ranges[:inputs])
     for index, shape in enumerate(pairwise(sizes)):
         reads, width = limits.allowed_shape(shape)
         weights = np.stack([lines.numbers(f"the weights of a neuron in layer {index}", reads) for _ in range(width)])
@@ -73,7 +73,7 @@ def read_nnet(file: Path) -> Network:
 
     bounded = all(abs(bound) < _UNBOUNDED for bound in (*lower, *upper))
     clipped = _input_limits(lower, upper)
-    return finish(circuit, [x], domain=Domain(lower, upper) if bounded else None, input_limits=clipped)
+    return finish(trace, [x], domain=Domain(lower, upper) if bounded else None, input_limits=clipped)
 
 
 def _scaling(lines: _Lines, what: str, inputs: int, neutral: int) -> Array:

@@ -15,9 +15,9 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.tracing import algebra, endings, steps
-from sdn_exact.formats.tracing.agreement import Comparison, Prediction, probes
+from sdn_exact.formats.tracing.agreement import AgreementCheck, Prediction, probes
 from sdn_exact.formats.tracing.algebra import add, divide, multiply, subtract
-from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value, number
+from sdn_exact.formats.tracing.trace import Trace, Traced, Value, number
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
 
@@ -59,16 +59,16 @@ def from_sklearn(estimator: Any) -> Network:
     first = _first_step(estimator)
     if not hasattr(first, "n_features_in_"):
         raise ModelError(f"The {type(first).__name__} is not fitted. Call fit first.")
-    circuit = Circuit([(first.n_features_in_,)])
-    outputs = _final(estimator, circuit.inputs[0])
-    circuit.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
+    trace = Trace([(first.n_features_in_,)])
+    outputs = _final(estimator, trace.inputs[0])
+    trace.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
     names = tuple(map(str, getattr(first, "feature_names_in_", ()))) or None
-    network = endings.finish(circuit, [outputs], input_names=names, name=type(estimator).__name__)
-    _require_agreement(estimator, network, circuit)
+    network = endings.finish(trace, [outputs], input_names=names, name=type(estimator).__name__)
+    _require_agreement(estimator, network, trace)
     return network
 
 
-def _require_agreement(estimator: Any, network: Network, circuit: Circuit) -> None:
+def _require_agreement(estimator: Any, network: Network, trace: Trace) -> None:
     points = probes(network.inputs)
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -79,7 +79,7 @@ def _require_agreement(estimator: Any, network: Network, circuit: Circuit) -> No
             "Fit it again with the installed scikit-learn, on numeric features."
         ) from error
     # Composed weights hide cancellation, so allow the rounding of the next narrower type.
-    comparison = Comparison(network, points, np.finfo(np.float16 if "float32" in circuit.float_types else np.float32))
+    comparison = AgreementCheck(network, points, np.finfo(np.float16 if "float32" in trace.float_types else np.float32))
     for probe in comparison.mismatches(predictions):
         raise comparison.refusal(probe, predictions, "Import it without the steps or settings that you changed.")
 
@@ -197,7 +197,7 @@ def _pca(pca: Any, x: Value) -> Value:
     if pca.whiten:
         raise _refusal(pca, "whitens by an irrational factor (a StandardScaler after it does the same)")
     if isinstance(x, Traced):  # It projects its mean in the type that it was fitted in, whatever the input's.
-        x.circuit.float_types.add(pca.mean_.dtype.name)
+        x.trace.float_types.add(pca.mean_.dtype.name)
     return algebra.linear(subtract(x, pca.mean_), pca.components_.T)
 
 

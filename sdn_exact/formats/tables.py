@@ -17,7 +17,7 @@ import numpy as np
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.decimals import decimal_marks
-from sdn_exact.formats.layout import Row, find_layout
+from sdn_exact.formats.layout import TableRow, find_layout
 from sdn_exact.formats.spelling import readings
 from sdn_exact.formats.text import read_text
 from sdn_exact.formats.totals import without_total
@@ -40,7 +40,7 @@ class Table:
     header: tuple[str, ...] | None
     width: int
     numeric: tuple[int, ...]
-    rows: Sequence[Row]
+    rows: Sequence[TableRow]
     marks: str
 
     def __len__(self) -> int:
@@ -150,7 +150,7 @@ def read_table(
     return Table(file, tuple(names) if names else None, width, tuple(numeric), rows, marks)
 
 
-def _check_widths(rows: Sequence[Row], width: int, separator: str) -> None:
+def _check_widths(rows: Sequence[TableRow], width: int, separator: str) -> None:
     for row in rows:
         if row.text.count("\t") != width - 1 and (len(row.cells) < width or any(row.cells[width:])):
             raise FileError(

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from sdn_exact.errors import FileError
-from sdn_exact.formats.layout import Row
+from sdn_exact.formats.layout import TableRow
 from sdn_exact.formats.spelling import readings
 
 _TOTAL = r"(?:grand |sub-? ?)?total[es]?\b[^\t]*|sum|summe|gesamt|totaal"
@@ -16,7 +16,7 @@ def is_total(cell: str) -> bool:
     return bool(re.fullmatch(f"(?:{_TOTAL}):?", cell, re.I))
 
 
-def without_total(rows: list[Row], numeric: Sequence[int], total_row: bool | None) -> list[Row]:
+def without_total(rows: list[TableRow], numeric: Sequence[int], total_row: bool | None) -> list[TableRow]:
     """Leave out a last row that is called Total and holds the sums. Refuse any other row that may be a summary."""
     if total_row is not None:
         return rows[:-1] if total_row else rows
@@ -35,7 +35,7 @@ def without_total(rows: list[Row], numeric: Sequence[int], total_row: bool | Non
     return rows
 
 
-def _holds_sums(total: Row, above: Sequence[Row], numeric: Sequence[int]) -> bool:
+def _holds_sums(total: TableRow, above: Sequence[TableRow], numeric: Sequence[int]) -> bool:
     """A word where a number belongs rules a sample out. Otherwise the sums must be right, but for rounding."""
     cells = total.cells
     if not above or next(n for n, cell in enumerate(cells) if cell) in numeric:

@@ -18,13 +18,13 @@ from torch import Tensor, nn
 from sdn_exact.errors import InputError, ModelError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import Activations, from_state_dict
-from sdn_exact.formats.tracing.circuit import Circuit, traced_by_sample
 from sdn_exact.formats.tracing.endings import finish, meaning
 from sdn_exact.formats.tracing.precision import replay_type
+from sdn_exact.formats.tracing.trace import Trace, traced_by_sample
 from sdn_exact.model.network import Network
 from sdn_exact.pytorch.layers import SDN, with_details
-from sdn_exact.pytorch.predictions import Trace, require_agreement
-from sdn_exact.pytorch.recording import Recorder
+from sdn_exact.pytorch.predictions import TracedModule, require_agreement
+from sdn_exact.pytorch.recording import OperatorTracer
 from sdn_exact.pytorch.shadows import to_array, type_name
 
 _CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
@@ -75,14 +75,14 @@ def from_torch(
         raise OptionError("A module brings its own activations. Leave yours out.")
     shapes = _input_shapes(module, example)
     with _evaluating(module) as running:
-        trace, again = (traced_by_sample(shapes, partial(_trace, running, seed)) for seed in (0, 1))
-        if trace.network != again.network:
+        first, again = (traced_by_sample(shapes, partial(_trace, running, seed)) for seed in (0, 1))
+        if first.network != again.network:
             raise ModelError(
                 "Two runs of the module gave different networks, so forward is random, keeps state or computes "
                 "outside torch. Make it a plain function of its input."
             )
-        require_agreement(running, trace)
-    return with_details(trace.network, module.details) if type(module) is SDN else trace.network
+        require_agreement(running, first)
+    return with_details(first.network, module.details) if type(module) is SDN else first.network
 
 
 def read_checkpoint(file: Path, activations: Any) -> Network:
@@ -154,31 +154,31 @@ def _input_shapes(module: nn.Module, example: Any) -> list[tuple[int, ...]]:
     return [(1, *map(int, parts))]
 
 
-def _trace(module: nn.Module, seed: int, circuit: Circuit) -> Trace:
+def _trace(module: nn.Module, seed: int, trace: Trace) -> TracedModule:
     weights = [tensor for tensor in (*module.parameters(), *module.buffers()) if tensor.is_floating_point()]
     if any(tensor.device.type != "cpu" for tensor in weights):
         raise ModelError("The module is not on the CPU. Pass module.cpu().")
     dtype, random = weights[0].dtype if weights else torch.float32, torch.Generator().manual_seed(seed)
-    inputs = [torch.randn(traced.shape, dtype=dtype, generator=random) for traced in circuit.inputs]
-    recorder = Recorder(circuit)
+    inputs = [torch.randn(traced.shape, dtype=dtype, generator=random) for traced in trace.inputs]
+    tracer = OperatorTracer(trace)
     try:
-        outputs = recorder.run(module, inputs)
+        outputs = tracer.run(module, inputs)
     except (RuntimeError, TypeError, ValueError, LookupError) as error:
         raise ModelError(
             f"The module failed on an input of shape {', '.join(str(tuple(x.shape)) for x in inputs)}, at "
-            f"{circuit.step} ({error!s:.300}). Pass an input that it accepts, as in from_torch(module, example)."
+            f"{trace.step} ({error!s:.300}). Pass an input that it accepts, as in from_torch(module, example)."
         ) from error
     if not outputs:
         raise ModelError("The module returned no tensor. Make forward return its outputs.")
-    replay, caveats = replay_type(circuit.float_types or {type_name(dtype)})
-    network = finish(circuit, outputs, dtype=replay, caveats=caveats, name=type(module).__name__)
-    in_sample = (circuit.one_sample(circuit.ids_of(output).reshape(-1, 1))[1] for output in outputs)
-    return Trace(
+    replay, caveats = replay_type(trace.float_types or {type_name(dtype)})
+    network = finish(trace, outputs, dtype=replay, caveats=caveats, name=type(module).__name__)
+    in_sample = (trace.one_sample(trace.ids_of(output).reshape(-1, 1))[1] for output in outputs)
+    return TracedModule(
         network,
-        [traced.shape for traced in circuit.inputs],
-        circuit.samples,
+        [traced.shape for traced in trace.inputs],
+        trace.samples,
         dtype,
-        coarsest=max(recorder.held_in, key=lambda held: torch.finfo(held).eps),
-        meanings=[meaning(circuit, output) for output in outputs],
+        coarsest=max(tracer.held_in, key=lambda held: torch.finfo(held).eps),
+        meanings=[meaning(trace, output) for output in outputs],
         places=[np.unique(places, return_index=True)[1] for places in in_sample],
     )

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.formats.tracing import algebra, steps
-from sdn_exact.formats.tracing.circuit import Traced, Value, number
+from sdn_exact.formats.tracing.trace import Traced, Value, number
 
 
 def _logical(function: Callable[..., Value]) -> Callable[..., Value]:

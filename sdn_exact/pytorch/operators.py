@@ -12,7 +12,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.tracing import algebra, endings, steps, windows
 from sdn_exact.formats.tracing.algebra import add, matmul, multiply
-from sdn_exact.formats.tracing.circuit import Traced, Value, number
+from sdn_exact.formats.tracing.trace import Traced, Value, number
 
 SHAPE_ONLY = [f"{fill}_like" for fill in ("empty", "zeros", "ones", "full")]
 SHAPE_ONLY += [f"new_{fill}" for fill in ("empty", "zeros", "ones", "full")]

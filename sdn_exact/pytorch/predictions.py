@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.tracing.agreement import Comparison, Prediction, probes
+from sdn_exact.formats.tracing.agreement import AgreementCheck, Prediction, probes
 from sdn_exact.model.network import Network
 from sdn_exact.pytorch.recording import EagerMode
 from sdn_exact.pytorch.shadows import address, to_array
@@ -24,7 +24,7 @@ _REMEDY = "Write forward with tensor operations alone, so that no value that dep
 
 
 @dataclass(frozen=True)
-class Trace:
+class TracedModule:
     """An import, and how to call its module. For each output, `places` lists the entries of the first sample."""
 
     network: Network
@@ -36,17 +36,17 @@ class Trace:
     places: Sequence[Array]
 
 
-def require_agreement(module: nn.Module, trace: Trace) -> None:
+def require_agreement(module: nn.Module, traced: TracedModule) -> None:
     """Refuse an import that differs from its module by more than rounding."""
     # This setting lets the CPU multiply float32 matrices in a narrower type.
     products = torch.backends.mkldnn.matmul.fp32_precision  # type: ignore[attr-defined]
-    is_reduced = products in ("bf16", "tf32") and trace.coarsest == torch.float32
-    limits = torch.finfo(torch.bfloat16 if is_reduced else trace.coarsest)
-    points = torch.tensor(probes(trace.network.inputs, limits.max)).to(trace.dtype).double().numpy()
-    comparison, predictions = Comparison(trace.network, points, limits), _predictions(module, trace, points)
+    is_reduced = products in ("bf16", "tf32") and traced.coarsest == torch.float32
+    limits = torch.finfo(torch.bfloat16 if is_reduced else traced.coarsest)
+    points = torch.tensor(probes(traced.network.inputs, limits.max)).to(traced.dtype).double().numpy()
+    comparison, predictions = AgreementCheck(traced.network, points, limits), _predictions(module, traced, points)
     if len(comparison.mismatches(predictions)):
         # Composed weights hide cancellation, as in (x + 1e6) - 1e6, so see what rounding does to the module itself.
-        runs = [_predictions(module, trace, points, _Jitter(seed)) for seed in range(_JITTERED_RUNS)]
+        runs = [_predictions(module, traced, points, _Jitter(seed)) for seed in range(_JITTERED_RUNS)]
         with np.errstate(invalid="ignore"):
             spreads = [np.ptp([each.values for each in versions], axis=0) for versions in zip(predictions, *runs)]
         predictions = [replace(prediction, spread=spread) for prediction, spread in zip(predictions, spreads)]
@@ -54,23 +54,25 @@ def require_agreement(module: nn.Module, trace: Trace) -> None:
             raise comparison.refusal(probe, predictions, _REMEDY)
 
 
-def _predictions(module: nn.Module, trace: Trace, points: Array, jitter: _Jitter | None = None) -> list[Prediction]:
-    columns = [np.array(rows) for rows in zip(*(_outputs(module, trace, point, jitter) for point in points))]
-    if trace.network.dropped:
-        return [*map(Prediction, trace.meanings, columns)]
+def _predictions(
+    module: nn.Module, traced: TracedModule, points: Array, jitter: _Jitter | None = None
+) -> list[Prediction]:
+    columns = [np.array(rows) for rows in zip(*(_outputs(module, traced, point, jitter) for point in points))]
+    if traced.network.dropped:
+        return [*map(Prediction, traced.meanings, columns)]
     return [Prediction("logits", np.hstack(columns))]
 
 
-def _outputs(module: nn.Module, trace: Trace, point: Array, jitter: _Jitter | None) -> list[Array]:
+def _outputs(module: nn.Module, traced: TracedModule, point: Array, jitter: _Jitter | None) -> list[Array]:
     """Return each output for one sample, which fills the whole batch."""
-    parts = np.split(point, np.cumsum([np.prod(shape) // trace.samples for shape in trace.shapes])[:-1])
+    parts = np.split(point, np.cumsum([np.prod(shape) // traced.samples for shape in traced.shapes])[:-1])
     try:
         with torch.inference_mode(False), torch.no_grad():
-            batches = (np.tile(part, trace.samples).reshape(shape) for part, shape in zip(parts, trace.shapes))
-            inputs = [torch.tensor(batch, dtype=trace.dtype) for batch in batches]
+            batches = (np.tile(part, traced.samples).reshape(shape) for part, shape in zip(parts, traced.shapes))
+            inputs = [torch.tensor(batch, dtype=traced.dtype) for batch in batches]
             with jitter.following(inputs) if jitter else nullcontext():
                 outputs = [leaf for leaf in tree_leaves(module(*inputs)) if isinstance(leaf, Tensor)]
-        pairs = zip(outputs, trace.places, strict=True)
+        pairs = zip(outputs, traced.places, strict=True)
         return [to_array(output).astype(np.float64).ravel()[places] for output, places in pairs]
     except Exception as error:  # The module's own code can raise anything.
         raise ModelError(f"The module runs on some inputs and fails on others ({error!s:.200}). {_REMEDY}") from error

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.tracing import algebra, endings, precision, steps
-from sdn_exact.formats.tracing.circuit import Circuit, NotABatch, Traced, Value, number
+from sdn_exact.formats.tracing.trace import NotABatch, Trace, Traced, Value, number
 from sdn_exact.pytorch import logic
 from sdn_exact.pytorch.layers import SlidingDoor
 from sdn_exact.pytorch.operators import MOVES, OPERATORS, SHAPE_ONLY, UNROUNDED
@@ -38,12 +38,12 @@ class EagerMode(TorchDispatchMode):
         return False  # Skipping it means importing it, which takes seconds.
 
 
-class Recorder(EagerMode):
+class OperatorTracer(EagerMode):
     """`held_in` collects the float types of values that depend on the input."""
 
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, trace: Trace) -> None:
         super().__init__()
-        self.circuit, self.shadows = circuit, Shadows(circuit)
+        self.trace, self.shadows = trace, Shadows(trace)
         self.places = ["forward"]
         self.in_door = False
         self.held_in: set[torch.dtype] = set()
@@ -51,7 +51,7 @@ class Recorder(EagerMode):
         self._input_types: set[str] = set()
 
     def run(self, module: nn.Module, inputs: Sequence[Tensor]) -> list[Value]:
-        for tensor, traced in zip(inputs, self.circuit.inputs):
+        for tensor, traced in zip(inputs, self.trace.inputs):
             self.shadows.write(tensor, traced)
             self.held_in.add(tensor.dtype)
             self._input_types.add(type_name(tensor.dtype))
@@ -72,7 +72,7 @@ class Recorder(EagerMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = func.overloadpacket.__name__, kwargs or {}
-        self.circuit.step = f"{name.strip('_')} in {self.places[-1]}"
+        self.trace.step = f"{name.strip('_')} in {self.places[-1]}"
         try:
             if self.in_door or func.is_view or name == "_unsafe_view" or torch.Tag.inplace_view in func.tags:
                 return func(*args, **kwargs)
@@ -82,7 +82,7 @@ class Recorder(EagerMode):
                 return self._constant(name, func(*args, **kwargs), args)
             return self._traced(name, func, args, kwargs)
         except ModelError as error:
-            raise self.failed(ModelError(f"{self.circuit.step}: {error}")) from None
+            raise self.failed(ModelError(f"{self.trace.step}: {error}")) from None
         except NotABatch as error:
             raise self.failed(error) from None
 
@@ -92,7 +92,7 @@ class Recorder(EagerMode):
         has_tensor = any(isinstance(leaf, Tensor) for leaf in tree_leaves(args))
         gives_floats = any(isinstance(leaf, Tensor) and leaf.is_floating_point() for leaf in tree_leaves(result))
         if has_tensor and gives_floats and name.removesuffix("_") not in UNROUNDED:
-            self.circuit.note(precision.COMPUTED_WEIGHTS)
+            self.trace.note(precision.COMPUTED_WEIGHTS)
         return result
 
     def _traced(self, name: str, func: Any, args: Any, kwargs: Any) -> Any:
@@ -109,7 +109,7 @@ class Recorder(EagerMode):
         tensors = tree_leaves(result)
         values[0] = self._in_type(name, values[0], source, tensors[0].dtype)
         # The results that have no meaning are such as the indices of a pooling layer.
-        values += [endings.unusable(self.circuit, other.shape) for other in tensors[len(values) :]]
+        values += [endings.unusable(self.trace, other.shape) for other in tensors[len(values) :]]
         for tensor, value in zip(tensors, values):
             self.shadows.write(tensor, value)
         return result
@@ -143,7 +143,7 @@ class Recorder(EagerMode):
             precision.require_wide_cast(type_name(source), type_name(target), self._input_types)
             self.held_in.add(target)
             if name not in UNROUNDED:
-                self.circuit.float_types.add(type_name(target))
+                self.trace.float_types.add(type_name(target))
         elif target == torch.bool:
             return value if name in MOVES or name in logic.OPERATORS else steps.nonzero(value)
         elif target.is_complex or not (name in MOVES or steps.is_whole(value, *_bounds(target))):
@@ -157,12 +157,12 @@ class Recorder(EagerMode):
             if isinstance(value, list | tuple):
                 return [*map(ids, value)]
             if isinstance(value, Tensor):
-                return torch.tensor(self.circuit.ids_of(self.shadows.read(value)), dtype=torch.float64)
-            return self.circuit.constant(np.array(value)).item()
+                return torch.tensor(self.trace.ids_of(self.shadows.read(value)), dtype=torch.float64)
+            return self.trace.constant(np.array(value)).item()
 
         data = MOVES[func.overloadpacket.__name__.removesuffix("_")]
         moved = func(*(ids(argument) if n in data else argument for n, argument in enumerate(args)), **kwargs)
-        return Traced(self.circuit, to_array(moved).astype(np.int64))
+        return Traced(self.trace, to_array(moved).astype(np.int64))
 
     def _resampled(self, func: Any, args: Any, kwargs: Any) -> Value:
         """Which entry is nearest depends on the float type, so move the places in that type, digit by digit."""
@@ -204,16 +204,16 @@ class Recorder(EagerMode):
 class _NoEscape(TorchFunctionMode):
     """Catch the conversions that read a tensor's memory without telling the dispatcher."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, tracer: OperatorTracer) -> None:
         super().__init__()
-        self.recorder = recorder
+        self.tracer = tracer
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        name, recorder, kwargs = getattr(func, "__name__", ""), self.recorder, kwargs or {}
+        name, tracer, kwargs = getattr(func, "__name__", ""), self.tracer, kwargs or {}
         lists = [argument for argument in (*args, *kwargs.values()) if isinstance(argument, list | tuple)]
         read = args if name in _ESCAPES else lists if name in _CONSTRUCTORS else ()
-        if read and not recorder.in_door and recorder.any_traced(read):
-            raise recorder.failed(ModelError(f"{name.strip('_')} in {recorder.places[-1]}: {_BRANCHES}"))
+        if read and not tracer.in_door and tracer.any_traced(read):
+            raise tracer.failed(ModelError(f"{name.strip('_')} in {tracer.places[-1]}: {_BRANCHES}"))
         return func(*args, **kwargs)
 
 

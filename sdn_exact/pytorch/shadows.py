@@ -15,7 +15,7 @@ from torch import Tensor
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing import algebra
-from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value
+from sdn_exact.formats.tracing.trace import Trace, Traced, Value
 from sdn_solvers.matrix import Array
 
 
@@ -42,8 +42,8 @@ def address(tensor: Tensor) -> int:
 
 
 class Shadows:
-    def __init__(self, circuit: Circuit) -> None:
-        self.circuit = circuit
+    def __init__(self, trace: Trace) -> None:
+        self.trace = trace
         self._by_address: dict[int, _Shadow] = {}
 
     def is_traced(self, value: Any) -> bool:
@@ -52,20 +52,20 @@ class Shadows:
     def read(self, tensor: Tensor) -> Value:
         if not self.is_traced(tensor):
             return to_array(tensor)
-        stored = Traced(self.circuit, self._ids(tensor).copy())
+        stored = Traced(self.trace, self._ids(tensor).copy())
         return algebra.negate(stored) if tensor.is_neg() else stored
 
     def write(self, tensor: Tensor, value: Value) -> None:
         """Record the value of a tensor that is new, or whose storage has been adopted."""
         if not self.is_traced(tensor):
             self._attach(tensor, np.zeros(limits.allowed_shape([_capacity(tensor)]), int))
-        self._ids(tensor)[...] = self.circuit.ids_of(algebra.negate(value) if tensor.is_neg() else value)
+        self._ids(tensor)[...] = self.trace.ids_of(algebra.negate(value) if tensor.is_neg() else value)
 
     def adopt(self, tensor: Tensor) -> None:
         """Give a shadow to a storage of constants, before a part of it is overwritten."""
         if not self.is_traced(tensor):
             whole = torch.empty(0, dtype=tensor.dtype).set_(tensor.untyped_storage())
-            self._attach(tensor, self.circuit.constant(to_array(whole)))
+            self._attach(tensor, self.trace.constant(to_array(whole)))
 
     def _attach(self, tensor: Tensor, ids: Array) -> None:
         self._by_address[address(tensor)] = _Shadow(tensor.untyped_storage(), tensor.dtype, ids)

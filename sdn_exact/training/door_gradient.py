@@ -15,6 +15,8 @@ from sdn_exact.pytorch.layers import SlidingDoor
 from sdn_solvers.compiled import inlined, kernel
 from sdn_solvers.matrix import Array
 
+_ACTIVE = 0  # The active door is side 0, and the inactive door side 1.
+
 
 def train_door(door: SlidingDoor, z: Tensor, reach: float) -> tuple[Tensor, Tensor]:
     """Return `door(z)` and the batch's summed door penalty, for a batch on the CPU.
@@ -44,10 +46,16 @@ class _TrainedDoor(torch.autograd.Function):
 
 
 @inlined
+def _sign(side: int) -> float:
+    return 1.0 if side == _ACTIVE else -1.0
+
+
+@inlined
 def _count(z: Array, sample: int, group: int, sign: float) -> int:
     count = 0
     for i in range(z.shape[2]):
-        count += sign * z[sample, group, i] > 0
+        if sign * z[sample, group, i] > 0:
+            count += 1
     return count
 
 
@@ -55,8 +63,9 @@ def _count(z: Array, sample: int, group: int, sign: float) -> int:
 def _gain(z: Array, incoming: Array, sample: int, group: int) -> float:
     """Return the derivative of the loss by a group's scale, or 0 for an absent door."""
     total = 0.0
-    for i in range(z.shape[2] if group < z.shape[1] else 0):
-        total += z[sample, group, i] * incoming[sample, group, i]
+    if group < z.shape[1]:
+        for i in range(z.shape[2]):
+            total += z[sample, group, i] * incoming[sample, group, i]
     return total
 
 
@@ -67,7 +76,7 @@ def _forward(z: Array, alpha: float, outputs: Array, nearest: Array) -> float:
     penalty = 0.0
     for sample in range(samples):
         for side in range(2):
-            sign, best, most = 1.0 - 2 * side, 0, -1
+            sign, best, most = _sign(side), 0, -1
             for group in range(groups):
                 count = _count(z, sample, group, sign)
                 if count > most:
@@ -78,7 +87,7 @@ def _forward(z: Array, alpha: float, outputs: Array, nearest: Array) -> float:
             for i in range(size):
                 penalty += max(0.0, -sign * z[sample, best, i])
                 if most == size:
-                    outputs[sample, best, i] *= 0.0 if side else alpha
+                    outputs[sample, best, i] *= alpha if side == _ACTIVE else 0.0
     return penalty
 
 
@@ -89,9 +98,9 @@ def _backward(
     samples, groups, size = z.shape
     for sample in range(samples):
         for side in range(2):
-            sign, best = 1.0 - 2 * side, nearest[sample, side]
+            sign, best = _sign(side), nearest[sample, side]
             is_door = _count(z, sample, best, sign) == size
-            stretch = -1.0 if side else alpha - 1
+            stretch = alpha - 1 if side == _ACTIVE else -1.0
             for i in range(size):
                 if is_door:
                     gradient[sample, best, i] += stretch * incoming[sample, best, i]

@@ -15,7 +15,7 @@ from sdn_exact.runtime.settings import number, whole
 from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.synthetic import SHAPES, synthetic
-from sdn_exact.training.tabular import Frame, from_table
+from sdn_exact.training.tabular import DataFrameTable, from_table
 
 SYNTHETIC_SAMPLES = 4000
 _MOST_SYNTHETIC = 10**7
@@ -85,8 +85,8 @@ def load_data(
     if samples is not None and samples < len(data):
         data = data.take(np.sort(random.choice(len(data), samples, replace=False)))
     if number("noise", noise, 0, 1):
-        shifts = random.integers(1, len(data.class_names), len(data)) * (random.random(len(data)) < noise)
-        data = replace(data, labels=(data.labels + shifts) % len(data.class_names))
+        others = (data.labels + random.integers(1, len(data.class_names), len(data))) % len(data.class_names)
+        data = replace(data, labels=np.where(random.random(len(data)) < noise, others, data.labels))
     return data if pool is None else data.pooled(pool)
 
 
@@ -94,7 +94,7 @@ def _from_columns(source: Any, labels: Any, label: Any, columns: Any, **layout: 
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         if source.empty:
             raise FileError("The DataFrame is empty. Give one row for each sample.")
-        return from_table(Frame(source), "data", label, columns, labels)
+        return from_table(DataFrameTable(source), "data", label, columns, labels)
     if not isinstance(source, str | os.PathLike) or _is_shape(source) or _is_idx(path := Path(source)):
         return None
     if not path.exists():

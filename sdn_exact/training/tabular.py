@@ -22,7 +22,7 @@ _NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")
 _ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
 
 
-class Frame:
+class DataFrameTable:
     """A DataFrame, with as much of `Table` as training reads."""
 
     def __init__(self, frame: Any) -> None:
@@ -49,7 +49,7 @@ class Frame:
         return values.min(0), values.max(0)
 
 
-def from_table(table: Table | Frame, name: str, label: Any, columns: Any, labels: Any = None) -> Dataset:
+def from_table(table: Table | DataFrameTable, name: str, label: Any, columns: Any, labels: Any = None) -> Dataset:
     """`label` and `columns` choose columns by name or index. `labels`, one a row, stands in for a column of them."""
     if labels is None:
         target = _label_column(table, label)
@@ -75,15 +75,15 @@ def from_table(table: Table | Frame, name: str, label: Any, columns: Any, labels
     return Dataset(inputs, classes, class_names, domain, name, tuple(notes))
 
 
-def _title(table: Table | Frame, column: int) -> str:
+def _title(table: Table | DataFrameTable, column: int) -> str:
     return repr(table.header[column]) if table.header and table.header[column] else f"number {column + 1}"
 
 
-def _distinct(table: Table | Frame, column: int) -> int:
+def _distinct(table: Table | DataFrameTable, column: int) -> int:
     return len({*map(plain_word, set(table.texts(column)))})
 
 
-def _label_column(table: Table | Frame, label: Any) -> int:
+def _label_column(table: Table | DataFrameTable, label: Any) -> int:
     if label is not None:
         return index_of(label, table.header, table.width, "column")
     header = [*map(folded, table.header or ())]
@@ -103,12 +103,12 @@ def _label_column(table: Table | Frame, label: Any) -> int:
     return last
 
 
-def _is_remark(table: Table | Frame, column: int) -> bool:
+def _is_remark(table: Table | DataFrameTable, column: int) -> bool:
     is_called_so = table.header is not None and folded(table.header[column]) in _NOTES
     return column not in table.numeric and (is_called_so or not any(table.texts(column)))
 
 
-def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes: list[str]) -> list[int]:
+def _input_columns(table: Table | DataFrameTable, target: int | None, columns: Any, notes: list[str]) -> list[int]:
     if columns is not None:
         chosen = list(dict.fromkeys(indices_of(columns, table.header, table.width, "column")))
         if target in chosen:
@@ -128,7 +128,7 @@ def _input_columns(table: Table | Frame, target: int | None, columns: Any, notes
     return chosen
 
 
-def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Domain]:
+def _encoded(table: Table | DataFrameTable, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Domain]:
     numeric = [column for column in chosen if column in table.numeric]
     numbers = dict(zip(numeric, zip(table.floats(numeric).T, *table.extremes(numeric)))) if numeric else {}
     inputs: list[tuple[Any, ...]] = []
@@ -151,7 +151,7 @@ def _encoded(table: Table | Frame, chosen: Sequence[int], notes: list[str]) -> t
     return np.stack(values, axis=1, dtype=float), Domain(lower, upper, names if named else None, integer, one_hot)
 
 
-def _flags(table: Table | Frame, column: int) -> dict[str, Array]:
+def _flags(table: Table | DataFrameTable, column: int) -> dict[str, Array]:
     """Return an indicator for each word of a column, or for the second alone if there are two."""
     indices, words = categories(table.texts(column), partial(table.where, column=column))
     if len(words) > MOST_CATEGORIES:

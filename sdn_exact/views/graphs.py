@@ -37,10 +37,10 @@ def draw_graph(atlas: Atlas, title: str | None, timeout: float | None, axes: Axe
     else:
         axes.set_title(printable(title), size=10, **PLAIN)
     axes.set(xlim=(-1.04, 1.04), ylim=(-1.04, 1.04), xticks=[], yticks=[])
-    key = paint_graph(axes, layout(len(atlas), edges), labels, edges, axes.transData)
-    if picture and (classes or key):
+    legend = paint_graph(axes, layout(len(atlas), edges), labels, edges, axes.transData)
+    if picture and (classes or legend):
         dots = [(class_dot(label), class_title(network, label)) for label in classes]
-        picture.key([*dots, *((line, name) for (*_, name), line in key.items())])
+        picture.add_legend([*dots, *((line, name) for (*_, name), line in legend.items())])
     return axes.figure  # type: ignore[return-value]
 
 

@@ -34,23 +34,23 @@ class Mark:
     kind: str
     caption: str
     point: Vector
-    subject: RegionSet | Region | None = None
+    marked: RegionSet | Region | None = None
     ball: tuple[Vector, Vector] | None = None
 
     def cells(self, scene: Scene) -> Array:
         """Return the cells of a map that belong to the marked set."""
-        region_complex, subject = scene.region_complex, self.subject
-        if region_complex is None or subject is None:
+        region_complex, marked = scene.region_complex, self.marked
+        if region_complex is None or marked is None:
             return _NONE
-        if isinstance(subject, RegionSet) and subject.region_complex is region_complex and subject.cells is not None:
-            return subject.cells
-        keys = [subject.key] if isinstance(subject, Region) else subject.region_complex.keys[subject.regions].tolist()
+        if isinstance(marked, RegionSet) and marked.region_complex is region_complex and marked.cells is not None:
+            return marked.cells
+        keys = [marked.key] if isinstance(marked, Region) else marked.region_complex.keys[marked.regions].tolist()
         cells = np.flatnonzero(np.isin(scene.owners, [row for key in keys for row in span(region_complex.keys, key)]))
-        if isinstance(subject, Region) or not len(cells) or subject.whole:
+        if isinstance(marked, Region) or not len(cells) or marked.whole:
             return cells
         # A cell is convex and lies in one region, so one inner point tells which piece it belongs to.
         inner = (tuple(map(mean, zip(*scene.exact_corners(cell)))) for cell in cells[:, None])
-        return cells[[*map(subject.contains, inner)]]
+        return cells[[*map(marked.contains, inner)]]
 
     def is_on(self, scene: Scene) -> bool:
         """Whether the marked input lies in a map's window, and not merely above or below a slice."""
@@ -60,7 +60,7 @@ class Mark:
         """Return where to point at the mark, given its cells: at its input, or else at its largest cell."""
         if self.is_on(scene):
             return scene.place(self.point)
-        return scene.mosaic.centers[cells[scene.mosaic.areas[cells].argmax()]]
+        return scene.polygons.centers[cells[scene.polygons.areas[cells].argmax()]]
 
     def ball_on(self, scene: Scene) -> Array:
         """Return the ball's two corners in a map's square, cut off well outside it."""
@@ -72,7 +72,7 @@ class Mark:
         """Return, for each axis, the range that the set takes up on a map that holds its point."""
         cells, corners = self.cells(scene), [self.point]
         if len(cells):
-            points = scene.mosaic.points[scene.mosaic.corners(cells)]
+            points = scene.polygons.points[scene.polygons.corners(cells)]
             if np.ptp(points, axis=0).min() < _FLOATS_SUFFICE:
                 corners += scene.exact_corners(cells)
             else:
@@ -85,7 +85,7 @@ class Mark:
     def close_up(self, scene: Scene) -> Domain:
         """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver.
 
-        A sliver along an axis is stretched. Of a long slanting one, only the part about the mark's point is shown.
+        A sliver along an axis is stretched. Of a long slanting one, only the region_set about the mark's point is shown.
         """
         extent = self.extent(scene)
         shares = _shares(extent, scene)
@@ -108,7 +108,7 @@ class Mark:
     def _sliver_width(self, scene: Scene, length: Fraction) -> Fraction | None:
         """Return the set's mean width, if that is too small to see. Both lengths are shares of the map's side."""
         cells = self.cells(scene)
-        if scene.region_complex is None or scene.mosaic.areas[cells].sum() / 4 > length**2 * _THIN:
+        if scene.region_complex is None or scene.polygons.areas[cells].sum() / 4 > length**2 * _THIN:
             return None
         return scene.region_complex.measures.solid(cells).volume / 4 / length
 
@@ -131,8 +131,8 @@ def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
 
 
 def component_mark(component: Component, badge: str = "") -> Mark:
-    part, ball, name = component.region_set, component.ball, component.network.class_name(component.label)
-    box = part.region_complex.forms.box
+    region_set, ball, name = component.region_set, component.ball, component.network.class_name(component.label)
+    box = region_set.region_complex.forms.box
     if isinstance(component, Finding):
         kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
         caption = f"{finding_title(component)}\n{finding_size(component)}"
@@ -143,16 +143,16 @@ def component_mark(component: Component, badge: str = "") -> Mark:
             "region",
             box.half_widths,
             ball.radius,
-            f"component of class {name}\n{counted(len(part.regions), 'region')}",
+            f"component of class {name}\n{counted(len(region_set.regions), 'region')}",
         )
-        point = inner_ball(next(part.problems()), box, scales).center
+        point = inner_ball(next(region_set.problems()), box, scales).center
     if ball.center is None or size is None:
-        return Mark(badge, kind, caption, point, part)
+        return Mark(badge, kind, caption, point, region_set)
     center = box.to_cube([Fraction(x) for x in ball.center])
     low, high = (
         box.from_cube([c + sign * Fraction(size) / scale for c, scale in zip(center, scales)]) for sign in (-1, 1)
     )
-    return Mark(badge, kind, caption, point, part, (low, high))
+    return Mark(badge, kind, caption, point, region_set, (low, high))
 
 
 def region_mark(region: Region, badge: str = "") -> Mark:

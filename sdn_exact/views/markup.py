@@ -34,7 +34,7 @@ def heading(text: str) -> str:
 
 def paragraph(lines: Iterable[str], faint: bool = False) -> str:
     text = "<br>".join(escape(line) for line in lines if line)
-    style = ' style="opacity:0.7;font-size:0.9em"' * faint
+    style = ' style="opacity:0.7;font-size:0.9em"' if faint else ""
     return f"<p{style}>{text}</p>" if text else ""
 
 
@@ -47,10 +47,13 @@ def block(text: str, most: int = 24) -> str:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]], total: int | None = None) -> str:
     """Each row's first cell names it. `total` counts the rows if only the first are given."""
+    if not rows:
+        return ""
     head = "".join(f"<th {_LEFT}>{escape(name)}</th>" for name in header)
     body = "".join(f"<tr>{''.join(map(_cell, row, ['th', *['td'] * len(row)]))}</tr>" for row in rows)
     more = paragraph([f"… and {total - len(rows):,} more"], faint=True) if total and total > len(rows) else ""
-    return f"<table>{f'<thead><tr>{head}</tr></thead>' * bool(head)}<tbody>{body}</tbody></table>{more}" * bool(rows)
+    top = f"<thead><tr>{head}</tr></thead>" if head else ""
+    return f"<table>{top}<tbody>{body}</tbody></table>{more}"
 
 
 def _cell(value: Any, tag: str) -> str:

@@ -177,7 +177,8 @@ def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:
 
 
 def _ball_rows(component: Component) -> list[tuple[str, str]]:
-    ball, about = component.ball, " (estimated)" * (component.ball.basis == "estimated")
+    ball = component.ball
+    about = " (estimated)" if ball.basis == "estimated" else ""
     low, high = map(to_float, ball.radius_bounds)
     radius = f"from {low:.4g} to {high:.4g}" if ball.radius is None else f"{to_float(ball.radius):.4g}"
     center = "" if ball.center is None else f" about {short_text(ball.center)}"
@@ -195,4 +196,6 @@ def _map(result: Any) -> str:
 
 
 def _listed(names: Sequence[str] | None, start: str = "") -> str:
-    return start + ", ".join(names[:12]) + ", …" * (len(names) > 12) if names else ""
+    if not names:
+        return ""
+    return start + ", ".join([*names[:12], "…"] if len(names) > 12 else names)

@@ -17,14 +17,15 @@ import numpy as np
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.region import pattern_text
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_exact.runtime.files import PathLike, replacing, writable
 from sdn_exact.version import __version__
 from sdn_exact.views import wording
+from sdn_exact.views.content import mark_name, report_content
 from sdn_exact.views.marks import Mark, finding_marks
 from sdn_exact.views.scene import MAP_SECONDS, Scene
 from sdn_exact.views.style import INK, MARKS, class_color
-from sdn_exact.views.subjects import mark_name, report_subject
 from sdn_solvers.matrix import Array
 
 MOST_FINDINGS = 1000
@@ -37,7 +38,7 @@ _SCRIPTS = ("scene.js", "viewer.js", "page.js")
 def write_html(report: Report, path: PathLike, *, inputs: Any = None, timeout: float | None = None) -> None:
     """`inputs` chooses the maps' axes. `timeout` limits the first map's search, and that of all the others together."""
     writable(path)
-    text = _page(report, _Maps(report, inputs, timeout).content())
+    text = _page(report, _Maps(report, inputs, timeout).to_json())
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
@@ -46,17 +47,17 @@ class _Maps:
     """The first map shows the domain, or a slice of it. The others show findings that the first cannot."""
 
     def __init__(self, report: Report, inputs: Any, timeout: float | None) -> None:
-        self.subject, self.domain, self.inputs = report_subject(report), report.atlas.domain, inputs
+        self.drawn, self.domain, self.inputs = report_content(report), report.atlas.domain, inputs
         self.findings = report.findings[:MOST_FINDINGS]
         self.marks = finding_marks(self.findings)
         top = next(iter(self.marks), None)
-        self.first = self.subject.scene(self.domain, top, inputs, timeout)
+        self.first = self.drawn.scene(self.domain, top, inputs, timeout)
         whole = self.first.window == self.domain
         self.maps = [_map(self.first, self.first.caption(self.domain, mark_name(top)), self.marks, numbered=whole)]
         self.deadline, self.cells = time.monotonic() + (timeout or MAP_SECONDS), 0
 
-    def content(self) -> dict[str, Any]:
-        network = self.subject.network
+    def to_json(self) -> dict[str, Any]:
+        network = self.drawn.network
         findings = [_finding(finding, mark) | self._places(mark) for finding, mark in zip(self.findings, self.marks)]
         classes = [[wording.class_title(network, label), class_color(label)] for label in range(network.classes)]
         names = self.domain.input_names
@@ -81,23 +82,23 @@ class _Maps:
         near = len(self.maps) - 1 if too_fine and self._add(mark, window, scene.inputs, number) else None
         return {"map": number, "view": [*(low + high) / 2, max(reaches.max(), 1 / _DEEPEST_ZOOM)], "near": near}
 
-    def _add(self, mark: Mark, box: Any, inputs: Any, parent: int | None = None) -> Scene | None:
+    def _add(self, mark: Mark, box: Domain, inputs: Any, parent: int | None = None) -> Scene | None:
         seconds = self.deadline - time.monotonic()
         if seconds <= 0 or len(self.maps) > _EXTRA_MAPS or self.cells > _EXTRA_CELLS:
             return None
-        scene = self.subject.scene(box, mark, inputs, seconds)
-        caption = f"A close-up of finding {mark.badge}. " * (parent is not None)
+        scene = self.drawn.scene(box, mark, inputs, seconds)
+        caption = f"A close-up of finding {mark.badge}. " if parent is not None else ""
         self.maps.append(
             _map(scene, caption + scene.caption(self.domain, mark_name(mark)), [mark]) | {"parent": parent}
         )
-        self.cells += len(scene.mosaic)
+        self.cells += len(scene.polygons)
         return scene
 
 
 def _map(scene: Scene, caption: str, marks: list[Mark], numbered: bool = False) -> dict[str, Any]:
     """The regions of a `numbered` map have the indices that they have in the report's atlas."""
-    mosaic = scene.mosaic
-    integers = {"starts": mosaic.starts, "segments": mosaic.segments, "sides": mosaic.sides}
+    polygons = scene.polygons
+    integers = {"starts": polygons.starts, "segments": polygons.segments, "sides": polygons.sides}
     integers |= {"owners": scene.owners, "labels": scene.labels}
     patterns = wording.pattern_texts(scene.network, scene.region_complex.keys) if scene.region_complex else []
     return {
@@ -105,7 +106,7 @@ def _map(scene: Scene, caption: str, marks: list[Mark], numbered: bool = False) 
         "caption": caption,
         "numbered": numbered and scene.region_complex is not None,
         "deepest": _DEEPEST_ZOOM,
-        "points": _packed(mosaic.points.astype("<f8").tobytes()),
+        "points": _packed(polygons.points.astype("<f8").tobytes()),
         "integers": {name: _packed(np.asarray(values, "<i4").tobytes()) for name, values in integers.items()},
         "patterns": _packed("\n".join(patterns).encode()),
         "marks": [_mark(mark, cells, scene) for mark in marks if len(cells := mark.cells(scene)) or mark.is_on(scene)],
@@ -125,7 +126,7 @@ def _mark(mark: Mark, cells: Array, scene: Scene) -> dict[str, Any]:
 def _finding(finding: Finding, mark: Mark) -> dict[str, Any]:
     network, pair, regions = finding.network, finding.pair, finding.region_set.regions
     keys = finding.region_set.region_complex.keys[regions[:_LISTED_PATTERNS]].tolist()
-    more = [f"and {len(regions) - len(keys):,} more"] * (len(regions) > len(keys))
+    more = [f"and {len(regions) - len(keys):,} more"] if len(regions) > len(keys) else []
     return {
         "kind": mark.kind,
         "title": wording.finding_title(finding),
@@ -149,8 +150,9 @@ def _page(report: Report, content: dict[str, Any]) -> str:
     network, script = report.atlas.network, "\n".join(map(asset, _SCRIPTS))
     verdict, _, found = wording.headline(report).partition(" at ")
     counts = wording.stage_counts(report)
-    unlisted = [f"The first {MOST_FINDINGS:,} findings are listed; --json has them all."]
-    notes = [*report.notes, *unlisted * (len(report.findings) > MOST_FINDINGS)]
+    notes = [*report.notes]
+    if len(report.findings) > MOST_FINDINGS:
+        notes.append(f"The first {MOST_FINDINGS:,} findings are listed; --json has them all.")
     about = [*report.atlas.footer, f"sdn-exact {__version__}, network hash {network.hash[:12]}."]
     return Template(asset("page.html")).substitute(
         name=escape(network.name),

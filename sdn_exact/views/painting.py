@@ -23,7 +23,7 @@ from sdn_exact.views.style import INK, MARKS, MUTED, PAPER, class_color, deep_co
 from sdn_exact.views.wording import class_title
 from sdn_solvers.matrix import Array
 
-Key = dict[tuple[int, int, str], Artist]  # a legend's entries, by group, class and text
+Legend = dict[tuple[int, int, str], Artist]  # a legend's entries, by group, class and text
 
 MOST_BADGES = 12
 _SHAPES = "o^sDvP<X>p"
@@ -33,20 +33,20 @@ _RINGED_BELOW = 0.06  # Like the next, in the square [-1, 1]².
 _BADGE_DISTANCE = 0.13
 _NAMED_AREA = 0.06
 _HALF_LETTER = 0.012
-_MOST_KEYED_CLASSES = 12
+_MOST_LEGEND_CLASSES = 12
 
 
 class Painter:
     """Paints in the square [-1, 1]². With `units`, the axes count in the inputs' own units, so users can add to them.
 
-    `key` collects an entry for each kind of thing that was painted.
+    `legend` collects an entry for each kind of thing that was painted.
     """
 
     def __init__(self, axes: Axes, scene: Scene, units: bool = True) -> None:
-        self.axes, self.scene, self.mosaic = axes, scene, scene.mosaic
-        self.key: Key = {}
+        self.axes, self.scene, self.polygons = axes, scene, scene.polygons
+        self.legend: Legend = {}
         self._taken = [np.empty((0, 2))]
-        ends = [*(axis.ends for axis in scene.axes if units), (-1, 1), (-1, 1)][:2]
+        ends = [scene.axes[n].ends if units and n < len(scene.axes) else (-1, 1) for n in range(2)]
         scale = Affine2D().scale(*(high / 2 - low / 2 for low, high in ends))
         self.square = scale.translate(*(high / 2 + low / 2 for low, high in ends)) + axes.transData
         axes.set(xlim=ends[0], ylim=ends[1])
@@ -57,30 +57,34 @@ class Painter:
             else:
                 side.set_ticks([])
 
-    def ground(self) -> None:
+    def regions(self) -> None:
         """Fill the classes, and draw the borders of regions and of classes."""
         labels, present = self.scene.labels, np.unique(self.scene.labels).tolist()
         for label in present:
             self._fill(np.flatnonzero(labels == label), facecolor=class_color(label))
-            if label != NO_CLASS and len(present) <= _MOST_KEYED_CLASSES:
-                self.key[0, label, class_title(self.scene.network, label)] = Patch(
+            if label != NO_CLASS and len(present) <= _MOST_LEGEND_CLASSES:
+                self.legend[0, label, class_title(self.scene.network, label)] = Patch(
                     facecolor=class_color(label), edgecolor=MUTED, linewidth=0.5
                 )
-        crowding = max(1.0, len(self.mosaic) / 400) ** -0.25
+        crowding = max(1.0, len(self.polygons) / 400) ** -0.25
         self._stroke(
-            self.mosaic.borders(self.scene.owners), edgecolor=INK, alpha=0.3, capstyle="butt", linewidth=0.6 * crowding
+            self.polygons.borders(self.scene.owners),
+            edgecolor=INK,
+            alpha=0.3,
+            capstyle="butt",
+            linewidth=0.6 * crowding,
         )
-        self._stroke(self.mosaic.borders(labels), edgecolor=INK, linewidth=1.1)
+        self._stroke(self.polygons.borders(labels), edgecolor=INK, linewidth=1.1)
 
     def class_names(self) -> None:
         """Name each large class in place, away from what is already there."""
-        mosaic, labels = self.mosaic, self.scene.labels
-        along = self._along(mosaic.borders(labels))
+        polygons, labels = self.polygons, self.scene.labels
+        along = self._along(polygons.borders(labels))
         for label in np.unique(labels[labels != NO_CLASS]).tolist():
             cells = np.flatnonzero(labels == label)
-            if (area := mosaic.areas[cells]).sum() > _NAMED_AREA:
-                spots = mosaic.centers[cells[np.searchsorted(area.cumsum(), np.linspace(0, 0.999, 200) * area.sum())]]
-                others = mosaic.centers[labels != label]
+            if (area := polygons.areas[cells]).sum() > _NAMED_AREA:
+                spots = polygons.centers[cells[np.searchsorted(area.cumsum(), np.linspace(0, 0.999, 200) * area.sum())]]
+                others = polygons.centers[labels != label]
                 obstacles = np.vstack([*self._taken, along, others[:: 1 + len(others) // 2000]])
                 room = np.minimum(_clearance(spots, obstacles), 1 - abs(spots).max(1))
                 text = printable(class_title(self.scene.network, label), 20)
@@ -94,24 +98,26 @@ class Painter:
             dots = class_dot(label, size**0.5)
             dots.set(data=places[labels == label].T, transform=self.square, zorder=2.5)
             self.axes.add_artist(dots)
-            if labels.max() < _MOST_KEYED_CLASSES:
+            if labels.max() < _MOST_LEGEND_CLASSES:
                 name = "data" if label == NO_CLASS else f"data: {class_title(self.scene.network, label)}"
-                self.key[1, label, name] = class_dot(label)
+                self.legend[1, label, name] = class_dot(label)
 
     def graph(self, edges: Array) -> None:
         """Draw each region as a node in its largest cell, and the edges between them."""
-        cells = self.mosaic.largest(self.scene.owners)
-        self.key |= paint_graph(self.axes, self.mosaic.centers[cells], self.scene.labels[cells], edges, self.square)
+        cells = self.polygons.largest(self.scene.owners)
+        self.legend |= paint_graph(
+            self.axes, self.polygons.centers[cells], self.scene.labels[cells], edges, self.square
+        )
 
     def marks(self, marks: Sequence[Mark], badges: bool = True) -> None:
         """Outline the marks that meet the map. The first few also get their ball, their witness and a badge."""
         shown = [(mark, cells) for mark in marks if len(cells := mark.cells(self.scene)) or mark.is_on(self.scene)]
         spots = [mark.spot(self.scene, cells) for mark, cells in shown]
         self._taken += [np.array(spots).reshape(-1, 2)]
-        self._taken += [self._along(self.mosaic.outline(cells)) for _, cells in shown[:MOST_BADGES]]
+        self._taken += [self._along(self.polygons.outline(cells)) for _, cells in shown[:MOST_BADGES]]
         for rank, ((mark, cells), spot) in enumerate(zip(shown, spots)):
             color, prominent = MARKS[mark.kind], rank < MOST_BADGES
-            points = self.mosaic.points[self.mosaic.corners(cells)]
+            points = self.polygons.points[self.polygons.corners(cells)]
             tiny = not len(cells) or np.ptp(points, axis=0)[: len(self.scene.axes)].max() < _RINGED_BELOW
             self._outline(mark, cells, prominent)
             if tiny and mark.kind != "input":
@@ -128,9 +134,9 @@ class Painter:
         color = MARKS[mark.kind]
         if len(cells):
             self._fill(cells, facecolor="none", edgecolor=(color, 0.35), hatch=_HATCHES[mark.kind], zorder=2)
-            self._stroke(self.mosaic.outline(cells), edgecolor=color, linewidth=1.8 if prominent else 0.9, zorder=3)
+            self._stroke(self.polygons.outline(cells), edgecolor=color, linewidth=1.8 if prominent else 0.9, zorder=3)
         if mark.kind in ("island", "protrusion"):
-            self.key[2, 0, mark.kind] = Patch(
+            self.legend[2, 0, mark.kind] = Patch(
                 facecolor="none", edgecolor=color, hatch=_HATCHES[mark.kind], linewidth=1.4
             )
 
@@ -139,14 +145,14 @@ class Painter:
         low, high = mark.ball_on(self.scene)
         outline = Rectangle(tuple(low), *high - low, transform=self.square, fill=False, zorder=3, **style)
         self.axes.add_artist(outline).set(edgecolor=MARKS[mark.kind])
-        self.key[3, 0, "limiting ball"] = Line2D([], [], color=INK, **style)
+        self.legend[3, 0, "limiting ball"] = Line2D([], [], color=INK, **style)
 
     def _witness(self, mark: Mark, spot: Array, tiny: bool) -> None:
         style: dict[str, Any] = {"marker": "o", "mfc": MARKS[mark.kind], "mec": PAPER, "mew": 0.9}
         is_input = mark.kind == "input"
         self._dots(spot[None], markersize=8 if is_input else 4 if tiny else 5.5, zorder=5, clip_on=False, **style)
         if not is_input:
-            self.key[4, 0, "witness"] = Line2D([], [], linestyle="", markersize=6, **style)
+            self.legend[4, 0, "witness"] = Line2D([], [], linestyle="", markersize=6, **style)
 
     def _badge(self, mark: Mark, spot: Array) -> None:
         turns = math.pi / 4 + np.arange(12) * math.pi / 6
@@ -162,21 +168,21 @@ class Painter:
 
     def _along(self, chosen: Array) -> Array:
         """Return points along some segments, for labels to keep away from."""
-        ends = self.mosaic.points[self.mosaic.segments[chosen]]
+        ends = self.polygons.points[self.polygons.segments[chosen]]
         points = np.linspace(ends[:, 0], ends[:, 1], 17, axis=1).reshape(-1, 2)
         return points[:: 1 + len(points) // 2000]
 
     def _fill(self, cells: Array, **style: Any) -> None:
         # As one path, so that no seam shows between the cells.
-        corners = self.mosaic.corners(cells)
-        first = corners == self.mosaic.starts[self.mosaic.owners[corners]]
+        corners = self.polygons.corners(cells)
+        first = corners == self.polygons.starts[self.polygons.owners[corners]]
         ends = np.append(np.flatnonzero(first)[1:], len(corners))
         codes = np.insert(np.where(first, Path.MOVETO, Path.LINETO), ends, Path.CLOSEPOLY)
-        points = np.insert(self.mosaic.points[corners], ends, self.mosaic.points[corners[first]], axis=0)
+        points = np.insert(self.polygons.points[corners], ends, self.polygons.points[corners[first]], axis=0)
         self.axes.add_artist(PathPatch(Path(points, codes), transform=self.square, linewidth=0, snap=False, **style))
 
     def _stroke(self, chosen: Array, **style: Any) -> None:
-        self.axes.add_artist(_lines(self.mosaic.points[self.mosaic.segments[chosen]], self.square, **style))
+        self.axes.add_artist(_lines(self.polygons.points[self.polygons.segments[chosen]], self.square, **style))
 
     def _dots(self, places: Array, **style: Any) -> None:
         self.axes.add_artist(Line2D(*places.T, transform=self.square, linestyle="", **style))
@@ -208,14 +214,14 @@ def class_dot(label: int, size: float = 6) -> Line2D:
     )
 
 
-def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> Key:
-    """Draw a classification graph, and return the entries of its key."""
+def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform: Any) -> Legend:
+    """Draw a classification graph, and return the entries of its legend."""
     scale, within = max(1.0, len(nodes) / 150) ** -0.4, labels[edges[:, 0]] == labels[edges[:, 1]]
     kinds: dict[str, Any] = {
         "edge within a class": (within, INK, "-"),
         "edge between classes": (~within, MARKS["island"], (0, (2, 1.5))),
     }
-    key: Key = {}
+    legend: Legend = {}
     for name, (chosen, color, dashes) in kinds.items():
         if chosen.any():
             style = {
@@ -226,12 +232,12 @@ def paint_graph(axes: Axes, nodes: Array, labels: Array, edges: Array, transform
                 "zorder": 3,
             }
             axes.add_artist(_lines(nodes[edges[chosen]], transform, linewidth=0.8 * scale, **style))
-            key[5, 0, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
+            legend[5, 0, name] = Line2D([], [], color=color, linestyle=dashes, linewidth=1)
     for label in np.unique(labels).tolist():
         dots = class_dot(label, 6 * scale)
         dots.set(data=nodes[labels == label].T, transform=transform, zorder=4)
         axes.add_artist(dots)
-    return key
+    return legend
 
 
 def _lines(segments: Array, transform: Any, **style: Any) -> PathPatch:

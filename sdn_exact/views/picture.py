@@ -49,7 +49,9 @@ class Picture(ShownFigure):
     def __init__(self, width: float, height: float, title: str = "", notes: Sequence[str] = ()) -> None:
         titles = textwrap.wrap(printable(title, 200), int(9 * width))
         lines = [line for note in notes for line in textwrap.wrap(printable(note, 400), int(13.5 * width))]
-        self._top = _MARGIN + _TITLE_LINE * len(titles) + _NOTE_LINE * len(lines) + 0.1 * bool(titles or lines)
+        self._top = _MARGIN + _TITLE_LINE * len(titles) + _NOTE_LINE * len(lines)
+        if titles or lines:
+            self._top += 0.1
         super().__init__(figsize=(width, height + self._top), dpi=100, facecolor=PAPER)
         self.set_layout_engine("none")
         top = _MARGIN - self._top
@@ -73,7 +75,7 @@ class Picture(ShownFigure):
         axes.spines[:].set(color=MUTED, linewidth=0.8)
         return axes
 
-    def key(self, entries: Sequence[tuple[Artist, str]]) -> None:
+    def add_legend(self, entries: Sequence[tuple[Artist, str]]) -> None:
         """Add a legend below everything else, and make room for it."""
         labels, width = [printable(label, 24) for _, label in entries], self.get_figwidth() - 2 * _MARGIN
         sizes = [0.45 + 0.072 * len(label) for label in labels]

@@ -24,16 +24,16 @@ def check_picture_path(path: PathLike) -> None:
 
 def plot(result: Any, path: PathLike | None = None, **settings: Any) -> Figure:
     """Return a result's picture, and write it to `path` if one is given. docs/exploring.md lists the settings."""
-    from sdn_exact.views.drawables import subject_of
     from sdn_exact.views.maps import draw_map
     from sdn_exact.views.picture import save
+    from sdn_exact.views.result_content import content_of
 
     if path is not None:
         check_picture_path(path)
     known = [*inspect.signature(draw_map).parameters][1:]
     if unknown := [name for name in settings if name not in known]:
         raise OptionError(f"plot has no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-    figure = draw_map(subject_of(result), **settings)
+    figure = draw_map(content_of(result), **settings)
     if path is not None:
         save(figure, path)
     return figure

@@ -16,7 +16,7 @@ OUTSIDE = -1
 
 
 @dataclass(frozen=True, eq=False)
-class Mosaic:
+class Polygons:
     """Cell i has the corners `points[starts[i] : starts[i + 1]]`, anticlockwise.
 
     Segment j joins the two points `segments[j]`, and parts the two cells `sides[j]`; `OUTSIDE` stands for a cell
@@ -67,25 +67,25 @@ class Mosaic:
         return order[np.unique(groups[order], return_index=True)[1]]
 
 
-def from_polygons(polytopes: Polytopes, transposed: bool) -> Mosaic:
+def from_polygons(polytopes: Polytopes, transposed: bool) -> Polygons:
     """Lay out polytopes with two coordinates, which are swapped if `transposed`."""
     size = polytopes.size
     points, owners = polytopes.points[:size, :: -1 if transposed else 1], polytopes.owners[:size]
     x, y = (points - _means(points, owners)[owners]).T
     order = np.lexsort([np.arctan2(y, x), owners])
     # Leaving one of a vertex's two lines means walking along the other.
-    vertex, slot = (polytopes.neighbours[:size] > np.arange(size)[:, None]).nonzero()
-    edges = np.column_stack([vertex, polytopes.neighbours[vertex, slot]])
-    halves, cells = polytopes.halves[vertex, 1 - slot], owners[vertex]
+    vertex, line_index = (polytopes.neighbours[:size] > np.arange(size)[:, None]).nonzero()
+    edges = np.column_stack([vertex, polytopes.neighbours[vertex, line_index]])
+    halves, cells = polytopes.halves[vertex, 1 - line_index], owners[vertex]
     inner = halves >= 2 * polytopes.planes.sides
     names = plane_names(polytopes, halves[inner], polytopes.touched[cells[inner]])
     shared, sides = _overlaps(points, edges[inner], names, cells[inner])
     rim = np.column_stack([cells[~inner], np.full((~inner).sum(), OUTSIDE)])
     starts = np.searchsorted(owners[order], np.arange(polytopes.count + 1))
-    return Mosaic(points[order], starts, order.argsort()[np.vstack([shared, edges[~inner]])], np.vstack([sides, rim]))
+    return Polygons(points[order], starts, order.argsort()[np.vstack([shared, edges[~inner]])], np.vstack([sides, rim]))
 
 
-def from_intervals(polytopes: Polytopes) -> Mosaic:
+def from_intervals(polytopes: Polytopes) -> Polygons:
     """Lay out polytopes with one coordinate, as upright bands."""
     ends = polytopes.points[: polytopes.size]
     low, high = (end[:, 0] for end in hulls(polytopes.owners[: polytopes.size], polytopes.count, ends, ends))
@@ -95,17 +95,17 @@ def from_intervals(polytopes: Polytopes) -> Mosaic:
     beyond = np.concatenate([order[1:], np.full(2 * len(cells) + 2, OUTSIDE)])
     segments = np.column_stack([firsts, firsts & ~3 | (firsts + 1) & 3])
     points = _rectangles(low, high, np.full(len(low), -1.0), np.ones(len(low)))
-    return Mosaic(points, 4 * np.arange(len(low) + 1), segments, np.column_stack([firsts // 4, beyond]))
+    return Polygons(points, 4 * np.arange(len(low) + 1), segments, np.column_stack([firsts // 4, beyond]))
 
 
-def from_grid(labels: Array) -> tuple[Mosaic, Array]:
+def from_grid(labels: Array) -> tuple[Polygons, Array]:
     """Lay out a grid of labels, whose rows run upwards, as one cell for each run. Return the cells' labels too."""
     height, width = labels.shape
     firsts = np.flatnonzero(np.diff(labels, axis=1, prepend=-1))
     (row, column), lengths = np.divmod(firsts, width), np.diff(firsts, append=labels.size)
     points = 2 * _rectangles(column / width, (column + lengths) / width, row / height, (row + 1) / height) - 1
     none = np.empty((0, 2), np.int64)
-    return Mosaic(points, 4 * np.arange(len(firsts) + 1), none, none), labels.flat[firsts]
+    return Polygons(points, 4 * np.arange(len(firsts) + 1), none, none), labels.flat[firsts]
 
 
 def _rectangles(left: Array, right: Array, bottom: Array, top: Array) -> Array:

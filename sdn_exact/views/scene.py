@@ -22,7 +22,7 @@ from sdn_exact.geometry.state import Limits
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, exact_text, to_float
-from sdn_exact.views.polygons import Mosaic, from_grid, from_intervals, from_polygons
+from sdn_exact.views.polygons import Polygons, from_grid, from_intervals, from_polygons
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 NO_CLASS = -1
@@ -58,22 +58,24 @@ class Axis:
 
     @property
     def _unit(self) -> int:
-        return self._decade * (abs(self._decade) > _MOST_DECADES)
+        return self._decade if abs(self._decade) > _MOST_DECADES else 0
 
     @property
     def _origin(self) -> Fraction:
+        if self.half_width >= _FINEST_TICKS * abs(self.center):
+            return Fraction(0)
         step = Fraction(10) ** (self._decade + 1)
-        return round(self.center / step) * step * (self.half_width < _FINEST_TICKS * abs(self.center))
+        return round(self.center / step) * step
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """`inputs` run across and then up. Without a `region_complex`, the cells only show the classes of a grid of samples."""
+    """`inputs` run across, then up. Without a `region_complex`, the cells show the classes of a grid of samples."""
 
     network: Network
     window: Domain
     inputs: tuple[int, ...]
-    mosaic: Mosaic
+    polygons: Polygons
     labels: Array
     region_complex: RegionComplex | None = None
 
@@ -116,7 +118,8 @@ class Scene:
 
     def _values(self, fixed: list[int]) -> str:
         values = (f"{self.window.input_names[i]} = {to_float(self.window.lower[i]):.6g}" for i in fixed[:4])
-        return ", ".join(values) + f" and {counted(len(fixed) - 4, 'more input')} fixed" * (len(fixed) > 4)
+        text = ", ".join(values)
+        return f"{text} and {counted(len(fixed) - 4, 'more input')} fixed" if len(fixed) > 4 else text
 
 
 def magnitude(length: Fraction) -> int:
@@ -137,9 +140,9 @@ def scene_of(
         return Scene(network, window, inputs, *from_grid(_sampled(network, window, inputs)))
     region_complex = atlas.region_complex
     owners, shapes = region_complex.decomposition().owners, region_complex.polytopes
-    mosaic = from_polygons(shapes, inputs[0] > inputs[1]) if len(inputs) == 2 else from_intervals(shapes)
+    polygons = from_polygons(shapes, inputs[0] > inputs[1]) if len(inputs) == 2 else from_intervals(shapes)
     labels = region_complex.keys[owners, -1] if region_complex.has_classes else np.full(len(owners), NO_CLASS)
-    return Scene(network, window, inputs, mosaic, labels, region_complex)
+    return Scene(network, window, inputs, polygons, labels, region_complex)
 
 
 def _sampled(network: Network, window: Domain, inputs: tuple[int, ...]) -> Array:

@@ -48,9 +48,9 @@ def finding_title(finding: Finding) -> str:
 
 def finding_radius(finding: Finding) -> str:
     ball, text = finding.ball, finding.thresholds.length_text
-    return (
-        f"≤ {text(ball.size_bounds[1])}" if ball.size is None else "≈ " * (ball.basis == "estimated") + text(ball.size)
-    )
+    if ball.size is None:
+        return f"≤ {text(ball.size_bounds[1])}"
+    return f"≈ {text(ball.size)}" if ball.basis == "estimated" else text(ball.size)
 
 
 def finding_share(finding: Finding) -> str:
@@ -62,12 +62,17 @@ def finding_share(finding: Finding) -> str:
 
 
 def finding_size(finding: Finding) -> str:
-    return f"radius {finding_radius(finding)}" + f", share {finding_share(finding)}" * (finding.share is not None)
+    radius = f"radius {finding_radius(finding)}"
+    return radius if finding.share is None else f"{radius}, share {finding_share(finding)}"
 
 
 def finding_remarks(finding: Finding) -> list[str]:
-    rounding = f"{finding.network.dtype} rounding changes a class"
-    return ["at the domain's edge"] * finding.touches_domain_edge + [rounding] * finding.rounding_changes_class
+    remarks = []
+    if finding.touches_domain_edge:
+        remarks.append("at the domain's edge")
+    if finding.rounding_changes_class:
+        remarks.append(f"{finding.network.dtype} rounding changes a class")
+    return remarks
 
 
 def finding_summary(finding: Finding) -> str:

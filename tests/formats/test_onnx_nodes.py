@@ -9,7 +9,7 @@ from onnx import helper, numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
 import sdn_exact as sx
-from sdn_exact.formats.tracing.agreement import Comparison
+from sdn_exact.formats.tracing.agreement import AgreementCheck
 
 
 @pytest.fixture(scope="module")
@@ -52,7 +52,7 @@ def agrees(network, x, outputs):
         return True
     x = x.astype(float).reshape(-1, network.inputs)
     # An infinite or NaN input is no real number, so it and what depends on it are left out.
-    ours = Comparison(network, np.nan_to_num(x, nan=0, posinf=0, neginf=0), np.finfo(float)).logits  # quick if wide
+    ours = AgreementCheck(network, np.nan_to_num(x, nan=0, posinf=0, neginf=0), np.finfo(float)).logits  # quick if wide
     theirs = np.hstack([output.astype(float).reshape(len(x), -1) for output in outputs])
     if network.dropped:
         real = np.isfinite(x).all(axis=1)

@@ -16,16 +16,16 @@ def whole_scene(network, inputs=(0, 1), atlas=None):
 
 
 def assert_is_a_map(scene, edges):
-    mosaic = scene.mosaic
-    assert mosaic.areas.min() > -1e-12 and mosaic.areas.sum() == pytest.approx(4)
-    for cell in np.flatnonzero(mosaic.areas > 1e-6):
-        point = scene.window.from_cube([Fraction(u) for u in mosaic.centers[cell, np.argsort(scene.inputs)]])
+    polygons = scene.polygons
+    assert polygons.areas.min() > -1e-12 and polygons.areas.sum() == pytest.approx(4)
+    for cell in np.flatnonzero(polygons.areas > 1e-6):
+        point = scene.window.from_cube([Fraction(u) for u in polygons.centers[cell, np.argsort(scene.inputs)]])
         assert scene.network.key_exact(point) == tuple(scene.region_complex.keys[scene.owners[cell]])
-    lengths = np.linalg.norm(np.diff(mosaic.points[mosaic.segments], axis=1)[:, 0], axis=1)
-    for cell, corners in enumerate(np.split(mosaic.points, mosaic.starts[1:-1])):
+    lengths = np.linalg.norm(np.diff(polygons.points[polygons.segments], axis=1)[:, 0], axis=1)
+    for cell, corners in enumerate(np.split(polygons.points, polygons.starts[1:-1])):
         perimeter = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=1).sum()
-        assert lengths[(mosaic.sides == cell).any(1)].sum() == pytest.approx(perimeter, abs=1e-9)
-    drawn = np.sort(scene.owners[mosaic.sides[mosaic.borders(scene.owners) & (lengths > 1e-9)]], axis=1)
+        assert lengths[(polygons.sides == cell).any(1)].sum() == pytest.approx(perimeter, abs=1e-9)
+    drawn = np.sort(scene.owners[polygons.sides[polygons.borders(scene.owners) & (lengths > 1e-9)]], axis=1)
     assert {*map(tuple, drawn.tolist())} == {*map(tuple, edges.tolist())}
 
 
@@ -47,23 +47,23 @@ def test_degenerate_networks_are_mapped_alike_from_a_saved_atlas(hard, name, tmp
 
 def test_cuts_within_a_region_are_not_borders(coast):
     scene = whole_scene(coast.atlas.network, atlas=coast.atlas)
-    inner = (scene.mosaic.sides != OUTSIDE).all(1)
-    assert len(scene.mosaic) > coast.pieces
-    assert 0 < scene.mosaic.borders(scene.owners).sum() < inner.sum()
+    inner = (scene.polygons.sides != OUTSIDE).all(1)
+    assert len(scene.polygons) > coast.pieces
+    assert 0 < scene.polygons.borders(scene.owners).sum() < inner.sum()
 
 
 def test_one_input_gives_bands(diamonds):
     scene = whole_scene(diamonds([[0.25]], 0.125), (0,))
-    mosaic = scene.mosaic
-    borders = mosaic.points[mosaic.segments[mosaic.borders(scene.labels)]]
+    polygons = scene.polygons
+    borders = polygons.points[polygons.segments[polygons.borders(scene.labels)]]
     assert sorted(borders[:, 0, 0]) == [-0.75, -0.25] and (abs(borders[:, :, 1]) == 1).all()
-    assert mosaic.areas[scene.labels == 1].sum() == 1
+    assert polygons.areas[scene.labels == 1].sum() == 1
 
 
 def test_a_grid_becomes_runs():
-    mosaic, labels = from_grid(np.array([[0, 0, 1, 1], [1, 1, 1, 0]]))
-    assert labels.tolist() == [0, 1, 1, 0] and mosaic.areas.tolist() == [1, 1, 1.5, 0.5]
-    assert mosaic.centers[3].tolist() == [0.75, 0.5]
+    polygons, labels = from_grid(np.array([[0, 0, 1, 1], [1, 1, 1, 0]]))
+    assert labels.tolist() == [0, 1, 1, 0] and polygons.areas.tolist() == [1, 1, 1.5, 0.5]
+    assert polygons.centers[3].tolist() == [0.75, 0.5]
 
 
 @pytest.mark.parametrize("power", [6, 20, 60, 300])
@@ -72,7 +72,7 @@ def test_an_island_of_any_size_fills_its_close_up(diamonds, power):
     [mark], network = finding_marks(report.islands), report.atlas.network
     close = scene_of(network, mark.close_up(whole_scene(network)), (0, 1), 60)
     # The window is 5/4 of the ball's side, and a diamond fills half its ball.
-    assert close.mosaic.areas[mark.cells(close)].sum() / 4 == pytest.approx(0.32)
+    assert close.polygons.areas[mark.cells(close)].sum() / 4 == pytest.approx(0.32)
     assert set(mark.cells(close)) == set(np.flatnonzero(close.labels == 1))
 
 
@@ -80,20 +80,20 @@ def test_a_sliver_is_stretched_until_it_shows(hard):
     network = hard("hairline_gap")
     mark = finding_marks(sx.verify(network).findings)[0]
     close = scene_of(network, mark.close_up(whole_scene(network)), (0, 1), 60)
-    assert close.mosaic.areas[mark.cells(close)].sum() / 4 == pytest.approx(0.2, rel=0.05)
+    assert close.polygons.areas[mark.cells(close)].sum() / 4 == pytest.approx(0.2, rel=0.05)
 
 
 def test_a_slanting_sliver_is_shown_in_part():
     network = sx.Network.chain([[[1, -1]], [[-1]]], [[0], [2.0**-50]], [sx.Abs()], domain=sx.Box(0, 1))
     mark = finding_marks(sx.verify(network).findings)[0]
     close = scene_of(network, mark.close_up(whole_scene(network)), (0, 1), 60)
-    assert 0.05 < close.mosaic.areas[mark.cells(close)].sum() / 4 < 0.2
+    assert 0.05 < close.polygons.areas[mark.cells(close)].sum() / 4 < 0.2
 
 
 def test_only_the_findings_own_piece_of_a_region_is_marked(coast):
     pond, fresh = coast.findings[0], whole_scene(coast.atlas.network)
     cells = finding_marks([pond])[0].cells(fresh)
-    assert fresh.mosaic.areas[cells].sum() / 4 == pytest.approx(float(pond.ball.volume))
+    assert fresh.polygons.areas[cells].sum() / 4 == pytest.approx(float(pond.ball.volume))
     assert (fresh.owners == pond.regions[0].index).sum() > len(cells)
 
 

@@ -14,7 +14,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.movement import integers, unsupported
 from sdn_exact.formats.tracing import algebra, endings, steps, windows
 from sdn_exact.formats.tracing.algebra import add, multiply
-from sdn_exact.formats.tracing.circuit import Value, number
+from sdn_exact.formats.tracing.trace import Value, number
 
 _SLOPE, _HARD_SLOPE, _EPSILON = (float(np.float32(default)) for default in (0.01, 0.2, 1e-5))
 
@@ -139,7 +139,7 @@ def _require_even_cover(space: Sequence[int], window: windows.Window, auto_pad: 
     if auto_pad.startswith("SAME"):
         sides = zip(space, window.kernel, window.strides, window.dilations)
         unread = max((size - 1) % stride - (kernel - 1) * dilation for size, kernel, stride, dilation in sides)
-        if unread > tolerated + (auto_pad == "SAME_LOWER"):
+        if unread > (tolerated + 1 if auto_pad == "SAME_LOWER" else tolerated):
             raise ModelError("runtimes differ on SAME padding with strides so much longer than the kernel. Give pads.")
 
 
@@ -168,7 +168,8 @@ def average_pool(x: Value, *, count_include_pad: int = 0, **settings: Any) -> Va
 
 def _reduction(function: Callable[[Value, Sequence[int], bool], Value]) -> Callable[..., Value]:
     def operator(x: Value, axes: Any = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Value:
-        return function(x, integers(axes) or range(0 if noop_with_empty_axes else x.ndim), bool(keepdims))
+        default = () if noop_with_empty_axes else range(x.ndim)
+        return function(x, integers(axes) or default, bool(keepdims))
 
     return operator
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from sdn_exact.formats.onnx.movement import concat, flatten, gather, unsupported
 from sdn_exact.formats.tracing import algebra, endings
-from sdn_exact.formats.tracing.circuit import Traced, Value, number
+from sdn_exact.formats.tracing.trace import Traced, Value, number
 
 
 def softmax(x: Value, *, operator: str, opset: int, axis: int | None = None) -> Value:
@@ -25,7 +25,7 @@ def winner(x: Value, *, argmin: bool, axis: int = 0, keepdims: int = 1, select_l
 
 
 def zip_map(x: Traced, *, classlabels_int64s: Any = (), classlabels_strings: Any = ()) -> Value:
-    x.circuit.class_names = endings.label_texts(classlabels_strings or classlabels_int64s)
+    x.trace.class_names = endings.label_texts(classlabels_strings or classlabels_int64s)
     return x
 
 

@@ -18,9 +18,9 @@ from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.onnx import element_types
 from sdn_exact.formats.onnx.element_types import ElementType, is_float
-from sdn_exact.formats.onnx.model_file import Node
-from sdn_exact.formats.tracing.circuit import Circuit, Value
+from sdn_exact.formats.onnx.model_file import OnnxNode
 from sdn_exact.formats.tracing.precision import COMPUTED_WEIGHTS
+from sdn_exact.formats.tracing.trace import Trace, Value
 from sdn_solvers.matrix import Array
 
 _SMOOTH_NAMES = """Acos Acosh Asin Asinh Atan Atanh Celu Cos Cosh CumProd Det Elu Erf Exp Gelu GroupNormalization
@@ -42,7 +42,7 @@ _DOUBTFUL_ULPS = 8
 
 
 @dataclass(eq=False)
-class Tensor:
+class TypedValue:
     """A value with its ONNX type.
 
     A constant that was computed exactly has an `origin`, from which `as_run` works out its `rounded` value.
@@ -56,18 +56,18 @@ class Tensor:
     varies: bool = False
 
     @staticmethod
-    def stored(array: Array, varies: bool = False) -> Tensor:
-        return Tensor(element_types.widened(array), array.dtype, varies=varies)
+    def stored(array: Array, varies: bool = False) -> TypedValue:
+        return TypedValue(element_types.widened(array), array.dtype, varies=varies)
 
 
 @dataclass(frozen=True)
 class Origin:
     operator: str
-    operands: Sequence[Tensor | None]
+    operands: Sequence[TypedValue | None]
     compute: Callable[[list[Any]], Value]
 
 
-def as_run(tensor: Tensor) -> Array:
+def as_run(tensor: TypedValue) -> Array:
     """Return a constant as a runtime holds it: rounded to its type after every step."""
     waiting = [tensor]
     while waiting:
@@ -81,7 +81,7 @@ def as_run(tensor: Tensor) -> Array:
     return np.asarray(tensor.value if tensor.rounded is None else tensor.rounded)
 
 
-def _round(tensor: Tensor, origin: Origin) -> None:
+def _round(tensor: TypedValue, origin: Origin) -> None:
     exact = np.asarray(origin.compute([operand and as_run(operand) for operand in origin.operands]))
     with np.errstate(over="ignore"):
         tensor.rounded = exact.astype(np.float64).astype(tensor.type).astype(np.float64)
@@ -91,7 +91,7 @@ def _round(tensor: Tensor, origin: Origin) -> None:
     )
 
 
-def fold(node: Node, operands: Sequence[Tensor | None], circuit: Circuit, opset: int) -> list[Tensor]:
+def fold(node: OnnxNode, operands: Sequence[TypedValue | None], trace: Trace, opset: int) -> list[TypedValue]:
     """Evaluate a node on constants, in their own types."""
     arrays = _typed(operands)
     _require_bounded(node, [array for array in arrays if array is not None])
@@ -102,12 +102,12 @@ def fold(node: Node, operands: Sequence[Tensor | None], circuit: Circuit, opset:
             _require_stable(node, operands, results, opset)
             varies = node.operator not in ("Ceil", "Floor", "Hardmax", "Round", "Sign")
     elif not all(map(_is_whole, results)):
-        circuit.note(COMPUTED_WEIGHTS)
+        trace.note(COMPUTED_WEIGHTS)
         varies = varies or node.operator not in _CORRECTLY_ROUNDED
-    return [Tensor.stored(result, varies and is_float(result.dtype)) for result in results]
+    return [TypedValue.stored(result, varies and is_float(result.dtype)) for result in results]
 
 
-def _typed(operands: Sequence[Tensor | None]) -> list[Array | None]:
+def _typed(operands: Sequence[TypedValue | None]) -> list[Array | None]:
     return [as_run(operand).astype(operand.type) if operand else None for operand in operands]
 
 
@@ -116,7 +116,9 @@ def _is_whole(array: Array) -> bool:
     return bool((values == np.floor(values)).all())
 
 
-def _require_stable(node: Node, operands: Sequence[Tensor | None], results: Sequence[Array], opset: int) -> None:
+def _require_stable(
+    node: OnnxNode, operands: Sequence[TypedValue | None], results: Sequence[Array], opset: int
+) -> None:
     """Refuse a jump that the last bits of an operand decide, if runtimes disagree on those."""
     for direction in (-1, 1):
         for index, operand in enumerate(operands):
@@ -130,7 +132,7 @@ def _require_stable(node: Node, operands: Sequence[Tensor | None], results: Sequ
                     raise ModelError("its result depends on how the runtime rounds a constant. Store that constant.")
 
 
-def _require_bounded(node: Node, arrays: Sequence[Array]) -> None:
+def _require_bounded(node: OnnxNode, arrays: Sequence[Array]) -> None:
     """Check a bound on the size of the result, before it is made."""
     if node.operator == "Range":
         start, limit, delta = (array.item() for array in arrays)
@@ -143,7 +145,7 @@ def _require_bounded(node: Node, arrays: Sequence[Array]) -> None:
         limits.allowed_shape(map(max, zip_longest(*(array.shape[::-1] for array in arrays), fillvalue=1)))
 
 
-def _evaluate(node: Node, arrays: Sequence[Array | None], opset: int) -> list[Array]:
+def _evaluate(node: OnnxNode, arrays: Sequence[Array | None], opset: int) -> list[Array]:
     with np.errstate(all="ignore"):
         if node.operator in _BY_NUMPY:
             return [np.asarray(_BY_NUMPY[node.operator](*arrays, **node.attributes))]
@@ -160,7 +162,7 @@ def _cast(array: Array, target: ElementType) -> Array:
     return array.astype(target)
 
 
-def _by_reference(node: Node, arrays: Sequence[Array | None], opset: int) -> list[Array]:
+def _by_reference(node: OnnxNode, arrays: Sequence[Array | None], opset: int) -> list[Array]:
     """Ask the `onnx` package's own evaluator, which is slow to import."""
     from onnx.helper import make_node
     from onnx.reference import ReferenceEvaluator

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.onnx.model_file import Node
+from sdn_exact.formats.onnx.model_file import OnnxNode
 from sdn_exact.formats.onnx.schema import TensorProto
 from sdn_exact.formats.tracing.algebra import activate
-from sdn_exact.formats.tracing.circuit import Value
+from sdn_exact.formats.tracing.trace import Value
 from sdn_exact.model.activations import Door
 
 # A pattern is (operator, *inputs), or the name of a value to capture. A name that recurs must capture one value.
-Pattern = tuple[Any, ...] | str
+GraphPattern = tuple[Any, ...] | str
 OPERATOR = "sliding door"
 
 
-def _first(side: str, comparison: str, reduction: str) -> Pattern:
+def _first(side: str, comparison: str, reduction: str) -> GraphPattern:
     """Is a group the first whose least entry is > 0 (or whose greatest is < 0)?"""
     qualifies = (comparison, (reduction, "groups", f"{side}_entries"), f"{side}_zero")
     return ("And", qualifies, ("Equal", ("CumSum", ("Cast", qualifies), f"{side}_groups"), f"{side}_one"))
@@ -32,18 +32,18 @@ _SETTINGS = {"keepdims=1", "noop_with_empty_axes=0", "axes=[-1]", "exclusive=0",
 _SETTINGS.add(f"to={TensorProto.INT64}")
 
 
-def with_doors(nodes: list[Node]) -> Iterator[Node]:
+def with_doors(nodes: list[OnnxNode]) -> Iterator[OnnxNode]:
     """Replace the last node of each door by one that applies it whole. The others are then not needed."""
     makers = {name: node for node in nodes for name in node.outputs}
     for node in nodes:
         found: dict[str, str] = {}
         if node.operator == "Mul" and node.outputs and _matches(_DOOR, node.outputs[0], makers, found):
-            yield Node(OPERATOR, node.title, tuple(found.values()), node.outputs, {"roles": list(found)})
+            yield OnnxNode(OPERATOR, node.title, tuple(found.values()), node.outputs, {"roles": list(found)})
         else:
             yield node
 
 
-def _matches(pattern: Pattern, name: str, makers: dict[str, Node], found: dict[str, str]) -> bool:
+def _matches(pattern: GraphPattern, name: str, makers: dict[str, OnnxNode], found: dict[str, str]) -> bool:
     if isinstance(pattern, str):
         return found.setdefault(pattern, name) == name
     node, (operator, *inputs) = makers.get(name), pattern
@@ -56,7 +56,7 @@ def _matches(pattern: Pattern, name: str, makers: dict[str, Node], found: dict[s
     return len(inputs) == len(node.inputs) and all(_matches(*pair, makers, found) for pair in zip(inputs, node.inputs))
 
 
-def _settings(node: Node) -> set[str]:
+def _settings(node: OnnxNode) -> set[str]:
     return {f"{key}={value}" for key, value in node.attributes.items()}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import ModelError
-from sdn_exact.formats.onnx.model_file import Node
+from sdn_exact.formats.onnx.model_file import OnnxNode
 from sdn_exact.formats.onnx.schema import numpy_type
 from sdn_solvers.matrix import Array
 
@@ -32,7 +32,7 @@ def is_integer(dtype: ElementType) -> bool:
     return dtype.kind in "iu" or (dtype.kind == "V" and "int" in dtype.name)
 
 
-def result_type(node: Node, inputs: Sequence[ElementType], output: int) -> ElementType:
+def result_type(node: OnnxNode, inputs: Sequence[ElementType], output: int) -> ElementType:
     """Return the type of one output of a node, given the types of the inputs that are present."""
     if node.operator == "Cast":
         return numpy_type(node.attributes["to"])

@@ -11,13 +11,13 @@ import numpy as np
 from sdn_exact.errors import FileError, ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.onnx import door
-from sdn_exact.formats.onnx.constants import Tensor
+from sdn_exact.formats.onnx.constants import TypedValue
 from sdn_exact.formats.onnx.element_types import is_float
-from sdn_exact.formats.onnx.model_file import Graph, Model, Node, read_model
+from sdn_exact.formats.onnx.model_file import OnnxGraph, OnnxModel, OnnxNode, read_model
 from sdn_exact.formats.onnx.nodes import Interpreter
-from sdn_exact.formats.tracing.circuit import Circuit, traced_by_sample
 from sdn_exact.formats.tracing.endings import finish
 from sdn_exact.formats.tracing.precision import replay_type
+from sdn_exact.formats.tracing.trace import Trace, traced_by_sample
 from sdn_exact.model.network import Network
 
 # What numpy and our operators raise when given wrong shapes, types or attributes.
@@ -32,25 +32,25 @@ def read_onnx(file: Path) -> Network:
     return traced_by_sample(list(model.inputs.values()), partial(_trace, model))
 
 
-def _trace(model: Model, circuit: Circuit) -> Network:
-    inputs = dict(zip(model.inputs, map(Tensor, circuit.inputs, model.input_types)))
-    interpreter = Interpreter(circuit, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
+def _trace(model: OnnxModel, trace: Trace) -> Network:
+    inputs = dict(zip(model.inputs, map(TypedValue, trace.inputs, model.input_types)))
+    interpreter = Interpreter(trace, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
     outputs = [tensor.value for tensor in _run(model.graph, inputs, interpreter)]
-    names = tuple(model.inputs) if circuit.input_count == len(model.inputs) > 1 else None
-    dtype, caveats = replay_type(circuit.float_types or interpreter.input_types)
-    return finish(circuit, outputs, dtype=dtype, caveats=caveats, input_names=names)
+    names = tuple(model.inputs) if trace.input_count == len(model.inputs) > 1 else None
+    dtype, caveats = replay_type(trace.float_types or interpreter.input_types)
+    return finish(trace, outputs, dtype=dtype, caveats=caveats, input_names=names)
 
 
-def _run(graph: Graph, outer: dict[str, Tensor], interpreter: Interpreter) -> list[Tensor]:
-    values = outer | {name: Tensor.stored(array) for name, array in graph.constants.items()}
-    circuit = interpreter.circuit
+def _run(graph: OnnxGraph, outer: dict[str, TypedValue], interpreter: Interpreter) -> list[TypedValue]:
+    values = outer | {name: TypedValue.stored(array) for name, array in graph.constants.items()}
+    trace = interpreter.trace
     for node in _needed(list(door.with_doors(graph.nodes)), graph.outputs):
-        circuit.step = node.title
+        trace.step = node.title
         try:
             for name, result in zip(node.outputs, _apply(node, values, interpreter)):
                 values[name], value = result, result.value
                 limits.allowed_shape(value.shape)
-                circuit.spend(value.size * (128 if getattr(value, "dtype", None) == np.dtype(object) else 8))
+                trace.spend(value.size * (128 if getattr(value, "dtype", None) == np.dtype(object) else 8))
         except ModelError as error:
             raise ModelError(f"{node.title}: {error}") from None
         except _MALFORMED as error:
@@ -61,7 +61,7 @@ def _run(graph: Graph, outer: dict[str, Tensor], interpreter: Interpreter) -> li
     return _read(graph.outputs, values)
 
 
-def _apply(node: Node, values: dict[str, Tensor], interpreter: Interpreter) -> list[Tensor]:
+def _apply(node: OnnxNode, values: dict[str, TypedValue], interpreter: Interpreter) -> list[TypedValue]:
     given = _read(filter(None, node.inputs), values)
     if node.operator == "If":
         branch = "then_branch" if np.asarray(given[0].value).item() else "else_branch"
@@ -70,7 +70,7 @@ def _apply(node: Node, values: dict[str, Tensor], interpreter: Interpreter) -> l
     return interpreter.apply(node, [next(present) if name else None for name in node.inputs])
 
 
-def _read(names: Iterable[str], values: dict[str, Tensor]) -> list[Tensor]:
+def _read(names: Iterable[str], values: dict[str, TypedValue]) -> list[TypedValue]:
     try:
         return [values[name] for name in names]
     except KeyError as name:
@@ -80,7 +80,7 @@ def _read(names: Iterable[str], values: dict[str, Tensor]) -> list[Tensor]:
         ) from None
 
 
-def _needed(nodes: list[Node], outputs: Iterable[str]) -> list[Node]:
+def _needed(nodes: list[OnnxNode], outputs: Iterable[str]) -> list[OnnxNode]:
     """Return the nodes that the outputs depend on."""
     wanted, kept = set(outputs), []
     for node in reversed(nodes):
@@ -90,10 +90,10 @@ def _needed(nodes: list[Node], outputs: Iterable[str]) -> list[Node]:
     return kept[::-1]
 
 
-def _reads(node: Node) -> Iterator[str]:
+def _reads(node: OnnxNode) -> Iterator[str]:
     yield from node.inputs
     for body in node.attributes.values():
-        if isinstance(body, Graph):
+        if isinstance(body, OnnxGraph):
             yield from body.outputs
             for inner in body.nodes:
                 yield from _reads(inner)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sdn_exact.formats.tracing import steps
-from sdn_exact.formats.tracing.circuit import number
+from sdn_exact.formats.tracing.trace import number
 
 SELECTIONS: dict[str, Callable[..., Any]] = {
     "And": steps.both,

@@ -24,7 +24,7 @@ _DOMAINS = ("", "ai.onnx", "ai.onnx.ml")
 
 
 @dataclass(frozen=True)
-class Node:
+class OnnxNode:
     """An absent optional input has the name ""."""
 
     operator: str
@@ -35,23 +35,23 @@ class Node:
 
 
 @dataclass(frozen=True)
-class Graph:
-    nodes: list[Node]
+class OnnxGraph:
+    nodes: list[OnnxNode]
     constants: dict[str, Array]
     outputs: list[str]
 
 
 @dataclass(frozen=True)
-class Model:
+class OnnxModel:
     """`inputs` gives each input's shape, with a symbolic batch as 1."""
 
-    graph: Graph
+    graph: OnnxGraph
     inputs: dict[str, tuple[int, ...]]
     input_types: list[np.dtype[Any]]
     opset: int
 
 
-def read_model(file: Path) -> Model:
+def read_model(file: Path) -> OnnxModel:
     try:
         proto = messages.ModelProto.FromString(file.read_bytes())
     except DecodeError:
@@ -70,7 +70,7 @@ def read_model(file: Path) -> Model:
     opset = max((entry.version for entry in proto.opset_import if entry.domain in _DOMAINS[:2]), default=1)
     shapes = {value.name: _shape(value) for value in inputs}
     types = {value.name: numpy_type(value.type.tensor_type.elem_type) for value in inputs}
-    return Model(graph, shapes, list(types.values()), opset)
+    return OnnxModel(graph, shapes, list(types.values()), opset)
 
 
 def _check_graph_size(proto: onnx.ModelProto) -> None:
@@ -111,20 +111,20 @@ class _Reader:
         self.folder = folder.resolve()
         self.external_bytes = 0
 
-    def graph(self, proto: onnx.GraphProto) -> Graph:
+    def graph(self, proto: onnx.GraphProto) -> OnnxGraph:
         constants = {tensor.name: self.tensor(tensor) for tensor in proto.initializer}
         constants |= {tensor.values.name: self.sparse_tensor(tensor) for tensor in proto.sparse_initializer}
         nodes = [self.node(index, node) for index, node in enumerate(proto.node)]
         names = [*constants, *(name for node in nodes for name in node.outputs if name)]
         if len(set(names)) < len(names):
             raise FileError("two of its values share a name. Export it again.")
-        return Graph(nodes, constants, [value.name for value in proto.output])
+        return OnnxGraph(nodes, constants, [value.name for value in proto.output])
 
-    def node(self, index: int, proto: onnx.NodeProto) -> Node:
+    def node(self, index: int, proto: onnx.NodeProto) -> OnnxNode:
         operator = proto.op_type if proto.domain in _DOMAINS else f"{proto.domain}.{proto.op_type}"
         attributes = {entry.name: self.attribute(attribute_value(entry)) for entry in proto.attribute}
         title = f"node {proto.name or index!r:.80} ({repr(operator)[1:-1]:.80})"
-        return Node(operator, title, tuple(proto.input), tuple(proto.output), attributes)
+        return OnnxNode(operator, title, tuple(proto.input), tuple(proto.output), attributes)
 
     def attribute(self, value: Any) -> Any:
         match value:

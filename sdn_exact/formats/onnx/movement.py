@@ -12,7 +12,7 @@ from sdn_exact.errors import ModelError
 from sdn_exact.formats.limits import NODES, allowed_shape, within
 from sdn_exact.formats.tracing import endings
 from sdn_exact.formats.tracing.algebra import move
-from sdn_exact.formats.tracing.circuit import Traced, Value
+from sdn_exact.formats.tracing.trace import Traced, Value
 from sdn_solvers.matrix import Array
 
 

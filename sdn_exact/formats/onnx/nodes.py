@@ -11,12 +11,12 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.onnx import arithmetic, classifiers, constants, door, element_types, logic, movement
-from sdn_exact.formats.onnx.constants import Origin, Tensor
+from sdn_exact.formats.onnx.constants import Origin, TypedValue
 from sdn_exact.formats.onnx.element_types import BOOL, ElementType, is_float, is_integer
-from sdn_exact.formats.onnx.model_file import Node
+from sdn_exact.formats.onnx.model_file import OnnxNode
 from sdn_exact.formats.onnx.schema import type_code
 from sdn_exact.formats.tracing import endings, precision, steps
-from sdn_exact.formats.tracing.circuit import Circuit, Traced, Value
+from sdn_exact.formats.tracing.trace import Trace, Traced, Value
 
 OPERATORS = movement.OPERATORS | arithmetic.OPERATORS | logic.OPERATORS | classifiers.OPERATORS
 OPERATORS[door.OPERATOR] = door.sliding_door
@@ -27,36 +27,36 @@ _PICKING |= {"Clip", "GlobalMaxPool", "Max", "MaxPool", "Min", "ReduceMax", "Red
 
 @dataclass
 class Interpreter:
-    circuit: Circuit
+    trace: Trace
     opset: int
     input_types: set[str]
 
-    def apply(self, node: Node, operands: Sequence[Tensor | None]) -> list[Tensor]:
+    def apply(self, node: OnnxNode, operands: Sequence[TypedValue | None]) -> list[TypedValue]:
         present = [operand for operand in operands if operand]
         if node.operator in ("Cast", "CastLike"):
             return [self._cast(node, present[0], element_types.result_type(node, [t.type for t in present], 0))]
         if node.operator in ("Constant", "ConstantOfShape"):
-            return [Tensor.stored(np.asarray(self._compute(node, [operand.value for operand in present])[0]))]
+            return [TypedValue.stored(np.asarray(self._compute(node, [operand.value for operand in present])[0]))]
         if any(isinstance(operand.value, Traced) for operand in present):
             return self._exactly(node, operands)
         may_fold = node.operator in constants.FOLDED_IF_INEXACT
         if node.operator in constants.FOLDED or (may_fold and any(map(_has_infinity, present))):
-            return constants.fold(node, operands, self.circuit, self.opset)
+            return constants.fold(node, operands, self.trace, self.opset)
         try:
             return self._exactly(node, operands)
         except movement.Unsupported:
             if not may_fold:
                 raise
-        return constants.fold(node, operands, self.circuit, self.opset)
+        return constants.fold(node, operands, self.trace, self.opset)
 
-    def _exactly(self, node: Node, operands: Sequence[Tensor | None]) -> list[Tensor]:
+    def _exactly(self, node: OnnxNode, operands: Sequence[TypedValue | None]) -> list[TypedValue]:
         values = [operand.value if operand else None for operand in operands]
         if node.operator == "Resize":  # The scales decide a shape, so their rounding matters.
             values[1:] = [constants.as_run(operand) if operand else None for operand in operands[1:]]
         types, results = [operand.type for operand in operands if operand], []
         varies = any(operand.varies for operand in operands if operand)
         for index, value in enumerate(self._compute(node, values)):
-            result = Tensor(value, element_types.result_type(node, types, index))
+            result = TypedValue(value, element_types.result_type(node, types, index))
             if isinstance(value, Traced):
                 self._check_traced(node, result)
             elif is_integer(result.type) or result.type == BOOL:
@@ -68,7 +68,7 @@ class Interpreter:
             results.append(result)
         return results
 
-    def _compute(self, node: Node, values: Sequence[Value | None]) -> list[Value]:
+    def _compute(self, node: OnnxNode, values: Sequence[Value | None]) -> list[Value]:
         if node.operator not in OPERATORS:
             raise ModelError(
                 "this operator cannot be represented exactly. Use affine layers and piecewise-affine activations "
@@ -85,35 +85,35 @@ class Interpreter:
         results = results if isinstance(results, list) else [results]
         return [result if isinstance(result, Traced) else np.asarray(result) for result in results]
 
-    def _output(self, node: Node, index: int, values: list[Any]) -> Value:
+    def _output(self, node: OnnxNode, index: int, values: list[Any]) -> Value:
         return self._compute(node, values)[index]
 
-    def _check_traced(self, node: Node, result: Tensor) -> None:
+    def _check_traced(self, node: OnnxNode, result: TypedValue) -> None:
         if node.operator in _PICKING or endings.is_label(result.value):
             return
         if is_float(result.type):
-            self.circuit.float_types.add(result.type.name)
+            self.trace.float_types.add(result.type.name)
         else:
             _require_whole(result.value, result.type)
 
-    def _cast(self, node: Node, source: Tensor, target: ElementType) -> Tensor:
+    def _cast(self, node: OnnxNode, source: TypedValue, target: ElementType) -> TypedValue:
         x = source.value
         if target == source.type:
             return source
         if not isinstance(x, Traced):
             if x.dtype == object and is_float(source.type) and target.name in ("float32", "float64"):
-                return Tensor(x, target, Origin("Cast", [source], lambda values: values[0]))
+                return TypedValue(x, target, Origin("Cast", [source], lambda values: values[0]))
             cast = replace(node, operator="Cast", attributes=node.attributes | {"to": type_code(target)})
-            return constants.fold(cast, [source], self.circuit, self.opset)[0]
+            return constants.fold(cast, [source], self.trace, self.opset)[0]
         if endings.is_label(x) and target != BOOL and target.isbuiltin != 2:
-            return Tensor(x, target)
+            return TypedValue(x, target)
         if target == BOOL:
-            return Tensor(steps.nonzero(x), target)
+            return TypedValue(steps.nonzero(x), target)
         if is_float(target):
             precision.require_wide_cast(source.type.name, target.name, self.input_types)
         elif not (is_integer(target) and target.isbuiltin != 2 and np.can_cast(source.type, target)):
             _require_whole(x, target)
-        return Tensor(x, target)
+        return TypedValue(x, target)
 
 
 def _require_whole(x: Value, dtype: ElementType) -> None:
@@ -122,6 +122,6 @@ def _require_whole(x: Value, dtype: ElementType) -> None:
         raise precision.integer_arithmetic(dtype.name)
 
 
-def _has_infinity(tensor: Tensor) -> bool:
+def _has_infinity(tensor: TypedValue) -> bool:
     array = np.asarray(tensor.value)
     return array.dtype.kind == "f" and bool(np.isinf(array).any())

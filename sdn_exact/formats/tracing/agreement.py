@@ -41,7 +41,7 @@ def probes(inputs: int, largest: float = np.inf) -> Array:
     return np.vstack([0 * ones, ones, -ones, bits, 2 * bits - 1, points, -points, abs(points[-2:]), -abs(points[-2:])])
 
 
-class Comparison:
+class AgreementCheck:
     """A network's outputs at some probes, and how far a model with these float `limits` may be from them."""
 
     def __init__(self, network: Network, points: Array, limits: Any) -> None:

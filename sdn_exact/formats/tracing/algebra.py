@@ -11,7 +11,7 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
-from sdn_exact.formats.tracing.circuit import Traced, Value, exact_matrix, number
+from sdn_exact.formats.tracing.trace import Traced, Value, exact_matrix, number
 from sdn_exact.model.activations import Abs, Activation, Clip, LeakyRelu, Max, Min, Relu
 from sdn_solvers.matrix import Array, Matrix, nearest_float
 
@@ -22,14 +22,14 @@ _ROUNDED_NORMALISATION = "Batch normalisation's 1/sqrt(variance + epsilon) is ir
 
 def move(function: Callable[..., Any], *values: Value) -> Value:
     """Apply a function that only rearranges, repeats or drops the entries of its arguments, or inserts zeros."""
-    circuit = next((value.circuit for value in values if isinstance(value, Traced)), None)
-    if circuit is None:
+    trace = next((value.trace for value in values if isinstance(value, Traced)), None)
+    if trace is None:
         if len({np.asarray(value).dtype for value in values}) > 1 and not all(map(is_integer, values)):
             values = tuple(np.asarray(value).astype(object) for value in values)
         return np.asarray(function(*values))
-    ids = np.asarray(function(*map(circuit.ids_of, values)))
-    circuit.spend(ids.nbytes)
-    return Traced(circuit, ids)
+    ids = np.asarray(function(*map(trace.ids_of, values)))
+    trace.spend(ids.nbytes)
+    return Traced(trace, ids)
 
 
 def is_integer(value: Value) -> bool:
@@ -83,7 +83,7 @@ def linear(x: Value, weights: Value) -> Value:
     shape = limits.allowed_shape([*x.shape[:-1], weights.shape[1]])
     rows = x.reshape(math.prod(shape[:-1]), weights.shape[0])
     if isinstance(rows, Traced):
-        return Traced(rows.circuit, rows.circuit.linear(rows.ids, exact_matrix(weights)).reshape(shape))
+        return Traced(rows.trace, rows.trace.linear(rows.ids, exact_matrix(weights)).reshape(shape))
     cost = math.prod(shape) * (1 + weights.shape[0] // 64)
     return _constant(lambda left, right: left @ right, rows, np.asarray(weights), cost).reshape(shape)
 
@@ -124,7 +124,7 @@ def mean(x: Value, axes: Sequence[int], keep: bool = False) -> Value:
 
 
 def running_total(x: Value, axis: int, exclusive: bool = False, reverse: bool = False) -> Value:
-    terms = np.triu(np.ones(limits.allowed_shape([x.shape[axis]] * 2), dtype=int), int(exclusive))
+    terms = np.triu(np.ones(limits.allowed_shape([x.shape[axis]] * 2), dtype=int), 1 if exclusive else 0)
     return _swapped(linear(_swapped(x, axis, -1), terms.T if reverse else terms), axis, -1)
 
 
@@ -132,7 +132,7 @@ def activate(groups: Value, activation: Activation) -> Value:
     """Apply an activation along the last axis."""
     rows = groups.reshape(-1, groups.shape[-1])
     if isinstance(rows, Traced):
-        return Traced(rows.circuit, rows.circuit.activate(rows.ids, activation).reshape(*groups.shape[:-1], -1))
+        return Traced(rows.trace, rows.trace.activate(rows.ids, activation).reshape(*groups.shape[:-1], -1))
     result = activation.apply(exact_matrix(rows).fractions()).reshape(*groups.shape[:-1], -1)
     return result.astype(int) if is_integer(rows) else result
 
@@ -181,7 +181,7 @@ def batch_norm(x: Value, scale: Value, bias: Value, centre: Value, variance: Val
         raise ModelError("its variance plus epsilon is not positive. Export from a sound checkpoint.")
     roots = np.array([*map(_inverse_root, squares)])
     if isinstance(x, Traced) and any(Fraction(root) ** 2 * square != 1 for root, square in zip(roots, squares)):
-        x.circuit.note(_ROUNDED_NORMALISATION)
+        x.trace.note(_ROUNDED_NORMALISATION)
     shape = [*scale.shape, *[1] * (x.ndim - 1 - scale.ndim)]
     factors = multiply(scale, roots.reshape(variance.shape))
     return add(multiply(x, factors.reshape(shape)), subtract(bias, multiply(centre, factors)).reshape(shape))
@@ -189,35 +189,35 @@ def batch_norm(x: Value, scale: Value, bias: Value, centre: Value, variance: Val
 
 def _signed_sum(terms: Value, signs: Array) -> Value:
     """Add up the last axis. An infinite term makes its sum infinite."""
-    if not isinstance(terms, Traced) or (infinite := terms.circuit.infinite_signs(terms.ids)) is None:
+    if not isinstance(terms, Traced) or (infinite := terms.trace.infinite_signs(terms.ids)) is None:
         return linear(terms, signs[:, None])[..., 0]
     lowest, highest = (infinite * signs).min(axis=-1), (infinite * signs).max(axis=-1)
     if (lowest * highest < 0).any():
         raise ModelError("it adds infinities of both signs, which gives NaN. Correct the masks.")
-    circuit = terms.circuit
-    finite = _signed_sum(Traced(circuit, np.where(infinite, 0, terms.ids)), signs)
-    return Traced(circuit, circuit.with_infinities(circuit.ids_of(finite), lowest + highest))
+    trace = terms.trace
+    finite = _signed_sum(Traced(trace, np.where(infinite, 0, terms.ids)), signs)
+    return Traced(trace, trace.with_infinities(trace.ids_of(finite), lowest + highest))
 
 
 def _scaled(x: Traced, factors: Array) -> Traced:
-    circuit, infinite = x.circuit, x.circuit.infinite_signs(x.ids)
+    trace, infinite = x.trace, x.trace.infinite_signs(x.ids)
     if infinite is None:
-        return Traced(circuit, circuit.scale(x.ids, factors))
+        return Traced(trace, trace.scale(x.ids, factors))
     if ((infinite != 0) & (factors == 0)).any():
         raise ModelError("it multiplies an infinity by 0, which gives NaN. Correct the mask.")
-    finite = circuit.scale(np.where(infinite, 0, x.ids), factors)
-    return Traced(circuit, circuit.with_infinities(finite, np.where(factors < 0, -infinite, infinite)))
+    finite = trace.scale(np.where(infinite, 0, x.ids), factors)
+    return Traced(trace, trace.with_infinities(finite, np.where(factors < 0, -infinite, infinite)))
 
 
 def _unmasked(groups: Value, losing_sign: int) -> Value:
     """Take the infinities that cannot win out of each group. A short group repeats its last entry, losing the tie."""
-    if not isinstance(groups, Traced) or (infinite := groups.circuit.infinite_signs(groups.ids)) is None:
+    if not isinstance(groups, Traced) or (infinite := groups.trace.infinite_signs(groups.ids)) is None:
         return groups
     masked = infinite == losing_sign
     counts = np.maximum((~masked).sum(axis=-1, keepdims=True), 1)
     places = np.minimum(np.arange(counts.max()), counts - 1)
     order = np.take_along_axis(np.argsort(masked, axis=-1, kind="stable"), places, axis=-1)
-    return Traced(groups.circuit, np.take_along_axis(groups.ids, order, axis=-1))
+    return Traced(groups.trace, np.take_along_axis(groups.ids, order, axis=-1))
 
 
 def _inverse_root(square: Fraction) -> float:
@@ -225,7 +225,8 @@ def _inverse_root(square: Fraction) -> float:
     shift = 64 + square.numerator.bit_length()
     scaled = square.denominator << 2 * shift
     root = math.isqrt(scaled // square.numerator)
-    return nearest_float(2 * root + (root * root * square.numerator != scaled), 2 << shift)
+    is_exact = root * root * square.numerator == scaled
+    return nearest_float(2 * root if is_exact else 2 * root + 1, 2 << shift)
 
 
 def _swapped(x: Value, first: int = -1, second: int = -2) -> Value:

@@ -32,7 +32,7 @@ class Infinity(Ending):
 
 
 @dataclass(frozen=True)
-class Score(Ending):
+class ClassScore(Ending):
     """An increasing function of `logit`, or one minus it. Scores of one `operator` and `family` share the function."""
 
     operator: str
@@ -51,7 +51,7 @@ class Decision:
 
 
 @dataclass(frozen=True)
-class Label(Ending):
+class PredictedClass(Ending):
     """The class. `spare_layers` were made along with it, for the winning value."""
 
     decision: Decision

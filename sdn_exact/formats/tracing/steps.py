@@ -1,6 +1,6 @@
 """Comparisons, and what a model does with them: steps, selections and masks.
 
-A truth value is the number 0 or 1, made by a gate layer. The circuit remembers each step's condition, so a selection
+A truth value is the number 0 or 1, made by a gate layer. The trace remembers each step's condition, so a selection
 is built from the condition itself, and is a ReLU wherever it is continuous. Steps that end up unread are left out.
 """
 
@@ -14,8 +14,8 @@ import numpy as np
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing import algebra, endings
 from sdn_exact.formats.tracing.algebra import add, negate, stack, subtract
-from sdn_exact.formats.tracing.circuit import Traced, Value, number
 from sdn_exact.formats.tracing.sparse import Sparse
+from sdn_exact.formats.tracing.trace import Traced, Value, number
 from sdn_exact.model.activations import Abs, Gate, LeakyRelu, Relu
 from sdn_solvers.matrix import Array, Matrix
 
@@ -24,10 +24,10 @@ def step(condition: Value) -> Value:
     """Return 1 where `condition` > 0, and 0 elsewhere."""
     if not isinstance(condition, Traced):
         return np.asarray(condition > 0).astype(int)
-    circuit = condition.circuit
+    trace = condition.trace
     result = _gate(condition, number(1))
-    circuit.spare_layers.add(len(circuit.layers) - 1)
-    circuit.conditions.update(zip(_rows(result).columns.tolist(), condition.forms.ravel().tolist()))
+    trace.spare_layers.add(len(trace.layers) - 1)
+    trace.conditions.update(zip(_rows(result).columns.tolist(), condition.forms.ravel().tolist()))
     return result
 
 
@@ -67,8 +67,8 @@ def greater(a: Value, b: Value) -> Value:
         return endings.above_half(a, b)
     truth = less(b, a)
     against_zero = not isinstance(b, Traced) and b.size == 1 and b.item() == 0
-    if against_zero and isinstance(a, Traced) and isinstance(truth, Traced) and a.size == a.circuit.samples:
-        a.circuit.tested_logits[truth.forms.item(0)] = a.forms.item(0)
+    if against_zero and isinstance(a, Traced) and isinstance(truth, Traced) and a.size == a.trace.samples:
+        a.trace.thresholded_logits[truth.forms.item(0)] = a.forms.item(0)
     return truth
 
 
@@ -154,8 +154,8 @@ def _masked(factor: Traced, x: Traced) -> Value:
     table = np.zeros(limits.allowed_shape([len(rows), max(rows.lengths.max(), 1)]), dtype=int)
     if terms.size:
         weights = Matrix(rows.numerators, rows.denominator).fractions()
-        table[rows.rows, np.arange(terms.size) - rows.starts[rows.rows]] = x.circuit.scale(terms.ids, weights)
-    return algebra.total(Traced(x.circuit, table), [-1]).reshape(x.shape)
+        table[rows.rows, np.arange(terms.size) - rows.starts[rows.rows]] = x.trace.scale(terms.ids, weights)
+    return algebra.total(Traced(x.trace, table), [-1]).reshape(x.shape)
 
 
 def _switch(condition: Value, above: Value, otherwise: Value) -> Value:
@@ -181,20 +181,20 @@ def _hinge(x: Value, right: Fraction, left: Fraction) -> Value:
 
 def _gated(condition: Traced, x: Traced) -> Traced:
     """Return x where the condition is > 0, and 0 elsewhere. For a multiple of the condition, that is a ReLU."""
-    circuit, ids = x.circuit, np.zeros(x.shape, dtype=int)
+    trace, ids = x.trace, np.zeros(x.shape, dtype=int)
     ratios = np.array([*_ratios(x, condition)], dtype=object).reshape(x.shape)
     jumps = np.array([ratio is None for ratio in ratios.flat], dtype=bool).reshape(x.shape)
     bends = ~jumps & (ratios != 0)
     if bends.any():
-        ids[bends] = circuit.scale(circuit.activate(condition.ids[bends][:, None], Relu())[:, 0], ratios[bends])
+        ids[bends] = trace.scale(trace.activate(condition.ids[bends][:, None], Relu())[:, 0], ratios[bends])
     if jumps.any():
         ids[jumps] = _gate(condition[jumps], x[jumps]).ids
-    return Traced(circuit, ids)
+    return Traced(trace, ids)
 
 
 def _gate(condition: Traced, x: Value) -> Traced:
     pairs = np.stack([part.ids for part in _aligned(condition, x)], axis=-1)
-    return Traced(condition.circuit, condition.circuit.activate(pairs.reshape(-1, 2), Gate()).reshape(pairs.shape[:-1]))
+    return Traced(condition.trace, condition.trace.activate(pairs.reshape(-1, 2), Gate()).reshape(pairs.shape[:-1]))
 
 
 def _sides(x: Value) -> Value:
@@ -230,24 +230,24 @@ def _single_steps(x: Traced) -> tuple[Traced, Array, Array] | None:
 def _conditions(x: Traced, rows: Sparse) -> Traced:
     """Return the condition of every step in the rows of x."""
     is_step = rows.columns > 0
-    forms = np.array([x.circuit.conditions[column] for column in rows.columns[is_step].tolist()], dtype=int)
+    forms = np.array([x.trace.conditions[column] for column in rows.columns[is_step].tolist()], dtype=int)
     return x.reshape(-1)[rows.rows[is_step]].with_forms(forms)
 
 
 def _is_stepwise(x: Traced) -> bool:
-    return set(_rows(x).columns.tolist()) - {0} <= x.circuit.conditions.keys()
+    return set(_rows(x).columns.tolist()) - {0} <= x.trace.conditions.keys()
 
 
 def _aligned(*values: Value) -> list[Traced]:
     """Broadcast values, some of them traced, against each other. Entries that meet must be of one sample."""
-    circuit = next(value.circuit for value in values if isinstance(value, Traced))
-    ids = circuit.ids_of(stack(values))
-    circuit.apart(ids.reshape(-1, len(values)))
-    return [Traced(circuit, ids[..., index]) for index in range(len(values))]
+    trace = next(value.trace for value in values if isinstance(value, Traced))
+    ids = trace.ids_of(stack(values))
+    trace.apart(ids.reshape(-1, len(values)))
+    return [Traced(trace, ids[..., index]) for index in range(len(values))]
 
 
 def _rows(x: Traced) -> Sparse:
-    return x.circuit.rows(x.forms.ravel())
+    return x.trace.rows(x.forms.ravel())
 
 
 def _row_sums(rows: Sparse, terms: Array) -> Array:

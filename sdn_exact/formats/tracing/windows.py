@@ -10,7 +10,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.algebra import add, divide, extreme, linear, move, total
-from sdn_exact.formats.tracing.circuit import Value
+from sdn_exact.formats.tracing.trace import Value
 from sdn_solvers.matrix import Array
 
 # Negative places, which pick the two zeros appended to the flattened space.

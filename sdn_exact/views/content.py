@@ -25,7 +25,7 @@ _RETRY_SECONDS = 2.0
 
 
 @dataclass(frozen=True)
-class Subject:
+class MapContent:
     """A slice passes through the first of the `marks`. `inputs` and `data` are drawn unless the user gives others."""
 
     network: Network
@@ -68,7 +68,7 @@ class Subject:
 
     def _mark_for(self, through: Any, box: Domain) -> Mark:
         if isinstance(through, Component):
-            return next((mark for mark in self.marks if mark.subject is through.region_set), None) or component_mark(
+            return next((mark for mark in self.marks if mark.marked is through.region_set), None) or component_mark(
                 through
             )
         if isinstance(through, Region):
@@ -88,14 +88,15 @@ def mark_name(mark: Mark | None) -> str:
     """Say what a slice passes through."""
     if mark is None:
         return "the domain's centre"
-    if mark.subject is None:
+    if mark.marked is None:
         return mark.caption
     return f"the witness of finding {mark.badge}" if mark.badge.isdigit() else f"the {mark.kind}'s witness"
 
 
-def report_subject(report: Report) -> Subject:
+def report_content(report: Report) -> MapContent:
     atlas, known = report.atlas, [counted(count, noun[:-1]) for noun, count in stage_counts(report)]
     note = f"{atlas.network.name}: {', '.join(known) or 'the search for regions did not finish'}."
-    note += f" The first {MOST_MARKS} findings are marked." * (len(report.findings) > MOST_MARKS)
+    if len(report.findings) > MOST_MARKS:
+        note += f" The first {MOST_MARKS} findings are marked."
     marks = finding_marks(report.findings[:MOST_MARKS])
-    return Subject(atlas.network, atlas.domain, headline(report), note, marks, atlas)
+    return MapContent(atlas.network, atlas.domain, headline(report), note, marks, atlas)

@@ -38,7 +38,7 @@ class NotABatch(Exception):
 class Traced:
     """A tensor that depends on the input."""
 
-    circuit: Circuit
+    trace: Trace
     ids: Array
 
     @property
@@ -55,20 +55,20 @@ class Traced:
 
     @property
     def forms(self) -> Array:
-        return np.asarray(self.ids // (self.circuit.samples + 1))
+        return np.asarray(self.ids // (self.trace.samples + 1))
 
     def with_forms(self, forms: Array) -> Traced:
         """Return other forms in the same lanes."""
-        return Traced(self.circuit, self.ids + (forms - self.forms) * (self.circuit.samples + 1))
+        return Traced(self.trace, self.ids + (forms - self.forms) * (self.trace.samples + 1))
 
     def reshape(self, *shape: Any) -> Traced:
-        return Traced(self.circuit, self.ids.reshape(*shape))
+        return Traced(self.trace, self.ids.reshape(*shape))
 
     def transpose(self, *axes: Any) -> Traced:
-        return Traced(self.circuit, self.ids.transpose(*axes))
+        return Traced(self.trace, self.ids.transpose(*axes))
 
     def __getitem__(self, index: Any) -> Traced:
-        return Traced(self.circuit, np.asarray(self.ids[index]))
+        return Traced(self.trace, np.asarray(self.ids[index]))
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise ModelError(
@@ -90,12 +90,12 @@ def exact_matrix(values: Value) -> Matrix:
         ) from None
 
 
-class Circuit:
+class Trace:
     """Column 0 of a form is its constant term, and column s + 1 its weight on signal s.
 
-    `conditions` gives the form that each step tests, by the step's column. `tested_logits` gives the logit of each
-    form that is a lone `logit > 0`. `spare_layers` are left out of the network unless something reads them.
-    `float_types` names the types in which the model is known to round.
+    `conditions` gives the form whose sign decides each step, by the step's column. `thresholded_logits` gives the
+    logit of each form that is a lone `logit > 0`. `spare_layers` are left out of the network unless something reads
+    them. `float_types` names the types in which the model is known to round.
     """
 
     def __init__(self, shapes: Sequence[Sequence[int]], samples: int = 1) -> None:
@@ -106,7 +106,7 @@ class Circuit:
         self.caveats: list[str] = []
         self.class_names: tuple[str, ...] | None = None
         self.conditions: dict[int, int] = {}
-        self.tested_logits: dict[int, int] = {}
+        self.thresholded_logits: dict[int, int] = {}
         self.spare_layers: set[int] = set()
         self.float_types: set[str] = set()
         self._infinities: Array | None = None  # the ids of -inf, 0 and inf
@@ -132,7 +132,7 @@ class Circuit:
         """Return ids for an array of numbers."""
         distinct, which = np.unique(values, return_inverse=True)
         self.spend(64 * len(distinct))
-        signs = (distinct == np.inf).astype(int) - (distinct == -np.inf)
+        signs = np.where(distinct == np.inf, 1, np.where(distinct == -np.inf, -1, 0))
         finite = np.where(signs, 0, distinct) if signs.any() else distinct
         ids = self._ids(self._store(Sparse.regular(np.zeros((len(distinct), 1), dtype=int), exact_matrix(finite))), 0)
         return self.with_infinities(ids, signs)[which].reshape(np.shape(values))
@@ -144,7 +144,7 @@ class Circuit:
         """Return -1 for each -inf, 1 for each inf and 0 for the rest; or None if all are finite."""
         if self._infinities is None:
             return None
-        signs = np.asarray(ids == self._infinities[2]).astype(int) - (ids == self._infinities[0])
+        signs = np.where(ids == self._infinities[2], 1, np.where(ids == self._infinities[0], -1, 0))
         return signs if signs.any() else None
 
     def with_infinities(self, ids: Array, signs: Array) -> Array:
@@ -280,13 +280,13 @@ class Circuit:
         return self._store(Sparse.regular(columns, Matrix(np.ones((count, 1), dtype=object))))
 
 
-def traced_by_sample(shapes: Sequence[Sequence[int]], trace: Callable[[Circuit], _Result]) -> _Result:
+def traced_by_sample(shapes: Sequence[Sequence[int]], run: Callable[[Trace], _Result]) -> _Result:
     """Take a common leading dimension for a batch if the model treats its rows alike and apart, and else for data."""
     leading = {shape[0] if len(shape) > 1 else 1 for shape in shapes}
     if len(leading) == 1 and leading != {1}:
         with suppress(NotABatch):
-            return trace(Circuit(shapes, leading.pop()))
-    return trace(Circuit(shapes))
+            return run(Trace(shapes, leading.pop()))
+    return run(Trace(shapes))
 
 
 def number(value: Any) -> Array:

@@ -1,4 +1,4 @@
-"""The subject that each kind of result is drawn as."""
+"""What the map of each kind of result shows."""
 
 from __future__ import annotations
 
@@ -14,70 +14,70 @@ from sdn_exact.model.network import Network
 from sdn_exact.proofs.local import Adjacency, emptiness_proof
 from sdn_exact.specs.verdicts import Violated
 from sdn_exact.training.results import Training
+from sdn_exact.views.content import MapContent, report_content
 from sdn_exact.views.marks import Mark, component_mark, region_mark
-from sdn_exact.views.subjects import Subject, report_subject
 from sdn_exact.views.wording import headline
 
 
 @singledispatch
-def subject_of(result: Any) -> Subject:
+def content_of(result: Any) -> MapContent:
     raise OptionError(f"A {type(result).__name__} has no map. Draw a network, an atlas, a region or a report.")
 
 
-subject_of.register(report_subject)
+content_of.register(report_content)
 
 
-@subject_of.register
-def _network(network: Network) -> Subject:
-    return Subject(network, network.domain, network.name)
+@content_of.register
+def _network(network: Network) -> MapContent:
+    return MapContent(network, network.domain, network.name)
 
 
-@subject_of.register
-def _atlas(atlas: Atlas) -> Subject:
-    return Subject(atlas.network, atlas.domain, f"{atlas.network.name}: {headline(atlas)}", atlas=atlas)
+@content_of.register
+def _atlas(atlas: Atlas) -> MapContent:
+    return MapContent(atlas.network, atlas.domain, f"{atlas.network.name}: {headline(atlas)}", atlas=atlas)
 
 
-@subject_of.register
-def _region(region: Region) -> Subject:
+@content_of.register
+def _region(region: Region) -> MapContent:
     mark, atlas = region_mark(region), Atlas(region.region_complex) if region.region_complex else None
-    return Subject(region.network, region.domain, _title(mark), region.network.name, [mark], atlas)
+    return MapContent(region.network, region.domain, _title(mark), region.network.name, [mark], atlas)
 
 
-@subject_of.register
-def _component(component: Component) -> Subject:
+@content_of.register
+def _component(component: Component) -> MapContent:
     mark, atlas = component_mark(component), Atlas(component.region_set.region_complex)
     note = f"{atlas.network.name}, at {component.thresholds}" if isinstance(component, Finding) else atlas.network.name
-    return Subject(atlas.network, atlas.domain, _title(mark), note, [mark], atlas)
+    return MapContent(atlas.network, atlas.domain, _title(mark), note, [mark], atlas)
 
 
-@subject_of.register
-def _adjacency(proof: Adjacency) -> Subject:
+@content_of.register
+def _adjacency(proof: Adjacency) -> MapContent:
     forms = Forms(proof.network, proof.box)
     keys = {"A": tuple(proof.claim["region"]), "B": tuple(proof.claim["other"])}
     marks = [region_mark(Region(forms, key), badge) for badge, key in keys.items() if not emptiness_proof(forms, key)]
     if proof.point is None:
-        return Subject(proof.network, proof.box, "A and B are not adjacent", proof.network.name, marks)
+        return MapContent(proof.network, proof.box, "A and B are not adjacent", proof.network.name, marks)
     contact = Mark("", "input", "a point of the common boundary", proof.point)
     note = f"{proof.network.name}. The black dot is {contact.caption}."
-    return Subject(proof.network, proof.box, "A and B are adjacent", note, [contact, *marks])
+    return MapContent(proof.network, proof.box, "A and B are adjacent", note, [contact, *marks])
 
 
-@subject_of.register
-def _violated(verdict: Violated) -> Subject:
+@content_of.register
+def _violated(verdict: Violated) -> MapContent:
     """Where the runs differ in one input or two, those are the axes, so that the map holds every run."""
     runs, box = verdict.counterexample, verdict.claim.box
     marks = [Mark(str(number), "input", f"run {number}", point) for number, point in enumerate(runs, 1)]
     differing = tuple(i for i in box.free if len({point[i] for point in runs}) > 1)
     inputs = differing if 1 <= len(differing) <= 2 < len(box.free) else None
     note = f"{verdict.claim.network.name}. The numbered dots are the counterexample's runs."
-    return Subject(verdict.claim.network, box, headline(verdict), note, marks, inputs=inputs)
+    return MapContent(verdict.claim.network, box, headline(verdict), note, marks, inputs=inputs)
 
 
-@subject_of.register
-def _training(training: Training) -> Subject:
+@content_of.register
+def _training(training: Training) -> MapContent:
     network = training.network
     title = f"{network.name}: accuracy {training.accuracy:.1%}"
-    return Subject(network, network.domain, title, data=training.data)
+    return MapContent(network, network.domain, title, data=training.data)
 
 
 def _title(mark: Mark) -> str:
