@@ -39,8 +39,6 @@ from .formats.domains import load_domain as load_domain
 from .formats.load import load as load
 from .formats.native import save as save
 from .formats.scikit import from_sklearn as from_sklearn
-from .formats.vnnlib import load_vnnlib as load_vnnlib
-from .formats.vnnlib import parse_vnnlib as parse_vnnlib
 from .geometry.state import Limits as Limits
 from .model.activations import Abs as Abs
 from .model.activations import Clip as Clip
@@ -76,6 +74,8 @@ from .specs.statements import RobustOrAbstain as RobustOrAbstain
 from .specs.verdicts import Holds as Holds
 from .specs.verdicts import Undecided as Undecided
 from .specs.verdicts import Violated as Violated
+from .specs.vnnlib import load_vnnlib as load_vnnlib
+from .specs.vnnlib import parse_vnnlib as parse_vnnlib
 from .training.dataset import Dataset as Dataset
 from .training.sources import load_data as load_data
 from .training.train import train as train

@@ -20,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     network, query = read_network(args), None
     if args.query is not None:
-        from sdn_exact.formats.vnnlib import load_vnnlib
+        from sdn_exact.specs.vnnlib import load_vnnlib
 
         query = load_vnnlib(args.query)
     domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)

@@ -17,12 +17,12 @@ from sdn_exact.cli.options import (
 )
 from sdn_exact.errors import OptionError
 from sdn_exact.formats.load import load
-from sdn_exact.formats.vnnlib import load_vnnlib
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.statements import Fair, Hyperproperty, Lipschitz, Monotone, Robust, RobustOrAbstain, Specification
 from sdn_exact.specs.verdicts import Holds, Violated
+from sdn_exact.specs.vnnlib import load_vnnlib
 
 _DELTA = "how far apart two inputs may be on each axis; 4%% is a share of each input's range"
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.building import open_region_complex
 from sdn_exact.crosscheck.claim_checks import OUTCOMES, ClaimChecker, Judgement
 from sdn_exact.crosscheck.claims import read_claims
+from sdn_exact.crosscheck.estimate import Estimate
 from sdn_exact.crosscheck.items import LISTED, Item, listing
 from sdn_exact.crosscheck.reference import Reference
 from sdn_exact.errors import OptionError
@@ -20,7 +22,11 @@ from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.display import Tabular
+from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.work import Work
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 DEFINITIONS = ("ours", "paper")
 _SHOWN = 10
@@ -28,7 +34,7 @@ _SHOWN = 10
 
 def audit(
     network: Network,
-    claims: Any,
+    claims: PathLike | Mapping[str, Any] | Report | Estimate,
     domain: Domain | None = None,
     radius: Number | None = None,
     ratio: Number | None = None,
@@ -36,14 +42,49 @@ def audit(
     definitions: str | None = None,
     method: str = "auto",
     limits: Limits | None = None,
-    **running: Any,
+    workers: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | Client | None = None,
+    progress: bool = True,
 ) -> Audit:
-    """Decide each claim of a file, a dict or an earlier result, and list what the claims leave out.
+    """Decide each of another tool's claims exactly, and list what the claims leave out.
 
-    What is not given here comes from the claims, or else is the default of `verify`. `definitions` is "ours" or
-    "paper". `running` is `workers`, `scheduler`, `progress` and `timeout`.
+    Parameters
+    ----------
+    network : Network
+    claims : str, path, dict, Report or Estimate
+        Regions, edges and findings: a JSON file or its content, a table, or an earlier result.
+    domain : Domain, optional
+    radius, ratio : number or str, optional
+        As for `verify`. Default, for these three: what the claims state, or else the default of `verify`.
+    definitions : {"ours", "paper"}, optional
+        What an island and a protrusion are. Default: what the claims state, or else "ours".
+    method : {"auto", "lp", "vertices"}
+        The exact geometry. The answers are the same.
+    limits : Limits, optional
+        Bounds on the exact search's work.
+    workers : int, optional
+        Threads. Default: one for each core.
+    timeout : float, optional
+        Seconds. Claims that are not reached in time are undecided.
+    scheduler : str or dask.distributed.Client, optional
+        A Dask cluster to search on.
+    progress : bool
+        Whether to show progress bars.
+
+    Returns
+    -------
+    Audit
+
+    Examples
+    --------
+    >>> absolute = sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [-1]], [sx.Relu()], domain=sx.Box(-2, 2))
+    >>> sx.audit(absolute, {"regions": [{"point": [1.5], "class": 1}, {"point": [0.5], "class": 1}]}).counts
+    {'confirmed': 1, 'refuted': 1, 'undecided': 0}
     """
-    read = read_claims(claims, network)
+    work = Work(workers, timeout, scheduler, progress)
+    with Work(timeout=work.overtime).timed():
+        read = read_claims(claims, network)
     given = {"domain": domain, "radius": radius, "ratio": ratio, "definitions": definitions}
     defaults = {"domain": None, "radius": "4%", "ratio": "0.2", "definitions": DEFINITIONS[0]}
     settings: dict[str, Any] = (
@@ -52,18 +93,30 @@ def audit(
     if (definitions := str(settings["definitions"]).strip().lower()) not in DEFINITIONS:
         raise OptionError(f"The definitions are {definitions!r:.40}. Choose {' or '.join(DEFINITIONS)}.")
     region_complex = open_region_complex(network, settings["domain"], True, method, limits, None, False)
-    thresholds, stages = Thresholds.read(settings["radius"], settings["ratio"]), {"edges", "findings"}
+    thresholds = Thresholds.read(settings["radius"], settings["ratio"])
     reference = Reference.of(
-        region_complex, thresholds, Work(**running), **{name: name in read.groups for name in stages}
+        region_complex, thresholds, work, edges="edges" in read.groups, findings="findings" in read.groups
     )
     checker = ClaimChecker(reference, definitions)
-    judgements = checker.decide(read.claims)
+    with Work(timeout=work.overtime).timed():
+        judgements = checker.decide(read.claims)
     return Audit(reference, definitions, judgements, checker.unclaimed(judgements, read.groups))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Audit(Tabular):
-    """`unclaimed` holds the regions, edges and findings that exist but are not claimed, for each group in the file."""
+    """What `audit` returns.
+
+    Attributes
+    ----------
+    reference : Reference
+        The exact answers. Its `report` is that of `verify`.
+    definitions : {"ours", "paper"}
+    judgements : list of Judgement
+        One for each claim, in the claims' order.
+    unclaimed : dict of sequences of Item
+        The regions, edges and findings that exist but are not claimed, for each of these groups that the claims list.
+    """
 
     reference: Reference
     definitions: str
@@ -72,6 +125,7 @@ class Audit(Tabular):
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many claims are `confirmed`, `refuted` and `undecided`."""
         return {outcome: sum(one.outcome == outcome for one in self.judgements) for outcome in OUTCOMES}
 
     @property
@@ -81,14 +135,26 @@ class Audit(Tabular):
 
     @property
     def refuted(self) -> list[Judgement]:
+        """The judgements of the claims that are false."""
         return [one for one in self.judgements if one.outcome == "refuted"]
 
     @property
     def notes(self) -> list[str]:
+        """Why the audit stopped early, if it did."""
         return self.reference.stops
 
     def to_json(self, listed: int = LISTED) -> dict[str, Any]:
-        """Every claim has its outcome; the first `listed` of each outcome have their evidence too."""
+        """Return what `sdn-exact cross-check --claims FILE --json` prints, with the outcome of every claim.
+
+        Parameters
+        ----------
+        listed : int
+            How many claims of each outcome have their evidence too.
+
+        Returns
+        -------
+        dict
+        """
         atlas, seen, claims = self.reference.atlas, Counter[str](), []
         for one in self.judgements:
             seen[one.outcome] += 1

@@ -17,8 +17,10 @@ from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.geometry.lp.exact_search import Contact, meet
 from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import short_text
+from sdn_exact.runtime.work import STOPS, stop_reason
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
+from sdn_solvers.stopping import polling
 
 OUTCOMES = CONFIRMED, REFUTED, UNDECIDED = ("confirmed", "refuted", "undecided")
 MOST_SINGLE_SEARCHES = 1000
@@ -26,7 +28,17 @@ MOST_SINGLE_SEARCHES = 1000
 
 @dataclass(frozen=True, repr=False)
 class Judgement:
-    """`item` is the region, edge or finding in question, with its witness and proof."""
+    """What an audit found of one claim.
+
+    Attributes
+    ----------
+    claim : ExternalClaim
+        Its `kind`, and `where` it stands in its file.
+    outcome : {"confirmed", "refuted", "undecided"}
+    reason : str
+    item : Item or None
+        The region, edge or finding in question, with its witness and proof.
+    """
 
     claim: ExternalClaim
     outcome: str
@@ -42,18 +54,32 @@ class _Settled(Exception):
 
 
 class ClaimChecker:
+    """Decides claims against the exact answers, with findings as `definitions` ("ours" or "paper") has them."""
+
     def __init__(self, reference: Reference, definitions: str) -> None:
         self.reference, self.definitions, self.forms = reference, definitions, reference.region_complex.forms
-        self._searches = 0
+        self._searches, self.was_stopped = 0, False
         self._key, self._index, self._exists = cache(self._named), cache(self._listed), cache(self._has_interior)
         self._edges = None if reference.edges is None else set(map(tuple, reference.edges.tolist()))
         self._covered: set[Finding] = set()
 
     def decide(self, claims: Sequence[ExternalClaim]) -> list[Judgement]:
-        return [*map(self._checked, claims)]
+        """Check the claims in order. Those that a timeout or Ctrl-C leaves unchecked are undecided."""
+        judgements: list[Judgement] = []
+        try:
+            for claim in polling(claims):
+                judgements.append(self._checked(claim))
+        except STOPS as stop:
+            self.was_stopped = True
+            if stop_reason(stop) not in self.reference.stops:
+                self.reference.stops.append(stop_reason(stop))
+        unchecked = claims[len(judgements) :]
+        return judgements + [Judgement(claim, UNDECIDED, "the audit was stopped before it") for claim in unchecked]
 
     def unclaimed(self, judgements: Sequence[Judgement], groups: set[str]) -> dict[str, Sequence[Item]]:
-        """Return what is proved to exist but is in no confirmed claim."""
+        """Return what is proved to exist but is in no confirmed claim. After a stop that is not known."""
+        if self.was_stopped:
+            return {}
         reference, left = self.reference, {}
 
         def claimed(kind: str) -> np.ndarray:

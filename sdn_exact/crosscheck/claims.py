@@ -21,6 +21,7 @@ from sdn_exact.model.names import folded, index_of
 from sdn_exact.model.network import Key, Network
 from sdn_exact.runtime.files import readable
 from sdn_solvers.matrix import Vector
+from sdn_solvers.stopping import polling
 
 CLAIMS_BYTES = 256 * 2**20
 _GROUPS = {"region": "regions", "edge": "edges", "island": "findings", "protrusion": "findings"}
@@ -74,7 +75,7 @@ def _from_json(content: Any, name: str, network: Network) -> ClaimsFile:
         raise FileError(f"{name} has no list of regions, edges or findings. Write it like {_EXAMPLE}.")
     claims: dict[str, list[ExternalClaim]] = {"regions": [], "edges": [], "findings": []}
     for group, listed in claims.items():
-        for index, entry in enumerate(entries.get(group) or ()):
+        for index, entry in enumerate(polling(entries.get(group) or ())):
             with _at(f"{name}, {group}[{index}]"):
                 kind, places = _json_claim(group, entry, claims["regions"], network)
             listed.append(ExternalClaim(kind, places, f"{group}[{index}]"))
@@ -123,7 +124,9 @@ def _json_settings(entries: dict[str, Any]) -> dict[str, Any]:
     }
     if entries.get("domain") is not None:
         bounds = _entries(entries["domain"])
-        settings["domain"] = Domain(bounds.get("lower"), bounds.get("upper"), bounds.get("names"))
+        settings["domain"] = Domain(
+            bounds.get("lower"), bounds.get("upper"), bounds.get("names"), constraints=bounds.get("constraints") or ()
+        )
     return {name: value for name, value in settings.items() if value is not None}
 
 
@@ -143,7 +146,7 @@ def _from_table(table: Table, network: Network) -> ClaimsFile:
     if twice := [name for name, count in Counter(filter(None, header)).items() if count > 1]:
         raise FileError(f"{table.file} has two columns called {twice[0]}. Keep one.")
     place, claims = cache(partial(_place, network=network)), []
-    for row in range(len(table)):
+    for row in polling(range(len(table))):
         cells = {name.replace("witness", "point"): cell or None for name, cell in zip(header, table.cells(row))}
         kind = folded(cells.get("claim") or cells.get("kind") or "")
         with _at(table.where(row)):

@@ -19,13 +19,13 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.runtime.display import Tabular
+from sdn_exact.runtime.display import Tabular, render
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.settings import whole
 from sdn_exact.runtime.work import Work
-from sdn_exact.views.plots import check_picture_path
 
 if TYPE_CHECKING:
+    from distributed import Client
     from matplotlib.figure import Figure
 
 _LEAST_SECONDS = 0.8
@@ -44,18 +44,50 @@ def cross_check(
     neighbourhood: float = NEIGHBOURHOOD,
     method: str = "auto",
     limits: Limits | None = None,
-    **running: Any,
+    workers: int | None = None,
+    timeout: float | None = None,
+    scheduler: str | Client | None = None,
+    progress: bool = True,
 ) -> CrossCheck:
     """Run the sampling verifier, at `samples` and at smaller budgets, and find exactly what it got wrong.
 
-    `running` is `workers`, `scheduler`, `progress` and `timeout`. Sampling may take half the timeout. Budgets and
-    comparisons that were not reached are left out.
+    Parameters
+    ----------
+    network : Network
+    domain : Domain, optional
+        Default: the one stored in the network.
+    radius, ratio : number or str
+        The thresholds of islands and protrusions, as for `verify`.
+    samples : int
+        The budget of forward passes.
+    seed : int
+    neighbourhood : float
+        An edge is two samples on either side of a boundary point, within this share of each axis.
+    method : {"auto", "lp", "vertices"}
+        The exact geometry. The answers are the same.
+    limits : Limits, optional
+        Bounds on the exact search's work.
+    workers : int, optional
+        Threads. Default: one for each core.
+    timeout : float, optional
+        Seconds. Sampling may take half. Budgets and comparisons that were not reached are left out.
+    scheduler : str or dask.distributed.Client, optional
+        A Dask cluster to search on.
+    progress : bool
+        Whether to show progress bars.
+
+    Returns
+    -------
+    CrossCheck
+
+    Examples
+    --------
+    >>> absolute = sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [-1]], [sx.Relu()], domain=sx.Box(-2, 2))
+    >>> sx.cross_check(absolute, samples=1000).exact_counts["regions"]
+    4
     """
-    thresholds, region_complex = (
-        Thresholds.read(radius, ratio),
-        open_region_complex(network, domain, True, method, limits, None, False),
-    )
-    work = Work(**running)
+    thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress)
+    region_complex = open_region_complex(network, domain, True, method, limits, None, False)
     sampling = Work(timeout=work.timeout and max(work.timeout / 2, _LEAST_SECONDS), progress=work.progress)
     estimates, stops = _estimates(Sampler(region_complex.forms, thresholds, seed, neighbourhood, sampling), samples)
     estimate, reference = estimates[-1], Reference.of(region_complex, thresholds, work)
@@ -107,9 +139,24 @@ def _recall(differences: Differences, totals: dict[str, int | None]) -> dict[str
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CrossCheck(Tabular):
-    """`differences` are sampling's errors, judged by the paper's own definitions; `definitions` are not its fault.
+    """What `cross_check` returns.
 
-    `undecided` counts the sampled findings that are neither confirmed nor refuted. `recall` has a row for each budget.
+    Attributes
+    ----------
+    estimate : Estimate
+        What sampling found with the largest budget.
+    reference : Reference
+        The exact answers. Its `report` is that of `verify`.
+    differences : dict of sequences of Item
+        Sampling's errors by the paper's own definitions, under keys such as `missed_regions` and `false_edges`.
+    undecided : dict of int
+        How many sampled `islands` and `protrusions` are neither confirmed nor refuted.
+    errors : dict of dict of ErrorSummary
+        For `regions` and `region_components`, the errors in `volume`, `center` and `radius`.
+    definitions : dict of sequences of Item
+        The findings that only one definition gives, `only_ours` or `only_the_papers`. They are no fault of sampling.
+    recall : list of dict
+        For each budget, the share of the exact answer that it found.
     """
 
     estimate: Estimate
@@ -122,6 +169,7 @@ class CrossCheck(Tabular):
 
     @property
     def exact_counts(self) -> dict[str, int | None]:
+        """The exact counterpart of `estimate.counts`, with None for what a stop left unknown."""
         return _proved_counts(self.reference)
 
     @property
@@ -133,6 +181,7 @@ class CrossCheck(Tabular):
 
     @property
     def notes(self) -> list[str]:
+        """What limited the sampling or the comparison."""
         notes = [*self.estimate.notes, *self.reference.stops]
         if not self.reference.region_complex.measurable:
             notes.append(
@@ -152,19 +201,31 @@ class CrossCheck(Tabular):
         ]
 
     def plot(self, path: PathLike | None = None) -> Figure:
-        """Draw how recall grows with the budget, and write it to `path` if one is given."""
-        from sdn_exact.views.picture import save
-        from sdn_exact.views.recall_plot import recall_figure
+        """Draw how recall grows with the budget.
 
-        if path is not None:
-            check_picture_path(path)
-        figure = recall_figure(self.recall, self.exact_counts, self.reference.atlas.network.name)
-        if path is not None:
-            save(figure, path)
-        return figure
+        Parameters
+        ----------
+        path : str or path, optional
+            A .png, .svg or .pdf file to write it to.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
+        return render("plot", self, path)
 
     def to_json(self, listed: int = LISTED) -> dict[str, Any]:
-        """Each kind of difference has its full `count`, and its first `listed` items."""
+        """Return what `sdn-exact cross-check --json` prints.
+
+        Parameters
+        ----------
+        listed : int
+            How many items of each kind of difference are given, beside its full `count`.
+
+        Returns
+        -------
+        dict
+        """
         estimate, report = self.estimate, self.reference.report
         return provenance(report.atlas.network, report.atlas.domain) | {
             "thresholds": estimate.thresholds.to_json(),

@@ -26,6 +26,7 @@ class ErrorSummary(NamedTuple):
     worst: Item
 
     def to_json(self) -> dict[str, Any]:
+        """Return the summary as plain values."""
         return self._asdict() | {"worst": self.worst.to_json()}
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Pattern
 from sdn_exact.model.numbers import counted, json_number, short_text
-from sdn_exact.model.provenance import provenance
+from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.display import Tabular
 from sdn_solvers.arrays import hulls
@@ -46,8 +46,23 @@ class Shapes(NamedTuple):
 class EstimatedFinding:
     """By the paper's definitions: an island is a region component, and a protrusion a region with an unclipped ball.
 
-    `regions` index the estimate's keys. `size` is the radius in the threshold's metric, and `share_bounds` a 95%
-    confidence interval that takes the ball as given.
+    Attributes
+    ----------
+    kind : {"island", "protrusion"}
+    label : int
+        The index of its class.
+    regions : tuple of int
+        Indices into the estimate's `keys`.
+    patterns : list
+        The activation pattern of each of those regions.
+    witness, center : tuple of float
+        A sample inside it, and the mean of its samples.
+    size : float
+        Its radius, in the metric of the threshold.
+    share : float or None
+        For a protrusion, how much of its ball its class fills.
+    share_bounds : (float, float) or None
+        A 95% confidence interval of that share, which takes the ball as given.
     """
 
     kind: str
@@ -62,6 +77,7 @@ class EstimatedFinding:
     evidence = "estimated"
 
     def to_json(self) -> dict[str, Any]:
+        """Return the finding as plain values."""
         shown = ("kind", "evidence", "patterns", "witness", "center", "size", "share", "share_bounds")
         return {"class": self.label} | {name: getattr(self, name) for name in shown}
 
@@ -70,7 +86,21 @@ class EstimatedFinding:
 class Estimate(Tabular):
     """The regions that samples landed in, in an atlas's order, and the pairs of them that samples straddled.
 
-    `labels` gives each region's component; `samples` is the budget, and `spent` the forward passes made.
+    Attributes
+    ----------
+    thresholds : Thresholds
+    samples, spent : int
+        The budget, and the forward passes made.
+    seed : int
+    keys : array of int
+        A row for each region: the phase of every unit, then the class.
+    edges : array of int
+        Pairs of indices into `keys`.
+    labels : array of int
+        The region component of each region.
+    findings : list of EstimatedFinding
+    notes : tuple of str
+        What the budget left out.
     """
 
     forms: Forms
@@ -87,10 +117,12 @@ class Estimate(Tabular):
 
     @property
     def verdict(self) -> str:
+        """`estimated_not_robust` if sampling suggests any finding, or else `estimated_robust`."""
         return "estimated_not_robust" if self.findings else "estimated_robust"
 
     @property
     def counts(self) -> dict[str, int]:
+        """How many `regions`, `edges`, `region_components`, `islands` and `protrusions` were seen."""
         kinds = [finding.kind for finding in self.findings]
         sizes = {"regions": len(self.keys), "edges": len(self.edges), "region_components": int(self.labels.max()) + 1}
         return sizes | {f"{kind}s": kinds.count(kind) for kind in ("island", "protrusion")}
@@ -108,6 +140,7 @@ class Estimate(Tabular):
         return [{"class": label} | ball for label, ball in zip(classes, self._balls(self.shapes.merged(self.labels)))]
 
     def graph(self) -> networkx.Graph:
+        """Return the sampled classification graph. Node i has the entries of `regions[i]`."""
         import networkx
 
         graph = networkx.Graph(evidence="estimated")
@@ -116,7 +149,7 @@ class Estimate(Tabular):
         return graph
 
     def to_json(self) -> dict[str, Any]:
-        """The result is also a claims file for `audit`."""
+        """Return the estimate as plain values, which also serve as a claims file for `audit`."""
         return provenance(self.forms.network, self.forms.box) | {
             "evidence": "estimated",
             "definitions": "paper",
@@ -149,4 +182,5 @@ class Estimate(Tabular):
         ]
         if len(self.findings) > _LISTED:
             lines.append(f"  … and {len(self.findings) - _LISTED:,} more")
-        return "\n".join([*lines, f"{', '.join(sizes)} seen by {self.spent:,} samples, seed {self.seed}", *self.notes])
+        lines.append(f"{', '.join(sizes)} seen by {self.spent:,} samples, seed {self.seed}")
+        return "\n".join([*lines, *self.notes, *footer(self.forms.network, self.forms.box, of_regions=True)])

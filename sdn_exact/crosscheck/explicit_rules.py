@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
 
+from sdn_exact.geometry.vertices.stage_planes import StagePlanes
 from sdn_exact.model.forms import Forms
-from sdn_exact.model.numbers import to_float
 from sdn_solvers.matrix import Array
+from sdn_solvers.planes import Planes
 
 _ENTRIES_AT_ONCE = 1_000_000
 _SLACK = 1e-12  # keeps rounding from shrinking a box past its region
+
+
+class _UnstoredPlanes(Planes):
+    """Sampling makes no vertices, so it needs no table of the planes that they lie on."""
+
+    def add(self, forms: Array, errors: Array, exact: Callable[[int], Array]) -> int:
+        return 0
 
 
 class ExplicitRules:
@@ -20,12 +29,9 @@ class ExplicitRules:
 
     def __init__(self, forms: Forms) -> None:
         self.forms, self.network = forms, forms.network
-        self._bases = [forms.read_inputs(stage.affine).floats for stage in self.network.stages]
-        self._literals = [_padded([phase.rows for phase in unit], (0, 0, 0), int) for unit in forms.units]
-        self._effects = [
-            [_padded([phase.effects for phase in unit], (layer.outputs, 0, 0, 0), float) for unit in layer.units]
-            for layer in self.network.layers
-        ]
+        self._first_stage = StagePlanes(forms, len(self.network.stages))
+        self._first_stage.planes = _UnstoredPlanes(1)
+        self._literals = [_padded([phase.rows for phase in unit]) for unit in forms.units]
         self.row_count = sum(table.shape[1] for table in self._literals)
 
     def batches(self, count: int) -> Iterator[slice]:
@@ -34,22 +40,18 @@ class ExplicitRules:
         return (slice(start, start + size) for start in range(0, count, size))
 
     def hyperplanes(self, keys: Array, last_stage: int) -> Array:
-        """Return (keys, tests, d + 1), the tests up to a stage, each scaled to a largest entry of 1."""
-        network, size = self.network, self.forms.dimension + 1
-        signals, hyperplanes = np.zeros((len(keys), network.first_signals[last_stage] - network.inputs, size)), []
-        for index, stage in enumerate(network.stages[: last_stage + 1]):
-            start, stop = (max(0, end - network.inputs) for end in (stage.affine.start, stage.affine.stop))
-            weights = stage.affine.matrix.floats[:, -1 - stop + start : -1]
-            z = weights @ signals[:, start:stop] + self._bases[index]
-            hyperplanes.append(self._stage_hyperplanes(z, index))
-            if index < last_stage:
-                first = network.first_signals[index] - network.inputs
-                signals[:, first : first + stage.outputs] = self._outputs(z, keys, index)
-        joined = np.concatenate(hyperplanes, axis=1)
-        return np.nan_to_num(joined / np.maximum(abs(joined).max(2, keepdims=True), 1e-300))
+        """Return (keys, hyperplanes, d + 1), the hyperplanes up to a stage, each scaled to a largest entry of 1."""
+        stages, first_units = copy(self._first_stage), self.network.first_units
+        stages.firsts = []
+        prefixes = np.zeros(len(keys), np.int64)
+        by_stage = [_normalised(stages.hyperplanes)[prefixes]]
+        for layer in range(last_stage):
+            prefixes = stages.advance(prefixes, keys[:, first_units[layer] : first_units[layer + 1]])
+            by_stage.append(_normalised(stages.hyperplanes)[prefixes])
+        return np.concatenate(by_stage, axis=1)
 
     def literals(self, keys: Array, first_unit: int = 0) -> Array:
-        """Return (keys, rows, 3): the test, sign and strictness of each explicit row, from a unit on."""
+        """Return (keys, rows, 3): the hyperplane, sign and strictness of each explicit row, from a unit on."""
         units = range(first_unit, keys.shape[1])
         return np.concatenate([self._literals[unit][keys[:, unit]] for unit in units], axis=1)
 
@@ -64,23 +66,11 @@ class ExplicitRules:
             boxes[batch] = tightened(self.rows(keys[batch]), boxes[batch], rounds)
         return boxes
 
-    def _stage_hyperplanes(self, z: Array, stage: int) -> Array:
-        hyperplanes = self.forms.stage_hyperplanes[stage]
-        forms = z[:, [hyperplane.plus for hyperplane in hyperplanes]]
-        if any(hyperplane.minus is not None for hyperplane in hyperplanes):
-            forms -= z[:, np.array([hyperplane.minus for hyperplane in hyperplanes])]
-        forms[:, :, -1] -= [to_float(hyperplane.constant) for hyperplane in hyperplanes]
-        return forms
 
-    def _outputs(self, z: Array, keys: Array, layer: int) -> Array:
-        count, each = self.network.layers[layer].outputs, np.arange(len(keys))[:, None]
-        outputs = z[:, [*range(count), 0]]  # The last takes the padding's effects.
-        for table, phases in zip(self._effects[layer], keys.T[self.network.first_units[layer] :]):
-            targets, sources, scales, offsets = np.moveaxis(table[phases], 2, 0)
-            changed = z[each, sources.astype(int)] * scales[:, :, None]
-            changed[:, :, -1] += offsets
-            outputs[each, targets.astype(int)] = changed
-        return outputs[:, :count]
+def _normalised(forms: Array) -> Array:
+    """Turn (prefixes, d + 1, hyperplanes) into (prefixes, hyperplanes, d + 1), with a largest entry of 1 in each."""
+    scaled = np.nan_to_num(forms / np.maximum(abs(forms).max(1, keepdims=True), 1e-300), copy=False)
+    return np.ascontiguousarray(scaled.transpose(0, 2, 1))
 
 
 def rows_of(hyperplanes: Array, owners: Array, literals: Array) -> Array:
@@ -128,6 +118,7 @@ def is_open(boxes: Array) -> Array:
     return np.asarray((boxes[:, 0] < boxes[:, 1]).all(1))
 
 
-def _padded(groups: Sequence[Sequence[Any]], filler: tuple[int, ...], dtype: type) -> Array:
-    longest = max(1, *map(len, groups))
-    return np.array([[*group, *[filler] * (longest - len(group))] for group in groups], dtype=dtype)
+def _padded(phases: Sequence[Sequence[Any]]) -> Array:
+    """Return the literals of a unit's phases as one array. A sign of 0 fills the shorter ones."""
+    longest = max(1, *map(len, phases))
+    return np.array([[*literals, *[(0, 0, 0)] * (longest - len(literals))] for literals in phases], dtype=int)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -24,16 +24,27 @@ _SHOWN = 10
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Item:
-    """One key names a region, and two an edge. If that is `real` it has a witness, and if not, a refutation."""
+    """A region, an edge or a finding, with exact evidence that it exists or that it does not.
+
+    Attributes
+    ----------
+    keys : tuple of keys
+        One names a region, and two an edge.
+    real : bool
+        Whether it exists. If so it has a `witness`, and if not, `proof` refutes it.
+    remark : str
+    finding : Finding or None
+    """
 
     forms: Forms
     keys: tuple[Key, ...]
     real: bool
     remark: str = ""
-    finding: Finding | None = field(default=None)
+    finding: Finding | None = None
 
     @property
     def regions(self) -> list[Region]:
+        """The region of each key."""
         return [Region(self.forms, key) for key in self.keys]
 
     @cached_property
@@ -55,6 +66,7 @@ class Item:
         return (emptiness_proof if len(self.keys) == 1 else adjacency_proof)(self.forms, *self.keys)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the regions, whether the item exists, its witness and its remark, as plain values."""
         return {
             "regions": [{"pattern": region.pattern, "class": region.label} for region in self.regions],
             "exists": self.real,

@@ -49,7 +49,31 @@ def sample_verify(
 ) -> Estimate:
     """Estimate the regions, their graph, and the paper's islands and protrusions with at most `samples` forward passes.
 
-    An edge is two samples on either side of a boundary point, within `neighbourhood` times each axis's width.
+    Parameters
+    ----------
+    network : Network
+    domain : Domain, optional
+        Default: the one stored in the network.
+    radius, ratio : number or str
+        The thresholds of islands and protrusions, as for `verify`.
+    samples : int
+        The budget of forward passes.
+    seed : int
+    neighbourhood : float
+        An edge is two samples on either side of a boundary point, within this share of each axis.
+    progress : bool
+        Whether to show a progress bar.
+
+    Returns
+    -------
+    Estimate
+        Nothing in it is proved.
+
+    Examples
+    --------
+    >>> absolute = sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [-1]], [sx.Relu()], domain=sx.Box(-2, 2))
+    >>> sx.sample_verify(absolute, samples=1000).verdict
+    'estimated_robust'
     """
     sampler = Sampler(
         forms_on(network, domain), Thresholds.read(radius, ratio), seed, neighbourhood, Work(progress=progress)
@@ -167,7 +191,7 @@ class _SamplingRun:
     def _findings(
         self, keys: Array, labels: Array, shapes: Shapes, witnesses: Array, explored: Array, samples: int
     ) -> list[EstimatedFinding]:
-        """Only regions whose boundaries were sampled are `explored`; any other would look isolated for lack of a look."""
+        """Only `explored` regions, whose boundaries were sampled, can be findings: any other would look isolated."""
         network, box, scales = self.forms.network, self.forms.box, self.thresholds.scales(self.forms.box)
 
         def finding(kind: str, regions: list[int], center: Array, size: float, *share: object) -> EstimatedFinding:

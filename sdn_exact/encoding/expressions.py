@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from fractions import Fraction
+from typing import Any, overload
 
 import numpy as np
 
@@ -12,8 +13,9 @@ from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.program import Program, Step
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact
+from sdn_exact.model.numbers import Number, exact
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import poll
 
 _OPPOSITE = {">": ">=", ">=": ">", "and": "or", "or": "and"}
 
@@ -64,19 +66,19 @@ class Expression:
     def __init__(self, tape: Tape, form: Form) -> None:
         self.tape, self.form = tape, form
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Expression | Number) -> Expression:
         if isinstance(other, np.ndarray):
             return NotImplemented
         return Expression(self.tape, self.form + self.tape.form(other))
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Number) -> Expression:
         if isinstance(other, np.ndarray):
             return NotImplemented
         return Expression(self.tape, self.form * _constant(other))
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __truediv__(self, other: Any) -> Any:
+    def __truediv__(self, other: Number) -> Expression:
         if not _constant(other):
             raise OptionError("An expression is divided by 0. Check the divisor.")
         return self * (1 / _constant(other))
@@ -89,10 +91,10 @@ class Expression:
     def __neg__(self) -> Expression:
         return Expression(self.tape, -self.form)
 
-    def __sub__(self, other: Any) -> Any:
+    def __sub__(self, other: Expression | Number) -> Expression:
         return -(-self + other)
 
-    def __rsub__(self, other: Any) -> Any:
+    def __rsub__(self, other: Expression | Number) -> Expression:
         return -self + other
 
     __bool__ = Formula.__bool__
@@ -100,16 +102,16 @@ class Expression:
     def __abs__(self) -> Expression:
         return 2 * relu(self) - self
 
-    def __gt__(self, other: Any) -> Formula:
+    def __gt__(self, other: Expression | Number) -> Formula:
         return Formula(">", self.form - self.tape.form(other))
 
-    def __ge__(self, other: Any) -> Formula:
+    def __ge__(self, other: Expression | Number) -> Formula:
         return Formula(">=", self.form - self.tape.form(other))
 
-    def __lt__(self, other: Any) -> Formula:
+    def __lt__(self, other: Expression | Number) -> Formula:
         return ~(self >= other)
 
-    def __le__(self, other: Any) -> Formula:
+    def __le__(self, other: Expression | Number) -> Formula:
         return ~(self > other)
 
     def __eq__(self, other: Any) -> Formula:  # type: ignore[override]
@@ -119,7 +121,11 @@ class Expression:
         return ~(self == other)
 
 
-def _constant(value: Any) -> Any:
+Formulas = Formula | bool | np.bool_ | Iterable["Formulas"]
+Operands = Expression | Number | Iterable["Operands"]
+
+
+def _constant(value: Any) -> Fraction:
     if isinstance(value, Expression):
         raise OptionError("Products, quotients and powers of expressions are not piecewise-affine. Scale by numbers.")
     return exact(value, "A constant in an expression")
@@ -138,7 +144,7 @@ def _formula(value: Any) -> Formula:
     return value
 
 
-def all_of(*formulas: Any) -> Formula:
+def all_of(*formulas: Formulas) -> Formula:
     """Return the conjunction of some formulas. That of none is true.
 
     Parameters
@@ -158,7 +164,7 @@ def all_of(*formulas: Any) -> Formula:
     return Formula("and", parts=tuple(map(_formula, _flat(formulas))))
 
 
-def any_of(*formulas: Any) -> Formula:
+def any_of(*formulas: Formulas) -> Formula:
     """Return the disjunction of some formulas. That of none is false.
 
     Parameters
@@ -178,6 +184,12 @@ def any_of(*formulas: Any) -> Formula:
     return Formula("or", parts=tuple(map(_formula, _flat(formulas))))
 
 
+@overload
+def relu(value: Expression) -> Expression: ...
+@overload
+def relu(value: Number) -> Fraction: ...
+@overload
+def relu(value: Array | list[Any] | tuple[Any, ...]) -> Array: ...
 def relu(value: Any) -> Any:
     """Return max(value, 0), of one expression or of each entry of an array.
 
@@ -199,10 +211,10 @@ def relu(value: Any) -> Any:
         return value.tape.add(Step("relu", (value.form,)), 1)[0]
     if isinstance(value, np.ndarray | list | tuple):
         return np.array([*map(relu, value)], dtype=object)
-    return max(_constant(value), 0)
+    return max(_constant(value), Fraction(0))
 
 
-def maximum(*values: Any) -> Any:
+def maximum(*values: Operands) -> Expression | Fraction:
     """Return the largest of some expressions and numbers.
 
     Parameters
@@ -220,7 +232,7 @@ def maximum(*values: Any) -> Any:
     >>> sx.prove(double, sx.Always(lambda x, y: sx.maximum(x, y) == y[0])).verdict
     'holds'
     """
-    entries = [value if isinstance(value, Expression) else _constant(value) for value in _flat(values)]
+    entries: list[Any] = [value if isinstance(value, Expression) else _constant(value) for value in _flat(values)]
     if not entries:
         raise OptionError("There is no largest or smallest of nothing. Give at least one expression.")
     while len(entries) > 1:
@@ -229,7 +241,7 @@ def maximum(*values: Any) -> Any:
     return entries[0]
 
 
-def minimum(*values: Any) -> Any:
+def minimum(*values: Operands) -> Expression | Fraction:
     """Return the smallest of some expressions and numbers.
 
     Parameters
@@ -283,6 +295,7 @@ class Tape:
         places: dict[tuple[int, bool], int] = {}
         pending = [(_formula(violation), False)]
         while pending:
+            poll()
             formula, inherited = pending[-1]
             negate = inherited != formula.is_negated
             if missing := [(part, negate) for part in formula.parts if (id(part), negate) not in places]:

@@ -30,7 +30,7 @@ _NO_GROUP = (*_NO, "-1", "numeric", "continuous", "real")
 
 
 def read_bounds(file: Path, network: Network | None, **layout: Any) -> dict[str, Any]:
-    """Return the arguments of a `Domain`. `integer` and `one_hot` are among them only if the table has such a column."""
+    """Return the arguments of a `Domain`. They include `integer` and `one_hot` only if the table has such a column."""
     table = _read(file, network, layout)
     name, lower, upper = _bound_columns(table, network)
     names = [] if name is None else table.texts(name)

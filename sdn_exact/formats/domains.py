@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sdn_exact.errors import DomainError, FileError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.domain_json import json_bounds
 from sdn_exact.formats.domain_tables import LOWER, UPPER, read_bounds, spelled
-from sdn_exact.formats.input_order import input_columns, names_of, numbered_order, places
+from sdn_exact.formats.input_order import ColumnChoice, input_columns, names_of, numbered_order, places
 from sdn_exact.formats.layout import UnclearHeader
 from sdn_exact.formats.tables import Table, read_table
 from sdn_exact.formats.text import read_json, read_text
@@ -21,6 +21,10 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Vector
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame
 
 _MARKS = ("integer", "one_hot")
 
@@ -52,7 +56,7 @@ def load_domain(
 
     Returns
     -------
-    Box
+    Domain
 
     Examples
     --------
@@ -70,10 +74,10 @@ def load_domain(
 
 
 def data_range(
-    data: Any,
+    data: PathLike | DataFrame | ArrayLike,
     network: Network | None = None,
     *,
-    columns: Any = None,
+    columns: ColumnChoice | None = None,
     marks: bool = True,
     header: bool | None = None,
     decimal: str | None = None,
@@ -98,7 +102,7 @@ def data_range(
 
     Returns
     -------
-    Box
+    Domain
 
     Examples
     --------
@@ -152,9 +156,9 @@ def for_network(box: Domain, network: Network | None, marks: bool = True, stated
 def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) -> tuple[Domain, Sequence[str]]:
     """Return the file's box, and the kinds of marks that the file decides."""
     if file.suffix.lower() == ".vnnlib":
-        from sdn_exact.formats.vnnlib import load_vnnlib
+        from sdn_exact.formats.vnnlib import read_query
 
-        return load_vnnlib(file).input_box(network), _MARKS
+        return read_query(file).input_box(network), _MARKS
     text = read_text(file)
     if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         content = read_json(file, text)

@@ -13,6 +13,7 @@ from sdn_solvers.evidence import Farkas
 from sdn_solvers.exact_lp import ExactLP
 from sdn_solvers.feasibility import Literal
 from sdn_solvers.matrix import Matrix
+from sdn_solvers.stopping import polling
 
 MAX_WORK = 4_000_000
 """Of all LPs together: constraints × inputs × missing bounds."""
@@ -28,7 +29,7 @@ def polytope_cover(program: Program) -> list[Limits]:
         raise DomainError("Too many inputs are bounded only by linear constraints. Assert a bound on each side.")
     cover = []
     for parts in cases:
-        boxes = [part.box() for part in parts]
+        boxes = [part.box() for part in polling(parts)]
         if None not in boxes:
             cover.append({index: ends for box in boxes if box for index, ends in box.items()})
     return cover
@@ -37,7 +38,7 @@ def polytope_cover(program: Program) -> list[Limits]:
 def _cases(program: Program) -> list[list[Form]]:
     """Return lists of forms, such that at every violation the forms of some list are all >= 0."""
     covers: list[list[list[Form]]] = []
-    for step in program.truths:
+    for step in polling(program.truths):
         parts = [covers[part] for part in step.parts]
         if step.kind == "and":
             cases: list[list[Form]] = [[form for part in parts if len(part) == 1 for form in part[0]]]

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from sdn_exact.errors import DomainError
 from sdn_exact.model.names import folded, indices_of
 from sdn_exact.model.network import Network
+
+ColumnChoice = int | str | slice | Iterable[int | str]
+"""Columns by name or index."""
 
 _UNNAMED = ("", "unnamed: 0")
 _NEVER_INPUTS = ("#", "id", "index", "label", "labels", "target")

@@ -7,10 +7,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
+from string import digits
 from typing import NamedTuple
 
 from sdn_exact.errors import FileError
 from sdn_exact.formats.spelling import is_amount, is_missing, readings
+from sdn_exact.formats.text import polled
+
+NUMBER_STARTS = frozenset([*(f"-{a}" for a in digits), *(a + b for a in digits for b in digits + ".,\t")])
+"""A row that starts with two such characters is no comment, filler or summary. That spares most rows every pattern."""
 
 _SEPARATORS = "\t;|,"
 _SAMPLE = 40
@@ -51,9 +56,11 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     separator = _separator(lines)
     if separator == "," and _is_one_column(lines, has_header, decimal):
         separator = ";"
-    rows = [row for row in _records(lines, separator) if not _FILLER.fullmatch(row.text)]
-    if '"' in text:
-        rows = [_unbroken(row, separator) for row in rows]
+    if '"' in text or separator == " ":
+        rows = [row for row in _records(polled(lines), separator) if not _FILLER.fullmatch(row.text)]
+        rows = [_unbroken(row, separator) for row in polled(rows)]
+    else:
+        rows = _unquoted_rows(lines, separator)
     if not rows:
         return Layout(separator, None, 0, [], [])
     sample = _sample(rows)
@@ -77,6 +84,18 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
         else:
             text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
         yield TableRow(number, text, _is_comment(line))
+
+
+def _unquoted_rows(lines: Sequence[str], separator: str) -> list[TableRow]:
+    """Return the rows that are no filler, as `_records` gives them, for lines without quotes."""
+    rows = []
+    for number, line in enumerate(polled(lines), 1):
+        text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
+        if text[:2] in NUMBER_STARTS:
+            rows.append(tuple.__new__(TableRow, (number, text, False)))  # twice as quick as the constructor
+        elif not _FILLER.fullmatch(text):
+            rows.append(TableRow(number, text, _is_comment(line)))
+    return rows
 
 
 def _is_comment(line: str) -> bool:

@@ -1,9 +1,8 @@
 """Open a network file of any supported kind."""
 
 from pathlib import Path
-from typing import Any
 
-from sdn_exact.errors import FileError, InputError, OptionError
+from sdn_exact.errors import FileError, InputError, OptionError, require
 from sdn_exact.formats import limits
 from sdn_exact.formats.native import read_native
 from sdn_exact.formats.state_dict import Activations
@@ -50,7 +49,7 @@ def load(path: PathLike, *, activations: Activations | None = None) -> Network:
         raise type(error)(error if str(error).startswith(str(file)) else f"{file}: {error}") from None
 
 
-def _read(file: Path, activations: Any) -> Network:
+def _read(file: Path, activations: Activations | None) -> Network:
     suffix = file.suffix.lower()
     if suffix == ".safetensors":
         return read_native(file, activations)
@@ -59,7 +58,8 @@ def _read(file: Path, activations: Any) -> Network:
     if suffix == ".joblib" or (suffix in _PICKLES and b"sklearn" in head):
         raise FileError(_SKLEARN.format(name=str(file), target=str(file.with_suffix(".safetensors"))))
     if suffix in _PICKLES:
-        from sdn_exact.pytorch.importing import read_checkpoint
+        require("torch", "torch")
+        from sdn_exact.formats.torch_weights import read_checkpoint
 
         return read_checkpoint(file, activations)
     if activations is not None:

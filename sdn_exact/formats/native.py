@@ -7,18 +7,20 @@ misread.
 
 import json
 import operator
+from dataclasses import fields
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError, deserialize, safe_open
 from safetensors.numpy import save as serialize
 
 from sdn_exact.errors import FileError, ModelError, OptionError
 from sdn_exact.formats import limits
-from sdn_exact.formats.state_dict import from_state_dict
+from sdn_exact.formats.state_dict import Activations, from_state_dict
+from sdn_exact.formats.text import polled
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
@@ -30,17 +32,26 @@ _DETAILS = ("argmin", "input_names", "class_names", "dropped", "caveats")
 _NOT_CLIPPED = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
 
 
-def read_native(file: Path, activations: Any = None) -> Network:
+class _ClippedAtUnknownBounds(Network):
+    """A network saved from a partly bounded `.nnet` file without its bounds. No domain is known to lie within them."""
+
+    def box(self, domain: Domain | None = None) -> Domain:
+        raise ModelError(
+            f"{self.name} was saved from an .nnet file that clips its inputs, without the bounds at which it does. "
+            "Import the .nnet file again."
+        )
+
+
+def read_native(file: Path, activations: Activations | None = None) -> Network:
     """Read our own file or, given `activations`, a state dict saved as safetensors."""
     try:
-        with safe_open(file, "np") as stored:
-            metadata, names = stored.metadata() or {}, list(stored.keys())
-            limits.within(len(names), limits.NODES, "tensors")
-            tensors = {name: stored.get_tensor(name) for name in names}
+        metadata, tensors, types = _read_tensors(file)
         weights = sum(int(np.prod(tensor.shape[:2])) for tensor in tensors.values())
         limits.within(weights, limits.WEIGHTS, "weights")
         if "sdn_exact" not in metadata:
-            return from_state_dict(tensors, activations, ordered=False)
+            return from_state_dict(tensors, activations, ordered=False, types=types)
+        if "bfloat16" in types:
+            raise ModelError("a native file cannot hold bfloat16. Store its weights as float32.")
         if activations is not None:
             raise OptionError("it stores its own activations. Leave yours out.")
         return _network(json.loads(metadata["sdn_exact"]), tensors)
@@ -48,6 +59,25 @@ def read_native(file: Path, activations: Any = None) -> Network:
         raise FileError(f"it lacks the entry {error}. Write it with sdn_exact.save.") from None
     except (SafetensorError, ValueError, TypeError, AttributeError, RecursionError) as error:
         raise FileError(f"it is damaged or not a network file ({error}). Copy or save it again.") from None
+
+
+def _read_tensors(file: Path) -> tuple[dict[str, str], dict[str, Array], set[str]]:
+    """Return the metadata, the tensors, and the names of the types that they are stored in."""
+    with safe_open(file, "np") as stored:
+        metadata, names = stored.metadata() or {}, list(stored.keys())
+        limits.within(len(names), limits.NODES, "tensors")
+        codes = {name: stored.get_slice(name).get_dtype() for name in names}
+        if narrow := [code for code in codes.values() if code.startswith(("F4", "F6_", "F8_"))]:
+            raise ModelError(f"it holds floats of 8 bits or fewer ({narrow[0]}). Save the weights as float32.")
+        tensors = {name: stored.get_tensor(name) for name in names if codes[name] != "BF16"}
+    types = {tensor.dtype.name for tensor in tensors.values()}
+    if "BF16" in codes.values():
+        types.add("bfloat16")
+        for name, entry in deserialize(file.read_bytes()):
+            if codes[name] == "BF16":  # numpy lacks this type, which is the upper half of a float32.
+                bits = np.frombuffer(entry["data"], "<u2").astype(np.uint32) << 16
+                tensors[name] = bits.view(np.float32).reshape(entry["shape"])
+    return metadata, tensors, types
 
 
 def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
@@ -80,6 +110,10 @@ def _with_limits(network: Network, stored: Any) -> Network:
     if stored is None and _NOT_CLIPPED in network.caveats and network.domain:
         caveats = tuple(caveat for caveat in network.caveats if caveat != _NOT_CLIPPED)
         return network.replace(caveats=caveats, input_limits=tuple(zip(network.domain.lower, network.domain.upper)))
+    if _NOT_CLIPPED in network.caveats:
+        # With `input_limits` set, it counts as a network that clips, and is saved as one whatever domain it is given.
+        network = network.replace(input_limits=((None, None),) * network.inputs)
+        return _ClippedAtUnknownBounds(**{field.name: getattr(network, field.name) for field in fields(network)})
     if stored is None:
         return network
     if len(stored) != network.inputs or not all(isinstance(pair, list) and len(pair) == 2 for pair in stored):
@@ -110,7 +144,7 @@ def _integers(digits: Array) -> Array:
     if digits.dtype != np.uint8 or not digits.ndim or not 0 < 8 * digits.shape[-1] <= limits.NUMBER_BITS:
         raise ValueError("an exact weight is not a short row of bytes")
     data, size = digits.tobytes(), digits.shape[-1]
-    values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in range(0, len(data), size)]
+    values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in polled(range(0, len(data), size))]
     return np.array(values, dtype=object).reshape(digits.shape[:-1])
 
 

@@ -18,6 +18,7 @@ from sdn_exact.formats.tracing.trace import Trace, Value
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import poll
 
 _MAX_DIGITS = 400
 _UNBOUNDED = Decimal("3.4e38")  # writers give the largest float32 for "no bound"
@@ -32,6 +33,7 @@ class _Lines:
 
     def numbers(self, what: str, *counts: int, finite: bool = True) -> Array:
         """Read a line with one of these counts of numbers, or with any if none is given."""
+        poll()
         line, words = next(self.rest, (0, []))
         if not words:
             raise FileError(f"it ends before {what}. Copy or write it again.")

@@ -23,7 +23,7 @@ _SPELLINGS = {kind.replace("_", ""): kind for kind in KINDS} | {"door": "sliding
 
 
 def from_state_dict(
-    tensors: Mapping[str, Array], activations: Any, *, ordered: bool, types: Collection[str] = ()
+    tensors: Mapping[str, Array], activations: Activations | None, *, ordered: bool, types: Collection[str] = ()
 ) -> Network:
     """Build a plain chain.
 

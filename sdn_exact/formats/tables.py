@@ -19,11 +19,12 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.decimals import decimal_marks
 from sdn_exact.formats.layout import TableRow, find_layout
 from sdn_exact.formats.spelling import readings
-from sdn_exact.formats.text import read_text
+from sdn_exact.formats.text import polled, read_text
 from sdn_exact.formats.totals import without_total
 from sdn_exact.model.numbers import exact, to_float
 from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Array, Vector
+from sdn_solvers.stopping import polling
 
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.,' E", b"0000000000000e")
 
@@ -57,10 +58,10 @@ class Table:
         return self.rows[row].cells[: self.width]
 
     def texts(self, column: int) -> list[str]:
-        return [row.text.split("\t", column + 1)[column].strip() for row in self.rows]
+        return [row.text.split("\t", column + 1)[column].strip() for row in polled(self.rows)]
 
     def exact(self, column: int) -> list[Fraction]:
-        return [self._exact(cell, row, column) for row, cell in enumerate(self.texts(column))]
+        return [self._exact(cell, row, column) for row, cell in enumerate(polled(self.texts(column)))]
 
     def floats(self, columns: Iterable[int]) -> Array:
         """Return these columns as (rows, columns) of finite float64."""
@@ -73,11 +74,11 @@ class Table:
         if values.dtype == np.int64:
             return tuple(map(Fraction, least.tolist())), tuple(map(Fraction, greatest.tolist()))
         attained = (values == least) | (values == greatest)
-        rows = {*values.argmin(axis=0), *values.argmax(axis=0)}
-        candidates = np.flatnonzero(attained.any(axis=1)).tolist()
-        rows.update(row for row in candidates if _has_long_number(self.rows[row].text))
+        candidates = np.flatnonzero(attained.any(axis=1))
+        rows = {*candidates[values[candidates].argmin(axis=0)], *candidates[values[candidates].argmax(axis=0)]}
+        rows.update(row for row in polled(candidates.tolist()) if _has_long_number(self.rows[row].text))
         found: list[dict[str, int]] = [{} for _ in columns]
-        for row in rows:
+        for row in polling(rows):
             cells = self.cells(row)
             for n in np.flatnonzero(attained[row]).tolist():
                 found[n][cells[columns[n]]] = row
@@ -88,15 +89,15 @@ class Table:
         """numpy reads plain numbers, whole ones several times as fast. Other spellings are read cell by cell."""
         lines = [row.text for row in self.rows]
         if self.marks != ".":  # A cell that is in doubt must not pass for a plain number.
-            lines = [line.replace(".", "?").replace(",", "." if self.marks == "," else "?") for line in lines]
-        read = partial(np.loadtxt, lines, delimiter="\t", usecols=columns, comments=None, ndmin=2)
+            lines = [line.replace(".", "?").replace(",", "." if self.marks == "," else "?") for line in polled(lines)]
+        read = partial(np.loadtxt, delimiter="\t", usecols=columns, comments=None, ndmin=2)
         for dtype in (np.int64, np.float64):
             with suppress(ValueError, DeprecationWarning), warnings.catch_warnings(action="error"):
-                if np.isfinite(values := read(dtype=dtype)).all():
+                if np.isfinite(values := read(polled(lines), dtype=dtype)).all():
                     return values
         known: dict[str, float] = {}
         values = np.empty((len(self), len(columns)))
-        for row in range(len(self)):
+        for row in polling(range(len(self))):
             cells = self.cells(row)
             for column in columns:
                 if cells[column] not in known:
@@ -151,7 +152,7 @@ def read_table(
 
 
 def _check_widths(rows: Sequence[TableRow], width: int, separator: str) -> None:
-    for row in rows:
+    for row in polled(rows):
         if row.text.count("\t") != width - 1 and (len(row.cells) < width or any(row.cells[width:])):
             raise FileError(
                 f"line {row.line} has {len(row.cells)} cells, but the table has {width} columns. "

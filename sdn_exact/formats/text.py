@@ -3,11 +3,23 @@
 import json
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sdn_exact.errors import FileError
+from sdn_solvers.stopping import poll, polling
+
+_Entry = TypeVar("_Entry")
+_BATCH = 4096
+
+
+def polled(entries: Iterable[_Entry]) -> Iterator[_Entry]:
+    """Yield lines or words, with a poll between batches: a poll for each would cost as much as reading it."""
+    rest = iter(entries)
+    return chain.from_iterable(polling(iter(lambda: list(islice(rest, _BATCH)), [])))
 
 
 def read_text(file: Path) -> str:
@@ -21,6 +33,7 @@ def read_json(file: Path, text: str) -> Any:
     """Parse a file's text, with its fractions as exact `Decimal`s. A key that appears twice is refused."""
 
     def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        poll()
         if twice := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
             raise FileError(f"{file} has the key {twice[0]!r} twice. Keep one.")
         return dict(pairs)

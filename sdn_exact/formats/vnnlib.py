@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
 from sdn_exact.encoding.expressions import Formula, Tape, all_of, any_of
 from sdn_exact.encoding.form import ONE, Form
-from sdn_exact.encoding.program import UNLIMITED, Limits, Program, ProgramClaim, hull
+from sdn_exact.encoding.program import UNLIMITED, Limits, Program, hull
 from sdn_exact.errors import DomainError, FileError, InputError
-from sdn_exact.formats.text import read_text
+from sdn_exact.formats.text import polled, read_text
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact
 from sdn_exact.runtime.files import PathLike, readable
-from sdn_exact.specs.statements import Specification
+from sdn_solvers.stopping import poll, polling
 
 MAX_BYTES = 16 * 2**20
 MAX_NESTING = 100
 MAX_NUMBER_BITS = 2**15
-_TOKEN = re.compile(r"[()]|[^\s()]+")
+_TOKEN = re.compile(r"[()]|[^\s();]+|(?:;[^\r\n]*)?(?:\r\n?|\n)")  # a parenthesis, a word, or the end of a line
 _VARIABLE = re.compile(r"([XY])_(0|[1-9][0-9]{0,6})", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _DECLARATIONS = ("declare-const", "declare-fun")
@@ -44,58 +44,34 @@ class _Malformed(Exception):
 
 
 @dataclass(frozen=True, repr=False)
-class Vnnlib(Specification):
-    """A VNN-LIB query. It holds iff no input meets all of its assertions, which is VNN-LIB's `unsat`."""
+class VnnlibQuery:
+    """What a VNN-LIB file says. In `violation`, the variables are the inputs and then the outputs."""
 
     name: str
     inputs: int
     outputs: int
     violation: Formula
 
-    def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
-        """The query's own bounds give the domain. A `domain` narrows it; the one stored in the network is not used."""
-        if self.inputs < network.inputs and self._is_apart_from_the_rest(network):
-            return self._padded(network, domain).on(network, domain)
-        if self.inputs != network.inputs or self.outputs not in (0, network.outputs):
-            raise FileError(
-                f"{self.name} declares {self.inputs} inputs and {self.outputs} outputs, but the network has "
-                f"{network.inputs} and {network.outputs}. Check that the two files belong together."
-            )
-        tape = Tape(self.inputs)
-        tape.call(network, tape.variables, under_test=True)
-        program = tape.program(self.violation)
-        box = self._own_box(program) if domain is None else self._narrowed(program, network.box(domain))
-        box = network.box(_any_point(network) if box is None else box)
-        return ProgramClaim(network, box, box, program)
-
-    def _is_apart_from_the_rest(self, network: Network) -> bool:
-        """Decide whether no weight leads from an undeclared input to a declared output."""
-        reached = network.outputs_reached(range(self.inputs, network.inputs))
-        return self.inputs > 0 and 0 < self.outputs <= network.outputs and not reached[: self.outputs].any()
-
-    def _padded(self, network: Network, domain: Domain | None) -> Vnnlib:
-        """Declare the other inputs too. They cannot change the answer, so without a domain they are fixed anywhere."""
-        tape = Tape(network.inputs + network.outputs)
-        values = [*tape.variables[: self.inputs], *tape.variables[network.inputs :]]
-
-        def renumbered(formula: Formula) -> Formula:
-            form = formula.form and formula.form.substituted([value.form for value in values])
-            return replace(formula, form=form, parts=tuple(map(renumbered, formula.parts)))
-
-        fixed = [x == at for x, at in zip(tape.variables, _any_point(network).lower)][self.inputs :]
-        violation = all_of(renumbered(self.violation), fixed if domain is None else ())
-        return Vnnlib(self.name, network.inputs, network.outputs, violation)
-
     def input_box(self, network: Network | None = None) -> Domain:
-        """Return a box around the inputs that the assertions allow, whatever they say of the outputs."""
+        """Return a box around the inputs that the assertions allow, whatever they say of the outputs.
+
+        Parameters
+        ----------
+        network : Network, optional
+            If it is given, the query must declare as many inputs as it has.
+
+        Returns
+        -------
+        Domain
+        """
         if network is not None and self.inputs != network.inputs:
             raise DomainError(f"it declares {self.inputs} inputs. Give a query with the network's {network.inputs}.")
-        box = self._own_box(Tape(self.inputs).program(self.violation))
+        box = self._asserted_box(Tape(self.inputs).program(self.violation))
         if box is None:
             raise DomainError("its assertions on the inputs contradict each other, so it has no box. Correct them.")
         return box
 
-    def _own_box(self, program: Program) -> Domain | None:
+    def _asserted_box(self, program: Program) -> Domain | None:
         """Return None if the assertions contradict each other."""
         cover = program.cover()
         if cover and self._open_side(hull(cover)):
@@ -116,18 +92,6 @@ class Vnnlib(Specification):
                     return f"X_{index} no {side}"
         return None
 
-    def _narrowed(self, program: Program, domain: Domain) -> Domain:
-        cover = program.cover()
-        if not cover:  # The assertions contradict each other, so any box will do.
-            return domain
-        limits = hull(cover)
-        lower, upper = zip(*(limits.get(index, UNLIMITED) for index in range(self.inputs)))
-        try:
-            narrowed = [*map(max, lower, domain.lower)], [*map(min, upper, domain.upper)]
-            return domain.with_bounds(*narrowed)
-        except DomainError:
-            raise DomainError(f"The domain and the bounds in {self.name} share no input. Check both.") from None
-
     def __repr__(self) -> str:
         return f"<VNN-LIB query {self.name}: {self.inputs} inputs, {self.outputs} outputs>"
 
@@ -145,88 +109,46 @@ def _both(cover: list[Limits], outer: Limits) -> list[Limits]:
     return boxes
 
 
-def _any_point(network: Network) -> Domain:
-    """Return a domain for a query that no input meets."""
-    limits = network.input_limits or [(None, None)] * network.inputs
-    point = [next((end for end in ends if end is not None), 0) for ends in limits]
-    return Domain(point, point)
-
-
-def load_vnnlib(path: PathLike) -> Vnnlib:
-    """Read a VNN-LIB 1.0 file. Its decimals are exact.
-
-    Parameters
-    ----------
-    path : str or path
-        Declarations of X_0, X_1, ... and Y_0, ..., and assertions that together describe a violation.
-
-    Returns
-    -------
-    Vnnlib
-        A specification for `prove`, which holds iff no input meets all the assertions.
-
-    Examples
-    --------
-    >>> from pathlib import Path
-    >>> _ = Path("query.vnnlib").write_text("(declare-const X_0 Real) (assert (<= 0 X_0 1))")
-    >>> sx.load_vnnlib("query.vnnlib").inputs
-    1
-    """
+def read_query(path: PathLike) -> VnnlibQuery:
     file = readable(path, MAX_BYTES)
-    return parse_vnnlib(read_text(file), file.name)
+    return parse_query(read_text(file), file.name)
 
 
-def parse_vnnlib(text: str, name: str = "the query") -> Vnnlib:
-    """Read a VNN-LIB 1.0 query from text. Its decimals are exact.
-
-    Parameters
-    ----------
-    text : str
-        Declarations of X_0, X_1, ... and Y_0, ..., and assertions that together describe a violation.
-    name : str
-        What messages call the query.
-
-    Returns
-    -------
-    Vnnlib
-        A specification for `prove`, which holds iff no input meets all the assertions.
-
-    Examples
-    --------
-    >>> query = sx.parse_vnnlib("(declare-const X_0 Real) (assert (<= 0 (* 2 X_0) 1))")
-    >>> print(query.input_box())
-    [0, 0.5]
-    """
+def parse_query(text: str, name: str) -> VnnlibQuery:
+    """Read a query, which messages call `name`. Its decimals are exact."""
     try:
         commands = _terms(text)
         inputs, outputs = _declared(commands)
         names = [f"X_{index}" for index in range(inputs)] + [f"Y_{index}" for index in range(outputs)]
-        variables = {word: Form.variable(index) for index, word in enumerate(names)}
+        variables = {word: Form.variable(index) for index, word in enumerate(polled(names))}
         asserted = [_formula(_arguments(term, 1, 1)[0], variables) for term in commands if term.word == "assert"]
     except _Malformed as error:
         raise FileError(f"{name}, {error}") from None
     if not asserted:
         raise FileError(f"{name} asserts nothing. Check that it is a whole VNN-LIB file.")
-    return Vnnlib(name, inputs, outputs, all_of(asserted))
+    return VnnlibQuery(name, inputs, outputs, Formula("and", parts=tuple(asserted)))
 
 
 def _terms(text: str) -> list[_Term]:
     lists: list[tuple[int, list[_Term]]] = [(0, [])]
-    for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        for token in _TOKEN.findall(line.partition(";")[0]):
-            if token == "(":
-                lists.append((number, []))
-                if len(lists) > MAX_NESTING + 1:
-                    raise _Malformed(number, f"parentheses nest more than {MAX_NESTING} deep. Flatten the formula.")
-            elif token != ")":
-                lists[-1][1].append(_Term(number, token))
-            elif len(lists) == 1:
-                raise _Malformed(number, "this ) closes nothing. Remove it.")
-            else:
-                opened, items = lists.pop()
-                if items and items[0].items is not None:
-                    raise _Malformed(opened, "a ( must be followed by a command or an operator. Remove the extra pair.")
-                lists[-1][1].append(_Term(opened, items[0].word.lower() if items else "()", items[1:]))
+    number = 1
+    for match in polled(_TOKEN.finditer(text + "\n")):
+        token = match[0]
+        if token == "(":
+            lists.append((number, []))
+            if len(lists) > MAX_NESTING + 1:
+                raise _Malformed(number, f"parentheses nest more than {MAX_NESTING} deep. Flatten the formula.")
+        elif token[-1] in "\r\n":
+            number += 1
+        elif token != ")":
+            lists[-1][1].append(_Term(number, token))
+        elif len(lists) == 1:
+            raise _Malformed(number, "this ) closes nothing. Remove it.")
+        else:
+            opened, items = lists.pop()
+            if items and items[0].items is not None:
+                raise _Malformed(opened, "a ( must be followed by a command or an operator. Remove the extra pair.")
+            lists[-1][1].append(_Term(opened, items[0].word.lower() if items else "()", items[1:]))
     if len(lists) > 1:
         raise _Malformed(lists[1][0], "this ( is never closed. Add a ), or check that the file is whole.")
     return lists[0][1]
@@ -234,7 +156,7 @@ def _terms(text: str) -> list[_Term]:
 
 def _declared(commands: list[_Term]) -> tuple[int, int]:
     lines: dict[str, dict[int, int]] = {"X": {}, "Y": {}}
-    for command in commands:
+    for command in polling(commands):
         if command.items is None or command.word not in (*_DECLARATIONS, "assert", *_IGNORED):
             problem = (
                 f"{command.word!r:.40} is not a command of VNN-LIB 1.0. Use declare-const or assert, or ; to comment."
@@ -275,6 +197,7 @@ def _arguments(term: _Term, least: int, most: float = math.inf) -> list[_Term]:
 
 
 def _formula(term: _Term, variables: dict[str, Form]) -> Formula:
+    poll()
     word = term.word.lower()
     if term.items is None and word in ("true", "false"):
         return all_of(word == "true")
@@ -289,11 +212,12 @@ def _formula(term: _Term, variables: dict[str, Form]) -> Formula:
         raise _Malformed(term.line, f"{term.word!r:.40} is not a formula. Use and, or, not, =>, <, <=, =, >= or >.")
     gaps = [left - right for left, right in pairwise(_form(item, variables) for item in _arguments(term, 2))]
     signs = {"<": [-1], "=": [1, -1], ">": [1]}[word[0]]
-    comparisons = [Formula(">=" if "=" in word else ">", gap * sign) for gap in gaps for sign in signs]
+    comparisons = [Formula(">=" if "=" in word else ">", gap * sign) for gap in polling(gaps) for sign in signs]
     return comparisons[0] if len(comparisons) == 1 else all_of(comparisons)
 
 
 def _form(term: _Term, variables: dict[str, Form]) -> Form:
+    poll()
     if term.items is None:
         return variables.get(term.word.upper()) or Form.number(_number(term))
     if term.word not in ("+", "-", "*", "/"):
@@ -301,7 +225,7 @@ def _form(term: _Term, variables: dict[str, Form]) -> Form:
     first, *rest = [_form(item, variables) for item in _arguments(term, 2 if term.word == "/" else 1)]
     if term.word == "-" and not rest:
         return -first
-    for form in rest:
+    for form in polling(rest):
         if term.word in ("+", "-"):
             first = first + form if term.word == "+" else first - form
         elif term.word == "*" and (first.is_constant or form.is_constant):

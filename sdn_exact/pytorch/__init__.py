@@ -1,4 +1,4 @@
-"""Everything that needs torch. No other part of the package imports it."""
+"""Torch modules: importing one as a `Network`, and the sliding door as a layer. It needs the `torch` extra."""
 
 from sdn_exact.errors import require
 

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import copy
-import warnings
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sdn_exact.errors import InputError, ModelError, OptionError
-from sdn_exact.formats import limits
-from sdn_exact.formats.state_dict import Activations, from_state_dict
+from sdn_exact.errors import ModelError, OptionError
+from sdn_exact.formats.state_dict import Activations
+from sdn_exact.formats.torch_weights import from_torch_weights, type_name
 from sdn_exact.formats.tracing.endings import finish, meaning
 from sdn_exact.formats.tracing.precision import replay_type
 from sdn_exact.formats.tracing.trace import Trace, traced_by_sample
@@ -25,17 +22,14 @@ from sdn_exact.model.network import Network
 from sdn_exact.pytorch.layers import SDN, with_details
 from sdn_exact.pytorch.predictions import TracedModule, require_agreement
 from sdn_exact.pytorch.recording import OperatorTracer
-from sdn_exact.pytorch.shadows import to_array, type_name
-
-_CHECKPOINT_KEYS = ("state_dict", "model_state_dict", "model", "net")
-_CONVERSION = """it is a pickled whole model, or damaged. Loading a pickle would run its code. If you trust the file, \
-convert it where its class is defined:
-    model = torch.load({name!r}, weights_only=False)
-    sdn_exact.save(sdn_exact.from_torch(model), {target!r})"""
+from sdn_solvers.matrix import Array
 
 
 def from_torch(
-    module: nn.Module | Mapping[str, Any], example: Any = None, *, activations: Activations | None = None
+    module: nn.Module | Mapping[str, Any],
+    example: Tensor | Array | Sequence[Tensor | Array] | Sequence[int] | int | None = None,
+    *,
+    activations: Activations | None = None,
 ) -> Network:
     """Import a module as it runs in evaluation mode, or a state dict with its activations.
 
@@ -68,7 +62,7 @@ def from_torch(
     <Network Sequential 2-4-3: relu>
     """
     if isinstance(module, Mapping):
-        return _from_tensors(module, activations)
+        return from_torch_weights(module, activations)
     if not isinstance(module, nn.Module):
         raise ModelError(f"This is a {type(module).__name__}, not a torch module or state dict. For a file, use load.")
     if activations is not None:
@@ -83,34 +77,6 @@ def from_torch(
             )
         require_agreement(running, first)
     return with_details(first.network, module.details) if type(module) is SDN else first.network
-
-
-def read_checkpoint(file: Path, activations: Any) -> Network:
-    """Read a state dict saved by `torch.save`, without running any of the file's code."""
-    try:
-        if zipfile.is_zipfile(file):
-            with zipfile.ZipFile(file) as archive:
-                size = sum(entry.file_size for entry in archive.infolist())
-            limits.within(size, limits.NETWORK_BYTES, "bytes once unpacked")
-        with warnings.catch_warnings(action="ignore"):
-            content = torch.load(file, map_location="cpu", weights_only=True)
-    except InputError:
-        raise
-    except Exception:  # Unpickling foreign bytes can raise anything.
-        content = None
-    if not isinstance(content, Mapping):
-        raise ModelError(_CONVERSION.format(name=str(file), target=str(file.with_suffix(".safetensors"))))
-    return _from_tensors(content, activations)
-
-
-def _from_tensors(content: Mapping[Any, Any], activations: Any) -> Network:
-    state = next((content[key] for key in _CHECKPOINT_KEYS if isinstance(content.get(key), Mapping)), content)
-    for name, value in state.items():
-        if not isinstance(value, Tensor):
-            raise ModelError(f"The entry {name!r:.80} is not a tensor. Give just the module's state_dict().")
-    limits.within(sum(tensor.numel() for tensor in state.values()), limits.WEIGHTS, "weights")
-    arrays = {str(name): to_array(tensor) for name, tensor in state.items()}
-    return from_state_dict(arrays, activations, ordered=True, types={type_name(t.dtype) for t in state.values()})
 
 
 @contextmanager

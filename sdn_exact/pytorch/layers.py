@@ -11,11 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from sdn_exact.errors import ModelError
+from sdn_exact.formats.torch_weights import to_array, type_name
 from sdn_exact.formats.tracing.precision import replay_type
 from sdn_exact.model.activations import Abs, Activation, Clip, Door, Gate, LeakyRelu, Max, Min, Relu
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
-from sdn_exact.pytorch.shadows import to_array, type_name
 
 
 class SlidingDoor(nn.Module):

@@ -13,10 +13,11 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves
 
 from sdn_exact.errors import ModelError
+from sdn_exact.formats.torch_weights import to_array
 from sdn_exact.formats.tracing.agreement import AgreementCheck, Prediction, probes
 from sdn_exact.model.network import Network
 from sdn_exact.pytorch.recording import EagerMode
-from sdn_exact.pytorch.shadows import address, to_array
+from sdn_exact.pytorch.shadows import address
 from sdn_solvers.matrix import Array
 
 _JITTERED_RUNS = 16

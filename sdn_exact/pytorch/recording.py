@@ -13,13 +13,14 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from sdn_exact.errors import ModelError
+from sdn_exact.errors import ModelError, Stopped
+from sdn_exact.formats.torch_weights import to_array, type_name
 from sdn_exact.formats.tracing import algebra, endings, precision, steps
 from sdn_exact.formats.tracing.trace import NotABatch, Trace, Traced, Value, number
 from sdn_exact.pytorch import logic
 from sdn_exact.pytorch.layers import SlidingDoor
 from sdn_exact.pytorch.operators import MOVES, OPERATORS, SHAPE_ONLY, UNROUNDED
-from sdn_exact.pytorch.shadows import Shadows, to_array, type_name
+from sdn_exact.pytorch.shadows import Shadows
 
 _ESCAPE_NAMES = """numpy tolist item data_ptr equal allclose is_nonzero _local_scalar_dense apply_ map_ map2_
     __array__ __dlpack__ __bool__ __complex__ __float__ __index__ __int__"""
@@ -83,7 +84,7 @@ class OperatorTracer(EagerMode):
             return self._traced(name, func, args, kwargs)
         except ModelError as error:
             raise self.failed(ModelError(f"{self.trace.step}: {error}")) from None
-        except NotABatch as error:
+        except (NotABatch, Stopped) as error:
             raise self.failed(error) from None
 
     def _constant(self, name: str, result: Any, args: Any) -> Any:

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
+from sdn_exact.formats.torch_weights import to_array
 from sdn_exact.formats.tracing import algebra
 from sdn_exact.formats.tracing.trace import Trace, Traced, Value
 from sdn_solvers.matrix import Array
@@ -23,18 +24,6 @@ class _Shadow(NamedTuple):
     storage: Any  # Holding it keeps its address from being reused.
     dtype: torch.dtype
     ids: Array
-
-
-def to_array(tensor: Tensor) -> Array:
-    limits.allowed_shape(tensor.shape)
-    if tensor.is_complex() or tensor.is_quantized or tensor.is_meta or tensor.layout != torch.strided:
-        raise ModelError("a weight is complex, quantised, sparse or not loaded. Use ordinary float weights.")
-    odd_float = tensor.is_floating_point() and tensor.element_size() < 4 and tensor.dtype != torch.float16
-    return (tensor.float() if odd_float else tensor).numpy(force=True)
-
-
-def type_name(dtype: torch.dtype) -> str:
-    return str(dtype).removeprefix("torch.")
 
 
 def address(tensor: Tensor) -> int:

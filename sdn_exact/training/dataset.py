@@ -32,7 +32,7 @@ class Dataset:
     labels : array of int
         For each sample, an index into `class_names`.
     class_names : tuple of str
-    domain : Box
+    domain : Domain
         What a network trained on these samples stores.
     name : str
     notes : tuple of str

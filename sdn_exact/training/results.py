@@ -10,7 +10,7 @@ import numpy as np
 
 from sdn_exact.model.activations import Door
 from sdn_exact.model.network import Network
-from sdn_exact.model.provenance import provenance
+from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.settings import Settings
@@ -20,7 +20,15 @@ _BATCH = 4096
 
 @dataclass(frozen=True)
 class Score:
-    """`sat_rate` is the share of (sample, door layer) pairs with both doors, or None with no door layer."""
+    """How a network does on one set of samples.
+
+    Attributes
+    ----------
+    samples : int
+    accuracy : float
+    sat_rate : float or None
+        The share of (sample, door layer) pairs with both doors, or None with no door layer.
+    """
 
     samples: int
     accuracy: float
@@ -43,7 +51,17 @@ def score(network: Network, data: Dataset) -> Score:
 
 @dataclass(frozen=True)
 class Epoch:
-    """One pass over the data, counted from 1. `loss` includes the penalty; it and `accuracy` are running means."""
+    """One pass over the data, as the `callback` of `train` gets it.
+
+    Attributes
+    ----------
+    number : int
+        Counted from 1.
+    loss, accuracy : float
+        Running means over the pass. The loss includes the door penalty.
+    validation : Score or None
+    seconds : float
+    """
 
     number: int
     loss: float
@@ -111,14 +129,19 @@ class Training(Tabular, Drawable):
         }
 
     def __repr__(self) -> str:
-        box, early = self.network.box(), " (interrupted by Ctrl-C)" if self.interrupted else ""
-        lines = [
-            f"Trained {repr(self.network)[len('<Network ') : -1]}",
-            f"on {self.data.name} for {len(self.history)} epochs{early}, seed {self.settings.seed}.",
-            *self.data.notes,
-            *([f"Inputs: {', '.join(box.names):.300}"] if box.names else []),
-            f"Domain: {box}",
-            f"Classes: {', '.join(self.data.class_names):.300}",
-            *(f"  {part:<11}{found.samples:>8,} samples: {found}" for part, found in self.scores.items()),
-        ]
-        return "\n".join(lines)
+        scores = (f"  {name:<11}{found.samples:>8,} samples: {found}" for name, found in self.scores.items())
+        return "\n".join([*summary_lines(self), *scores, *footer(self.network, self.network.box())])
+
+
+def summary_lines(training: Training) -> list[str]:
+    """Say what was trained, and on what."""
+    names, data = training.network.box().names, training.data
+    early = " (interrupted by Ctrl-C)" if training.interrupted else ""
+    lines = [
+        f"Trained {repr(training.network)[len('<Network ') : -1]}",
+        f"on {data.name} for {len(training.history)} epochs{early}, seed {training.settings.seed}.",
+        *data.notes,
+    ]
+    if names:
+        lines.append(f"Inputs: {', '.join(names):.300}")
+    return [*lines, f"Classes: {', '.join(data.class_names):.300}"]

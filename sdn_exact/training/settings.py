@@ -16,8 +16,20 @@ _DEFAULT_STEPS, _FEWEST_EPOCHS, _MOST_EPOCHS = 3000, 10, 1000
 class Settings:
     """AdamW on loss + `penalty` × the door penalty, with a rate that falls to 0 along a cosine.
 
-    `door_reach` is how near a switch of doors a sample must be to move it; 0 gives the ordinary gradient.
-    `jitter` is the deviation of noise that is added to the standardised inputs.
+    Attributes
+    ----------
+    epochs : int or None
+        Default: about 3,000 steps, in 10 to 1,000 epochs.
+    batch_size : int
+    learning_rate, weight_decay, penalty : float
+    door_reach : float
+        How near a switch of doors a sample must be to move it. 0 gives the ordinary gradient.
+    jitter : float
+        The standard deviation of noise that is added to the standardised inputs.
+    loss : {"cross-entropy", "squared"}
+    validation : float
+        The share of each class that is held out.
+    seed : int
     """
 
     epochs: int | None = None

@@ -5,28 +5,36 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
+from sdn_exact.formats.input_order import ColumnChoice
 from sdn_exact.formats.tables import read_table
+from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.settings import number, whole
 from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.synthetic import SHAPES, synthetic
 from sdn_exact.training.tabular import DataFrameTable, from_table
 
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame
+
+DataSource: TypeAlias = "PathLike | Dataset | DataFrame | ArrayLike | tuple[ArrayLike, ArrayLike]"
+
 SYNTHETIC_SAMPLES = 4000
 _MOST_SYNTHETIC = 10**7
 
 
 def load_data(
-    source: Any,
-    labels: Any = None,
+    source: DataSource,
+    labels: ArrayLike | None = None,
     *,
     label: int | str | None = None,
-    columns: Any = None,
+    columns: ColumnChoice | None = None,
     pool: int | None = None,
     samples: int | None = None,
     noise: float = 0.0,

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import fields, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 import numpy as np
 
 from sdn_exact.errors import OptionError, require
 from sdn_exact.formats import limits
 from sdn_exact.formats.domains import for_network, load_domain
+from sdn_exact.formats.input_order import ColumnChoice
 from sdn_exact.formats.load import load
-from sdn_exact.formats.state_dict import parse_activations
+from sdn_exact.formats.state_dict import Activations, parse_activations
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded
@@ -23,24 +24,52 @@ from sdn_exact.runtime.settings import whole
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.results import Epoch, Training, score
 from sdn_exact.training.settings import Settings
-from sdn_exact.training.sources import load_data
+from sdn_exact.training.sources import DataSource, load_data
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from sdn_exact.pytorch.layers import SDN
 
 HIDDEN = (12, 12)
 _READING = ("label", "columns", "pool", "samples", "noise", "header", "decimal", "total_row")
 
 
+class TrainingOptions(TypedDict, total=False):
+    """The further keywords of `train`: those of `load_data`, then the fields of `Settings`."""
+
+    label: int | str | None
+    columns: ColumnChoice | None
+    pool: int | None
+    samples: int | None
+    noise: float
+    header: bool | None
+    decimal: str | None
+    total_row: bool | None
+    epochs: int | None
+    batch_size: int
+    learning_rate: float
+    weight_decay: float
+    penalty: float
+    door_reach: float
+    jitter: float
+    loss: str
+    validation: float
+    seed: int
+
+
 def train(
-    data: Any,
-    labels: Any = None,
+    data: DataSource,
+    labels: ArrayLike | None = None,
     *,
     hidden: Sequence[int] | int | None = None,
-    activations: Any = None,
-    start: Any = None,
+    activations: Activations | None = None,
+    start: Network | SDN | PathLike | None = None,
     domain: Domain | PathLike | None = None,
     marks: bool = True,
-    callback: Callable[[Epoch], Any] | None = None,
+    callback: Callable[[Epoch], object] | None = None,
     progress: bool = True,
-    **options: Any,
+    **options: Unpack[TrainingOptions],
 ) -> Training:
     """Train a classifier. The same data, options and seed give the same weights on one machine.
 
@@ -50,11 +79,11 @@ def train(
         Whatever `load_data` takes: a file, a DataFrame, arrays, or the name of built-in data.
     hidden : int or list of int, optional
         The neurons of each hidden layer. Default: (12, 12).
-    activations : optional
+    activations : str, activation or a sequence of them, optional
         One activation, or one for each layer: `Door(2)` by default, `Relu()`, or text such as `"door:3:2"`.
     start : Network, SDN or path, optional
         A network whose shape and weights are used instead.
-    domain : Box or path, optional
+    domain : Domain or path, optional
         The domain to store. Default: the data's range. It keeps the data's marks, each kind unless it has its own.
     marks : bool
         False stores no `integer` and `one_hot` marks.
@@ -76,10 +105,11 @@ def train(
     >>> print(training.network.domain)
     [0, 1]^2
     """
-    reading = {key: options.pop(key) for key in _READING if key in options}
-    if unknown := options.keys() - (known := [field.name for field in fields(Settings)]):
+    given: dict[str, Any] = {**options}
+    reading = {key: given.pop(key) for key in _READING if key in given}
+    if unknown := given.keys() - (known := [field.name for field in fields(Settings)]):
         raise OptionError(f"train has no option {min(unknown)!r}. Its settings are {', '.join(known)}.")
-    settings = Settings(**options)
+    settings = Settings(**given)
     dataset = load_data(data, labels, seed=settings.seed, **reading)
     if start is not None and (hidden is not None or activations is not None):
         raise OptionError("A start brings its own layers and activations. Leave yours out.")

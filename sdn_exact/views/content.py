@@ -51,6 +51,11 @@ class MapContent:
     def box(self, domain: Domain | None) -> Domain:
         """Return the domain to draw. What is marked means nothing beyond the domain that it was found in."""
         box, own = self.network.box(self.domain if domain is None else domain), self.domain
+        if box.constraints or (self.marks and own and own.constraints):
+            raise DomainError(
+                "A map shows a box, and this domain has linear constraints. "
+                "Draw the network on a box instead, as in network.plot(domain=Box(0, 1))."
+            )
         if self.marks and own and not (own.contains(box.lower) and own.contains(box.upper)):
             raise DomainError(
                 f"{box} reaches outside this result's domain, {own}. Give a part of it, or draw the network."

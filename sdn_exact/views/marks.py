@@ -85,7 +85,7 @@ class Mark:
     def close_up(self, scene: Scene) -> Domain:
         """Return a window about the marked set. It has the map's proportions, unless those would hide a sliver.
 
-        A sliver along an axis is stretched. Of a long slanting one, only the region_set about the mark's point is shown.
+        A sliver along an axis is stretched. Of a long slanting one, only the part about the mark's point is shown.
         """
         extent = self.extent(scene)
         shares = _shares(extent, scene)

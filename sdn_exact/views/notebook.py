@@ -14,12 +14,15 @@ from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.region import Region
 from sdn_exact.crosscheck.comparison import CrossCheck
+from sdn_exact.errors import DomainError
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, short_text, to_float
+from sdn_exact.model.provenance import footer
 from sdn_exact.proofs.local import Adjacency
 from sdn_exact.specs.constant_bounds import Constant
 from sdn_exact.specs.verdicts import Runs, Verdict, Violated
-from sdn_exact.training.results import Training
+from sdn_exact.training.results import Training, summary_lines
 from sdn_exact.views import frames, wording
 from sdn_exact.views.markup import MOST_ROWS, block, card, heading, image, paragraph, table
 from sdn_exact.views.plots import plot
@@ -46,11 +49,14 @@ def _network(network: Network) -> Iterator[str]:
     names = network.input_names or (box.names if box else None)
     rows = [("inputs", network.inputs, _listed(names))]
     rows += [(f"layer {n}", layer.affine.width, str(layer.activation)) for n, layer in enumerate(network.layers)]
-    yield heading(f"Network {network.name}")
+    yield heading(f"Network {network.name} ({network.dtype})")
     yield table(("", "width", ""), [*rows, ("outputs", network.outputs, _listed(network.class_names, "classes "))])
-    yield _map(network) if box and 1 <= len(box.free) <= 2 and not box.constraints else ""
-    domain = f"Domain {box}" if box else "No stored domain"
-    yield paragraph([f"{domain}; {network.dtype}. Decision: {network.decision_rule}.", *network.caveats], faint=True)
+    if box is None:
+        yield paragraph(["No stored domain.", f"Decision rule: {network.decision_rule}.", *network.caveats], faint=True)
+        return
+    if 1 <= len(box.free) <= 2:
+        yield _map(network)
+    yield paragraph(footer(network, box), faint=True)
 
 
 @_pieces.register
@@ -77,6 +83,7 @@ def _region(region: Region) -> Iterator[str]:
     yield table((), [*index, ("witness", short_text(region.witness))])
     yield block(repr(region.rules()), 16) if len(region.domain.free) <= _MOST_SHOWN_INPUTS else ""
     yield _map(region)
+    yield _regions_footer(region.network, region.domain)
 
 
 @_pieces.register
@@ -84,6 +91,7 @@ def _component(component: Component) -> Iterator[str]:
     yield heading(f"Component of class {component.network.class_name(component.label)}")
     yield table((), _ball_rows(component))
     yield _map(component)
+    yield _regions_footer(component.network, component.region_set.region_complex.forms.box)
 
 
 @_pieces.register
@@ -99,6 +107,7 @@ def _finding(finding: Finding) -> Iterator[str]:
     yield heading(f"{title[0].upper()}{title[1:]}: {wording.finding_summary(finding)}")
     yield table((), [*rows, *_ball_rows(finding)])
     yield _map(finding)
+    yield _regions_footer(finding.network, finding.region_set.region_complex.forms.box)
 
 
 @_pieces.register
@@ -127,20 +136,21 @@ def _report(report: Report) -> Iterator[str]:
 def _adjacency(proof: Adjacency) -> Iterator[str]:
     yield from _pieces.dispatch(object)(proof)
     yield _map(proof)
+    yield _regions_footer(proof.network, proof.box)
 
 
 @_pieces.register
 def _training(training: Training) -> Iterator[str]:
-    lines = repr(training).splitlines()[: -len(training.scores)]
+    title, run, *details = summary_lines(training)
     rows = [
         (part, one.samples, f"{one.accuracy:.2%}", None if one.sat_rate is None else f"{one.sat_rate:.2%}")
         for part, one in training.scores.items()
     ]
-    yield heading(lines[0])
-    yield paragraph(lines[1:2])
+    yield heading(title)
+    yield paragraph([run])
     yield table(("", "samples", "accuracy", "sat-rate"), rows)
     yield _map(training) if len(training.network.box().free) == 2 else ""
-    yield paragraph(lines[2:], faint=True)
+    yield paragraph([*details, *footer(training.network, training.network.box())], faint=True)
 
 
 @_pieces.register
@@ -190,8 +200,16 @@ def _ball_rows(component: Component) -> list[tuple[str, str]]:
     ]
 
 
+def _regions_footer(network: Network, domain: Domain) -> str:
+    return paragraph(footer(network, domain, of_regions=True), faint=True)
+
+
 def _map(result: Any) -> str:
-    picture: Any = plot(result, title="", timeout=_PICTURE_SECONDS)
+    """A display leaves out the map of a domain that cannot be drawn, such as one with linear constraints."""
+    try:
+        picture: Any = plot(result, title="", timeout=_PICTURE_SECONDS)
+    except DomainError:
+        return ""
     return image(picture._repr_png_(), "A map of the regions and classes")
 
 

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
 from itertools import cycle
-from typing import Any
 
 from matplotlib.ticker import PercentFormatter
 
+from sdn_exact.crosscheck.comparison import CrossCheck
 from sdn_exact.views.picture import Picture
 
 # Okabe and Ito's colours, with a marker and a dash each, so that no line is told by its colour alone.
 _STYLES = (("#0072B2", "o-"), ("#E69F00", "s-"), ("#009E73", "^--"), ("#D55E00", "D:"), ("#CC79A7", "v-."))
 
 
-def recall_figure(recall: Sequence[Mapping[str, Any]], totals: Mapping[str, int | None], name: str) -> Picture:
+def recall_figure(check: CrossCheck) -> Picture:
+    recall, totals, name = check.recall, check.exact_counts, check.reference.atlas.network.name
     figure = Picture(7.6, 3.9, f"What sampling finds on {name}")
     axes, budgets = figure.panel(0.85, 0.05, 4.6, 3.25), [row["samples"] for row in recall]
     for (kind, total), (colour, style) in zip(totals.items(), cycle(_STYLES)):

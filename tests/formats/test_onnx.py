@@ -10,6 +10,7 @@ from onnx import TensorProto, helper
 
 import sdn_exact as sx
 from formats.graphs import Graph, assert_agrees, is_plain_chain, run_both
+from sdn_exact.cli.main import main
 from sdn_exact.formats import limits
 
 DATA = Path(__file__).parents[1] / "data"
@@ -248,3 +249,17 @@ def test_weights_in_narrow_types_are_taken_at_their_stored_values(tmp_path):
     quantised = g.DequantizeLinear(np.int8([-128]), 0.1, np.int8(2))
     y = g.Add(g.Mul("x", g.Cast("half", to=TensorProto.FLOAT)), quantised)
     assert g.load(tmp_path, y).evaluate_exact([1]) == (Fraction(3, 8) - 130 * TENTH,)
+
+
+def test_a_threshold_on_a_sigmoid_and_its_complement_needs_logits(tmp_path, capsys):
+    g = Graph(x=[1, 1])
+    p = g.Sigmoid("x")
+    path = g.save(tmp_path, g.Concat(g.Sub([1.0], p), p, axis=1))
+    assert "Sigmoid and its complement were dropped" in sx.load(path).caveats[0]
+    query = tmp_path / "query.vnnlib"
+    # The model's first output, 1 - p, is above 0.2 here, and the logit is never above 0.
+    query.write_text("(declare-const X_0 Real) (declare-const Y_0 Real) (assert (<= -1 X_0 0)) (assert (>= Y_0 0.2))")
+    assert main(["prove", "vnnlib", str(path), str(query)]) == 2
+    assert "--logits" in capsys.readouterr().err
+    assert main(["prove", "vnnlib", str(path), str(query), "--logits"]) == 0
+    assert capsys.readouterr().out.startswith("HOLDS")

@@ -16,6 +16,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.onnx.schema import TensorProto, attribute_value, messages, numpy_type, to_array
 from sdn_exact.runtime.files import readable
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import poll, polling
 
 if TYPE_CHECKING:
     import onnx
@@ -79,7 +80,7 @@ def _check_graph_size(proto: onnx.ModelProto) -> None:
 
     def walk(nodes: Iterable[onnx.NodeProto], depth: int) -> Iterator[onnx.NodeProto]:
         limits.within(depth, limits.NESTING, "levels of nested graphs or functions")
-        for node in nodes:
+        for node in polling(nodes):
             yield node
             called = functions.get((node.domain, node.op_type, node.overload))
             bodies = [body for entry in node.attribute for body in (entry.g, *entry.graphs) if body.node]
@@ -114,7 +115,7 @@ class _Reader:
     def graph(self, proto: onnx.GraphProto) -> OnnxGraph:
         constants = {tensor.name: self.tensor(tensor) for tensor in proto.initializer}
         constants |= {tensor.values.name: self.sparse_tensor(tensor) for tensor in proto.sparse_initializer}
-        nodes = [self.node(index, node) for index, node in enumerate(proto.node)]
+        nodes = [self.node(index, node) for index, node in enumerate(polling(proto.node))]
         names = [*constants, *(name for node in nodes for name in node.outputs if name)]
         if len(set(names)) < len(names):
             raise FileError("two of its values share a name. Export it again.")
@@ -137,6 +138,7 @@ class _Reader:
         return value.decode() if isinstance(value, bytes) else value
 
     def tensor(self, proto: onnx.TensorProto) -> Array:
+        poll()
         limits.allowed_shape(proto.dims)
         if proto.data_location == TensorProto.EXTERNAL:
             proto.raw_data = self.external(proto)

@@ -18,7 +18,7 @@ _DENSE_RATIO = 2
 
 @dataclass(frozen=True, eq=False)
 class Sparse:
-    """TableRow i holds `numerators / denominator` at `columns`, from `starts[i]` up to `starts[i + 1]`."""
+    """Row i holds `numerators / denominator` at `columns`, from `starts[i]` up to `starts[i + 1]`."""
 
     starts: Array
     columns: Array

@@ -25,6 +25,7 @@ from sdn_exact.formats.tracing.sparse import Sparse
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.network import Affine, Layer
 from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.stopping import poll
 
 _Result = TypeVar("_Result")
 _STEP_BYTES = 8192  # Charged for every step, so that countless tiny ones reach the limit too.
@@ -121,6 +122,8 @@ class Trace:
         self.inputs = [Traced(self, part.reshape(shape)) for part, shape in zip(parts, shapes)]
 
     def spend(self, size: int) -> None:
+        """Count the bytes of a step against the limit. Every step comes here, so this is also where a trace stops."""
+        poll()
         self._spent += size
         limits.within(self._spent, limits.COMPOSING_BYTES, "bytes of exact weights to compose")
 

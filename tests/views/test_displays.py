@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import sdn_exact as sx
-from sdn_exact.atlas.region import pattern_text
+from sdn_exact.model.provenance import footer
 
 
 def shown(result):
@@ -20,37 +20,6 @@ def shown(result):
     assert not re.search(r"<[^<>]*injected", html)
     pictures = [Image.open(io.BytesIO(base64.b64decode(data))) for data in re.findall(r'base64,([^"]*)', html)]
     return " ".join(unescape(re.sub(r"<[^<>]*>", " ", html)).split()), pictures
-
-
-def test_a_diamonds_tables(diamonds):
-    report = sx.verify(diamonds([[0.25, 0.5]], 1 / 32, input_names=("a", "b"), class_names=("out", "in")))
-    [row] = report.to_dataframe().to_dict("records")
-    expected = {"kind": "island", "class": "in", "regions": 4, "volume": 2 / 32**2, "radius": 1 / 32, "center_a": 0.25}
-    assert expected.items() <= row.items()
-    assert abs(row["witness_a"] - 0.25) + abs(row["witness_b"] - 0.5) < 1 / 32
-    assert report.to_dataframe("components").set_index("class").volume.to_dict() == {"out": 511 / 512, "in": 1 / 512}
-    edges = report.to_dataframe("edges")
-    assert len(edges) == 12 and (edges.source_class != edges.target_class).sum() == 4
-
-
-def test_an_atlas_has_a_row_for_each_region(coast):
-    frame = coast.atlas.to_dataframe("balls")
-    assert frame.pattern.tolist() == [pattern_text(region.pattern) for region in coast.atlas]
-    assert frame["class"].tolist() == [("sea", "land")[region.label] for region in coast.atlas]
-    assert frame.volume.sum() == pytest.approx(1)
-    assert [*sx.regions(sx.example(), classes=False).to_dataframe()] == ["pattern"]
-
-
-def test_a_table_without_rows_keeps_its_columns(coast):
-    frame = sx.verify(coast.atlas, radius=0, ratio=0).to_dataframe()
-    assert frame.empty and [*frame] == [*coast.to_dataframe()]
-
-
-def test_a_missing_table_names_its_cause(coast):
-    with pytest.raises(sx.OptionError, match="findings, components"):
-        coast.to_dataframe("islands")
-    with pytest.raises(sx.OptionError, match="stopped before"):
-        sx.verify(sx.example(), stop_after="regions").to_dataframe("components")
 
 
 def test_samplings_tables_agree_with_its_summary():
@@ -112,3 +81,30 @@ def test_unusual_results_show_too(diamonds, random_network):
 def test_names_stay_text(awkward):
     for result in (awkward, awkward.atlas, awkward.atlas.network, awkward.findings[0], awkward.findings[0].regions[0]):
         assert "<img id=injected src=x><!--" in shown(result)[0]
+
+
+def test_every_display_ends_with_the_footer(coast):
+    network, region = coast.atlas.network, coast.atlas.at([0.1, 0.1])
+    estimate = sx.sample_verify(network, samples=100)
+    training = sx.train("disc", hidden=4, samples=50, epochs=1, progress=False)
+    about_regions = [region, coast.findings[0], coast.components[0], sx.adjacent(region, region.neighbours()[0])]
+    endings = [(result, coast.atlas.footer) for result in (*about_regions, estimate)]
+    endings += [
+        (network, footer(network, network.domain)),
+        (training, footer(training.network, training.network.domain)),
+    ]
+    for result, lines in endings:
+        assert " ".join(shown(result)[0].split()).endswith(" ".join(lines))
+    assert repr(training).splitlines()[-2:] == endings[-1][1]
+
+
+def test_a_domain_with_linear_constraints_has_no_map(diamonds):
+    domain = sx.Box(0, [1, 1], constraints=[{"coefficients": [1, 1], "at_most": 1}])
+    network = diamonds([[0.25, 0.5]], 0.25).replace(domain=domain)
+    training = sx.train("disc", hidden=4, samples=50, epochs=1, domain=domain, progress=False)
+    for result in (network, training, sx.prove(network, sx.Monotone(1), progress=False)):
+        text, pictures = shown(result)
+        assert str(domain) in text and not pictures
+        with pytest.raises(sx.DomainError, match="A map shows a box"):
+            result.plot()
+    assert network.plot(domain=sx.Box(0, 1)).axes

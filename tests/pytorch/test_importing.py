@@ -1,6 +1,5 @@
 """Modules, state dicts, and the way through ONNX."""
 
-import pickle
 from contextlib import suppress
 from fractions import Fraction
 
@@ -8,7 +7,6 @@ import numpy as np
 import onnx
 import pytest
 import torch
-from safetensors.torch import save_file
 from torch import nn
 from torch.nn import functional as F
 
@@ -16,13 +14,6 @@ import sdn_exact as sx
 from formats.graphs import assert_agrees, is_plain_chain
 from sdn_exact.pytorch.importing import from_torch
 from sdn_exact.pytorch.layers import SDN, SlidingDoor
-
-pytestmark = pytest.mark.filterwarnings("ignore")
-
-
-@pytest.fixture(autouse=True)
-def _seeded():
-    torch.manual_seed(0)
 
 
 class Custom(nn.Module):
@@ -139,41 +130,6 @@ def test_what_is_not_exact_is_refused_by_name(forward, message):
 def test_a_refusal_names_the_layer():
     with pytest.raises(sx.ModelError, match=r"layer '1' \(GELU\)"):
         from_torch(nn.Sequential(nn.Linear(2, 2), nn.GELU()))
-
-
-@pytest.mark.parametrize("name", ["state.pt", "checkpoint.pth", "state.safetensors"])
-def test_a_state_dict_needs_its_activations(name, tmp_path):
-    module, path = nn.Sequential(*[nn.Identity()] * 8, *mlp()), tmp_path / name  # layer 10 sorts before layer 8
-    state = module.state_dict()
-    if name.endswith("safetensors"):
-        save_file(state, path)
-    else:
-        torch.save(state if name == "state.pt" else {"epoch": 3, "model_state_dict": state}, path)
-    assert sx.load(path, activations="ReLU, leaky_relu:0.25").hash == from_torch(module).hash
-    for activations, message in ((None, "--activations"), ("tanh", "unknown"), ("relu,relu,relu", "2 hidden layers")):
-        with pytest.raises(sx.OptionError, match=message):
-            sx.load(path, activations=activations)
-
-
-def test_a_state_dict_of_unknown_order_or_other_layers_is_refused(tmp_path):
-    save_file({f"{name}.weight": torch.randn(3, 3) for name in ("first", "last")}, tmp_path / "m.safetensors")
-    with pytest.raises(sx.ModelError, match="order"):
-        sx.load(tmp_path / "m.safetensors", activations="relu")
-    with pytest.raises(sx.ModelError, match="from_torch"):
-        from_torch(nn.Sequential(nn.Linear(2, 2), nn.BatchNorm1d(2)).state_dict(), activations="relu")
-
-
-def test_a_pickle_is_refused_and_its_code_is_not_run(tmp_path):
-    class Touch:
-        def __reduce__(self):
-            return open, (str(tmp_path / "ran"), "w")
-
-    torch.save(mlp(), tmp_path / "whole.pt")
-    (tmp_path / "code.pkl").write_bytes(pickle.dumps(Touch()))
-    for name in ("whole.pt", "code.pkl"):
-        with pytest.raises(sx.ModelError, match=r"weights_only=False\)\n.*from_torch"):
-            sx.load(tmp_path / name)
-    assert not (tmp_path / "ran").exists()
 
 
 @pytest.mark.parametrize(

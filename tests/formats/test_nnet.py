@@ -2,18 +2,15 @@
 
 import json
 from fractions import Fraction
-from pathlib import Path
 
-import numpy as np
 import pytest
 from safetensors import safe_open
-from safetensors.numpy import load_file, save_file
 
 import sdn_exact as sx
-from formats.graphs import Graph, is_plain_chain
+from formats.graphs import is_plain_chain
 from sdn_exact.cli.main import main
 
-DATA = Path(__file__).parents[1] / "data"
+NOT_CLIPPED = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
 NNET = """// Two inputs, two neurons and one output
 2,2,1,2,
 2,2,1,
@@ -99,62 +96,25 @@ def test_no_domain_reaches_beyond_the_bounds_at_which_nnet_clips(upper, tmp_path
 
 def test_a_native_file_with_the_caveat_about_clipping_gets_the_limits(tmp_path):
     network, path = nnet(NNET, tmp_path), tmp_path / "n.safetensors"
-    caveat = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
-    sx.save(network.replace(input_limits=None, caveats=(caveat,)), path)
+    sx.save(network.replace(input_limits=None, caveats=(NOT_CLIPPED,)), path)
     assert head_of(path)["format"] == 2 and sx.load(path) == network
 
 
-def test_a_plain_chain_of_floats_is_saved_in_format_1(tmp_path):
-    source, path = DATA / "trained/plane_10_10.safetensors", tmp_path / "n.safetensors"
-    network = sx.load(source).replace(argmin=True, input_names=["a", "b"], domain=sx.Box("0.1", 0.7, integer=[]))
-    sx.save(network, path)
-    assert sx.load(path) == network
-    assert head_of(path)["format"] == 1
-    assert all(np.array_equal(tensor, load_file(source)[name]) for name, tensor in load_file(path).items())
-
-
-def test_branches_and_fractions_are_saved_exactly_in_format_2(tmp_path):
-    g, path = Graph(x=[1, 2]), tmp_path / "n.safetensors"
-    for network in (
-        nnet(NNET, tmp_path).replace(input_limits=None),
-        g.load(tmp_path, g.Softmax(g.Add(g.Relu("x"), "x"))),
+def test_a_native_file_that_lost_its_clipping_bounds_opens_but_answers_nothing(tmp_path):
+    imported, path = nnet(NNET.replace("10,1.5", "10,inf"), tmp_path), tmp_path / "n.safetensors"
+    sx.save(imported.replace(input_limits=None, caveats=(NOT_CLIPPED,)), path)
+    network = sx.load(path)
+    assert network.hash == imported.hash and network.evaluate_exact([5, 1]) == imported.evaluate_exact([5, 1])
+    assert main(["info", str(path)]) == 0
+    sx.save(network.replace(domain=sx.Box(0, 11)), path)
+    query = "(declare-const X_0 Real) (declare-const X_1 Real) (assert (<= 0 X_0 11)) (assert (<= 0 X_1 1))"
+    for question in (
+        lambda: sx.verify(network, sx.Box(0, 11)),
+        lambda: sx.prove(network, sx.parse_vnnlib(query)),
+        lambda: sx.prove(network.replace(name="other"), sx.Monotone(0), sx.Box(0, 11)),
+        lambda: sx.lipschitz(network, domain=sx.Box(0, 11)),
+        lambda: sx.region_at(network, [11, 1], sx.Box(0, 11)),
+        lambda: sx.regions(sx.load(path)),
     ):
-        sx.save(network, path)
-        assert sx.load(path) == network
-        assert head_of(path)["format"] == 2
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        {"format": 4},
-        {"starts": [0]},
-        {"starts": [0, 9]},
-        {"starts": [0, 1.5]},
-        {"inputs": 10**12},
-        {"dtype": "O"},
-        {"input_limits": [[0, 1]]},
-        {"input_limits": [[0, 1], [0, "x"]]},
-    ],
-)
-def test_a_faulty_native_file_is_refused(change, tmp_path):
-    path = tmp_path / "n.safetensors"
-    sx.save(nnet(NNET, tmp_path), path)
-    save_file(load_file(path), path, {"sdn_exact": json.dumps(head_of(path) | change)})
-    with pytest.raises(sx.InputError, match=r"n\.safetensors"):
-        sx.load(path)
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("cut_short.safetensors", "damaged"),
-        ("not_finite.safetensors", "NaN"),
-        ("uneven.safetensors", "groups"),
-        ("smooth.onnx", "Tanh"),
-        ("absent.onnx", "does not exist"),
-    ],
-)
-def test_a_bad_file_is_named_with_its_fault(name, message):
-    with pytest.raises(sx.InputError, match=f"{name}.*{message}"):
-        sx.load(DATA / "bad" / name)
+        with pytest.raises(sx.ModelError, match=r"Import the \.nnet file again"):
+            question()

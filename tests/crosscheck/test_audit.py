@@ -4,6 +4,9 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.cli.main import main
+from sdn_exact.crosscheck.claim_checks import ClaimChecker
+from sdn_exact.runtime.work import Work
+from sdn_solvers.stopping import watching
 
 TABLE = """claim,pattern,class,point,other_pattern,other_class,other_point
 region,11,1,,,,
@@ -127,3 +130,41 @@ def test_exit_statuses(diamond, tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["counts"] == {"confirmed": 5, "refuted": 6, "undecided": 1}
     (tmp_path / "claims.csv").write_text(TABLE.replace("region,,,0 0.5,,,\n", ""))
     assert (main(words), main([*words, "--fail-on-violation"])) == (0, 1)
+
+
+@pytest.mark.parametrize("stop", [sx.Stopped("Timed out."), KeyboardInterrupt()])
+def test_claims_that_are_not_reached_are_undecided(diamond, monkeypatch, stop):
+    checked, check = [], ClaimChecker._checked
+
+    def stop_after_two():
+        if len(checked) == 2:
+            raise stop
+
+    def recorded(self, claim):
+        checked.append(check(self, claim))
+        return checked[-1]
+
+    monkeypatch.setattr(ClaimChecker, "_checked", recorded)
+    claims = {"regions": [{"point": [0.5, 0.5], "class": label} for label in (0, 1, 0, 1)]}
+    with watching(stop_after_two):
+        result = sx.audit(diamond, claims)
+    assert outcomes(result) == "cruu" and result.verdict == "refuted"
+    assert len(result.notes) == 1 and not result.unclaimed
+
+
+def test_the_timeout_covers_the_checks_of_claims(diamond, monkeypatch):
+    check = ClaimChecker._checked
+
+    def check_until_the_deadline(self, claim):
+        monkeypatch.setattr(Work, "elapsed", 1e9)
+        return check(self, claim)
+
+    monkeypatch.setattr(ClaimChecker, "_checked", check_until_the_deadline)
+    result = sx.audit(diamond, {"regions": [{"pattern": "11", "class": 1}] * 3}, timeout=1000)
+    assert outcomes(result)[1:] == "uu" and result.verdict == "undecided" and "Timed out" in result.notes[0]
+
+
+def test_the_constraints_of_a_claimed_domain_are_not_dropped(diamond):
+    domain = sx.Box(-1, [1, 1], constraints=[{"coefficients": [1, 1], "at_most": 0}])
+    with pytest.raises(sx.DomainError, match="linear constraints"):
+        sx.audit(diamond, {"domain": domain.to_json(), "regions": []})

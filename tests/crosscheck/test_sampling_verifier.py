@@ -91,3 +91,14 @@ def test_degenerate_networks_have_evidence_for_every_difference(path):
 def test_bad_settings(diamond, options):
     with pytest.raises(sx.OptionError):
         sx.sample_verify(diamond, **options)
+
+
+@pytest.mark.parametrize("seed", range(7))
+def test_a_keys_hyperplanes_are_its_exact_ones_whatever_came_before(random_network, seed):
+    forms = forms_on(random_network(seed), None)
+    rules, random = ExplicitRules(forms), np.random.default_rng(seed)
+    for count in (20, 1, 5):
+        keys = forms.network.keys(random.uniform(-1, 1, (count, 2)))
+        for key, found in zip(map(tuple, keys.tolist()), rules.hyperplanes(keys, 2)):
+            exact = np.vstack([forms.stage_forms(key, stage).floats for stage in range(3)])
+            np.testing.assert_allclose(found * abs(exact).max(1, keepdims=True), exact, atol=1e-12)
