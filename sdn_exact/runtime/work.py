@@ -8,13 +8,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from sdn_exact.errors import OptionError, Stopped
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_exact.runtime.settings import worker_count
 from sdn_solvers.messages import MESSAGES
 from sdn_solvers.stopping import POLL_SECONDS, current_check, watching
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
@@ -29,6 +32,27 @@ def stop_reason(stop: BaseException) -> str:
     return "Interrupted by Ctrl-C." if isinstance(stop, KeyboardInterrupt) else str(stop)
 
 
+class Running(TypedDict, total=False):
+    """The keywords that every long-running function takes.
+
+    Attributes
+    ----------
+    workers : int or None
+        How many threads to use. Default: one for each core.
+    timeout : float or None
+        Seconds. Default: no limit.
+    scheduler : str, distributed.Client or None
+        A Dask cluster to run on, in place of threads.
+    progress : bool
+        Whether long work shows progress on standard error. Default: True.
+    """
+
+    workers: int | None
+    timeout: float | None
+    scheduler: str | Client | None
+    progress: bool
+
+
 class Work:
     """One run's settings. `scheduler` is a Dask address or `Client`; without one, workers are threads.
 
@@ -36,7 +60,11 @@ class Work:
     """
 
     def __init__(
-        self, workers: int | None = None, timeout: float | None = None, scheduler: Any = None, progress: bool = True
+        self,
+        workers: int | None = None,
+        timeout: float | None = None,
+        scheduler: str | Client | None = None,
+        progress: bool = True,
     ) -> None:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise OptionError(f"timeout is {timeout!r}. Give a positive number of seconds.")
@@ -52,7 +80,7 @@ class Work:
 
     @property
     def remaining(self) -> float | None:
-        """The timeout to hand on to a later part of the work."""
+        """The timeout to hand on to a later step."""
         return self.timeout and max(self.timeout - self.elapsed, 1e-9)
 
     @property
