@@ -5,7 +5,18 @@ from types import ModuleType
 
 
 class InputError(Exception):
-    """Something that the user supplied cannot be used. The command exits with status 2."""
+    """Something that the user supplied cannot be used; the base class of all errors but `Stopped`.
+
+    The message names the cause and the remedy. The command prints it, and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     sx.Box(1, 0)
+    ... except sx.InputError as error:
+    ...     print(error)
+    The lower bound of x0, 1, is above its upper bound, 0. Swap them.
+    """
 
 
 class ModelError(InputError):
@@ -29,7 +40,11 @@ class MissingExtra(InputError):
 
 
 class Stopped(Exception):
-    """The deadline or a work limit was reached. Whoever started the work reports what is proved so far."""
+    """The deadline or a work limit was reached.
+
+    `verify`, `regions` and `prove` catch it and return what is proved so far. Functions that have no partial result,
+    such as `Atlas.edges`, raise it.
+    """
 
 
 class OverLimit(Stopped):

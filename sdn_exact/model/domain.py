@@ -5,9 +5,8 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
 from itertools import cycle, groupby
 from typing import Any
 
@@ -15,16 +14,18 @@ import numpy as np
 
 from sdn_exact.errors import DomainError
 from sdn_exact.model.constraints import Constraint, read_constraints
-from sdn_exact.model.names import folded, indices_of
-from sdn_exact.model.numbers import Number, exact_text, exact_vector, length_or_share, shown, to_float
+from sdn_exact.model.cube import CubeCoordinates
+from sdn_exact.model.names import Selection, folded, indices_of
+from sdn_exact.model.numbers import Number, Numbers, exact_text, exact_vector, length_or_share, shown
 from sdn_exact.model.wording import input_texts, listed
-from sdn_solvers.matrix import Array, Matrix, Vector
+from sdn_solvers.matrix import Array, Vector
 
+_Ends = Sequence["Numbers | None"] | Array
 _SHOWN_SIDES = 12
 
 
 @dataclass(frozen=True, init=False)
-class Domain:
+class Domain(CubeCoordinates):
     """The inputs x with lower <= x <= upper that suit the marks and meet the constraints. `Box` makes one.
 
     Every question honours all of a domain, or refuses it; but regions are sets of real inputs, and say so. An input
@@ -60,8 +61,8 @@ class Domain:
 
     def __init__(
         self,
-        lower: Any,
-        upper: Any,
+        lower: Numbers,
+        upper: Numbers,
         names: Iterable[str] | None = None,
         integer: Iterable[int | str] = (),
         one_hot: Iterable[Iterable[int | str]] = (),
@@ -88,10 +89,10 @@ class Domain:
         self.__dict__.update(integer=_as_tuple(integer), one_hot=tuple(map(_as_tuple, one_hot)), constraints=rows)
         named = any(isinstance(item, str) for group in (self.integer, *self.one_hot) for item in group)
         if labels or (size > 1 and not named):  # otherwise `fitted` brings the count or the names
-            self._settle_discrete()
+            self._resolve_marks()
 
     @staticmethod
-    def around(point: Any, radius: Any, within: Domain | None = None) -> Domain:
+    def around(point: Numbers, radius: Numbers, within: Domain | None = None) -> Domain:
         """Return the inputs at most `radius` from `point` on each axis, cut to `within`.
 
         Parameters
@@ -99,12 +100,12 @@ class Domain:
         point : array
         radius : number, str or array
             One for all inputs, or one for each. `"5%"` is that share of the input's width in `within`.
-        within : Box, optional
+        within : Domain, optional
             A box that holds the point. The result keeps its names and marks.
 
         Returns
         -------
-        Box
+        Domain
 
         Examples
         --------
@@ -124,7 +125,7 @@ class Domain:
             outer._check_inside(index, x)
         return outer.with_bounds([*map(max, lower, outer.lower)], [*map(min, upper, outer.upper)])
 
-    def indices(self, inputs: Any) -> list[int]:
+    def indices(self, inputs: Selection) -> list[int]:
         """Return the indices of some inputs.
 
         Parameters
@@ -138,7 +139,7 @@ class Domain:
         """
         return indices_of(inputs, self.names, len(self), "input")
 
-    def fix(self, values: Mapping[Any, Any] | None = None, /, **named: Any) -> Domain:
+    def fix(self, values: Mapping[Any, Numbers] | None = None, /, **named: Numbers) -> Domain:
         """Return the slice with some inputs fixed.
 
         Parameters
@@ -150,7 +151,7 @@ class Domain:
 
         Returns
         -------
-        Box
+        Domain
 
         Examples
         --------
@@ -159,8 +160,8 @@ class Domain:
         """
         return self.narrow({inputs: (value, value) for inputs, value in {**(values or {}), **named}.items()})
 
-    def narrow(self, ranges: Mapping[Any, Any] | None = None, /, **named: Any) -> Domain:
-        """Return a part of this box.
+    def narrow(self, ranges: Mapping[Any, _Ends] | None = None, /, **named: _Ends) -> Domain:
+        """Return a smaller box.
 
         Parameters
         ----------
@@ -171,7 +172,7 @@ class Domain:
 
         Returns
         -------
-        Box
+        Domain
 
         Examples
         --------
@@ -194,7 +195,7 @@ class Domain:
                     bounds[index] = value
         return self.with_bounds(lower, upper)
 
-    def through(self, point: Any, free: Any) -> Domain:
+    def through(self, point: Numbers, free: Selection) -> Domain:
         """Return the slice through a point in which only some inputs vary.
 
         Parameters
@@ -206,12 +207,12 @@ class Domain:
 
         Returns
         -------
-        Box
+        Domain
 
         Examples
         --------
         >>> print(sx.Box(0, 10).through([1, 5], free=0))
-        [0, 10] × 5
+        [0, 10] × {5}
         """
         center = exact_vector(point, "A coordinate")
         box = self.fitted(len(center))
@@ -230,16 +231,22 @@ class Domain:
 
         Returns
         -------
-        Box
+        Domain
 
         Examples
         --------
         >>> sx.Box(0, [9, 1, 1], integer=[0]).with_marks([], [[1, 2]]).integer
         ()
         """
-        return replace(self, integer=integer, one_hot=one_hot)  # type: ignore[arg-type]
+        return Domain(self.lower, self.upper, self.names, integer, one_hot, self.constraints)
 
-    def subject_to(self, coefficients: Any, *, at_most: Number | None = None, at_least: Number | None = None) -> Domain:
+    def subject_to(
+        self,
+        coefficients: Mapping[Any, Number] | Numbers,
+        *,
+        at_most: Number | None = None,
+        at_least: Number | None = None,
+    ) -> Domain:
         """Return the part of this domain where a weighted sum of the inputs lies within bounds.
 
         Specifications, best constants and distances honour such a constraint. Regions and `verify` refuse it.
@@ -268,7 +275,12 @@ class Domain:
         return Domain(self.lower, self.upper, self.names)
 
     def times(self, other: Domain) -> Domain:
-        """Return the product of two domains, without names: this one's inputs, and then the other's."""
+        """Return the product of two domains, without names: this one's inputs, and then the other's.
+
+        Parameters
+        ----------
+        other : Domain
+        """
         size, total = len(self), len(self) + len(other)
         integer, *one_hot = ([size + i for i in group] for group in (other.integer, *other.one_hot))
         rows = [row.moved(range(size), total) for row in self.constraints]
@@ -277,16 +289,30 @@ class Domain:
         return Domain(*bounds, None, [*self.integer, *integer], [*self.one_hot, *one_hot], rows)
 
     def reordered(self, order: Sequence[int], names: Sequence[str] | None) -> Domain:
-        """Return the box whose input i is this one's input `order[i]`, and is called `names[i]`."""
+        """Return the same domain with its inputs in another order.
+
+        Parameters
+        ----------
+        order : sequence of int
+            The new input i is this domain's input `order[i]`.
+        names : sequence of str or None
+            The names, in the new order.
+        """
         lower, upper = ([bounds[place] for place in order] for bounds in (self.lower, self.upper))
         moved = {place: index for index, place in enumerate(order)}
         integer, *one_hot = ([moved[i] for i in group] for group in (self.integer, *self.one_hot))
         rows = [row.moved([moved[i] for i in range(len(self))], len(self)) for row in self.constraints]
         return Domain(lower, upper, names, integer, one_hot, rows)
 
-    def with_bounds(self, lower: Sequence[Any], upper: Sequence[Any]) -> Domain:
-        """Return the domain with other bounds, and the same names, marks and constraints."""
-        return replace(self, lower=tuple(lower), upper=tuple(upper))
+    def with_bounds(self, lower: Iterable[Number], upper: Iterable[Number]) -> Domain:
+        """Return the domain with other bounds, and the same names, marks and constraints.
+
+        Parameters
+        ----------
+        lower, upper : sequence of numbers
+            One for each input.
+        """
+        return Domain([*lower], [*upper], self.names, self.integer, self.one_hot, self.constraints)
 
     def _check_inside(self, index: int, value: Fraction) -> None:
         if not self.lower[index] <= value <= self.upper[index]:
@@ -295,7 +321,7 @@ class Domain:
                 f"{exact_text(self.lower[index])} to {exact_text(self.upper[index])}. Stay inside, or widen the domain."
             )
 
-    def _settle_discrete(self) -> None:
+    def _resolve_marks(self) -> None:
         """Turn the integer and one-hot inputs into indices, and check that the box holds a point that suits them."""
         integer, groups = sorted(set(self.indices(self.integer))), [tuple(self.indices(g)) for g in self.one_hot]
         self.__dict__.update(integer=tuple(integer), one_hot=tuple(groups))
@@ -320,21 +346,6 @@ class Domain:
         """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(len(self)))
 
-    @cached_property
-    def free(self) -> tuple[int, ...]:
-        """The indices of the inputs that are not fixed."""
-        return tuple(i for i in range(len(self)) if self.lower[i] < self.upper[i])
-
-    @cached_property
-    def center(self) -> Vector:
-        """The midpoint of each input's range."""
-        return tuple((low + high) / 2 for low, high in zip(self.lower, self.upper))
-
-    @cached_property
-    def half_widths(self) -> Vector:
-        """Half the width of each free input's range."""
-        return tuple((self.upper[i] - self.lower[i]) / 2 for i in self.free)
-
     def fitted(self, inputs: int, names: Sequence[str] | None = None) -> Domain:
         """Return this box with a bound for each input of a network.
 
@@ -347,7 +358,7 @@ class Domain:
 
         Returns
         -------
-        Box
+        Domain
         """
         if len(self) not in (1, inputs):
             raise DomainError(
@@ -360,7 +371,7 @@ class Domain:
         box = Domain(
             self.lower * repeat, self.upper * repeat, self.names or names, self.integer, self.one_hot, self.constraints
         )
-        box._settle_discrete()
+        box._resolve_marks()
         return box._in_order(names) if names and box.names != tuple(names) else box
 
     def _in_order(self, names: Sequence[str]) -> Domain:
@@ -376,12 +387,23 @@ class Domain:
         return self.reordered(order, names)
 
     def contains(self, point: Sequence[Fraction]) -> bool:
-        """Tell whether a point, with one coordinate for each input, lies within the bounds. Marks are not tested."""
+        """Decide whether a point lies within the bounds and meets the constraints, whatever the marks.
+
+        Parameters
+        ----------
+        point : sequence of Fraction
+            One coordinate for each input.
+        """
         is_in_box = all(low <= x <= high for low, x, high in zip(self.lower, point, self.upper, strict=True))
         return is_in_box and all(row.holds(point) for row in self.constraints)
 
     def admits(self, point: Sequence[Fraction]) -> bool:
-        """Decide whether a point is a record that could exist: it is contained, and it suits the marks too."""
+        """Decide whether a point is a record that could exist: it is contained, and it suits the marks too.
+
+        Parameters
+        ----------
+        point : sequence of Fraction
+        """
         return (
             len(point) == len(self)
             and self.contains(point)
@@ -394,28 +416,6 @@ class Domain:
         """Whether every real point between the bounds belongs to the domain."""
         return not self.constraints and set(self.integer).union(*self.one_hot).isdisjoint(self.free)
 
-    def from_cube(self, cube_point: Sequence[Fraction]) -> Vector:
-        """Return the input that has these cube coordinates, one for each free input."""
-        point = list(self.center)
-        for i, half_width, u in zip(self.free, self.half_widths, cube_point, strict=True):
-            point[i] += half_width * u
-        return tuple(point)
-
-    def to_cube(self, point: Sequence[Fraction]) -> Vector:
-        """Return the cube coordinates of an input."""
-        return tuple((point[i] - self.center[i]) / half for i, half in zip(self.free, self.half_widths))
-
-    def from_cube_floats(self, cube_points: Array) -> Array:
-        """Round-off version of `from_cube`, for a batch."""
-        points = np.tile([*map(to_float, self.center)], (len(cube_points), 1))
-        points[:, self.free] += cube_points * [*map(to_float, self.half_widths)]
-        return points
-
-    def on_cube(self, forms: Matrix) -> Matrix:
-        """Rewrite affine forms of the inputs as forms of the cube coordinates."""
-        constants = forms @ Matrix.of([[x] for x in (*self.center, 1)])
-        return Matrix.join([forms[:, list(self.free)] * Matrix.of(self.half_widths), constants], axis=1)
-
     def to_json(self) -> dict[str, Any]:
         """Return the arguments that make this box again, with the bounds as exact text."""
         bounds = {"lower": [*map(exact_text, self.lower)], "upper": [*map(exact_text, self.upper)]}
@@ -424,7 +424,13 @@ class Domain:
         return bounds | {key: list(value) for key, value in extras.items() if value}
 
     def text(self, most: int | None = None) -> str:
-        """Write the domain whole and exactly; or, given `most`, visibly cut each longer list and round long numbers."""
+        """Write the domain, whole and exactly by default.
+
+        Parameters
+        ----------
+        most : int, optional
+            Cut each list after this many items, and round long numbers. The text shows where it did.
+        """
         write, names, sides = exact_text if most is None else shown, input_texts(self.input_names), []
         for (low, high), equal in groupby(zip(self.lower, self.upper)):
             side, count = f"{{{write(low)}}}" if low == high else f"[{write(low)}, {write(high)}]", len(list(equal))

@@ -21,7 +21,7 @@ _CACHED_ENTRIES = 4_000_000
 
 
 class Forms:
-    """A network on a domain. Tests and units are numbered through all stages, and a key may be cut short anywhere."""
+    """A network on a domain. Hyperplanes and units are numbered through all stages; a key may be any prefix."""
 
     def __init__(self, network: Network, box: Domain) -> None:
         self.network, self.box = network, box
@@ -46,15 +46,21 @@ class Forms:
         def shifted(literals: Sequence[Literal], first: int) -> tuple[Literal, ...]:
             return tuple(Literal(hyperplane + first, sign, strict) for hyperplane, sign, strict in literals)
 
+        def renumbered(phase: Phase, first: int) -> Phase:
+            clauses = tuple(shifted(clause, first) for clause in phase.clauses)
+            return Phase(shifted(phase.rows, first), clauses, phase.effects)
+
         return [
-            tuple(Phase(shifted(o.rows, first), tuple(shifted(c, first) for c in o.clauses), o.effects) for o in unit)
+            tuple(renumbered(phase, first) for phase in unit)
             for stage, first in zip(self.network.stages, self.first_hyperplanes)
             for unit in stage.units
         ]
 
     def rules(self, key: Key) -> Rules:
+        """Return the explicit and implicit rules of a key, as literals on its hyperplanes."""
         phases = [unit[phase] for unit, phase in zip(self.units, key)]
-        return Rules(tuple(r for o in phases for r in o.rows), tuple(c for o in phases for c in o.clauses))
+        rows = tuple(row for phase in phases for row in phase.rows)
+        return Rules(rows, tuple(clause for phase in phases for clause in phase.clauses))
 
     def walls(self, here: Key, there: Key) -> list[Literal]:
         """Return the literals, true `here`, whose hyperplanes hold every common boundary of two different keys."""
@@ -70,7 +76,8 @@ class Forms:
     ) -> FeasibilityProblem:
         """Ask whether two keys, which agree before the wall's unit, meet on the wall; each side may have `extra` rows.
 
-        Up to the wall's stage they share their tests. The later tests of `there` are numbered from `hyperplane_count` on.
+        Up to the wall's stage they share their hyperplanes. The later ones of `there` are numbered from
+        `hyperplane_count` on.
         """
         shared = self.first_hyperplanes[self.stage_of_hyperplane(wall.hyperplane) + 1]
 
@@ -90,12 +97,12 @@ class Forms:
         )
 
     def hyperplane(self, key: Key, hyperplane: int) -> Matrix:
-        """Return one test, as a matrix of one row."""
+        """Return one hyperplane's form, as a matrix of one row."""
         stage = self.stage_of_hyperplane(hyperplane)
         return self.stage_forms(key, stage)[hyperplane - self.first_hyperplanes[stage], None]
 
     def is_always_zero(self, hyperplane: int) -> bool:
-        """Return whether a test is a neuron with no weights on earlier layers, that is zero on the whole domain."""
+        """Whether a hyperplane's form is one neuron, which reads no earlier layer and is zero on the whole domain."""
         stage = self.stage_of_hyperplane(hyperplane)
         plus, minus, constant = self.stage_hyperplanes[stage][hyperplane - self.first_hyperplanes[stage]]
         affine = self.network.stages[stage].affine
@@ -106,13 +113,13 @@ class Forms:
         return bisect_right(self.first_hyperplanes, hyperplane) - 1
 
     def hyperplanes(self, key: Key) -> Matrix:
-        """Return the tests of every stage that the key reaches, one form a row."""
+        """Return the hyperplanes of every stage that the key reaches, one form a row."""
         return Matrix.join(
             self.stage_forms(key, stage) for stage in range(self.stage_of_unit[max(len(key), 1) - 1] + 1)
         )
 
     def stage_forms(self, key: Key, stage: int) -> Matrix:
-        """Return one stage's tests. Only the phases of earlier stages matter."""
+        """Return one stage's hyperplanes. Only the phases of earlier stages matter."""
         return self._hyperplanes(key[: self.network.first_units[stage]], stage)
 
     def preactivations(self, key: Key, stage: int) -> Matrix:
@@ -126,8 +133,8 @@ class Forms:
     @cached_property
     def _hyperplane_columns(self) -> list[tuple[list[int], list[Any], list[Any]]]:
         return [
-            ([t.plus for t in hyperplanes], [t.minus for t in hyperplanes], [-t.constant or 0 for t in hyperplanes])
-            for hyperplanes in self.stage_hyperplanes
+            ([one.plus for one in stage], [one.minus for one in stage], [-one.constant or 0 for one in stage])
+            for stage in self.stage_hyperplanes
         ]
 
     def _compose(self, prefix: Key, stage: int) -> Matrix:
@@ -183,6 +190,7 @@ class Forms:
 
 
 def first_difference(here: Key, there: Key) -> int:
+    """Return the first unit in which two different keys have different phases."""
     return next(unit for unit, (a, b) in enumerate(zip(here, there)) if a != b)
 
 

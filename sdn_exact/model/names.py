@@ -3,9 +3,12 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from sdn_exact.errors import OptionError
+
+Selection: TypeAlias = "int | str | slice | Iterable[Selection]"
+"""Some inputs or outputs: indices, names or slices, also as text such as `"age,3,10:20"`."""
 
 
 def folded(name: str) -> str:
@@ -33,11 +36,10 @@ def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str
 def indices_of(items: Any, names: Sequence[str] | None, count: int, what: str) -> list[int]:
     """Like `index_of`, for a list or text such as `age,3,10:20`. A slice leaves out its end, as in Python."""
     if isinstance(items, slice):
-        start, stop = (
-            end if end is None or (side and str(end) == str(count)) else index_of(end, names, count, what)
-            for side, end in enumerate((items.start, items.stop))
-        )
-        chosen = list(range(count)[start : None if stop is None else int(stop) : items.step])
+        start = None if items.start is None else index_of(items.start, names, count, what)
+        is_to_the_end = items.stop is None or str(items.stop) == str(count)
+        stop = None if is_to_the_end else index_of(items.stop, names, count, what)
+        chosen = list(range(count)[start : stop : items.step])
         if not chosen:
             raise OptionError(f"The slice {items.start}:{items.stop} holds no {what}. Its end is left out: raise it.")
         return chosen

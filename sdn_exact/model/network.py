@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
 from sdn_exact.errors import DomainError, ModelError, OptionError
-from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, Unit
+from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, StatedPattern, Unit
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import index_of
-from sdn_exact.model.numbers import exact_text, exact_vector
+from sdn_exact.model.numbers import Numbers, exact_text, exact_vector
 from sdn_exact.model.wording import name_text
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
@@ -50,6 +50,8 @@ class Affine:
 
 @dataclass(frozen=True)
 class Layer:
+    """An affine map of earlier signals, followed by an activation."""
+
     affine: Affine
     activation: Activation
 
@@ -66,13 +68,66 @@ class Layer:
         return self.activation.units(self.affine.width)
 
 
+class NetworkDetails(TypedDict, total=False):
+    """The attributes of a `Network` other than its layers, as keywords."""
+
+    domain: Domain | None
+    argmin: bool
+    input_names: Sequence[str] | None
+    class_names: Sequence[str] | None
+    dtype: str
+    dropped: str | None
+    caveats: tuple[str, ...]
+    name: str
+    input_limits: tuple[tuple[Fraction | None, ...], ...] | None
+
+
+class NetworkChanges(NetworkDetails, total=False):
+    """The keywords of `Network.replace`."""
+
+    inputs: int
+    layers: tuple[Layer, ...]
+    output: Affine
+
+
 @dataclass(frozen=True, repr=False)
 class Network(Drawable):
     """The function that real arithmetic gives on the exact values of the weights.
 
-    `dtype` is the float type that the model runs in. `dropped` names a final operator that an import left out:
-    the classes are still the file's, but the output values are not. `input_limits` holds each input's least and
-    greatest value, or None, beyond which the model is another function; no domain may reach past them.
+    Make one with `load`, `from_torch`, `from_sklearn`, `train` or `Network.chain`. It never changes; `replace` copies.
+
+    Attributes
+    ----------
+    inputs : int
+        How many there are.
+    layers : tuple of Layer
+        The hidden layers. Each may read the inputs and any earlier layer.
+    output : Affine
+        The map to the outputs.
+    domain : Domain or None
+        The domain that a question is about if it is given none.
+    argmin : bool
+        Whether the smallest output wins, and not the largest.
+    input_names, class_names : tuple of str or None
+    dtype : str
+        The float type that the model runs in. Counterexamples are replayed in it.
+    dropped : str or None
+        A final operator, such as Softmax, that an import left out. The classes are still the file's, but the output
+        values are not.
+    caveats : tuple of str
+        What an import had to assume. Every result repeats them.
+    name : str
+    input_limits : tuple or None
+        Each input's least and greatest value, or None, beyond which the model is another function. No domain may
+        reach past them.
+
+    Examples
+    --------
+    >>> net = sx.example()
+    >>> net.inputs, net.class_names
+    (2, ('sea', 'land'))
+    >>> net.class_name(net.classify_exact(["0.7252", "0.753"]))
+    'land'
     """
 
     inputs: int
@@ -109,9 +164,32 @@ class Network(Drawable):
 
     @staticmethod
     def chain(
-        weights: Sequence[Any], biases: Sequence[Any], activations: Sequence[Activation], **details: Any
+        weights: Sequence[Numbers],
+        biases: Sequence[Numbers],
+        activations: Sequence[Activation],
+        **details: Unpack[NetworkDetails],
     ) -> Network:
-        """Build a plain stack from weights (out × in) and biases, with one activation for each layer but the last."""
+        """Build a plain stack of layers.
+
+        Parameters
+        ----------
+        weights : sequence of arrays (out, in)
+            Floats are taken at their binary values; integers and Fractions are exact.
+        biases : sequence of arrays (out,)
+        activations : sequence of Activation
+            One for each layer but the last.
+        **details
+            Other attributes of the network, such as `domain`, `argmin` or `class_names`.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> sx.Network.chain([[[1], [-1]], [[1, 1]]], [[0, 0], [0]], [sx.Relu()], name="absolute")
+        <Network absolute 1-2-1: relu>
+        """
         if not len(weights) == len(biases) == len(activations) + 1:
             raise ModelError(
                 f"Got {len(weights)} weight matrices, {len(biases)} biases and {len(activations)} activations. "
@@ -130,22 +208,26 @@ class Network(Drawable):
                 raise ModelError(f"Layer {index}: {error}") from None
         stored = str(getattr(weights[0], "dtype", None))
         details.setdefault("dtype", stored if stored in FLOAT_TYPES else "float64")
-        return Network(inputs, tuple(layers[:-1]), layers[-1].affine, **details)
+        return Network(inputs, tuple(layers[:-1]), layers[-1].affine, **_with_tuples(details))
 
     @property
     def outputs(self) -> int:
+        """The number of outputs."""
         return self.output.width
 
     @property
     def classes(self) -> int:
+        """The number of classes: one for each output, or two if there is one output."""
         return max(self.outputs, 2)
 
     @property
     def continuous(self) -> bool:
+        """Whether no activation has a jump. Every region is then convex."""
         return all(layer.activation.continuous for layer in self.layers)
 
     @property
     def decision_rule(self) -> str:
+        """How the outputs give a class, in words."""
         if self.outputs == 1:
             return "class 1 iff the output is > 0"
         return f"the {'smallest' if self.argmin else 'largest'} output wins, the lowest index on a tie"
@@ -178,15 +260,38 @@ class Network(Drawable):
                 digest.update(f"{' '.join(map(hex, row))}\n".encode())
         return digest.hexdigest()
 
-    def replace(self, **changes: Any) -> Network:
-        """Return a copy with other details, such as `argmin=True` or `class_names=("no", "yes")`."""
-        names: dict[str, Any] = {
-            key: tuple(map(str, value)) for key, value in changes.items() if key.endswith("_names") and value
-        }
-        return replace(self, **changes | names)
+    def replace(self, **changes: Unpack[NetworkChanges]) -> Network:
+        """Return a copy with other details.
+
+        Parameters
+        ----------
+        **changes
+            New values of attributes, such as `domain`, `argmin` or `class_names`.
+
+        Returns
+        -------
+        Network
+
+        Examples
+        --------
+        >>> sx.example().replace(class_names=["wet", "dry"]).class_name(1)
+        'dry'
+        """
+        return replace(self, **_with_tuples(changes))
 
     def box(self, domain: Domain | None = None) -> Domain:
-        """Return `domain` with a bound for every input, or else the stored domain."""
+        """Return the domain that a question is about, with a bound for every input.
+
+        Parameters
+        ----------
+        domain : Domain, optional
+            Default: the stored one.
+
+        Raises
+        ------
+        DomainError
+            If there is none, or it does not fit the network.
+        """
         require_ieee_arithmetic()
         domain = self.domain if domain is None else domain
         if domain is None:
@@ -203,8 +308,24 @@ class Network(Drawable):
                 raise _beyond_limit(name, high, most)
         return box
 
-    def point(self, values: Any) -> Vector:
-        """Read one input exactly."""
+    def key_length(self, with_class: bool) -> int:
+        """Return the number of entries in a key.
+
+        Parameters
+        ----------
+        with_class : bool
+            Whether the key ends in a class.
+        """
+        return self.first_units[-1] if with_class else self.first_units[-2]
+
+    def point(self, values: Numbers) -> Vector:
+        """Read one input exactly, as a tuple of Fractions.
+
+        Parameters
+        ----------
+        values : array
+            One number, or text such as `"0.1"`, for each input.
+        """
         require_ieee_arithmetic()
         point = exact_vector(values, "A coordinate")
         if len(point) != self.inputs:
@@ -212,7 +333,12 @@ class Network(Drawable):
         return point
 
     def outputs_reached(self, inputs: Iterable[int]) -> Array:
-        """Return, for each output, False if no chain of nonzero weights leads to it from these inputs."""
+        """Return, for each output, False if no chain of nonzero weights leads to it from these inputs.
+
+        Parameters
+        ----------
+        inputs : iterable of int
+        """
         reached = np.isin(np.arange(self.inputs), list(inputs))
         for stage in self.stages:
             neurons = (stage.affine.matrix.numerators[:, :-1] != 0) @ reached[stage.affine.start : stage.affine.stop]
@@ -221,67 +347,146 @@ class Network(Drawable):
         return neurons
 
     def class_name(self, label: int) -> str:
+        """Return the name of a class, or its index as text if it has none.
+
+        Parameters
+        ----------
+        label : int
+        """
         return self.class_names[label] if self.class_names else str(label)
 
     def class_text(self, label: int) -> str:
-        """Name a class in a claim. An unquoted numeral is always an index."""
+        """Name a class in a claim. An unquoted numeral is always an index.
+
+        Parameters
+        ----------
+        label : int
+        """
         name = self.class_name(label)
         return name if name == str(label) else name_text(name)
 
     def pattern(self, key: Sequence[int]) -> Pattern:
+        """Return each layer's activation pattern, as users see it.
+
+        Parameters
+        ----------
+        key : sequence of int
+            The phase of every unit. A class after them is ignored.
+        """
         return tuple(
             layer.activation.pattern([*map(int, key[first:last])], layer.affine.width)
             for layer, first, last in zip(self.layers, self.first_units, self.first_units[1:])
         )
 
     def key_text(self, key: Sequence[int]) -> str:
+        """Write a key as its patterns and its class.
+
+        Parameters
+        ----------
+        key : sequence of int
+            The phase of every unit, and optionally the class.
+        """
         layers = " ".join(layer if isinstance(layer, str) else str(list(layer)) for layer in self.pattern(key))
         label = f"class {self.class_name(key[-1])}" if len(key) == self.first_units[-1] else ""
         return ", ".join(filter(None, [layers, label]))
 
-    def key(self, pattern: Sequence[Any], label: int | str | None = None) -> Key:
-        """Undo `pattern`, and append the class, by index or name, if one is given."""
-        parts = (
-            list(pattern) if label is None else [*pattern, [index_of(label, self.class_names, self.classes, "class")]]
-        )
+    def key(self, pattern: Sequence[StatedPattern], label: int | str | None = None) -> Key:
+        """Return the phase of every unit, and then the class if one is given; the inverse of `pattern`.
+
+        Parameters
+        ----------
+        pattern : sequence
+            One pattern for each layer.
+        label : int or str, optional
+            The class, by index or name.
+        """
+        stated, stages = list(pattern), self.layers
+        if label is not None:
+            stated.append([index_of(label, self.class_names, self.classes, "class")])
+            stages = self.stages
         try:
-            stages = zip(self.stages[: len(self.layers) + (label is not None)], parts, strict=True)
             key = [
                 range(len(unit)).index(phase)
-                for stage, part in stages
-                for unit, phase in zip(stage.units, stage.activation.phases(part, stage.affine.width), strict=True)
+                for stage, own in zip(stages, stated, strict=True)
+                for unit, phase in zip(stage.units, stage.activation.phases(own, stage.affine.width), strict=True)
             ]
         except (TypeError, ValueError):
             example = [*self.pattern([0] * self.first_units[-1])]
             raise OptionError(f"{pattern!r:.200} is not a pattern of this network. Write it like {example}.") from None
         return tuple(key)
 
-    def evaluate(self, points: Any, dtype: str = "float64") -> Array:
-        """Return the outputs in floating point, for one input or a batch (samples, inputs)."""
+    def evaluate(self, points: Numbers, dtype: str = "float64") -> Array:
+        """Return the outputs in floating point.
+
+        Parameters
+        ----------
+        points : array (inputs,) or (samples, inputs)
+        dtype : str, default "float64"
+            The float type to compute in.
+
+        Returns
+        -------
+        ndarray (outputs,) or (samples, outputs)
+        """
         *_, outputs = self.preactivations(self.batch(points, dtype))
-        return outputs[0] if np.ndim(points) == 1 else outputs
+        return outputs[0] if np.asarray(points).ndim == 1 else outputs
 
-    def classify(self, points: Any, dtype: str = "float64") -> Array:
-        """Return the classes in floating point, for one input or a batch."""
+    def classify(self, points: Numbers, dtype: str = "float64") -> Array:
+        """Return the classes in floating point. Near a boundary they can differ from `classify_exact`.
+
+        Parameters
+        ----------
+        points : array (inputs,) or (samples, inputs)
+        dtype : str, default "float64"
+            The float type to compute in.
+
+        Returns
+        -------
+        int or ndarray (samples,)
+        """
         labels = self.stages[-1].activation.choose(np.atleast_2d(self.evaluate(points, dtype)))[:, 0]
-        return labels[0] if np.ndim(points) == 1 else labels
+        return labels[0] if np.asarray(points).ndim == 1 else labels
 
-    def keys(self, points: Any) -> Array:
-        """Return the key of each input of a batch, in floating point."""
+    def keys(self, points: Numbers) -> Array:
+        """Return one row for each sample, in floating point: the phase of every unit, then the class.
+
+        Parameters
+        ----------
+        points : array (samples, inputs)
+        """
         stages = zip(self.stages, self.preactivations(self.batch(points, "float64")))
         return np.hstack([stage.activation.choose(z) for stage, z in stages])
 
-    def evaluate_exact(self, point: Any) -> Vector:
+    def evaluate_exact(self, point: Numbers) -> Vector:
+        """Return the outputs at one input, as Fractions.
+
+        Parameters
+        ----------
+        point : array
+            Text such as `"0.1"` is exact, and a float is its binary value.
+        """
         *_, (outputs, _) = self._exact_pass(point)
         return tuple(outputs.fractions())
 
-    def key_exact(self, point: Any) -> Key:
+    def key_exact(self, point: Numbers) -> Key:
+        """Return the phase of every unit at one input, then its class, in exact arithmetic.
+
+        Parameters
+        ----------
+        point : array
+        """
         return tuple(phase for _, phases in self._exact_pass(point) for phase in phases)
 
-    def classify_exact(self, point: Any) -> int:
+    def classify_exact(self, point: Numbers) -> int:
+        """Return the class of one input, in exact arithmetic.
+
+        Parameters
+        ----------
+        point : array
+        """
         return self.key_exact(point)[-1]
 
-    def _exact_pass(self, point: Any) -> Iterator[tuple[Matrix, list[int]]]:
+    def _exact_pass(self, point: Numbers) -> Iterator[tuple[Matrix, list[int]]]:
         """Yield each stage's pre-activations and phases. Numerators are far quicker to work on than Fractions."""
         signals = Matrix.of(self.point(point))
         for stage in self.stages:
@@ -293,7 +498,13 @@ class Network(Drawable):
             signals = Matrix.join([signals, Matrix(outputs.numerators, outputs.denominator * z.denominator)])
 
     def preactivations(self, points: Array) -> Iterator[Array]:
-        """Yield every stage's pre-activations for a batch, in its own type: floats, or Fractions."""
+        """Yield every stage's pre-activations, of which the last are the outputs.
+
+        Parameters
+        ----------
+        points : ndarray (samples, inputs)
+            Floats, or Fractions. The results have the same type.
+        """
         signals = np.empty((len(points), self.first_signals[-1]), dtype=points.dtype)
         signals[:, : self.inputs] = points
         for stage, first in zip(self.stages, self.first_signals):
@@ -308,7 +519,14 @@ class Network(Drawable):
                     signals[:, first : first + stage.outputs] = stage.activation.apply(z)
             yield z
 
-    def batch(self, points: Any, dtype: str) -> Array:
+    def batch(self, points: Numbers, dtype: str) -> Array:
+        """Check some inputs, and return them as an array (samples, inputs).
+
+        Parameters
+        ----------
+        points : array (inputs,) or (samples, inputs)
+        dtype : str
+        """
         try:
             batch = np.atleast_2d(np.asarray(points, dtype=dtype))
         except (TypeError, ValueError) as error:
@@ -323,6 +541,14 @@ class Network(Drawable):
         return f"<Network {self.name} {widths}: {'; '.join(kinds) or 'affine'}>"
 
 
+def _with_tuples(details: Mapping[str, Any]) -> dict[str, Any]:
+    """Store names as tuples of text, so that networks compare and hash by value."""
+    return {
+        key: tuple(map(str, value)) if key.endswith("_names") and value is not None else value
+        for key, value in details.items()
+    }
+
+
 def _beyond_limit(name: str, bound: Fraction, limit: Fraction) -> DomainError:
     return DomainError(
         f"The domain lets {name} reach {exact_text(bound)}, but the model's file clips it at {exact_text(limit)}. "
@@ -331,6 +557,7 @@ def _beyond_limit(name: str, bound: Fraction, limit: Fraction) -> DomainError:
 
 
 def layer_matrix(index: int, weight: Any, bias: Any) -> Matrix:
+    """Return the weights, with the biases as a last column, exactly. `index` names the layer in errors."""
     try:
         weight, bias = np.asarray(weight), np.asarray(bias)
         if weight.ndim != 2 or bias.shape != weight.shape[:1] or not weight.size:

@@ -2,17 +2,20 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sdn_exact.errors import DomainError, InputError, OptionError
 from sdn_solvers.matrix import Vector, nearest_float
 
 Number = int | float | str | Fraction | Decimal
+Numbers: TypeAlias = "Number | ArrayLike | Sequence[Numbers]"
+"""One number, or an array or nested lists of them."""
 
 MAX_DIGITS = 4000
 _EXPONENT = re.compile(r"[eE]([-+]?[\d_]+)$")
@@ -69,6 +72,7 @@ def shown(value: Fraction) -> str:
 
 
 def to_float(value: Fraction | float) -> float:
+    """Round to the nearest float; past the largest, to infinity."""
     return nearest_float(*value.as_integer_ratio()) if isinstance(value, Fraction) else float(value)
 
 
@@ -79,6 +83,7 @@ def json_number(value: Fraction | float) -> float | str:
 
 
 def counted(count: int, noun: str) -> str:
+    """Write a count with its noun, such as "1 region" or "2,809 regions"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 

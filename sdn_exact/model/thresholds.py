@@ -14,9 +14,16 @@ from sdn_solvers.matrix import Vector
 
 @dataclass(frozen=True)
 class Thresholds:
-    """An island's radius is below `radius`; a protrusion's share is below `ratio`.
+    """What counts as an island or a protrusion.
 
-    If `relative`, each axis is first scaled to its width in the domain.
+    Attributes
+    ----------
+    radius : Fraction
+        R. An island's limiting ball has a smaller radius.
+    relative : bool
+        Whether R was a percentage, so that each axis is first scaled to its width in the domain.
+    ratio : Fraction
+        r. A protrusion's class fills a smaller share of its limiting ball.
     """
 
     radius: Fraction
@@ -25,6 +32,13 @@ class Thresholds:
 
     @staticmethod
     def read(radius: Number, ratio: Number) -> Thresholds:
+        """Check the thresholds as a user gave them, and read them exactly.
+
+        Parameters
+        ----------
+        radius, ratio : number or str
+            As for `verify`.
+        """
         length, relative = length_or_share(radius, "The radius")
         if length < 0:
             raise OptionError(f"The radius is {radius}, which is negative. Give a length such as 0.04, or 4%.")
@@ -33,13 +47,25 @@ class Thresholds:
         return Thresholds(length, relative, share)
 
     def scales(self, box: Domain) -> Vector:
-        """Return the length of one unit of each cube coordinate."""
+        """Return the length, in the metric of R, of a step of 1 along each cube coordinate.
+
+        Parameters
+        ----------
+        box : Domain
+        """
         return (Fraction(1, 2),) * len(box.free) if self.relative else box.half_widths
 
     def length_text(self, length: Fraction | float) -> str:
+        """Write a length rounded, as a percentage if R is one.
+
+        Parameters
+        ----------
+        length : Fraction or float
+        """
         return f"{100 * to_float(length):.3g}%" if self.relative else f"{to_float(length):.3g}"
 
     def to_json(self) -> dict[str, Any]:
+        """Return `radius` and `ratio` as exact text."""
         radius = f"{exact_text(100 * self.radius)}%" if self.relative else exact_text(self.radius)
         return {"radius": radius, "ratio": exact_text(self.ratio)}
 

@@ -37,7 +37,8 @@ def test_files_keep_constraints(tmp_path):
     sx.save(diamond().replace(domain=TRIANGLE), tmp_path / "net.safetensors")
     assert sx.load(tmp_path / "net.safetensors").domain == TRIANGLE
     (tmp_path / "domain.json").write_text(
-        '{"names": ["a", "b"], "lower": 0, "upper": 1, "constraints": [{"coefficients": {"a": 1, "b": 1}, "at_most": 1}]}'
+        '{"names": ["a", "b"], "lower": 0, "upper": 1, '
+        '"constraints": [{"coefficients": {"a": 1, "b": 1}, "at_most": 1}]}'
     )
     assert sx.load_domain(tmp_path / "domain.json", diamond()) == TRIANGLE
 
