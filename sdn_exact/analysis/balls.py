@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -23,15 +23,33 @@ Real = Fraction | float
 class LimitingBall:
     """The L∞ ball about a set's centre of gravity that just holds the set, with the set's volume and bounding box.
 
-    `basis` says how the numbers were found. `exact`: they are Fractions. `enclosed`: floats, whose error
-    `radius_bounds` shows. `bounded`: only the bounds are known. `estimated`: the centre is sampled, and
-    `center_error` is the half-width of its 95% confidence interval. `radius_bounds` and `box` are always proved.
+    Attributes
+    ----------
+    basis : {"exact", "enclosed", "bounded", "estimated"}
+        How the numbers were found: as Fractions; as floats whose error `radius_bounds` shows; as bounds alone; or
+        with a sampled centre.
+    box : pair of tuples
+        The lower and upper corners of the bounding box.
+    radius_bounds, size_bounds : pair of numbers
+        Proved bounds on `radius` and `size`, whatever the basis.
+    volume : Fraction, float or None
+    center : tuple or None
+    radius : Fraction, float or None
+        In the inputs' units.
+    size : Fraction, float or None
+        The radius in the metric of the run's threshold: the same number, unless that was a percentage.
+    center_error : float or None
+        For a sampled centre, the half-width of its 95% confidence interval.
 
-    `radius` is in the inputs' units. `size` is the radius in the metric of the run's threshold: the same number,
-    unless the threshold was a percentage.
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1))
+    >>> ball = sx.component_at(net, [0.6]).ball
+    >>> ball.basis, ball.center, ball.radius
+    ('exact', (Fraction(3, 4),), Fraction(1, 4))
     """
 
-    basis: str
+    basis: Literal["exact", "enclosed", "bounded", "estimated"]
     box: tuple[tuple[Real, ...], tuple[Real, ...]]
     radius_bounds: tuple[Real, Real]
     size_bounds: tuple[Real, Real]
@@ -43,36 +61,65 @@ class LimitingBall:
 
     @staticmethod
     def exact(solid: Solid, box: Domain, scales: Vector) -> LimitingBall:
+        """Make the ball of a set that was measured exactly.
+
+        Parameters
+        ----------
+        solid : Solid
+            The set's volume, centre and extent, in cube coordinates.
+        box : Domain
+        scales : tuple of Fraction
+            The length of a step of 1 along each cube coordinate, in the metric of `size`.
+        """
         radius, size = radius_of(solid, box.half_widths), radius_of(solid, scales)
-        corners, volume = (
-            (box.from_cube(solid.lower), box.from_cube(solid.upper)),
-            solid.volume * math.prod(box.half_widths),
-        )
-        return LimitingBall(
-            "exact", corners, (radius, radius), (size, size), volume, box.from_cube(solid.center), radius, size
-        )
+        corners = box.from_cube(solid.lower), box.from_cube(solid.upper)
+        center, volume = box.from_cube(solid.center), solid.volume * math.prod(box.half_widths)
+        return LimitingBall("exact", corners, (radius, radius), (size, size), volume, center, radius, size)
 
     @staticmethod
     def enclosed(balls: Balls, index: int, box: Domain, scales: Vector) -> LimitingBall:
+        """Make the ball of a set that was measured in floats, with proved errors.
+
+        Parameters
+        ----------
+        balls : Balls
+            The measures of many sets, in cube coordinates.
+        index : int
+            Which of them.
+        box : Domain
+        scales : tuple of Fraction
+            The length of a step of 1 along each cube coordinate, in the metric of `size`.
+        """
         one = Balls(*(column[index : index + 1] for column in balls))
         radii, sizes = (
             (float(low[0]), float(high[0])) for low, high in (one.radii(box.half_widths), one.radii(scales))
         )
-        lower, center, upper = map(
-            tuple, box.from_cube_floats(np.clip([one.lower[0], one.centers[0], one.upper[0]], -1, 1)).tolist()
-        )
+        on_cube = np.clip([one.lower[0], one.centers[0], one.upper[0]], -1, 1)
+        lower, center, upper = map(tuple, box.from_cube_floats(on_cube).tolist())
         volume = float(one.volumes[0]) * to_float(math.prod(box.half_widths, start=Fraction(1)))
         return LimitingBall("enclosed", (lower, upper), radii, sizes, volume, center, sum(radii) / 2, sum(sizes) / 2)
 
     @staticmethod
     def bounded(extent: Extent, convex: bool, box: Domain, scales: Vector) -> LimitingBall:
-        """With w the longest side, w/2 <= radius <= w, and <= w·d/(d+1) for a convex set."""
+        """Bound the ball of a set from its bounding box: with w the longest side, w/2 <= radius <= w.
+
+        Parameters
+        ----------
+        extent : Extent
+            Bounds on the bounding box, in cube coordinates.
+        convex : bool
+            Whether the set is known to be convex, so that radius <= w·d/(d+1).
+        box : Domain
+        scales : tuple of Fraction
+            The length of a step of 1 along each cube coordinate, in the metric of `size`.
+        """
         factor = Fraction(len(scales), len(scales) + 1) if convex else 1
         radii, sizes = ((low / 2, high * factor) for low, high in map(extent.widths, (box.half_widths, scales)))
         corners = box.from_cube([-bound for bound in extent.bounds[1::2]]), box.from_cube(extent.bounds[::2])
         return LimitingBall("bounded", corners, radii, sizes)
 
     def to_json(self) -> dict[str, Any]:
+        """Return the numbers as floats, with `radius_bounds` rounded outwards."""
         low, high = map(to_float, self.radius_bounds)
         return {
             "basis": self.basis,

@@ -22,9 +22,9 @@ _CHAINS, _BALL_SAMPLES, _Z_95 = 64, 4000, 1.96
 
 
 def bounded_component(region_set: RegionSet, thresholds: Thresholds, connected: bool) -> tuple[Component, Extent]:
-    """Bound a part's radius closely enough to say what bounds can say: whether it is an island, or is made of them.
+    """Bound a set's radius closely enough to say what bounds can say: whether it is an island, or is made of them.
 
-    Only for a `connected` part does a wide box rule an island out, so only then is it worth proving.
+    Only for a `connected` set does a wide box rule an island out, so only then is it worth proving.
     """
     forms, radius = region_set.region_complex.forms, thresholds.radius
     scales = thresholds.scales(forms.box)
@@ -41,29 +41,26 @@ def bounded_component(region_set: RegionSet, thresholds: Thresholds, connected: 
 
 
 def bounded_island(component: Component, extent: Extent, thresholds: Thresholds) -> Finding:
+    """Return the finding for a component whose bounding box proves it an island."""
     touches = component.region_set.touches_edge(extent)
-    return Finding.shown(
-        component.region_set, component.ball, thresholds, kind="island", evidence="proved", touches_domain_edge=touches
-    )
+    return Finding.with_witnesses(component.region_set, component.ball, thresholds, "island", "proved", touches)
 
 
 def estimated_protrusions(
     region_complex: RegionComplex, candidates: Array, thresholds: Thresholds, work: Work
 ) -> Iterator[Finding]:
     """Sample one piece of some of the regions, evenly spread, and yield those whose share is confidently too small."""
-    chosen = candidates[
-        np.unique(
-            np.linspace(0, len(candidates) - 1, min(region_complex.limits.estimates, len(candidates))).astype(int)
-        )
-    ]
+    count = min(region_complex.limits.estimates, len(candidates))
+    chosen = candidates[np.unique(np.linspace(0, len(candidates) - 1, count).astype(int))]
     with work.bar("estimates", "pieces", len(chosen)) as advance:
         for region in chosen.tolist():
             region_set = RegionSet(region_complex, np.array([region]))
             extent = region_set.extent(thresholds.scales(region_complex.forms.box))
             ball, share = estimate(region_set, extent, thresholds)
             if share[1] < thresholds.ratio:
-                details = {"touches_domain_edge": region_set.touches_edge(extent), "share_bounds": share}
-                yield Finding.shown(region_set, ball, thresholds, kind="protrusion", evidence="estimated", **details)
+                yield Finding.with_witnesses(
+                    region_set, ball, thresholds, "protrusion", "estimated", region_set.touches_edge(extent), share
+                )
             advance(1)
 
 
@@ -80,11 +77,8 @@ def estimate(region_set: RegionSet, extent: Extent, thresholds: Thresholds) -> t
     steps = 60 + 6 * min(forms.dimension, 40)
     means = hit_and_run(problem, start, _CHAINS, steps, random)[steps // 2 :].mean(0)
     center, ends = means.mean(0), Matrix.of(extent.bounds).floats
-    reach, lengths, units = (
-        np.maximum(ends[::2] - center, center + ends[1::2]),
-        Matrix.of(scales).floats,
-        Matrix.of(box.half_widths).floats,
-    )
+    reach = np.maximum(ends[::2] - center, center + ends[1::2])
+    lengths, half_widths = Matrix.of(scales).floats, Matrix.of(box.half_widths).floats
     size = float((reach * lengths).max())
     points = random.uniform(
         np.maximum(center - size / lengths, -1), np.minimum(center + size / lengths, 1), (_BALL_SAMPLES, len(center))
@@ -97,9 +91,9 @@ def estimate(region_set: RegionSet, extent: Extent, thresholds: Thresholds) -> t
         radius_bounds=(0.0, to_float(bounds.radius_bounds[1])),
         size_bounds=(0.0, to_float(bounds.size_bounds[1])),
         center=tuple(box.from_cube_floats(center[None])[0].tolist()),
-        radius=float((reach * units).max()),
+        radius=float((reach * half_widths).max()),
         size=size,
-        center_error=float(_Z_95 * (means.std(0, ddof=1) * units).max() / math.sqrt(_CHAINS)),
+        center_error=float(_Z_95 * (means.std(0, ddof=1) * half_widths).max() / math.sqrt(_CHAINS)),
     )
     return ball, wilson_interval(hits, _BALL_SAMPLES)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -15,22 +15,54 @@ from sdn_exact.geometry.region_sets import RegionSet, split
 from sdn_exact.geometry.state import Known, Limits
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.runtime.work import Work
+from sdn_exact.model.numbers import Numbers
+from sdn_exact.runtime.work import Running, Work
 
 
 def component_at(
-    network: Network, point: Any, domain: Domain | None = None, limits: Limits | None = None, **running: Any
+    network: Network,
+    point: Numbers,
+    domain: Domain | None = None,
+    limits: Limits | None = None,
+    **running: Unpack[Running],
 ) -> Component | OnBoundary:
-    """Return the connected part of its class that holds an input, with its limiting ball.
+    """Return the connected component of its class that holds an input, without listing the other regions.
 
-    Raises `Stopped` if the pieces are beyond the limits; `region_at(...).region_component()` needs none.
+    Parameters
+    ----------
+    network : Network
+    point : array
+        Inside the domain. Text such as `"0.1"` is exact, and a float is its binary value.
+    domain : Domain, optional
+        Default: the one stored in the network.
+    limits : Limits, optional
+        How much work cutting the regions into pieces may take.
+    **running
+        `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+
+    Returns
+    -------
+    Component or OnBoundary
+        The latter if no region holds the input.
+
+    Raises
+    ------
+    Stopped
+        At the timeout, or if the pieces are beyond the limits. `Region.region_component` needs no pieces.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1))
+    >>> component = sx.component_at(net, [0.6])
+    >>> component.label, component.ball.volume
+    (1, Fraction(1, 2))
     """
     with Work(**running).timed() as work:
         region = region_at(network, point, domain)
         return region if isinstance(region, OnBoundary) else _component(region, point, limits, work)
 
 
-def _component(region: Region, point: Any, limits: Limits | None, work: Work) -> Component:
+def _component(region: Region, point: Numbers, limits: Limits | None, work: Work) -> Component:
     from sdn_exact.geometry.lp.stages import reachable
 
     network, keys = region.network, np.array(reachable(region.forms, region.key, work), np.int16)
@@ -38,14 +70,9 @@ def _component(region: Region, point: Any, limits: Limits | None, work: Work) ->
     region_complex, box = RegionComplex(region.forms, known, "lp", limits or Limits(), partial=True), region.domain
     region_set = RegionSet(region_complex, np.arange(len(keys)))
     if region_complex.measurable or not network.continuous:
-        region_set = next(
-            one
-            for one in split(region_complex, region_complex.pieces(work)[1], of_cells=True)
-            if one.contains(network.point(point))
-        )
+        components = split(region_complex, region_complex.pieces(work)[1], of_cells=True)
+        region_set = next(one for one in components if one.contains(network.point(point)))
     if region_complex.measurable:
-        return Component(
-            region_set,
-            LimitingBall.exact(region_complex.measures.solid(np.asarray(region_set.cells)), box, box.half_widths),
-        )
+        solid = region_complex.measures.solid(np.asarray(region_set.cells))
+        return Component(region_set, LimitingBall.exact(solid, box, box.half_widths))
     return Component(region_set, LimitingBall.bounded(region_set.extent(box.half_widths), False, box, box.half_widths))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal
 
 from sdn_exact.analysis.forecast import Forecast, forecast
 from sdn_exact.errors import OptionError
@@ -28,15 +28,23 @@ _OUTLOOKS = {
 
 @dataclass(frozen=True, repr=False)
 class Description(Displayed):
-    """`forecast` is None without a domain that has a free input, and for a network that is too large to probe."""
+    """The result of `info`.
+
+    Attributes
+    ----------
+    network : Network
+    domain : Domain or None
+    forecast : Forecast or None
+        None without a box that has a free input, and for a network that is too large to probe.
+    """
 
     network: Network
     domain: Domain | None
     forecast: Forecast | None
 
     @property
-    def outlook(self) -> str | None:
-        """One of "quick", "long", "out_of_reach" and "unknown"; or None if there is nothing to search."""
+    def outlook(self) -> Literal["quick", "long", "out_of_reach", "unknown"] | None:
+        """Whether a full run is within reach; None if there is nothing to search."""
         if self.domain is None or not self.domain.free or self.domain.constraints:
             return None
         if self.forecast is None or self.forecast.regions > Limits().regions:
@@ -47,6 +55,7 @@ class Description(Displayed):
 
     @property
     def advice(self) -> list[str]:
+        """What to try, where a full run is slow or cannot give `robust`."""
         if self.domain is None:
             return ["Give a domain for a forecast: --lower and --upper, --domain FILE or --data FILE."]
         free, tips = self.domain.free, []
@@ -70,6 +79,7 @@ class Description(Displayed):
         ]
 
     def to_json(self) -> dict[str, Any]:
+        """Return what `sdn-exact info --json` prints."""
         network = self.network
         return provenance(network, self.domain or Domain(0, 0)) | {
             "domain": self.domain and self.domain.to_json(),
@@ -100,8 +110,10 @@ class Description(Displayed):
         rows.append(("Classes", f"{network.classes:,}{_listed(network.class_names)}; {network.decision_rule}"))
         rows += [("Caveat", caveat) for caveat in network.caveats]
         rows.append(("Stored domain", str(network.domain or "none")))
-        rows += [("Domain", str(self.domain))] * (self.domain is not None and self.domain != network.domain)
-        rows += [("Forecast", self._forecast_text())] * (self.domain is not None)
+        if self.domain is not None:
+            if self.domain != network.domain:
+                rows.append(("Domain", str(self.domain)))
+            rows.append(("Forecast", self._forecast_text()))
         return rows + [("Try", tip) for tip in self.advice]
 
     def __repr__(self) -> str:
@@ -135,7 +147,24 @@ class Description(Displayed):
 
 
 def info(network: Network, domain: Domain | None = None) -> Description:
-    """Describe a network and, on `domain` or its stored one, forecast roughly how many regions a run must list."""
+    """Describe a network, and forecast in a few seconds at most how many regions a full run must list.
+
+    Parameters
+    ----------
+    network : Network
+    domain : Domain, optional
+        Default: the one stored in the network. With neither, there is no forecast.
+
+    Returns
+    -------
+    Description
+
+    Examples
+    --------
+    >>> description = sx.info(sx.example())
+    >>> description.forecast, description.outlook
+    (Forecast(regions=89, kind='counted'), 'quick')
+    """
     if not isinstance(network, Network):
         raise OptionError(f"This is a {type(network).__name__}, not a Network. Make one with load or from_torch.")
     box = None if domain is None and network.domain is None else network.box(domain)
@@ -143,7 +172,9 @@ def info(network: Network, domain: Domain | None = None) -> Description:
 
 
 def _listed(names: tuple[str, ...] | None) -> str:
-    return f": {', '.join(names[:_LISTED])}{', …' * (len(names) > _LISTED)}" if names else ""
+    if not names:
+        return ""
+    return ": " + ", ".join(names if len(names) <= _LISTED else [*names[:_LISTED], "…"])
 
 
 def _wiring(sources: list[str], index: int) -> str:

@@ -21,12 +21,12 @@ from sdn_exact.runtime.work import Work
 from sdn_solvers.arrays import distinct_rows
 from sdn_solvers.matrix import Array, Matrix
 
-_FIRST_SECONDS = 2.0  # A search that ends sooner needs no prospecting.
+_FIRST_SECONDS = 2.0  # A search that ends sooner needs no early island.
 _EARLY_SHARE, _EARLY_SECONDS, _LATER_SHARE = 0.6, 12.0, 0.02
 _MOST_REGIONS = 6
 
 
-class Prospector:
+class EarlyIslandSearch:
     """Looks at regions as they are listed, for a share of the time, until it has proved one island."""
 
     def __init__(self, forms: Forms, thresholds: Thresholds, work: Work, report: Callable[[Finding], None]) -> None:
@@ -35,6 +35,7 @@ class Prospector:
         self.spent, self.finished = 0.0, not thresholds.radius
 
     def look_at(self, keys: Array) -> None:
+        """Try some newly listed regions, for as long as this search's share of the time allows."""
         elapsed = self.work.elapsed - _FIRST_SECONDS
         allowed = min(_EARLY_SHARE * elapsed, _EARLY_SECONDS + _LATER_SHARE * elapsed) - self.spent
         started = time.monotonic()
@@ -73,10 +74,9 @@ class Prospector:
 
     def _prove(self, regions: Array, others: Array) -> None:
         keys, places = distinct_rows(np.vstack([regions, others]))
-        region_set = RegionSet(
-            RegionComplex(self.forms, Known(keys, set()), "lp", partial=True), np.sort(places[: len(regions)])
-        )
-        component, extent = bounded_component(region_set, self.thresholds, False)
+        region_complex = RegionComplex(self.forms, Known(keys, set()), "lp", partial=True)
+        region_set = RegionSet(region_complex, np.sort(places[: len(regions)]))
+        component, extent = bounded_component(region_set, self.thresholds, connected=False)
         if component.ball.size_bounds[1] < self.thresholds.radius:
             self.finished = True
             self.report(bounded_island(component, extent, self.thresholds))

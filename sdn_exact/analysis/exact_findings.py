@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall, Real
-from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.findings import Component, Finding, Kind
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet, split
@@ -22,6 +22,7 @@ from sdn_solvers.rounding import GUARD, TINY
 # Exact sums have long denominators, so large sets in large atlases are reported from their enclosures.
 _SMALL_ATLAS, _SMALL_SET = 1000, 32
 _REPORTED_ERROR = 1e-3
+_RATIO_MARGIN = 1e-9  # Covers the rounding of the ratio to a float. Shares within it get a closer look.
 
 
 def measured_components(
@@ -31,7 +32,7 @@ def measured_components(
     balls = region_complex.measures.balls(labels)
     return [
         Component(region_set, _ball(region_set, balls, index, thresholds, work))
-        for index, region_set in enumerate(split(region_complex, labels, True))
+        for index, region_set in enumerate(split(region_complex, labels, of_cells=True))
     ]
 
 
@@ -50,21 +51,12 @@ def _ball(region_set: RegionSet, balls: Balls, index: int, thresholds: Threshold
 def measured_finding(
     region_set: RegionSet, ball: LimitingBall, thresholds: Thresholds, share: tuple[Real, Real] | None = None
 ) -> Finding:
+    """Return the finding for a proved island; or, given bounds on its `share`, for a proved protrusion."""
     measures, cells = region_set.region_complex.measures, np.asarray(region_set.cells)
-    largest_first = RegionSet(
-        region_set.region_complex,
-        region_set.regions,
-        cells[np.argsort(-measures.moments.volumes[cells], kind="stable")],
-    )
-    return Finding.shown(
-        largest_first,
-        ball,
-        thresholds,
-        kind="protrusion" if share else "island",
-        evidence="proved",
-        touches_domain_edge=measures.touches_edge(cells),
-        share_bounds=share,
-    )
+    largest_first = cells[np.argsort(-measures.moments.volumes[cells], kind="stable")]
+    ordered = RegionSet(region_set.region_complex, region_set.regions, largest_first)
+    kind: Kind = "protrusion" if share else "island"
+    return Finding.with_witnesses(ordered, ball, thresholds, kind, "proved", measures.touches_edge(cells), share)
 
 
 def protrusions(
@@ -78,7 +70,10 @@ def protrusions(
         inner = np.fmax(low * (1 - GUARD) - 2 * balls.errors[:, None], 0)
         outer = np.fmin(high * (1 + GUARD) + 2 * balls.errors[:, None], 2)
     # A piece that alone fills enough of its ball needs no look at the others.
-    alone = balls.volumes - balls.volume_errors > (to_float(ratio) + 1e-9) * np.minimum(2 * outer, 2).prod(1) + TINY
+    alone = (
+        balls.volumes - balls.volume_errors
+        > (to_float(ratio) + _RATIO_MARGIN) * np.minimum(2 * outer, 2).prod(1) + TINY
+    )
     compared = 0
     with work.bar("protrusions", "cells") as advance:
 
@@ -98,7 +93,7 @@ def protrusions(
                 for reach in (inner, outer)
             ]
             least, most = measures.share_bounds(label, boxes[0], boxes[1], to_float(ratio), count)
-            for place in np.flatnonzero(least < to_float(ratio) + 1e-9).tolist():
+            for place in np.flatnonzero(least < to_float(ratio) + _RATIO_MARGIN).tolist():
                 cells = np.flatnonzero(pieces == chosen[place])
                 region_set = RegionSet(region_complex, region_complex.decomposition().owners[cells[:1]], cells)
                 share: tuple[Real, Real] = (float(least[place]), float(most[place]))
@@ -124,7 +119,7 @@ def _sharper_share(region_set: RegionSet, thresholds: Thresholds, count: Callabl
     corners, outwards = Matrix.of([[lower], [upper]]).floats, np.array([-np.inf, np.inf])[:, None, None]
     inner, outer = np.nextafter(corners, -outwards), np.nextafter(corners, outwards)
     [least], [most] = measures.share_bounds(
-        region_set.label, (*inner,), (*outer,), to_float(thresholds.ratio) + 1e-9, count
+        region_set.label, (*inner,), (*outer,), to_float(thresholds.ratio) + _RATIO_MARGIN, count
     )
     share = float(least), float(most)
     return share if _is_sharp(share, thresholds.ratio) else (measures.share(region_set.label, lower, upper),) * 2

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from sdn_exact.geometry.hit_and_run import hit_and_run
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.network import Network, Pattern
-from sdn_exact.model.numbers import exact_text, json_number, short_text, to_float
+from sdn_exact.model.numbers import Numbers, exact_text, json_number, short_text, to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.work import Work
@@ -25,44 +25,64 @@ from sdn_solvers.rounding import TINY
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
+Kind = Literal["island", "protrusion"]
+
 _SAMPLED_CELLS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Component(Drawable):
-    """A connected set of one class: a component, or a piece."""
+    """A set of inputs of one class, connected through (d-1)-dimensional contacts.
+
+    `Report.components` and `component_at` give these.
+
+    Attributes
+    ----------
+    region_set : RegionSet
+        The regions, and if they are known the convex cells, that it is made of.
+    ball : LimitingBall
+        Its limiting ball, volume and bounding box.
+
+    Examples
+    --------
+    >>> components = sx.verify(sx.example()).components
+    >>> len(components), sum(component.ball.volume for component in components)
+    (5, Fraction(1, 1))
+    """
 
     region_set: RegionSet = field(repr=False)
     ball: LimitingBall
 
     @property
     def label(self) -> int:
+        """The class."""
         return self.region_set.label
 
     @property
     def network(self) -> Network:
+        """The network that it belongs to."""
         return self.region_set.region_complex.forms.network
 
     @property
     def regions(self) -> list[Region]:
+        """The regions that it lies in."""
         region_complex = self.region_set.region_complex
-        return [
-            Region(
-                region_complex.forms,
-                key_at(region_complex.keys, region),
-                None if region_complex.partial else region_complex,
-            )
-            for region in self.region_set.regions
-        ]
+        whole = None if region_complex.partial else region_complex
+        return [Region(region_complex.forms, key_at(region_complex.keys, i), whole) for i in self.region_set.regions]
 
     @property
     def patterns(self) -> list[Pattern]:
-        return [
-            self.network.pattern(key) for key in self.region_set.region_complex.keys[self.region_set.regions].tolist()
-        ]
+        """The activation pattern of each of its regions."""
+        keys = self.region_set.region_complex.keys[self.region_set.regions]
+        return [*map(self.network.pattern, keys.tolist())]
 
-    def contains(self, point: Any) -> bool:
-        """Decide exactly whether an input lies in this set, taking its own pattern and class on a boundary."""
+    def contains(self, point: Numbers) -> bool:
+        """Decide exactly whether an input lies in this set, taking its own pattern and class on a boundary.
+
+        Parameters
+        ----------
+        point : array
+        """
         return self.region_set.contains(self.network.point(point))
 
     def exact_ball(self) -> LimitingBall:
@@ -70,35 +90,34 @@ class Component(Drawable):
         region_complex = self.region_set.region_complex
         if self.region_set.cells is None or not region_complex.measurable:
             raise OptionError("An exact ball needs the pieces, and at most four free inputs. Use ball.radius_bounds.")
-        return LimitingBall.exact(
-            region_complex.measures.solid(self.region_set.cells),
-            region_complex.forms.box,
-            region_complex.forms.box.half_widths,
-        )
+        box = region_complex.forms.box
+        return LimitingBall.exact(region_complex.measures.solid(self.region_set.cells), box, box.half_widths)
 
     def sample(self, count: int, seed: int = 0) -> Array:
-        """Return `count` float inputs, each proved to lie in this set. They are spread out, but not exactly uniform."""
+        """Return float inputs, each proved to lie in this set. They are spread out, but not exactly uniform.
+
+        Parameters
+        ----------
+        count : int
+        seed : int, default 0
+
+        Returns
+        -------
+        ndarray (count, inputs)
+
+        Raises
+        ------
+        OptionError
+            If the set is thinner than the spacing of floats.
+        """
         from sdn_exact.geometry.witnesses import found_point
 
         random, box = np.random.default_rng(seed), self.region_set.region_complex.forms.box
-        members = self.region_set.regions if self.region_set.cells is None else self.region_set.cells
-        measured = self.region_set.cells is not None and self.region_set.region_complex.measurable
-        weights = (
-            self.region_set.region_complex.measures.moments.volumes[members] + TINY
-            if measured
-            else np.ones(len(members))
-        )
-        chosen, draws = np.unique(random.choice(members, _SAMPLED_CELLS, p=weights / weights.sum()), return_counts=True)
-        some = (
-            RegionSet(self.region_set.region_complex, chosen)
-            if self.region_set.cells is None
-            else RegionSet(self.region_set.region_complex, self.region_set.regions, chosen)
-        )
+        some, draws = _draw_by_volume(self.region_set, random)
+        steps = 20 + 8 * len(box.free)
         ends = [
-            hit_and_run(
-                problem, found_point(problem), 2 * count * share // _SAMPLED_CELLS + 2, 20 + 8 * len(box.free), random
-            )[-1]
-            for problem, share in zip(some.problems(), draws.tolist())
+            hit_and_run(problem, found_point(problem), 2 * count * drawn // _SAMPLED_CELLS + 2, steps, random)[-1]
+            for problem, drawn in zip(some.problems(), draws)
         ]
         inside = filter(self.contains, box.from_cube_floats(random.permutation(np.vstack(ends))))
         points = [point for _, point in zip(range(count), inside)]
@@ -109,12 +128,34 @@ class Component(Drawable):
         return np.array(points).reshape(count, len(box))
 
     def to_json(self) -> dict[str, Any]:
+        """Return this set as the JSON of `verify` lists it."""
         return {"class": self.label, "regions": len(self.region_set.regions), **self.ball.to_json()}
 
 
+def _draw_by_volume(region_set: RegionSet, random: np.random.Generator) -> tuple[RegionSet, list[int]]:
+    """Draw some of a set's cells, or else its regions, and say how often each came up. Unknown volumes count alike."""
+    region_complex, regions, cells = region_set.region_complex, region_set.regions, region_set.cells
+    members = regions if cells is None else cells
+    is_measured = cells is not None and region_complex.measurable
+    weights = region_complex.measures.moments.volumes[members] + TINY if is_measured else np.ones(len(members))
+    chosen, draws = np.unique(random.choice(members, _SAMPLED_CELLS, p=weights / weights.sum()), return_counts=True)
+    drawn = RegionSet(region_complex, chosen) if cells is None else RegionSet(region_complex, regions, chosen)
+    return drawn, draws.tolist()
+
+
 @dataclass(frozen=True)
-class Pair:
-    """Two close inputs with different exact classes. `replayed` are their classes in the model's own float type."""
+class AdversarialPair:
+    """Two close inputs of different classes.
+
+    Attributes
+    ----------
+    inside, outside : tuple of Fraction
+        The first lies in the finding.
+    labels : pair of int
+        Their classes, in exact arithmetic.
+    replayed : pair of int
+        Their classes in the model's own float type.
+    """
 
     inside: Vector
     outside: Vector
@@ -123,30 +164,75 @@ class Pair:
 
     @property
     def distance(self) -> Fraction:
+        """The L∞ distance between the two."""
         return max(abs(a - b) for a, b in zip(self.inside, self.outside))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Finding(Component):
-    """An island or a protrusion. The L∞ ball of radius `depth` about `witness` lies inside it.
+    """An island or a protrusion: a small or thin set of one class, where adversarial examples live.
 
-    `share_bounds` are proved if `evidence` is "proved", and a 95% confidence interval if it is "estimated".
     Before the pieces are known, an island finding is a region component that is made of one island or more.
+
+    Attributes
+    ----------
+    region_set, ball
+        As for `Component`.
+    kind : {"island", "protrusion"}
+    evidence : {"proved", "estimated"}
+        An estimate never decides a verdict.
+    thresholds : Thresholds
+        Those of the run that found it.
+    witness : tuple of Fraction
+        An input deep inside.
+    depth : Fraction
+        The radius of an L∞ ball about the witness that lies inside.
+    witness_replayed : int
+        The witness's class in the model's own float type.
+    pair : AdversarialPair
+        Two inputs of different classes, the first inside.
+    touches_domain_edge : bool
+        If so, the domain may have cut it from something larger.
+    share_bounds : pair of numbers or None
+        For a protrusion, its class's share of its limiting ball: proved bounds, or an estimate's 95% interval.
+
+    Examples
+    --------
+    >>> net = sx.example()
+    >>> island = sx.verify(net).findings[0]
+    >>> island.kind, island.contains(island.witness)
+    ('island', True)
+    >>> net.classify_exact(island.pair.inside), net.classify_exact(island.pair.outside)
+    (0, 1)
     """
 
-    kind: str
-    evidence: str
+    kind: Kind
+    evidence: Literal["proved", "estimated"]
     thresholds: Thresholds
     witness: Vector
     depth: Fraction
     witness_replayed: int
-    pair: Pair
+    pair: AdversarialPair
     touches_domain_edge: bool
     share_bounds: tuple[Real, Real] | None = None
 
     @staticmethod
-    def shown(region_set: RegionSet, ball: LimitingBall, thresholds: Thresholds, **details: Any) -> Finding:
-        """Complete a finding with the inputs that show it. The witness lies in the part's first cell or region."""
+    def with_witnesses(
+        region_set: RegionSet,
+        ball: LimitingBall,
+        thresholds: Thresholds,
+        kind: Kind,
+        evidence: Literal["proved", "estimated"],
+        touches_domain_edge: bool,
+        share_bounds: tuple[Real, Real] | None = None,
+    ) -> Finding:
+        """Make a finding, with a witness in the set's first cell or region and an adversarial pair.
+
+        Parameters
+        ----------
+        region_set, ball, thresholds, kind, evidence, touches_domain_edge, share_bounds
+            The attributes that are already known.
+        """
         from sdn_exact.geometry.witnesses import adversarial_pair, inner_ball
 
         forms, problem = region_set.region_complex.forms, next(region_set.problems())
@@ -155,18 +241,20 @@ class Finding(Component):
         inside, outside = adversarial_pair(region_set, problem.forms, deep, scales)
         floats = [[*map(to_float, point)] for point in (deep.center, inside, outside)]
         replayed = forms.network.classify(floats, forms.network.dtype).tolist()
-        pair = Pair(
-            inside, outside, (region_set.label, forms.network.classify_exact(outside)), (replayed[1], replayed[2])
-        )
+        labels = region_set.label, forms.network.classify_exact(outside)
+        pair = AdversarialPair(inside, outside, labels, (replayed[1], replayed[2]))
         return Finding(
             region_set,
             ball,
-            thresholds=thresholds,
+            kind,
+            evidence,
+            thresholds,
             witness=deep.center,
             depth=deep.radius,
             witness_replayed=replayed[0],
             pair=pair,
-            **details,
+            touches_domain_edge=touches_domain_edge,
+            share_bounds=share_bounds,
         )
 
     @property
@@ -176,11 +264,12 @@ class Finding(Component):
 
     @property
     def rounding_changes_class(self) -> bool:
+        """Whether the witness or the pair gets another class in the model's own float type."""
         return (self.witness_replayed, *self.pair.replayed) != (self.label, *self.pair.labels)
 
     @property
-    def rank(self) -> tuple[Any, ...]:
-        """Proved before estimated, islands first, enclosed before cut by the domain, then the smallest."""
+    def rank(self) -> tuple[bool, bool, bool, float, int, Vector]:
+        """The sort key: proved first, then islands, then those clear of the domain's edge, then the smallest."""
         measure = self.share if self.kind == "protrusion" else self.ball.size or self.ball.size_bounds[1]
         order = self.evidence != "proved", self.kind != "island", self.touches_domain_edge
         return *order, float(f"{to_float(measure or 0):.5g}"), int(self.region_set.regions.min()), self.witness
@@ -228,10 +317,13 @@ class Finding(Component):
 
     def __repr__(self) -> str:
         size = self.thresholds.length_text(self.ball.size_bounds[1] if self.ball.size is None else self.ball.size)
-        facts = [f"radius {'<= ' * (self.ball.size is None)}{size}"]
-        facts += [] if self.share is None else [self._share_text()]
-        facts += ["at the domain's edge"] * self.touches_domain_edge
-        facts += [f"{self.network.dtype} rounding changes a class"] * self.rounding_changes_class
+        facts = [f"radius <= {size}" if self.ball.size is None else f"radius {size}"]
+        if self.share is not None:
+            facts.append(self._share_text())
+        if self.touches_domain_edge:
+            facts.append("at the domain's edge")
+        if self.rounding_changes_class:
+            facts.append(f"{self.network.dtype} rounding changes a class")
         kind = self.kind if self.evidence == "proved" else f"estimated {self.kind}"
         return (
             f"{kind} of class {self.network.class_name(self.label)} at {short_text(self.witness)}: {', '.join(facts)}"

@@ -24,7 +24,14 @@ _HOPELESS, _SECONDS = 1e9, 3.0
 
 @dataclass(frozen=True)
 class Forecast:
-    """`regions` is proved if `kind` is "counted". If it is "at_least", the estimate was cut short."""
+    """How many regions a network has on a domain.
+
+    Attributes
+    ----------
+    regions : int
+    kind : {"counted", "estimated", "at_least"}
+        Only a counted number is proved. "at_least" marks an estimate that was cut short.
+    """
 
     regions: int
     kind: Literal["counted", "estimated", "at_least"]

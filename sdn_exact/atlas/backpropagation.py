@@ -5,53 +5,88 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
 from sdn_exact.atlas.building import forms_on, regions
 from sdn_exact.errors import OptionError, Stopped
+from sdn_exact.model.activations import StatedPattern
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.names import index_of
 from sdn_exact.model.network import Affine, Key, Layer, Network
-from sdn_exact.model.numbers import counted, exact
+from sdn_exact.model.numbers import Numbers, counted, exact
 from sdn_exact.rules.conjunction import Conjunction, Rule
 from sdn_exact.rules.text import on_inputs
-from sdn_exact.runtime.work import Work
+from sdn_exact.runtime.work import Running, Work
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
 from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
 from sdn_solvers.matrix import Matrix
+
+if TYPE_CHECKING:
+    import sympy
 
 _SHOWN_TERMS = 3
 
 
 @dataclass(frozen=True, repr=False)
 class Disjunction(Sequence[Conjunction]):
-    """One term for each pattern under which the condition holds on a set with interior. Terms are built on demand."""
+    """The rules under which a condition holds: a sequence of `Conjunction` terms, which are built on demand.
+
+    There is one term for each activation pattern under which the condition holds on a set with interior.
+
+    Attributes
+    ----------
+    forms : Forms
+        The network on its domain.
+    keys : list of tuple
+        For each term, the phase of every unit, and the class if that is the condition.
+    condition : tuple of Rule
+        The inequalities on the outputs, if those are the condition.
+    """
 
     forms: Forms
     keys: list[Key]
-    condition: tuple[Rule, ...]  # on the outputs; empty if the keys end in a class
+    condition: tuple[Rule, ...]
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def __getitem__(self, index: Any) -> Any:
+    @overload
+    def __getitem__(self, index: int) -> Conjunction: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Disjunction: ...
+
+    def __getitem__(self, index: int | slice) -> Conjunction | Disjunction:
         if isinstance(index, slice):
             return replace(self, keys=self.keys[index])
         return _term(self.forms, self.keys[index], self.condition)
 
     def steps(self, index: int) -> Iterator[Conjunction]:
-        """Yield one term's rules on what each layer reads, from the last layer back to the inputs."""
+        """Yield one term's rules on what each layer reads, from the last layer back to the inputs.
+
+        Parameters
+        ----------
+        index : int
+            Which term.
+        """
         network = self.forms.network
         for stage in range(len(network.layers), 0, -1):
             yield _term(_from_stage(network, stage), self.keys[index][network.first_units[stage] :], self.condition)
         yield self[index]
 
-    def holds(self, point: Any) -> bool:
+    def holds(self, point: Numbers) -> bool:
+        """Decide exactly whether an input meets some term.
+
+        Parameters
+        ----------
+        point : array
+        """
         return any(term.holds(point) for term in self)
 
-    def to_sympy(self) -> Any:
+    def to_sympy(self) -> sympy.Or:
+        """Return all the terms as one exact sympy formula."""
         import sympy
 
         return sympy.Or(*(term.to_sympy() for term in self))
@@ -60,37 +95,72 @@ class Disjunction(Sequence[Conjunction]):
         terms = [
             f"Under {self.forms.network.key_text(key)}:\n{term!r}" for key, term in zip(self.keys[:_SHOWN_TERMS], self)
         ]
-        return "\n".join(
-            [f"A disjunction of {counted(len(self), 'term')}.", *terms, *["…"] * (len(self) > _SHOWN_TERMS)]
-        )
+        if len(self) > _SHOWN_TERMS:
+            terms.append("…")
+        return "\n".join([f"A disjunction of {counted(len(self), 'term')}.", *terms])
 
     def _repr_latex_(self) -> str:
         terms = [rf"\left({term._repr_latex_().strip('$')}\right)" for term in self[:_SHOWN_TERMS]] or [r"\text{false}"]
-        terms += [rf"\text{{{len(self) - _SHOWN_TERMS} more}}"] * (len(self) > _SHOWN_TERMS)
+        if len(self) > _SHOWN_TERMS:
+            terms.append(rf"\text{{{len(self) - _SHOWN_TERMS} more}}")
         return r"$$\begin{array}{l}" + r"\\ \lor\;".join(terms) + r"\end{array}$$"
 
 
 def backpropagate(
-    network: Network, condition: Any, domain: Domain | None = None, pattern: Sequence[Any] | None = None, **running: Any
+    network: Network,
+    condition: int | str | sympy.Basic | Sequence[sympy.Rel],
+    domain: Domain | None = None,
+    pattern: Sequence[StatedPattern] | None = None,
+    **running: Unpack[Running],
 ) -> Disjunction:
-    """Return the rules on the inputs under which a condition holds.
+    """Return the rules on the inputs under which a condition on the outputs holds.
 
-    `condition` is a class, by index or name; or linear sympy inequalities in y0, y1, ..., one or a list or an `And`.
-    Given a `pattern`, its one term is returned whether or not it is empty, and no domain is needed.
+    Parameters
+    ----------
+    network : Network
+    condition : int, str or sympy inequalities
+        A class, by index or name; or linear inequalities in y0, y1, ...: one, a list or an `And`.
+    domain : Domain, optional
+        Default: the one stored in the network.
+    pattern : sequence, optional
+        An activation pattern. Its one term is returned whether or not it is empty, and no domain is needed.
+    **running
+        `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+
+    Returns
+    -------
+    Disjunction
+
+    Raises
+    ------
+    Stopped
+        If the regions could not all be listed.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[1]], [[2]]], [[0], [-1]], [sx.Relu()], domain=sx.Box(-1, 1))
+    >>> sx.backpropagate(net, 1)[0].explicit
+    [x0 > 0, 2*x0 - 1 > 0]
     """
     forms = forms_on(network, domain or network.domain or (None if pattern is None else Domain(-1, 1)))
-    is_class = not (isinstance(condition, list | tuple) or hasattr(condition, "free_symbols"))
-    rules = () if is_class else _output_rules(network, condition)
+    label, rules = _class_or_rules(network, condition)
     if pattern is not None:
-        return Disjunction(forms, [network.key(pattern, condition if is_class else None)], rules)
-    label = index_of(condition, network.class_names, network.classes, "class") if is_class else None
+        return Disjunction(forms, [network.key(pattern, label)], rules)
     work = Work(timeout=running.get("timeout"))
-    atlas = regions(network, forms.box, classes=is_class, **running)
+    atlas = regions(network, forms.box, classes=label is not None, **running)
     if not atlas.complete:
         raise Stopped(atlas.notes[0])
-    keys = map(tuple, (atlas.keys[atlas.keys[:, -1] == label] if is_class else atlas.keys).tolist())
+    if label is not None:
+        return Disjunction(forms, [*map(tuple, atlas.keys[atlas.keys[:, -1] == label].tolist())], rules)
     with work.timed():
-        return Disjunction(forms, [key for key in keys if is_class or _has_interior(forms, key, rules)], rules)
+        keys = [key for key in map(tuple, atlas.keys.tolist()) if _has_interior(forms, key, rules)]
+    return Disjunction(forms, keys, rules)
+
+
+def _class_or_rules(network: Network, condition: Any) -> tuple[int | None, tuple[Rule, ...]]:
+    if isinstance(condition, list | tuple) or hasattr(condition, "free_symbols"):
+        return None, _output_rules(network, condition)
+    return index_of(condition, network.class_names, network.classes, "class"), ()
 
 
 def _on_cube(forms: Forms, key: Key, condition: tuple[Rule, ...]) -> Matrix:
@@ -132,12 +202,12 @@ def _output_rules(network: Network, condition: Any) -> tuple[Rule, ...]:
             f"The import dropped a final {network.dropped}, so the outputs are not the file's. Ask about a class; "
             "or, to mean the values before it, pass network.replace(dropped=None)."
         )
-    parts = condition if isinstance(condition, list | tuple) else sympy.And.make_args(condition)
+    inequalities = condition if isinstance(condition, list | tuple) else sympy.And.make_args(condition)
     names, rules = [f"y{i}" for i in range(network.outputs)], []
-    for part in parts:
-        terms = sympy.expand(part.gts - part.lts).as_coefficients_dict() if hasattr(part, "gts") else {None: 0}
+    for one in inequalities:
+        terms = sympy.expand(one.gts - one.lts).as_coefficients_dict() if hasattr(one, "gts") else {None: 0}
         if not all(term == 1 or str(term) in names for term in terms):
-            raise OptionError(f"{part} is not a linear inequality in y0 to {names[-1]}. Write it like y0 > 2*y1 + 1.")
+            raise OptionError(f"{one} is not a linear inequality in y0 to {names[-1]}. Write it like y0 > 2*y1 + 1.")
         values = {str(term): exact(str(sympy.Rational(value))) for term, value in terms.items()}
-        rules.append(Rule(tuple(values.get(name, Fraction(0)) for name in [*names, "1"]), part.rel_op in "<>"))
+        rules.append(Rule(tuple(values.get(name, Fraction(0)) for name in [*names, "1"]), one.rel_op in "<>"))
     return tuple(rules)

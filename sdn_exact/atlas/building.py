@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +18,15 @@ from sdn_exact.model.network import Network
 from sdn_exact.runtime.files import PathLike, writable
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 MOST_CLASSES = 256
 LARGEST_BOUND = 10**300
 
 
 def forms_on(network: Network, domain: Domain | None) -> Forms:
+    """Return a network's affine forms on a domain, or refuse a domain whose regions cannot be listed."""
     if not isinstance(network, Network):
         raise OptionError(f"Expected a Network, not a {type(network).__name__}. Make one with load or from_torch.")
     box = network.box(domain)
@@ -50,14 +54,14 @@ def open_region_complex(
     checkpoint: PathLike | None,
     proof: bool,
 ) -> RegionComplex:
+    """Start a region complex: empty, or with what the checkpoint holds. The arguments are those of `regions`."""
     forms = forms_on(network, domain)
-    known = Known(np.zeros((0, network.first_units[-1] - (not classes)), np.int16))
+    known = Known(np.zeros((0, network.key_length(with_class=classes)), np.int16))
     if checkpoint is not None and writable(checkpoint).exists():
         known = load_known(forms, checkpoint, known.keys.shape[1])
     known.log = Log() if proof else None
-    return RegionComplex(
-        forms, known, method, limits or Limits(), None if checkpoint is None else Path(checkpoint).absolute()
-    )
+    path = None if checkpoint is None else Path(checkpoint).absolute()
+    return RegionComplex(forms, known, method, limits or Limits(), path)
 
 
 def regions(
@@ -72,13 +76,47 @@ def regions(
     proof: bool = False,
     workers: int | None = None,
     timeout: float | None = None,
-    scheduler: Any = None,
+    scheduler: str | Client | None = None,
     progress: bool = True,
 ) -> Atlas:
-    """List the regions of a network on a domain; without `classes`, its activation patterns.
+    """List the regions of a network: the interiors of the sets of inputs with one activation pattern and one class.
 
-    A timeout, Ctrl-C or a work limit gives the regions proved so far, with `complete` false. A `checkpoint` file is
-    resumed if it exists, and kept up to date. `proof=True` keeps the search's evidence for `atlas.proof()`.
+    Parameters
+    ----------
+    network : Network
+    domain : Domain, optional
+        Default: the one stored in the network.
+    classes : bool, default True
+        If false, list the activation patterns alone, as other region tools do.
+    edges : bool, default False
+        Also find every pair of regions with a common boundary.
+    method : {"auto", "lp", "vertices"}
+        The geometry to search with. The answers are the same.
+    limits : Limits, optional
+        How much work each stage may do.
+    checkpoint : str or path, optional
+        An atlas file, which is resumed if it exists, and kept up to date.
+    proof : bool, default False
+        Keep the search's evidence, so that `Atlas.proof` need not search again.
+    workers : int, optional
+        How many threads to use. Default: one for each core.
+    timeout : float, optional
+        Seconds.
+    scheduler : str or distributed.Client, optional
+        A Dask cluster to run on, in place of threads.
+    progress : bool, default True
+        Whether long work shows progress on standard error.
+
+    Returns
+    -------
+    Atlas
+        After a timeout, Ctrl-C or a work limit it has the regions proved so far, and `complete` is false.
+
+    Examples
+    --------
+    >>> atlas = sx.regions(sx.example())
+    >>> len(atlas), atlas.complete
+    (89, True)
     """
     work = Work(workers, timeout, scheduler, progress)
     region_complex, notes = open_region_complex(network, domain, classes, method, limits, checkpoint, proof), []
@@ -94,6 +132,24 @@ def regions(
 
 
 def load_atlas(path: PathLike, network: Network) -> Atlas:
-    """Open a saved atlas of this network, on the domain that it was made for."""
+    """Open a saved atlas, on the domain that it was made for. The file is believed as it stands.
+
+    Parameters
+    ----------
+    path : str or path
+        A file from `Atlas.save`, or a checkpoint.
+    network : Network
+        The network that it was made for. Any other is refused.
+
+    Returns
+    -------
+    Atlas
+
+    Examples
+    --------
+    >>> sx.regions(sx.example()).save("coast.atlas")
+    >>> len(sx.load_atlas("coast.atlas", sx.example()))
+    89
+    """
     forms = forms_on(network, stored_domain(path))
     return Atlas(RegionComplex(forms, load_known(forms, path)))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -17,10 +17,10 @@ from sdn_exact.geometry.region_sets import exact_box, is_interior
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Network, Pattern
-from sdn_exact.model.numbers import short_text
+from sdn_exact.model.numbers import Numbers, short_text
 from sdn_exact.rules.conjunction import Conjunction
 from sdn_exact.runtime.display import Drawable
-from sdn_exact.runtime.work import Work
+from sdn_exact.runtime.work import Running, Work
 from sdn_solvers.feasibility import Rules
 from sdn_solvers.matrix import Vector
 
@@ -30,7 +30,16 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class OnBoundary:
-    """An input that lies in no region, with its own pattern and class."""
+    """An input that lies in no region.
+
+    Attributes
+    ----------
+    point : tuple of Fraction
+    pattern : tuple
+        The activation pattern of the point itself.
+    label : int
+        Its class.
+    """
 
     point: Vector
     pattern: Pattern
@@ -43,7 +52,13 @@ class OnBoundary:
 
 @dataclass(frozen=True)
 class InnerBall:
-    """An L∞ ball, in the inputs' units, that lies inside a region but for its surface."""
+    """An L∞ ball, in the inputs' units, that lies inside a region but for its surface.
+
+    Attributes
+    ----------
+    center : tuple of Fraction
+    radius : Fraction
+    """
 
     center: Vector
     radius: Fraction
@@ -55,28 +70,50 @@ def pattern_text(pattern: Pattern) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Region(Drawable):
-    """The interior of the inputs with one pattern a layer and one class. It may be non-convex and disconnected."""
+    """The interior of the inputs with one activation pattern and one class.
+
+    With doors it may be non-convex and disconnected. Take one from an `Atlas`, or from `region_at`.
+
+    Attributes
+    ----------
+    forms : Forms
+        The network on its domain.
+    key : tuple of int
+        The phase of every unit, then the class.
+    region_complex : RegionComplex or None
+        That of its atlas, if it came from one.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1))
+    >>> region = sx.region_at(net, [0.75])
+    >>> print(region.label, region.bounding_box(), region.neighbours())
+    1 [0.5, 1] [<Region class 0>]
+    """
 
     forms: Forms
     key: Key
-    region_complex: RegionComplex | None = field(default=None)
+    region_complex: RegionComplex | None = None
 
     @property
     def network(self) -> Network:
+        """The network whose region this is."""
         return self.forms.network
 
     @property
     def domain(self) -> Domain:
+        """The box that the region is cut to."""
         return self.forms.box
 
     @property
     def pattern(self) -> Pattern:
+        """Each layer's activation pattern."""
         return self.network.pattern(self.key)
 
     @property
     def label(self) -> int | None:
         """The class, or None in an atlas without classes."""
-        return self.key[-1] if len(self.key) == self.network.first_units[-1] else None
+        return self.key[-1] if len(self.key) == self.network.key_length(with_class=True) else None
 
     @property
     def index(self) -> int | None:
@@ -91,7 +128,13 @@ class Region(Drawable):
 
         return inner_ball(self.forms.inside(self.key), self.domain, self.domain.half_widths).center
 
-    def contains(self, point: Any) -> bool:
+    def contains(self, point: Numbers) -> bool:
+        """Decide exactly whether an input lies in the region, and so not on its boundary with another.
+
+        Parameters
+        ----------
+        point : array
+        """
         return self.domain.contains(self.network.point(point)) and locate(self.forms, point, len(self.key)) == self
 
     def rules(self) -> Conjunction:
@@ -110,22 +153,16 @@ class Region(Drawable):
         return exact_box(self.forms, self.key)
 
     def chebyshev_ball(self) -> InnerBall:
-        """Return the largest L∞ ball in one convex part of the region: in all of it, if it has no implicit rules."""
+        """Return the largest L∞ ball in one convex cell of the region: in all of it, if it has no implicit rules."""
         from sdn_exact.geometry.witnesses import inner_ball
 
-        return InnerBall(
-            *inner_ball(self.forms.inside(self.key), self.domain, self.domain.half_widths, largest=True)[:2]
-        )
+        ball = inner_ball(self.forms.inside(self.key), self.domain, self.domain.half_widths, largest=True)
+        return InnerBall(ball.center, ball.radius)
 
     def neighbours(self) -> list[Region]:
         """Return every region that shares a boundary with this one. No other region need have been listed."""
         region_complex, index = self.region_complex, self.index
-        if (
-            region_complex
-            and index is not None
-            and not region_complex.known.pending
-            and (region_complex.by_vertices or region_complex.known.edges is not None)
-        ):
+        if region_complex and index is not None and _has_cheap_edges(region_complex):
             edges = region_complex.edges()
             others = np.sort(edges[:, ::-1][edges == index])
             return [Region(self.forms, key_at(region_complex.keys, other), region_complex) for other in others]
@@ -134,15 +171,30 @@ class Region(Drawable):
         walk = kernels_for(self.forms, len(self.key)).walk(np.array([self.key], np.int16), np.zeros(1, np.int64), None)
         return [Region(self.forms, key, region_complex) for key in sorted(set(map(tuple, walk.keys.tolist())))]
 
-    def region_component(self, **running: Any) -> list[Region]:
-        """Return the regions of this class that are joined to this one by common boundaries, by walking outwards."""
+    def region_component(self, **running: Unpack[Running]) -> list[Region]:
+        """Return the regions of this class that are joined to this one by common boundaries, by walking outwards.
+
+        Parameters
+        ----------
+        **running
+            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+        """
         from sdn_exact.geometry.lp.stages import reachable
 
         with Work(**running).timed() as work:
             return [Region(self.forms, key, self.region_complex) for key in reachable(self.forms, self.key, work)]
 
     def proof(self, of: str = "interior") -> Proof:
-        """Prove the region's `interior` (that it is not empty), its `bounding_box` or its `chebyshev_ball`."""
+        """Return a proof that the region is not empty, or of its bounding box or inner ball.
+
+        Parameters
+        ----------
+        of : {"interior", "bounding_box", "chebyshev_ball"}
+
+        Returns
+        -------
+        Proof
+        """
         from sdn_exact.proofs.local import region_proof
 
         return region_proof(self.forms, self.key, of)
@@ -157,14 +209,25 @@ class Region(Drawable):
         return f"<Region {self.network.key_text(self.key)}>"
 
 
+def _has_cheap_edges(region_complex: RegionComplex) -> bool:
+    """Whether all the edges are known, or can be read off the vertex geometry's cells."""
+    known = region_complex.known
+    return not known.pending and (region_complex.by_vertices or known.edges is not None)
+
+
 def same_setting(first: Forms, second: Forms) -> bool:
+    """Whether two regions' forms are of the same network, decision rule and bounds."""
+
     def setting(forms: Forms) -> tuple[Any, ...]:
         return forms.network.hash, forms.network.argmin, forms.box.lower, forms.box.upper
 
     return first is second or setting(first) == setting(second)
 
 
-def locate(forms: Forms, point: Any, length: int, region_complex: RegionComplex | None = None) -> Region | OnBoundary:
+def locate(
+    forms: Forms, point: Numbers, length: int, region_complex: RegionComplex | None = None
+) -> Region | OnBoundary:
+    """Return the region that holds an input. `length` is that of its key, with or without the class."""
     exact = forms.network.point(point)
     if not forms.box.contains(exact):
         raise DomainError(

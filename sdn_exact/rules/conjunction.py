@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,14 +12,26 @@ from sdn_exact.errors import OptionError, require
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Pattern
-from sdn_exact.model.numbers import exact_vector, to_float
+from sdn_exact.model.numbers import Numbers, exact_vector, to_float
+from sdn_exact.rules.latex import latex_block, latex_row
 from sdn_exact.rules.text import on_inputs, row_text
 from sdn_solvers.feasibility import Literal, Rules
 from sdn_solvers.matrix import Array, Matrix, Vector
 
+if TYPE_CHECKING:
+    import cvxpy
+    import sympy
+
 
 class HalfSpaces(NamedTuple):
-    """Row i is `coefficients[i] @ x + constants[i] > 0`, or `>= 0` unless `strict[i]`. Entries are Fractions."""
+    """Exact inequalities. Row i is `coefficients[i] @ x + constants[i] > 0`, or `>= 0` unless `strict[i]`.
+
+    Attributes
+    ----------
+    coefficients : ndarray (rows, inputs) of Fraction
+    constants : ndarray (rows,) of Fraction
+    strict : ndarray (rows,) of bool
+    """
 
     coefficients: Array
     constants: Array
@@ -28,6 +39,8 @@ class HalfSpaces(NamedTuple):
 
 
 class Rule(NamedTuple):
+    """The half-space `form · (x, 1) > 0`, or `>= 0` unless `strict`."""
+
     form: Vector
     strict: bool
 
@@ -37,9 +50,26 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Conjunction:
-    """An input of the domain meets these iff all the explicit rules hold, and one part of each implicit rule.
+    """Rules on the inputs. An input meets them iff every explicit rule holds, and one half-space of each implicit rule.
 
-    The formulas and matrices are exact; only printing rounds.
+    The formulas and matrices are exact; only printing rounds. `Region.rules` and `backpropagate` make these.
+
+    Attributes
+    ----------
+    domain : Domain
+    pattern : tuple
+        The activation pattern that the rules describe.
+    rows : tuple of Rule
+        The explicit rules.
+    clauses : tuple of tuples of Rule
+        The implicit rules.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1))
+    >>> rules = sx.region_at(net, [0.75]).rules()
+    >>> rules.explicit, rules.holds([0.5])
+    ([2*x0 - 1 > 0], False)
     """
 
     domain: Domain
@@ -49,37 +79,47 @@ class Conjunction:
 
     @staticmethod
     def of(forms: Forms, key: Key, rules: Rules | None = None) -> Conjunction:
-        """Return a key's rules, or other rules on its tests."""
+        """Write out the rules of a key.
+
+        Parameters
+        ----------
+        forms : Forms
+            The network on its domain.
+        key : tuple of int
+        rules : Rules, optional
+            Other literals on the key's hyperplanes, to write in place of its own.
+        """
         rows, clauses = rules or forms.rules(key)
         hyperplanes = forms.hyperplanes(key)
 
         def written(literals: Sequence[Literal]) -> tuple[Rule, ...]:
-            signed = (
-                hyperplanes[[one.hyperplane for one in literals]] * Matrix.of([one.sign for one in literals])[:, None]
-            )
+            signs = Matrix.of([one.sign for one in literals])[:, None]
+            signed = hyperplanes[[one.hyperplane for one in literals]] * signs
             return tuple(Rule(form, one.strict) for form, one in zip(on_inputs(signed, forms.box), literals))
 
         return Conjunction(forms.box, forms.network.pattern(key), written(rows), tuple(map(written, clauses)))
 
     @property
-    def symbols(self) -> list[Any]:
+    def symbols(self) -> list[sympy.Symbol]:
+        """One sympy symbol for each input, with its name."""
         import sympy
 
         return [sympy.Symbol(name) for name in self.domain.input_names]
 
     @property
-    def explicit(self) -> list[Any]:
+    def explicit(self) -> list[sympy.Rel]:
         """One sympy inequality for each explicit rule."""
         return [*map(self._formula, self.rows)]
 
     @property
-    def implicit(self) -> list[Any]:
+    def implicit(self) -> list[sympy.Or]:
         """One sympy `Or` for each implicit rule."""
         import sympy
 
         return [sympy.Or(*map(self._formula, clause)) for clause in self.clauses]
 
-    def to_sympy(self) -> Any:
+    def to_sympy(self) -> sympy.And:
+        """Return all the rules as one exact sympy formula."""
         import sympy
 
         return sympy.And(*self.explicit, *self.implicit)
@@ -88,19 +128,38 @@ class Conjunction:
 
     @property
     def explicit_matrix(self) -> HalfSpaces:
+        """The explicit rules as exact arrays. Every row must hold."""
         return self._matrix(self.rows)
 
     @property
     def implicit_matrices(self) -> list[HalfSpaces]:
-        """At least one row of each must hold."""
+        """Each implicit rule as exact arrays. At least one row of each must hold."""
         return [*map(self._matrix, self.clauses)]
 
-    def holds(self, point: Any) -> bool:
-        exact = exact_vector(point, "A coordinate")
-        return all(any(rule.holds(exact) for rule in clause) for clause in (*zip(self.rows), *self.clauses))
+    def holds(self, point: Numbers) -> bool:
+        """Decide exactly whether an input meets the rules, whether or not it lies in the domain.
 
-    def constraints(self, x: Any) -> list[Any]:
-        """Return cvxpy constraints on a vector of all the inputs: a cell's closure within the domain, in floats."""
+        Parameters
+        ----------
+        point : array
+        """
+        exact = exact_vector(point, "A coordinate")
+        meets_explicit = all(rule.holds(exact) for rule in self.rows)
+        return meets_explicit and all(any(rule.holds(exact) for rule in clause) for clause in self.clauses)
+
+    def constraints(self, x: cvxpy.Expression) -> list[cvxpy.Constraint]:
+        """Return cvxpy constraints for the closure of a convex cell within the domain, in floats.
+
+        Parameters
+        ----------
+        x : cvxpy.Expression
+            A vector with one entry for each input.
+
+        Raises
+        ------
+        OptionError
+            If there are implicit rules. Take the constraints of each of `Region.cells` then.
+        """
         require("cvxpy", "cvxpy")
         if self.clauses:
             raise OptionError("Implicit rules are not convex. Take the constraints of each of region.cells() in turn.")
@@ -113,7 +172,7 @@ class Conjunction:
         rows = np.array([rule.form for rule in rules], dtype=object).reshape(-1, len(self.domain) + 1)
         return HalfSpaces(rows[:, :-1], rows[:, -1], np.array([rule.strict for rule in rules], dtype=bool))
 
-    def _formula(self, rule: Rule) -> Any:
+    def _formula(self, rule: Rule) -> sympy.Rel:
         import sympy
 
         terms = (
@@ -126,41 +185,15 @@ class Conjunction:
 
     def __repr__(self) -> str:
         lines = ["Explicit rules (rounded):", *(f"  {text}" for text in self._texts(self.rows))]
-        lines += ["Implicit rules:"] * bool(self.clauses) + [
-            f"  {'  or  '.join(self._texts(one))}" for one in self.clauses
-        ]
+        if self.clauses:
+            lines.append("Implicit rules:")
+            lines += [f"  {'  or  '.join(self._texts(clause))}" for clause in self.clauses]
         return "\n".join(lines)
 
     def _repr_latex_(self) -> str:
-        import sympy
+        def written(rule: Rule) -> str:
+            return latex_row(rule.form, rule.strict, self.domain.input_names)
 
-        names = {symbol: _latex_name(symbol.name) for symbol in self.symbols}
-
-        def shown(rule: Rule) -> str:
-            rounded = (value if value.denominator == 1 else to_float(value) for value in map(Fraction, rule.form))
-            total = sympy.Add(
-                *(
-                    sympy.N(value, 4) * symbol if isinstance(value, float) else int(value) * symbol
-                    for value, symbol in zip(rounded, [*names, 1])
-                )
-            )
-            return sympy.latex(total, symbol_names=names) + (" > 0" if rule.strict else r" \geq 0")
-
-        def block(title: str, lines: list[str]) -> list[str]:
-            more = [rf"&\text{{and {len(lines) - 12} more}}"] * (len(lines) > 12)
-            return [
-                (rf"\text{{{title}}}\quad" if i == 0 else "") + f"&{line}" for i, line in enumerate(lines[:12])
-            ] + more
-
-        lines = block("explicit", [*map(shown, self.rows)])
-        lines += block("implicit", [r" \;\lor\; ".join(map(shown, clause)) for clause in self.clauses])
+        lines = latex_block("explicit", [*map(written, self.rows)])
+        lines += latex_block("implicit", [r" \;\lor\; ".join(map(written, clause)) for clause in self.clauses])
         return r"$$\begin{aligned}" + r"\\".join(lines) + r"\end{aligned}$$"
-
-
-def _latex_name(name: str) -> str:
-    """A user's name stays text: every character that TeX or a page could act on is written by its code."""
-    if name[:1].isalpha() and name.isascii() and name[1:].isdecimal():
-        return f"{name[0]}_{{{name[1:]}}}"
-    return "".join(rf"\text{{{c}}}" if c.isalnum() or c == " " else rf"\unicode{{{ord(c)}}}" for c in name).replace(
-        r"}\text{", ""
-    )

@@ -32,14 +32,16 @@ def row_text(form: Vector, box: Domain, relation: str) -> str:
         for value, name in terms
         if abs(value) >= least[0]
     ][:_SHOWN_TERMS]
-    shown += ["+…"] * (len(terms) > len(shown)) + [f"{to_float(form[-1]):+.4g}"] * bool(form[-1] or not terms)
-    return (
-        " ".join(f"{term[0]} {term[1:]}" if i else term.lstrip("+") for i, term in enumerate(shown)) + f" {relation} 0"
-    )
+    if len(terms) > len(shown):
+        shown.append("+…")
+    if form[-1] or not terms:
+        shown.append(f"{to_float(form[-1]):+.4g}")
+    first, *others = shown
+    return " ".join([first.lstrip("+"), *(f"{term[0]} {term[1:]}" for term in others), relation, "0"])
 
 
 def origin_text(forms: Forms, hyperplane: int) -> str:
-    """Say which neurons a test looks at."""
+    """Say which neurons a hyperplane compares."""
     stage = forms.stage_of_hyperplane(hyperplane)
     plus, minus, _ = forms.stage_hyperplanes[stage][hyperplane - forms.first_hyperplanes[stage]]
     if stage == len(forms.network.layers):

@@ -94,8 +94,8 @@ def test_estimates_are_near_the_truth_and_labelled():
 
     # Class 1 is the corner simplex Σx < 1 of [0, 1]^5, with its centre at 1/6 and a share of 1/120.
     atlas, thresholds = sx.regions(chain([[[-1] * 5 + [1]]], [], sx.Box(0, 1))), Thresholds.read(0, "0.2")
-    part = RegionSet(atlas.region_complex, np.array([1]))
-    ball, (low, high) = estimate(part, part.extent(atlas.domain.half_widths), thresholds)
+    region_set = RegionSet(atlas.region_complex, np.array([1]))
+    ball, (low, high) = estimate(region_set, region_set.extent(atlas.domain.half_widths), thresholds)
     assert ball.basis == "estimated" and ball.center == pytest.approx([1 / 6] * 5, abs=2 * ball.center_error)
     assert low < 1 / 120 < high
     report = sx.verify(atlas, radius=0)
