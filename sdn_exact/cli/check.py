@@ -3,8 +3,9 @@
 import argparse
 
 from sdn_exact.checker.check import check
+from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
-from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, show, verdict_status
+from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, verdict_status
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
     network, query = read_network(args), None
     if args.query is not None:
         from sdn_exact.specs.vnnlib import load_vnnlib
@@ -25,7 +26,7 @@ def run(args: argparse.Namespace) -> int:
         query = load_vnnlib(args.query)
     domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)
     result = check(network, args.proof, domain, args.workers, query=query, logits=args.logits)
-    show(result, args)
+    invocation.show(result)
     if not result:
         return REJECTED
     return verdict_status(result.verdict, args) if args.fail_on_violation and result.verdict else ANSWERED

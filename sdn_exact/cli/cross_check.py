@@ -4,19 +4,14 @@ import argparse
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from sdn_exact.cli.network_options import add_network, read_domain, read_network
+from sdn_exact.cli.invocation import Invocation
+from sdn_exact.cli.network_options import add_network, read_network_and_domain
 from sdn_exact.cli.options import (
     ANSWERED,
     REJECTED,
     UNDECIDED,
     add_json,
     add_work,
-    check_outputs,
-    overtime,
-    show,
-    work_settings,
-    write,
-    write_in_time,
 )
 from sdn_exact.crosscheck.audit import DEFINITIONS, Audit, audit
 from sdn_exact.crosscheck.comparison import CrossCheck, cross_check
@@ -57,20 +52,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_work(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
     _check(args)
-    with overtime(args):
-        network = read_network(args)
-        domain = read_domain(args, network)
-    check_outputs(args)
+    network, domain = read_network_and_domain(args, invocation)
+    invocation.check_outputs()
     options = {name: getattr(args, name) for name in ("radius", "ratio", "definitions", *_SAMPLING)}
     options = {name: value for name, value in options.items() if value is not None}
-    options |= {"domain": domain, "method": args.method, **work_settings(args)}
+    options |= {"domain": domain, "method": args.method, **invocation.running()}
     result = audit(network, args.claims, **options) if args.claims else cross_check(network, **options)
-    show(result, args, listed=args.max_listed)
+    invocation.show(result, listed=args.max_listed)
     if isinstance(result, CrossCheck):
-        write(args.plot, result.plot, args)
-    write_in_time(args.proofs, lambda folder: _write_proofs(_disputed(result), Path(folder), args.max_listed), args)
+        invocation.write(args.plot, result.plot)
+    invocation.write_in_time(
+        args.proofs, lambda folder: _write_proofs(_disputed(result), Path(folder), args.max_listed)
+    )
     if args.fail_on_violation and result.verdict in ("differs", "refuted"):
         return REJECTED
     unfinished = result.counts["undecided"] if isinstance(result, Audit) else result.verdict == "undecided"

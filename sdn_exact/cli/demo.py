@@ -2,6 +2,7 @@
 
 import argparse
 
+from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.verify import add_verdict, run_on
 from sdn_exact.examples import example
 
@@ -10,5 +11,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_verdict(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    return run_on(example(), None, args)
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
+    return run_on(example(), None, args, invocation)

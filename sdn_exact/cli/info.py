@@ -3,8 +3,9 @@
 import argparse
 
 from sdn_exact.analysis.description import info
-from sdn_exact.cli.network_options import add_network, read_domain, read_network
-from sdn_exact.cli.options import ANSWERED, add_json, show
+from sdn_exact.cli.invocation import Invocation
+from sdn_exact.cli.network_options import add_network, read_network_and_domain
+from sdn_exact.cli.options import ANSWERED, add_json
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,7 +13,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(args: argparse.Namespace) -> int:
-    network = read_network(args)
-    show(info(network, read_domain(args, network)), args)
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
+    network, domain = read_network_and_domain(args, invocation)
+    invocation.show(info(network, domain))
     return ANSWERED

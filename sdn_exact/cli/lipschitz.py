@@ -2,17 +2,13 @@
 
 import argparse
 
-from sdn_exact.cli.network_options import add_network, read_domain, read_network
+from sdn_exact.cli.invocation import Invocation
+from sdn_exact.cli.network_options import add_network, read_network_and_domain
 from sdn_exact.cli.options import (
     ANSWERED,
     UNDECIDED,
     add_json,
     add_work,
-    check_outputs,
-    overtime,
-    show,
-    work_settings,
-    write_in_time,
 )
 from sdn_exact.cli.prove import add_logits
 from sdn_exact.errors import OptionError
@@ -30,18 +26,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
         add_options(parser)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
     if args.delta is not None and args.norm != "inf":
         raise OptionError("Robustness is defined in the inf-norm. Leave --norm out when you give --delta.")
     if args.proof and args.norm == "2":
         raise OptionError("A constant in the 2-norm has no proof file. Leave --proof out, or use the norm 1 or inf.")
-    with overtime(args):
-        network = read_network(args)
-        domain = read_domain(args, network)
-    check_outputs(args)
+    network, domain = read_network_and_domain(args, invocation)
+    invocation.check_outputs()
     find, setting = (lipschitz, args.norm) if args.delta is None else (smallest_epsilon, args.delta)
-    constant = find(network, setting, domain, logits=args.logits, **work_settings(args))
-    show(constant, args)
+    constant = find(network, setting, domain, logits=args.logits, **invocation.running())
+    invocation.show(constant)
     if constant.complete:
-        write_in_time(args.proof, lambda path: constant.proof().save(path), args)
+        invocation.write_in_time(args.proof, lambda path: constant.proof().save(path))
     return ANSWERED if constant.complete else UNDECIDED

@@ -1,4 +1,7 @@
-"""The `sdn-exact` command. Each subcommand is a module with `configure(parser)` and `run(args) -> exit status`."""
+"""The `sdn-exact` command.
+
+Each subcommand is a module with `configure(parser)`, and `run(args, invocation)`, which returns the exit status.
+"""
 
 import argparse
 import atexit
@@ -13,10 +16,10 @@ import threading
 import time
 from collections.abc import Sequence
 
-from sdn_exact.cli.options import BAD_INPUT, REJECTED, UNDECIDED, print_result
+from sdn_exact.cli.invocation import Invocation
+from sdn_exact.cli.options import BAD_INPUT, REJECTED, UNDECIDED
 from sdn_exact.errors import InputError, Stopped
 from sdn_exact.runtime.files import protecting_inputs
-from sdn_exact.runtime.work import Work
 from sdn_exact.version import __version__
 from sdn_solvers.messages import say
 
@@ -62,15 +65,14 @@ def _run(words: list[str]) -> int:
             module = importlib.import_module(f"sdn_exact.cli.{name.replace('-', '_')}")
             module.configure(command)
     args = parser.parse_args(words)
-    args.clock, args.failures = Work(timeout=getattr(args, "timeout", None)), []
-    args.clock.started = started
+    invocation = Invocation(args, started)
     try:
-        status = module.run(args)
+        status = module.run(args, invocation)
     except Stopped as stop:
         if args.json:  # There is no result to print, but a program is waiting for one object.
-            print_result(json.dumps({"version": __version__, "verdict": "undecided", "reason": str(stop)}), args)
+            invocation.print(json.dumps({"version": __version__, "verdict": "undecided", "reason": str(stop)}))
         raise
-    failed = min(map(_report, args.failures), default=status)
+    failed = min(map(_report, invocation.failures), default=status)
     return REJECTED if status == REJECTED else failed  # A gate that fails matters more than a missing file.
 
 

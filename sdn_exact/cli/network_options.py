@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sdn_exact.cli.invocation import Invocation
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
 from sdn_exact.formats.load import load
@@ -53,6 +54,13 @@ def layout_settings(args: argparse.Namespace) -> dict[str, Any]:
     return {"header": args.header, "decimal": args.decimal, "total_row": args.total_row}
 
 
+def read_network_and_domain(args: argparse.Namespace, invocation: Invocation) -> tuple[Network, Domain | None]:
+    """Read both, within the command's timeout."""
+    with invocation.overtime():
+        network = read_network(args)
+        return network, read_domain(args, network)
+
+
 def read_network(args: argparse.Namespace) -> Network:
     network = load(args.network, activations=args.activations)
     names = [name.strip() for name in args.class_names.split(",")] if args.class_names else network.class_names
@@ -89,7 +97,7 @@ def read_query_domain(args: argparse.Namespace, network: Network, query: Specifi
 
 def _whole_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     bounds = args.lower is not None or args.upper is not None
-    if bounds + (args.domain is not None) + (args.data is not None) > 1:
+    if [bounds, args.domain is not None, args.data is not None].count(True) > 1:
         raise DomainError("The domain is given twice. Use one of --lower with --upper, --domain and --data.")
     if args.columns is not None and args.data is None and args.around is None:
         raise OptionError("--columns chooses the inputs in a file of samples. Give that file with --data.")

@@ -3,17 +3,13 @@
 import argparse
 from collections.abc import Callable
 
+from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
 from sdn_exact.cli.options import (
     add_gate,
     add_json,
     add_work,
-    check_outputs,
-    overtime,
-    show,
     verdict_status,
-    work_settings,
-    write_in_time,
 )
 from sdn_exact.errors import OptionError
 from sdn_exact.formats.load import load
@@ -82,17 +78,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(args: argparse.Namespace) -> int:
-    with overtime(args):
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
+    with invocation.overtime():
         network, specification = read_network(args), args.stated(args)
         if args.property == "monotone" and args.output is None and network.outputs > 1:
             raise OptionError(f"The network has {network.outputs} outputs. Say which one with --output.")
         domain = _domain(args, network, specification)
-    check_outputs(args)
-    verdict = prove(network, specification, domain, logits=args.logits, **work_settings(args))
-    show(verdict, args)
+    invocation.check_outputs()
+    verdict = prove(network, specification, domain, logits=args.logits, **invocation.running())
+    invocation.show(verdict)
     if isinstance(verdict, Holds | Violated):
-        write_in_time(args.proof, lambda path: verdict.proof().save(path), args)
+        invocation.write_in_time(args.proof, lambda path: verdict.proof().save(path))
     return verdict_status(verdict.verdict, args)
 
 

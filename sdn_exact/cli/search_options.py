@@ -4,7 +4,8 @@ import argparse
 from dataclasses import fields
 from typing import Any
 
-from sdn_exact.cli.options import add_json, add_work, check_outputs, work_settings
+from sdn_exact.cli.invocation import Invocation
+from sdn_exact.cli.options import add_json, add_work
 from sdn_exact.geometry.region_complex import METHODS
 from sdn_exact.geometry.state import Limits
 
@@ -32,14 +33,14 @@ def add_search(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def search_settings(args: argparse.Namespace) -> dict[str, Any]:
+def search_settings(args: argparse.Namespace, invocation: Invocation) -> dict[str, Any]:
     """Return the API's keyword arguments, once it is clear that every output can be written without harm."""
-    check_outputs(args)
+    invocation.check_outputs()
     limits = Limits(**{limit.name: getattr(args, f"max_{limit.name}") for limit in fields(Limits)})
     return {
         "method": args.method,
         "limits": limits,
         "checkpoint": args.checkpoint,
         "proof": bool(args.proof),
-        **work_settings(args),
+        **invocation.running(),
     }

@@ -5,8 +5,9 @@ import os
 from dataclasses import fields
 from pathlib import Path
 
+from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_layout, layout_settings
-from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, print_result, show
+from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.native import save
 from sdn_exact.model.domain import Domain
@@ -59,7 +60,7 @@ def _add_settings(parser: argparse.ArgumentParser) -> None:
     add("--loss", choices=LOSSES, default=Settings.loss)
 
 
-def run(args: argparse.Namespace) -> int:
+def run(args: argparse.Namespace, invocation: Invocation) -> int:
     for path in (args.start, args.domain, args.data):  # Claim them now, so that a clash is refused before the work.
         if path and os.path.isfile(path):
             readable(path)
@@ -69,9 +70,9 @@ def run(args: argparse.Namespace) -> int:
     options |= {"marks": not args.no_marks, **layout_settings(args)}
     result = train(args.data, domain=_domain(args), progress=not args.quiet, **options)
     save(result.network, output)
-    show(result, args)
+    invocation.show(result)
     if not args.json:
-        print_result(f"Wrote {output}. Next: sdn-exact verify {output}", args)
+        invocation.print(f"Wrote {output}. Next: sdn-exact verify {output}")
     return UNDECIDED if result.interrupted else ANSWERED
 
 
