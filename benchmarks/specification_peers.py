@@ -44,16 +44,18 @@ class Model:
         start = len(self.bounds)
         for stage in self.network.stages:
             low, high = np.array([self.bounds[signal] for signal in signals]).T
-            tests = []
+            preactivations = []
             for *weights, bias in stage.affine.matrix.floats.tolist():
                 ends = np.sort([weights * low, weights * high], axis=0).sum(axis=1) + bias
-                tests.append(self.variable(*ends))
-                self.rows.append(({tests[-1]: 1.0} | {s: -w for s, w in zip(signals, weights) if w}, bias, bias))
+                preactivations.append(self.variable(*ends))
+                self.rows.append(
+                    ({preactivations[-1]: 1.0} | {s: -w for s, w in zip(signals, weights) if w}, bias, bias)
+                )
             if stage is not self.network.stages[-1]:
-                signals = [self.variable(*np.maximum(self.bounds[test], 0)) for test in tests]
-                self.relus += zip(tests, signals)
+                signals = [self.variable(*np.maximum(self.bounds[z], 0)) for z in preactivations]
+                self.relus += zip(preactivations, signals)
         self.computed.update(range(start, len(self.bounds)))
-        return tests
+        return preactivations
 
 
 def models(claim: Claim) -> Iterator[Model]:
@@ -97,14 +99,14 @@ def milp(model: Model) -> bool:
     highs.setOptionValue("output_flag", False)
     highs.setOptionValue("threads", 1)
     rows, switches = list(model.rows), []
-    for test, value in model.relus:
-        low, high = model.bounds[test]
+    for z, value in model.relus:
+        low, high = model.bounds[z]
         if low < 0 < high:
             switches.append(on := model.variable(0, 1))
-            rows += [({value: 1, test: -1}, 0, math.inf), ({value: 1, on: -high}, -math.inf, 0)]
-            rows.append(({value: 1, test: -1, on: -low}, -math.inf, -low))
+            rows += [({value: 1, z: -1}, 0, math.inf), ({value: 1, on: -high}, -math.inf, 0)]
+            rows.append(({value: 1, z: -1, on: -low}, -math.inf, -low))
         elif low >= 0:
-            rows.append(({value: 1, test: -1}, 0, 0))
+            rows.append(({value: 1, z: -1}, 0, 0))
     highs.addVars(len(model.bounds), *np.array(model.bounds).T.copy())
     for switch in switches:
         highs.changeColIntegrality(switch, highspy.HighsVarType.kInteger)
@@ -132,8 +134,8 @@ def marabou(model: Model) -> bool:
                 equation.addAddend(weight, variable)
             equation.setScalar(scalar)
             query.addEquation(equation)
-    for test, value in model.relus:
-        core.addReluConstraint(query, test, value)
+    for z, value in model.relus:
+        core.addReluConstraint(query, z, value)
     options._verbosity = 0
     return {"sat": True, "unsat": False}[core.solve(query, options, "")[0]]
 

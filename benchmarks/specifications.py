@@ -17,18 +17,18 @@ from sdn_exact.encoding.query import Claim
 from sdn_exact.specs.statements import Specification
 
 CAP = 30.0
-FeasibilityProblem = tuple[sx.Network, Specification, sx.Box | None]
+Instance = tuple[sx.Network, Specification, sx.Box | None]
 
 
 def run(bench: Bench) -> None:
     sx.lipschitz(bench.network([2, 24, 1], sx.Relu()), progress=False)  # loads the compiled search
-    _against_peers(bench, "reference", _reference_questions(bench))
-    _against_peers(bench, "fresh", _fresh_questions(bench))
+    _against_peers(bench, "reference", _reference_instances(bench))
+    _against_peers(bench, "fresh", _fresh_instances(bench))
     _best_constants(bench)
     _acas_xu(bench)
 
 
-def _reference_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
+def _reference_instances(bench: Bench) -> Iterator[Instance]:
     suite = bench.case("specs.json")
     for command, kind, path, *words in (case["args"] for case in json.loads(suite.read_text())) if suite else ():
         if command == "prove" and path.endswith(".onnx"):
@@ -42,8 +42,8 @@ def _reference_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
             yield network, specification, sx.load_domain(suite.parent / option["--domain"], network)
 
 
-def _fresh_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
-    """Questions drawn from this run's seed. Each epsilon lies 2% to one side of the smallest that holds."""
+def _fresh_instances(bench: Bench) -> Iterator[Instance]:
+    """Instances drawn from this run's seed. Each epsilon lies 2% to one side of the smallest that holds."""
     draw = random.Random(bench.seed)
     networks = [bench.network(widths, sx.Relu()) for widths in ([6, 8, 6, 1], [12, 14, 1])]
     if folder := bench.case("public/fairify"):
@@ -60,13 +60,14 @@ def _fresh_questions(bench: Bench) -> Iterator[FeasibilityProblem]:
             yield network, sx.Robust(delta, Fraction(f"{float(reached) * share:.4g}")), None
 
 
-def _against_peers(bench: Bench, title: str, questions: Iterator[FeasibilityProblem]) -> None:
+def _against_peers(bench: Bench, title: str, instances: Iterator[Instance]) -> None:
     timings, theirs = [], 0.0
-    for network, specification, domain in questions:
+    for network, specification, domain in instances:
         timing = bench.call(partial(sx.prove, network, specification, domain, workers=1, timeout=CAP, progress=False))
         verdict, answers = timing.result.verdict, _race(bench, timing.result.claim)
         notes = [
-            f"{name} {seconds:.3f} s" + f" ({said})" * (said != verdict) for name, (said, seconds) in answers.items()
+            f"{name} {seconds:.3f} s" + ("" if said == verdict else f" ({said})")
+            for name, (said, seconds) in answers.items()
         ]
         bench.report(f"{network.name}: {timing.result.claim}"[:66], timing, ", ".join([verdict, *notes]))
         timings.append(timing)
@@ -82,7 +83,8 @@ def _race(bench: Bench, claim: Claim) -> dict[str, tuple[str, float]]:
 
     Only the better peer counts, so each stops once it cannot be the better.
     """
-    peers, answers = [milp, *[marabou] * bool(importlib.util.find_spec("maraboupy"))], {}
+    peers = [milp, marabou] if importlib.util.find_spec("maraboupy") else [milp]
+    answers = {}
     for cap in (1.0, CAP):
         best = cap
         for peer in peers:

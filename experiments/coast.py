@@ -24,7 +24,7 @@ def is_land(points: np.ndarray) -> np.ndarray:
     return mainland | islet | (np.linalg.norm(points - nearest, axis=1) < SPIT_RADIUS)
 
 
-def region_complex() -> Dataset:
+def coast_samples() -> Dataset:
     """Return points from the whole square, and more around the two small features."""
     random = np.random.default_rng(0)
     by_islet = random.normal(ISLET, 0.035, (1000, 2))
@@ -38,7 +38,7 @@ def main() -> None:
     parser.add_argument("-o", "--output", default="coast.safetensors", metavar="FILE")
     parser.add_argument("--seed", type=int, default=4)
     args = parser.parse_args()
-    training = train(region_complex(), hidden=(12, 12), epochs=200, learning_rate=0.02, validation=0, seed=args.seed)
+    training = train(coast_samples(), hidden=(12, 12), epochs=200, learning_rate=0.02, validation=0, seed=args.seed)
     sx.save(training.network, args.output)
     print(training, sx.verify(training.network), sep="\n\n")
 

@@ -26,7 +26,7 @@ def chain(layers, activations, domain=None, **details):
 
 def diamond(radius=0.125, size=2):
     """Class 1 where the L1 norm of the input is below `radius`."""
-    first = [[sign * (i == j) for i in range(size)] + [0] for j in range(size) for sign in (1, -1)]
+    first = [[sign if i == j else 0 for i in range(size)] + [0] for j in range(size) for sign in (1, -1)]
     return chain([first, [[-1] * 2 * size + [radius]]], [sx.Relu()])
 
 
@@ -40,7 +40,8 @@ def random_network(seed, inputs=2, gates=False):
     weights, biases, width = [], [], inputs
     for activation in [*activations, None]:
         size = 2 if activation == sx.Gate() else getattr(activation, "group_size", 1)
-        neurons = size * random.integers(2, 3 + (size < 3) + (size < 2)) if activation else random.integers(1, 4)
+        most_groups = {1: 4, 2: 3}.get(size, 2)
+        neurons = size * random.integers(2, most_groups + 1) if activation else random.integers(1, 4)
         if seed % 2:
             layer = random.integers(-2, 3, (neurons, width + 1)) / np.array([1] * width + [2])
         else:

@@ -16,11 +16,8 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.cli.main import main
 from sdn_exact.geometry import state
-from sdn_exact.geometry.lp import adjacency as walls
-from sdn_exact.geometry.lp import composition as compose
-from sdn_exact.geometry.lp import driver as kernels
-from sdn_exact.geometry.lp import stages as lp
-from sdn_exact.geometry.vertices import subdivision as vertices
+from sdn_exact.geometry.lp import adjacency, composition, driver, stages
+from sdn_exact.geometry.vertices import subdivision
 from sdn_solvers import compiled, matrix, stopping, vectors
 from sdn_solvers.pivoting import maximize_exactly
 from small_networks import DATA, QUIET, diamond, gaussian, stored
@@ -139,9 +136,9 @@ def test_verdicts_and_constants_pickle():
 def test_a_cluster_that_closes_leaves_what_was_proved(monkeypatch, tmp_path):
     from distributed import Client, LocalCluster
 
-    monkeypatch.setattr(kernels, "_SOLVE_COST", 4000)
+    monkeypatch.setattr(driver, "_SOLVE_COST", 4000)
     settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    network, results, shared_out = stored("trained/mnist4x4_4_4"), [], lp._shared_out
+    network, results, shared_out = stored("trained/mnist4x4_4_4"), [], stages._shared_out
     with (
         LocalCluster(n_workers=1, processes=False, protocol="tcp", local_directory=tmp_path, **settings) as cluster,
         Client(cluster) as client,
@@ -153,7 +150,7 @@ def test_a_cluster_that_closes_leaves_what_was_proved(monkeypatch, tmp_path):
                 cluster.close()
             return shared_out(prefixes)
 
-        monkeypatch.setattr(lp, "_shared_out", close_midway)
+        monkeypatch.setattr(stages, "_shared_out", close_midway)
         atlas = sx.regions(network, scheduler=client, **QUIET)
     assert 0 < len(atlas) < 2809 and "Dask" in atlas.notes[0]
     assert "Dask" in sx.prove(sx.example(), sx.Robust("0.01", 100), scheduler=client).reason
@@ -206,19 +203,19 @@ def test_every_stop_leaves_a_true_report():
 def test_cells_that_outgrow_the_memory_limit_give_way_to_lps(monkeypatch):
     network = gaussian([3, 8, 8, 8, 3], sx.Relu())
     roomy = sx.regions(network, **QUIET)
-    monkeypatch.setattr(vertices, "_BYTES_A_VERTEX", 0.01)
+    monkeypatch.setattr(subdivision, "_BYTES_A_VERTEX", 0.01)
     cramped = sx.regions(network, **QUIET)
     assert (roomy.method, cramped.method) == ("vertices", "lp") and np.array_equal(roomy.keys, cramped.keys)
 
 
 def test_the_caches_name_covers_all_that_is_compiled_in(monkeypatch):
     def name():
-        return compiled.fingerprint(walls.walk.py_func)
+        return compiled.fingerprint(adjacency.walk.py_func)
 
     checksum, names = compiled._checksum, [name()]
     for change in (
-        (compose, "TINY", 0.0),
-        (compose, "FIRST_HYPERPLANE", 9),
+        (composition, "TINY", 0.0),
+        (composition, "FIRST_HYPERPLANE", 9),
         (compiled, "_OPTIONS", compiled._OPTIONS | {"fastmath": True}),
         (compiled, "_checksum", lambda path: checksum(path) + (path == vectors.__file__)),
     ):

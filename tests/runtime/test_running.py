@@ -9,11 +9,9 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
-from sdn_exact.analysis import early_islands as prospecting
-from sdn_exact.geometry.lp import driver as kernels
-from sdn_exact.geometry.lp import enumeration as descent
-from sdn_exact.geometry.lp import stages as lp
-from sdn_exact.geometry.vertices import subdivision as vertices
+from sdn_exact.analysis import early_islands
+from sdn_exact.geometry.lp import driver, enumeration, stages
+from sdn_exact.geometry.vertices import subdivision
 from sdn_exact.runtime.work import Work
 from small_networks import DATA, QUIET, diamond, gaussian, stored
 
@@ -27,7 +25,7 @@ def whole():
 
 @pytest.fixture
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(kernels, "_SOLVE_COST", 4000)
+    monkeypatch.setattr(driver, "_SOLVE_COST", 4000)
 
 
 def test_workers_give_the_same_result_in_the_same_order(whole, small_tasks):
@@ -55,16 +53,16 @@ def test_a_stopped_run_reports_what_is_proved_and_resumes(stop, whole, small_tas
 def test_a_killed_process_resumes_from_its_checkpoint(whole, tmp_path):
     script = f"""
 import os, signal, sdn_exact as sx
-from sdn_exact.geometry.lp import driver as kernels
-from sdn_exact.geometry.lp import stages as lp
-from sdn_exact.geometry import region_complex as survey
-kernels._SOLVE_COST, lp._CHECKPOINT_SECONDS, save, saves = 4000, 0, survey.RegionComplex.save, []
+from sdn_exact.geometry.lp import driver
+from sdn_exact.geometry.lp import stages
+from sdn_exact.geometry import region_complex
+driver._SOLVE_COST, stages._CHECKPOINT_SECONDS, save, saves = 4000, 0, region_complex.RegionComplex.save, []
 def dying(self, path, work):
     save(self, path, work)
     saves.append(path)
     if len(saves) == 5:
         os.kill(os.getpid(), signal.SIGKILL)
-survey.RegionComplex.save = dying
+region_complex.RegionComplex.save = dying
 sx.regions(sx.load({str(DATA / NAME)!r} + ".safetensors"), checkpoint={str(tmp_path / "run.atlas")!r})
 """
     assert subprocess.run([sys.executable, "-c", script]).returncode == -signal.SIGKILL
@@ -77,7 +75,7 @@ def test_a_saved_atlas_answers_new_questions_without_searching(method, tmp_path,
     network = stored("hard/hidden_island")
     first = sx.verify(network, radius="0.25", method=method)
     first.atlas.save(tmp_path / "saved.atlas")
-    for owner, name in ((lp, "list_regions"), (lp, "join_classes"), (vertices.Subdivision, "__init__")):
+    for owner, name in ((stages, "list_regions"), (stages, "join_classes"), (subdivision.Subdivision, "__init__")):
         monkeypatch.delattr(owner, name)
     atlas = sx.load_atlas(tmp_path / "saved.atlas", network)
     assert sx.verify(atlas, radius="0.25").to_json() == first.to_json()
@@ -114,7 +112,7 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
         "local_directory": tmp_path,
     }
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
-        victim, results, counted = min(client.run(os.getpid).values()), [], lp._shared_out
+        victim, results, counted = min(client.run(os.getpid).values()), [], stages._shared_out
 
         def kill_midway(prefixes):
             results.append(prefixes)
@@ -122,14 +120,14 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
                 os.kill(victim, signal.SIGKILL)
             return counted(prefixes)
 
-        monkeypatch.setattr(lp, "_shared_out", kill_midway)
+        monkeypatch.setattr(stages, "_shared_out", kill_midway)
         atlas = sx.regions(stored(NAME), scheduler=client, **QUIET)
         assert len(results) > 10 and np.array_equal(atlas.keys, whole.keys)
         assert len(atlas.region_components(scheduler=cluster.scheduler_address, **QUIET)) == 21
 
 
 def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monkeypatch):
-    monkeypatch.setattr(prospecting, "_FIRST_SECONDS", -1000)
+    monkeypatch.setattr(early_islands, "_FIRST_SECONDS", -1000)
     stopped = sx.verify(stored(NAME), radius="0.3", limits=sx.Limits(regions=2500), workers=1, **QUIET)
     finished = sx.verify(stored(NAME), radius="0.3", stop_after="region-components", **QUIET)
     assert (stopped.verdict, stopped.counts["regions"], len(stopped.islands)) == ("not_robust", None, 1)
@@ -141,7 +139,7 @@ def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monke
 def test_full_buffers_grow_and_change_no_answer(buffer, monkeypatch):
     network = gaussian([5, 6, 6, 3], sx.Door(2), seed=2)
     roomy = sx.regions(network, method="lp", edges=True, **QUIET)
-    monkeypatch.setattr(descent, buffer, 2 if buffer == "_DEBTS" else 64)
+    monkeypatch.setattr(enumeration, buffer, 2 if buffer == "_DEBTS" else 64)
     cramped = sx.regions(network, method="lp", edges=True, proof=True, **QUIET)
     assert cramped.edges().tolist() == roomy.edges().tolist()
     assert cramped.proof("edges").check() and cramped.proof("region_components").check()
