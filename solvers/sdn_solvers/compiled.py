@@ -1,5 +1,10 @@
-"""How the kernels are compiled, cached and called."""
+"""How kernels are compiled, cached and called. With `NUMBA_DISABLE_JIT=1` they run as Python, for debugging.
 
+Some parts of numba that are not public make kernels quicker to compile, load or call. Each is used only if it is
+there, and no answer depends on it.
+"""
+
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -8,8 +13,8 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any, TypeVar, cast
 
-from numba import njit, types
-from numba.core import event
+import numpy as np
+from numba import config, njit, types
 
 from sdn_solvers.messages import say
 from sdn_solvers.stopping import in_thread
@@ -17,31 +22,50 @@ from sdn_solvers.stopping import in_thread
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
+LONG_CALL_ENTRIES = 20_000  # With rows of more entries than this in all, one LP can outlast a timeout's grace.
+_MOST_CACHE_FAILURES = 4
+
+
+def _if_supported(**options: bool) -> dict[str, bool]:
+    """Keep the undocumented options that this version of numba knows. It would refuse any other."""
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return {}
+    return {name: value for name, value in options.items() if hasattr(CPUTargetOptions, name)}
+
+
 # Sums may be reordered and fused, which the error bounds allow for; NaN and infinity keep their meaning.
 # Kernels allocate nothing, so they run without numba's reference counting, which would dominate small calls.
-_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
-_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-_MOST_CACHE_FAILURES = 4
-LONG_CALL_ENTRIES = 20_000  # With rows of more entries than this in all, one LP can outlast a timeout's grace.
+_OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "numpy"} | _if_supported(_nrt=False)
+_CALLED_BY_PYTHON = _if_supported(no_cfunc_wrapper=True)
+_CALLED_BY_KERNELS = _if_supported(no_cfunc_wrapper=True, no_cpython_wrapper=True)
+_ALWAYS_INLINED = _if_supported(forceinline=True)
 
 _ready: set[Callable[..., Any]] = set()
 
 
-class _Announcer(event.Listener):
-    """Says once why a first run is slow."""
+def _announce_compilation() -> None:
+    """Say once why a first run is slow."""
+    from numba.core.event import Listener, register
 
-    said = False
+    class Announcer(Listener):
+        said = False
 
-    def on_start(self, started: Any) -> None:
-        if not self.said and started.data["dispatcher"].py_func.__module__.startswith("sdn_"):
-            self.said = True
-            say("Compiling the solver for this machine. It takes up to a minute, once for each cache folder.")
+        def on_start(self, started: Any) -> None:
+            with suppress(AttributeError, KeyError):
+                if not self.said and started.data["dispatcher"].py_func.__module__.startswith("sdn_"):
+                    self.said = True
+                    say("Compiling the solver for this machine. It takes up to a minute, once for each cache folder.")
 
-    def on_end(self, ended: Any) -> None:
-        pass
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    register("numba:compile", Announcer())
 
 
-event.register("numba:compile", _Announcer())
+with suppress(ImportError):
+    _announce_compilation()
 
 
 def call(function: Callable[..., Result], *arguments: Any, is_long: bool = False) -> Result:
@@ -63,36 +87,43 @@ def _first_call(function: Callable[..., Result], *arguments: Any) -> Result:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk, if any cache folder is writable."""
+    if config.DISABLE_JIT:
+        return np.errstate(all="ignore")(function)  # Machine code, too, passes infinity and NaN on in silence.
     # numba notices changes to the function's own file alone, so its cache is named after all that goes into it.
     function.__qualname__ += f"_{fingerprint(function):08x}"
-    dispatcher: Any = _compiled(function, no_cfunc_wrapper=True)
-    with suppress(RuntimeError, AttributeError):  # There is no cache folder; or numba has changed, or is switched off.
-        dispatcher.enable_caching()
-        # Loading machine code needs none of the compiler's registries, which take a third of a short command to import.
-        dispatcher._cache.load_overload = dispatcher._cache._load_overload
+    try:
+        dispatcher: Any = _compiled(function, cache=True, **_CALLED_BY_PYTHON)
+    except RuntimeError:  # There is no cache folder.
+        return _compiled(function, **_CALLED_BY_PYTHON)
+    # Loading machine code that counts no references needs none of the compiler's registries, which take a third of a
+    # short command to import.
+    if "_nrt" in _OPTIONS:
+        with suppress(AttributeError):
+            dispatcher._cache.load_overload = dispatcher._cache._load_overload
     return cast(Function, dispatcher)
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _compiled(function, **_INTERNAL)
+    return _compiled(function, **_CALLED_BY_KERNELS)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
-    return _compiled(function, forceinline=True, **_INTERNAL)
+    return _compiled(function, **_ALWAYS_INLINED, **_CALLED_BY_KERNELS)
 
 
 def inlined_before_typing(function: Function) -> Function:
     """Paste a function into its callers before compiling. Each level of calls optimises all that is below it again."""
-    return _compiled(function, inline="always", **_INTERNAL)
+    return _compiled(function, inline="always", **_CALLED_BY_KERNELS)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = njit(**_OPTIONS, **options)(function)
-    if resolve := getattr(dispatcher, "get_call_template", None):
+    with suppress(AttributeError):
         # Otherwise each constant argument would get a compilation of its own.
-        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(types.unliteral, args)), kws)
+        resolve, unliteral = dispatcher.get_call_template, types.unliteral
+        dispatcher.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
     return cast(Function, dispatcher)
 
 
@@ -109,13 +140,23 @@ def _ingredients(function: Any, seen: set[str]) -> Iterator[str]:
         return
     seen.add(path)
     yield str(_checksum(path))
+    yield from _record_layouts(function.__globals__)
     for name, value in [*function.__globals__.items()]:
         if isinstance(value, int | float):
             yield f"{name} = {value!r}"
         elif isinstance(value, type) and issubclass(value, tuple):
             yield f"{name}{getattr(value, '_fields', ())}"
+            yield from _record_layouts(vars(sys.modules[value.__module__]))
         elif isinstance(source := getattr(value, "__wrapped__", None), FunctionType) and _is_numba(value):
             yield from _ingredients(source, seen)
+
+
+def _record_layouts(namespace: dict[str, Any]) -> Iterator[str]:
+    """Describe a module's record dtypes, and those that its classes hold as `dtype`."""
+    for name, value in [*namespace.items()]:
+        layout = vars(value).get("dtype") if isinstance(value, type) else value
+        if isinstance(layout, np.dtype):
+            yield f"{name}{layout.descr}"
 
 
 def _is_numba(value: object) -> bool:

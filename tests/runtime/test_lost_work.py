@@ -18,7 +18,7 @@ from sdn_exact.cli.main import main
 from sdn_exact.geometry import state
 from sdn_exact.geometry.lp import adjacency, composition, driver, stages
 from sdn_exact.geometry.vertices import subdivision
-from sdn_solvers import compiled, matrix, stopping, vectors
+from sdn_solvers import compiled, matrix, simd, stopping
 from sdn_solvers.pivoting import maximize_exactly
 from small_networks import DATA, QUIET, diamond, gaussian, stored
 
@@ -217,7 +217,7 @@ def test_the_caches_name_covers_all_that_is_compiled_in(monkeypatch):
         (composition, "TINY", 0.0),
         (composition, "FIRST_HYPERPLANE", 9),
         (compiled, "_OPTIONS", compiled._OPTIONS | {"fastmath": True}),
-        (compiled, "_checksum", lambda path: checksum(path) + (path == vectors.__file__)),
+        (compiled, "_checksum", lambda path: checksum(path) + (path == simd.__file__)),
     ):
         with monkeypatch.context() as patch:
             patch.setattr(*change)
