@@ -1,1 +1,1 @@
-"""Global specifications. `meaning` says what they claim, and `engine` decides them."""
+"""Questions about a whole domain. `encoding` turns each into circuits, and `branch_and_bound` searches those."""

@@ -12,29 +12,17 @@ from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
 from sdn_exact.encoding.query import Witness
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, to_float
+from sdn_exact.model.numbers import exact_text, json_number, shown, to_float
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Displayed
-from sdn_exact.runtime.work import Work
+from sdn_exact.runtime.work import Work, stop_reason
+from sdn_exact.specs.maximize import Extended, Maximum
 from sdn_exact.specs.proving import decide
-from sdn_exact.specs.verdicts import Runs, shown
+from sdn_exact.specs.verdicts import Runs
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
-
-Extended = Fraction | float
-"""An exact number, or `math.inf`."""
-
-
-@dataclass
-class Bounds:
-    """What a search has proved so far."""
-
-    lower: Extended = Fraction()
-    upper: Extended = math.inf
-    pair: Witness | None = None
-    reason: str | None = None
 
 
 def squared_ratio(network: Network, pair: Witness, norm: str) -> Fraction:
@@ -50,9 +38,26 @@ def squared_ratio(network: Network, pair: Witness, norm: str) -> Fraction:
 
 @dataclass(frozen=True, repr=False)
 class Constant(Displayed):
-    """The constant lies from `lower` to `upper`, both exact. `reason` says why the search stopped early, if it did.
+    """A best constant, as `lipschitz` and `smallest_epsilon` return it.
 
-    `inputs` are two inputs that attain `lower`, or come close to it. There are none if `lower` is 0.
+    Attributes
+    ----------
+    claim : Claim
+        The property whose constant this is, on its network and domain.
+    norm : {"1", "2", "inf"}
+    lower, upper : Fraction or float
+        Exact bounds on the constant, which hold even if the search stopped early. Either may be `math.inf`.
+    inputs : tuple of tuple of Fraction, optional
+        Two inputs that attain `lower`, or come close to it. There are none if `lower` is 0.
+    reason : str, optional
+        Why the search stopped early, if it did.
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> constant = sx.lipschitz(double)
+    >>> constant.exact, constant.attained, bool(constant.proof().check())
+    (Fraction(2, 1), True, True)
     """
 
     claim: RobustClaim | LipschitzClaim
@@ -64,12 +69,15 @@ class Constant(Displayed):
     _work: Work = field(compare=False)
 
     @staticmethod
-    def of(claim: RobustClaim | LipschitzClaim, norm: str, bounds: Bounds, work: Work) -> Constant:
+    def of(claim: RobustClaim | LipschitzClaim, norm: str, maximum: Maximum, work: Work) -> Constant:
+        """Return the constant that a search found, whose best point is a pair of inputs."""
         settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
-        return Constant(claim, norm, bounds.lower, bounds.upper, bounds.pair, bounds.reason, settings)
+        reason = stop_reason(maximum.stop) if maximum.stop else None
+        return Constant(claim, norm, maximum.lower, maximum.upper, maximum.best, reason, settings)
 
     @property
     def complete(self) -> bool:
+        """Whether the search ran to its end."""
         return self.reason is None
 
     @property
@@ -84,6 +92,7 @@ class Constant(Displayed):
 
     @cached_property
     def runs(self) -> Runs | None:
+        """The `inputs`, with their exact `outputs` and `classes`."""
         return None if self.inputs is None else Runs(self.claim.network, self.claim.box.input_names, self.inputs)
 
     @cached_property
@@ -96,7 +105,17 @@ class Constant(Displayed):
         return squared_ratio(self.claim.network, self.runs.inputs, self.norm) >= self.lower**2
 
     def proof(self) -> Proof:
-        """Prove, by a second search, that the property holds with this constant. `inputs` show that it is least."""
+        """Prove, by a second search, that the property holds with this constant. `inputs` show that it is least.
+
+        Returns
+        -------
+        Proof
+
+        Raises
+        ------
+        OptionError
+            For the 2-norm, an infinite constant, or a search that stopped early.
+        """
         if self.norm == "2" or not isinstance(self.exact, Fraction):
             raise OptionError("Only a finite constant in the norm 1 or inf, from a finished search, has a proof file.")
         changes: dict[str, Any] = {"epsilon" if isinstance(self.claim, RobustClaim) else "constant": self.exact}
@@ -105,11 +124,19 @@ class Constant(Displayed):
 
     @property
     def title(self) -> str:
+        """What the constant is, in words."""
         if isinstance(self.claim, RobustClaim):
             return f"The most that an output moves by {self.claim.nearby()}"
         return f"The Lipschitz constant in the {self.norm}-norm"
 
     def to_json(self) -> dict[str, Any]:
+        """Return what `sdn-exact lipschitz --json` prints.
+
+        Returns
+        -------
+        dict
+            `lower` and `upper` are rounded outwards, and `exact_lower` and `exact_upper` are strings.
+        """
         bounds = {"lower": _outward(self.lower, -math.inf), "upper": _outward(self.upper, math.inf)}
         settings = {
             key: value for key, value in self.claim.to_json().items() if key in ("property", "delta", "relative")

@@ -6,9 +6,10 @@ Unlike the atlas, this counts every input, boundaries and ties too, and only tho
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,11 +19,14 @@ from sdn_exact.encoding.runs import Run
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import short_text, to_float
+from sdn_exact.model.numbers import Number, short_text, shown, to_float
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
 from sdn_exact.specs.maximize import maximize
 from sdn_solvers.matrix import Matrix, Vector
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
 
 _HALVINGS = 12  # The first ball is at least 2 to the minus this of the domain's longest side.
 
@@ -56,13 +60,12 @@ class Distance:
         if self.witness is None:
             return "No input in the domain has another class."
         how = "attained at" if self.attained else "not attained; it is approached by"
-        return (
-            f"Class {self.class_name} is at distance {to_float(self.distance):.6g}, {how} {short_text(self.witness)}."
-        )
+        distance = shown(Fraction(self.distance))
+        return f"Class {self.class_name} is at distance {distance}, {how} {short_text(self.witness)}."
 
 
 def distance_to_other_class(
-    network: Network, point: Any, domain: Domain | None = None, timeout: float | None = None
+    network: Network, point: ArrayLike | Sequence[Number], domain: Domain | None = None, timeout: float | None = None
 ) -> Distance:
     """Return the exact L∞ distance from an input to the nearest input of another class.
 
@@ -97,8 +100,10 @@ def distance_to_other_class(
         )
     label, longest = network.classify_exact(center), 2 * max(box.half_widths, default=0)
     with Work(timeout=timeout, progress=False).timed() as work:
-        # Small balls have few open neurons, so the search goes outwards in balls of doubling radius.
-        for halvings in range(_first_halvings(network, box, center) if longest else -1, -1, -1):
+        if not longest:
+            return Distance(math.inf)
+        # Small balls have few unstable neurons, so the search goes outwards in balls of doubling radius.
+        for halvings in range(_first_halvings(network, box, center), -1, -1):
             if found := _nearest(network, box, center, label, Fraction(longest) / 2**halvings, work):
                 return found
     return Distance(math.inf)
@@ -110,7 +115,10 @@ def _first_halvings(network: Network, box: Domain, center: Vector) -> int:
     step = longest / 2**_HALVINGS
     with np.errstate(all="ignore"):
         outputs = network.evaluate(Matrix.of(center).floats + step * np.eye(len(box) + 1, len(box))[[-1, *box.free]])
-        scores = np.hstack([0 * outputs, outputs]) if network.outputs == 1 else outputs * (-1 if network.argmin else 1)
+        if network.outputs == 1:
+            scores = np.hstack([np.zeros_like(outputs), outputs])
+        else:
+            scores = -outputs if network.argmin else outputs
         leads = np.delete(scores[:, [scores[0].argmax()]] - scores, scores[0].argmax(), axis=1)
         steps = (leads[0] / abs(leads[1:] - leads[0]).sum(0)).min()
         return int(np.clip(np.nan_to_num(_HALVINGS - np.log2(steps)), 2, _HALVINGS))
@@ -119,7 +127,7 @@ def _first_halvings(network: Network, box: Domain, center: Vector) -> int:
 def _nearest(
     network: Network, box: Domain, center: Vector, label: int, radius: Fraction, work: Work
 ) -> Distance | None:
-    """Search one ball. The last variable is at least the distance, and its negative is maximised."""
+    """Search one ball. The last variable is at least the distance, and its negative is maximized."""
     ball = _ball(box, center, radius)
     if ball is None:
         return None
@@ -127,13 +135,12 @@ def _nearest(
     *inputs, reach = circuit.variables
     within = circuit.every(circuit.at_least(reach + (x - c) * sign) for x, c in zip(inputs, center) for sign in (1, -1))
     is_other = negated(Run(circuit, network, inputs).has_class(label))
-    query = Query.exceeding(circuit, within, -reach + 2 * radius, (inputs,))
-    maximum = maximize([replace(query, goal=query.circuit.every([query.goal, is_other]))], work)
+    maximum = maximize(-reach, Query(circuit, within, is_other, (inputs,)), work)
     if maximum.stop:
         raise maximum.stop
     if maximum.best is None or maximum.limit is None:
         return None
-    distance, [beyond], [limit] = 2 * radius - maximum.lower, maximum.best, maximum.limit
+    distance, [beyond], [limit] = -Fraction(maximum.lower), maximum.best, maximum.limit
     is_reached = max(abs(x - c) for x, c in zip(beyond, center)) == distance
     reaching = beyond if is_reached else _other_class(network, _ball(box, center, distance), label, work)
     other = network.classify_exact(reaching or beyond)

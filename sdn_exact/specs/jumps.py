@@ -51,7 +51,7 @@ def _segments(box: Domain, moving: list[int]) -> tuple[Array, Array]:
     random = np.random.default_rng(0)
     starts = random.integers(_GRID + 1, size=(_SEGMENTS, len(box)))
     for group in box.one_hot:
-        starts[:, group] = _GRID * (starts[:, group].argmax(axis=1)[:, None] == np.arange(len(group)))
+        starts[:, group] = np.where(starts[:, group].argmax(axis=1)[:, None] == np.arange(len(group)), _GRID, 0)
     moving = sorted(set(moving).difference(box.integer, *box.one_hot))
     ends = starts.copy()
     ends[:, moving] = random.integers(_GRID + 1, size=(_SEGMENTS, len(moving)))
@@ -88,7 +88,9 @@ def _halve(claim: Claim, near: Vector, far: Vector, watched: Array, work: Work) 
         return np.array(claim.network.key_exact(point))[watched].tolist()
 
     start = key(near)
-    for halvings in range(_EXACT_HALVINGS if start != key(far) else 0):
+    if start == key(far):
+        return None
+    for halvings in range(_EXACT_HALVINGS):
         if (halvings < 24 or halvings % 8 == 0) and claim.is_violated_by((near, far)):
             return near, far
         middle = tuple((a + b) / 2 for a, b in zip(near, far))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from sdn_exact.encoding.circuit import TRUE, Circuit
 from sdn_exact.encoding.properties import MonotoneClaim
@@ -19,6 +19,11 @@ from sdn_exact.specs.jumps import across_a_jump
 from sdn_exact.specs.statements import Specification
 from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+_Claim = TypeVar("_Claim", bound=Claim)
+
 
 def prove(
     network: Network,
@@ -29,7 +34,7 @@ def prove(
     route: str | None = None,
     workers: int | None = None,
     timeout: float | None = None,
-    scheduler: Any = None,
+    scheduler: str | Client | None = None,
     progress: bool = True,
 ) -> Verdict:
     """Decide a specification exactly, for every input of the domain, boundaries and ties included.
@@ -86,11 +91,6 @@ def prove(
     return verdict
 
 
-def require_meant_outputs(claim: Claim, logits: bool) -> None:
-    """Refuse a property of output values that a dropped operator would change."""
-    as_meant(claim, logits)
-
-
 def require_a_point(domain: Domain, work: Work) -> None:
     """Refuse constraints that contradict each other, since every claim would then hold."""
     if domain.constraints:
@@ -134,7 +134,8 @@ def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violate
     raise ArithmeticError("a point of the query does not violate the claim")
 
 
-def over_the_reals(claim: Claim) -> Any:
+def over_the_reals(claim: _Claim) -> _Claim:
+    """Return the claim on the box around its domain, without marks or constraints."""
     return replace(cast(Any, claim), box=claim.box.relaxed())
 
 

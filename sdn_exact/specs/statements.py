@@ -26,6 +26,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import index_of
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact, exact_vector, length_or_share
+from sdn_solvers.matrix import Array, Vector
 
 
 class Specification(ABC):
@@ -48,8 +49,10 @@ class Specification(ABC):
         """
 
 
-def norm_name(norm: Any) -> str:
-    return {math.inf: "inf", 1: "1", 2: "2", "∞": "inf", "infinity": "inf"}.get(norm, str(norm).strip().lower())
+def norm_name(norm: float | str) -> str:
+    """Return "1", "2" or "inf" for the usual spellings of those norms, and any other as text."""
+    names: dict[float | str, str] = {math.inf: "inf", 1: "1", 2: "2", "∞": "inf", "infinity": "inf"}
+    return names.get(norm, str(norm).strip().lower())
 
 
 @dataclass(frozen=True)
@@ -156,7 +159,7 @@ class Lipschitz(Specification):
     """
 
     constant: Number
-    norm: Any = "inf"
+    norm: float | str = "inf"
 
     def on(self, network: Network, domain: Domain | None) -> LipschitzClaim:
         return LipschitzClaim(network, network.box(domain), exact(self.constant, "The constant"), norm_name(self.norm))
@@ -186,7 +189,7 @@ class Fair(Specification):
 
     input: int | str | None = None
     values: Sequence[Number] | None = None
-    one_hot: Any = None
+    one_hot: Sequence[int | str] | None = None
     ties: str = "class"
 
     def on(self, network: Network, domain: Domain | None) -> FairClaim:
@@ -195,7 +198,7 @@ class Fair(Specification):
             raise OptionError(f"ties is {self.ties!r:.40}. Give 'class' or 'share'.")
         if self.input is not None and self.values is not None and self.one_hot is None:
             sensitive = [index_of(self.input, box.names, len(box), "input")]
-            values: list[Any] = [(value,) for value in dict.fromkeys(exact_vector(self.values, "A sensitive value"))]
+            values: list[Vector] = [(value,) for value in dict.fromkeys(exact_vector(self.values, "A sensitive value"))]
         elif self.input is None and self.values is None and self.one_hot is not None:
             sensitive = box.indices(self.one_hot)
             values = [tuple(Fraction(index == hot) for index in sensitive) for hot in sensitive]
@@ -220,7 +223,7 @@ class Never(Specification):
     'holds'
     """
 
-    formula: Callable[[Any, Any], Any]
+    formula: Callable[[Array, Array], Any]
 
     def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         box, tape = network.box(domain), Tape(network.inputs)
@@ -244,7 +247,7 @@ class Always(Specification):
     'holds'
     """
 
-    formula: Callable[[Any, Any], Any]
+    formula: Callable[[Array, Array], Any]
 
     def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         return Never(lambda x, y: ~all_of(self.formula(x, y))).on(network, domain)
@@ -273,18 +276,18 @@ class Hyperproperty(Specification):
     """
 
     box: Domain
-    inputs: Callable[[Any], Any] | Network
-    sat: Callable[[Any, Any], Any] | Network
+    inputs: Callable[[Array], Any] | Network
+    sat: Callable[[Array, Array], Any] | Network
 
     def on(self, network: Network, domain: Domain | None) -> ProgramClaim:
         if domain is not None or not isinstance(self.box, Domain):
             raise DomainError(
                 "A hyperproperty has its own Box W. Give that as its first argument, and no other domain."
             )
-        for part in (self.inputs, self.sat):
-            if isinstance(part, Network) and part.dropped:
+        for function in (self.inputs, self.sat):
+            if isinstance(function, Network) and function.dropped:
                 raise OptionError(
-                    f"{part.name} ends in {part.dropped}. In and Sat must be piecewise-affine: remove it."
+                    f"{function.name} ends in {function.dropped}. In and Sat must be piecewise-affine: remove it."
                 )
         if isinstance(self.sat, Network) and self.sat.input_limits:
             raise OptionError(f"The file of {self.sat.name} clips its inputs. Give Sat as ONNX, or as a function.")
@@ -296,7 +299,7 @@ class Hyperproperty(Specification):
         reach = network.box(ProgramClaim(network, space, space, tape.program(False)).reach())
         return ProgramClaim(network, reach, space, tape.program(self._violation(tape, points, outputs)))
 
-    def _points(self, tape: Tape, size: int) -> Any:
+    def _points(self, tape: Tape, size: int) -> Array:
         w = tape.variables
         made = tape.call(self.inputs, w, under_test=False) if isinstance(self.inputs, Network) else self.inputs(w)
         points = np.array(made, dtype=object)
@@ -304,7 +307,7 @@ class Hyperproperty(Specification):
             raise OptionError(f"In gives values of shape {points.shape}. Give whole vectors of {size} inputs each.")
         return points.reshape(-1, size)
 
-    def _violation(self, tape: Tape, points: Any, outputs: Any) -> Any:
+    def _violation(self, tape: Tape, points: Array, outputs: Array) -> Formula:
         sat = self.sat
         value = (
             tape.call(sat, [points, outputs], under_test=False) if isinstance(sat, Network) else sat(points, outputs)

@@ -22,12 +22,19 @@ if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
 _SHOWN_ROWS = 24
-_SHOWN_SIDES = 12
 
 
 @dataclass(frozen=True)
 class Runs:
-    """Exact inputs of a network, with what it answers."""
+    """Exact inputs of a network, with what it answers.
+
+    Attributes
+    ----------
+    inputs : tuple of tuple of Fraction
+        One input for each run.
+    names : tuple of str
+        The name of each coordinate of an input.
+    """
 
     network: Network = field(repr=False)
     names: tuple[str, ...] = field(repr=False)
@@ -35,10 +42,12 @@ class Runs:
 
     @cached_property
     def outputs(self) -> tuple[Vector, ...]:
+        """The exact outputs of each run."""
         return tuple(map(self.network.evaluate_exact, self.inputs))
 
     @cached_property
     def classes(self) -> tuple[int, ...]:
+        """The class of each run."""
         return tuple(map(self.network.classify_exact, self.inputs))
 
     def rows(self) -> list[list[str]]:
@@ -52,6 +61,7 @@ class Runs:
         return [heading, *inputs, *outputs, ["class", *map(network.class_name, self.classes)]]
 
     def to_json(self) -> dict[str, Any]:
+        """Return the `input_names`, the exact `outputs` as strings, and the `classes`."""
         return {"input_names": list(self.names), "outputs": _texts(self.outputs), "classes": list(self.classes)}
 
     def __str__(self) -> str:

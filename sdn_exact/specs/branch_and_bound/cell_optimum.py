@@ -14,7 +14,7 @@ from sdn_solvers.matrix import Vector
 _APPROACH = Fraction(1, 2**30)
 
 
-class Summit(NamedTuple):
+class CellOptimum(NamedTuple):
     """`excess` is the supremum on a cell. `limit` reaches it in the cell's closure; `point` lies in the cell itself."""
 
     excess: Fraction
@@ -22,22 +22,22 @@ class Summit(NamedTuple):
     point: Vector
 
 
-def summit(query: Query, inputs: Vector) -> Summit:
-    """`inputs` must meet the query. The summit's point attains the supremum if that is easily found, or comes near."""
+def cell_optimum(query: Query, inputs: Vector) -> CellOptimum:
+    """`inputs` must meet the query. The optimum's point attains the supremum if that is easily found, or comes near."""
     (node, scale), circuit = query.excess, query.circuit
     branch = cell(query, inputs, Valuation.at(circuit, inputs), query.given, query.goal, circuit.domain)
     branch.settle()
     relaxation = Relaxation(branch)
     best = relaxation.highest(node)
-    height, limit = relaxation.tests[node].at(best), relaxation.inputs(best)
+    height, limit = relaxation.preactivations[node].at(best), relaxation.inputs(best)
 
     def attaining() -> Iterator[Vector]:
         # A derivative does not depend on where in the cell it is taken, so the other inputs may stay inside.
-        moved = relaxation.tests[node].variables
+        moved = relaxation.preactivations[node].variables
         for point in (tuple(limit[i] if i in moved else x for i, x in enumerate(inputs)), limit):
             valuation = Valuation.at(circuit, point)
-            if valuation.meets(query) and valuation.tests[node] == height:
+            if valuation.meets(query) and valuation.preactivations[node] == height:
                 yield point
 
     near = tuple(end + _APPROACH * (start - end) for start, end in zip(inputs, limit))
-    return Summit(scale * height, limit, next(attaining(), near))
+    return CellOptimum(scale * height, limit, next(attaining(), near))

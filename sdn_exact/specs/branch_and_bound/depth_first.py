@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from sdn_exact.specs.branch_and_bound.bounds import certify, tighten, write
+from sdn_exact.specs.branch_and_bound.bounds import begin_pairs, certify, end_pairs, tighten, write
 from sdn_exact.specs.branch_and_bound.branching import (
     NONE,
     critical_sign,
@@ -13,210 +13,246 @@ from sdn_exact.specs.branch_and_bound.branching import (
     learn,
     loosest_input,
     open_alternative,
+    reliability_branching,
     score_nodes,
     should_cut,
-    strongest,
 )
-from sdn_exact.specs.branch_and_bound.flat_circuit import Wiring
-from sdn_exact.specs.branch_and_bound.propagation import assume, evaluate, find_wanted, signed
-from sdn_exact.specs.branch_and_bound.simplex import INFEASIBLE, OPTIMAL, STALLED, duplicate, is_tied, rebase, solve
+from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
+from sdn_exact.specs.branch_and_bound.propagation import assume, direction, evaluate, mark_goal, signed
+from sdn_exact.specs.branch_and_bound.simplex import (
+    INFEASIBLE,
+    OPTIMAL,
+    STALLED,
+    duplicate,
+    is_tied,
+    next_layout,
+    solve,
+)
 from sdn_exact.specs.branch_and_bound.workspace import (
-    BASES,
     CONFLICT,
     CUT,
+    LAYOUTS,
     REFUTE,
     SPLIT,
-    Hull,
-    Relaxations,
+    BranchStack,
+    NodeBounds,
+    RelaxationStack,
     Scratch,
-    Stack,
 )
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
 
-PAUSED, CANDIDATE, DOUBT, CLOSED, DIVIDED = range(5)
-_REBASE_SHARE = 0.7
+PAUSED, CANDIDATE, INCONCLUSIVE, CLOSED, DIVIDED = range(5)
+_NEW_LAYOUT_SHARE = 0.7
 _SOLVE_WHILE_CUTTING = 48
 _NOISE = 16
 
 
 @kernel
-def descend(
-    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Relaxations, budget: float
+def search_depth_first(
+    flat: FlatCircuit, stack: BranchStack, bounds: NodeBounds, scratch: Scratch, lp: RelaxationStack, budget: float
 ) -> tuple[int, int]:
     """Search from level 0. Return why the search stopped, and how many levels are still open.
 
-    After CANDIDATE, `scratch.point` seems to meet the query. After DOUBT, the highest level needs exact arithmetic.
+    After CANDIDATE, `scratch.point` seems to meet the query. After INCONCLUSIVE, floats can neither close nor divide
+    the highest level, which needs exact arithmetic.
     """
-    level, room = 0, len(stack.trace) - 8 * len(wiring.bias) - 16
-    stack.trace[0], is_first = 1, True
-    while level >= 0 and scratch.work[0] < budget and stack.trace[0] < room and level + 1 < len(stack.changed):
-        outcome = _visit(wiring, stack, hull, scratch, lp, level, is_first)
-        if outcome in (CANDIDATE, DOUBT):
-            return outcome, level + 1
-        level, is_first = level + (1 if outcome == DIVIDED else -1), False
-        scratch.work[0] += 50 * len(wiring.bias)
+    level, room = 0, len(stack.trace) - 8 * len(flat.bias) - 16
+    is_first, top = True, len(stack.changed) - 1
+    while 0 <= level < top and scratch.spent.nanoseconds < budget and stack.written.entries < room:
+        result = _visit(flat, stack, bounds, scratch, lp, level, is_first)
+        if result in (CANDIDATE, INCONCLUSIVE):
+            return result, level + 1
+        level, is_first = level + (1 if result == DIVIDED else -1), False
+        scratch.spent.nanoseconds += 50 * len(flat.bias)
     return PAUSED, level + 1
 
 
 @inlined_before_typing
 def _visit(
-    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Relaxations, level: int, is_first: bool
+    flat: FlatCircuit,
+    stack: BranchStack,
+    bounds: NodeBounds,
+    scratch: Scratch,
+    lp: RelaxationStack,
+    level: int,
+    is_first: bool,
 ) -> int:
     """Tighten the highest branch; then refute it, offer a point of it, or divide it."""
     lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
-    origin, stack.origin[level], stack.origin[level + 1] = stack.origin[level], 0, 0
-    find_wanted(wiring, hull, known)
-    if not tighten(wiring, stack, hull, scratch, level, is_first):
-        write(stack.trace, CONFLICT)
+    origin = stack.origin[level]
+    assumed, origin.condition, stack.origin[level + 1].condition = origin.condition, 0, 0
+    mark_goal(flat, bounds, known)
+    if not tighten(flat, stack, bounds, scratch, level, is_first):
+        write(stack, CONFLICT)
         return CLOSED
-    wanted, loose, variables = find_wanted(wiring, hull, known), 0, 1 + len(wiring.steps)
-    for k in range(len(lower)):
-        variables += not (hull.is_linear[k] or is_tied(wiring, hull, k))
-        is_neuron = wiring.switches[k, 0] != wiring.switches[k, 2] or wiring.slopes[k, 0] != wiring.slopes[k, 2]
-        loose += is_neuron and not hull.is_linear[k]
-    cuts = should_cut(wiring, lower, upper, loose)
-    solves = wanted > 0 and variables <= len(lp.row) and (not cuts or loose <= _SOLVE_WHILE_CUTTING)
+    goal_signs = mark_goal(flat, bounds, known)
+    unstable, variables = _count_nonlinear(flat, bounds)
+    cuts = should_cut(flat, lower, upper, unstable)
+    solves = goal_signs > 0 and variables <= len(lp.row) and (not cuts or unstable <= _SOLVE_WHILE_CUTTING)
     if solves:
-        base = lp.base[level]
-        status = _relax(wiring, hull, scratch, lp, lower, upper, level, variables)
-        if origin and base == lp.base[level]:  # Another base measures the optimum in another unit.
+        layout = lp.layout[level]
+        status = _relax(flat, bounds, scratch, lp, lower, upper, level, variables)
+        if assumed and layout == lp.layout[level]:  # Another layout measures the optimum in another unit.
             optimum = 0.0 if status == INFEASIBLE else lp.point[level, 0]
-            learn(scratch, origin, stack.stake[level, 0], stack.stake[level, 1], optimum)
+            learn(scratch, assumed, origin.score, origin.parent_optimum, optimum)
     else:
-        status = _substitute(wiring, hull, scratch, lower, upper, known)
+        status = _substitute(flat, bounds, scratch, lower, upper, known)
     if status != OPTIMAL:
-        return _refuted(stack, scratch) if status == INFEASIBLE else DOUBT
-    return _divide(wiring, stack, hull, scratch, lp, level, cuts, solves)
+        return _refuted(stack, scratch) if status == INFEASIBLE else INCONCLUSIVE
+    return _divide(flat, stack, bounds, scratch, lp, level, cuts, solves)
+
+
+@inlined
+def _count_nonlinear(flat: FlatCircuit, bounds: NodeBounds) -> tuple[int, int]:
+    """Return the number of unstable neurons, and the number of variables that the relaxation needs."""
+    unstable, variables = 0, 1 + len(flat.steps)
+    for k in range(len(flat.bias)):
+        if bounds.is_linear[k]:
+            continue
+        if flat.rising[k].if_first != flat.falling[k].if_first or flat.rising[k].first != flat.falling[k].first:
+            unstable += 1
+        if not is_tied(flat, bounds, k):
+            variables += 1
+    return unstable, variables
 
 
 @inlined_before_typing
 def _divide(
-    wiring: Wiring, stack: Stack, hull: Hull, scratch: Scratch, lp: Relaxations, level: int, cuts: bool, solved: bool
+    flat: FlatCircuit,
+    stack: BranchStack,
+    bounds: NodeBounds,
+    scratch: Scratch,
+    lp: RelaxationStack,
+    level: int,
+    cuts: bool,
+    solved: bool,
 ) -> int:
     """Divide on an input if that pays; else on the goal's alternatives, a node, another disjunction, or an integer."""
     lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
-    is_flat = solved and _is_flat(wiring, hull, scratch, known)
-    index, condition = loosest_input(wiring, hull, scratch, lower, upper) if cuts else NONE, NONE
+    is_flat = solved and _is_flat(flat, bounds, scratch, known)
+    index, condition = loosest_input(flat, bounds, scratch, lower, upper) if cuts else NONE, NONE
     at = (lower[index] + upper[index]) / 2
     if index == NONE and solved:
-        evaluate(wiring, scratch, False)
-        condition = open_alternative(wiring, scratch.margins, known, hull.needed, 0.0)
-        if not score_nodes(wiring, hull, scratch, lower, upper, known) and condition == NONE:
-            condition = open_alternative(wiring, scratch.margins, known, known, 0.0)
-            index = fractional_input(wiring, scratch, lower, upper)
-            at = scratch.tests[index]
-        elif condition == NONE and not wiring.few_inputs:
-            index = dominant_input(wiring, hull, scratch, lower, upper)
+        evaluate(flat, scratch, False)
+        condition = open_alternative(flat, scratch.margins, known, bounds.goal_conditions, 0.0)
+        if not score_nodes(flat, bounds, scratch, lower, upper, known) and condition == NONE:
+            condition = open_alternative(flat, scratch.margins, known, known, 0.0)
+            index = fractional_input(flat, scratch, lower, upper)
+            at = scratch.preactivations[index]
+        elif condition == NONE and not flat.few_inputs:
+            index = dominant_input(flat, bounds, scratch, lower, upper)
             at = (lower[index] + upper[index]) / 2
-    if _is_candidate(wiring, hull, scratch, lower, upper):
+    if _is_candidate(flat, bounds, scratch, lower, upper):
         return CANDIDATE
-    stack.promise[level] = signed(scratch.margins, wiring.goal)
+    stack.priority[level] = signed(scratch.margins, flat.goal)
     if index == NONE and not solved:
-        condition = open_alternative(wiring, scratch.margins, known, hull.needed, math.inf)
+        condition = open_alternative(flat, scratch.margins, known, bounds.goal_conditions, math.inf)
     elif index == NONE and condition == NONE and not is_flat:
-        condition = strongest(wiring, stack, hull, scratch, lp, level)
+        condition = reliability_branching(flat, stack, bounds, scratch, lp, level)
     if is_flat or (condition == NONE and index == NONE):
-        return DOUBT
+        return INCONCLUSIVE
     duplicate(stack, lp, level)
     if condition != NONE:
-        _split(wiring, stack, level, condition)
+        _split(flat, stack, level, condition)
     else:
-        _cut(wiring, stack, level, index, at, scratch.point[index] > at)
+        _cut(flat, stack, level, index, at, scratch.point[index] > at)
     return DIVIDED
 
 
 @inlined_before_typing
 def _relax(
-    wiring: Wiring,
-    hull: Hull,
+    flat: FlatCircuit,
+    bounds: NodeBounds,
     scratch: Scratch,
-    lp: Relaxations,
+    lp: RelaxationStack,
     lower: Array,
     upper: Array,
     level: int,
     variables: int,
 ) -> int:
     """Solve the branch's relaxation. The answer is INFEASIBLE only if the weights are a certificate of that."""
-    base = lp.base[level]
-    if base < 0 or (variables < _REBASE_SHARE * lp.size[base] and base + 1 < BASES):
-        rebase(wiring, hull, scratch, lp, lower, upper, level)
-    status = solve(wiring, hull, scratch, lp, lower, upper, level, 200 + 30 * variables)
-    bound = certify(wiring, hull, scratch, lower, upper, lp.column[lp.base[level]])
+    layout = lp.layout[level]
+    if layout < 0 or (variables < _NEW_LAYOUT_SHARE * lp.size[layout] and layout + 1 < LAYOUTS):
+        next_layout(flat, bounds, scratch, lp, lower, upper, level)
+    status = solve(flat, bounds, scratch, lp, lower, upper, level, 200 + 30 * variables)
+    bound = certify(flat, bounds, scratch, lower, upper, lp.column[lp.layout[level]])
     if bound < 0:
         return INFEASIBLE
-    if wiring.excess >= 0 and scratch.weight[wiring.excess] > 0:
-        highest = (bound / scratch.weight[wiring.excess] + lower[wiring.excess]) * (1 + wiring.rounding)
-        upper[wiring.excess] = highest if TINY < highest < upper[wiring.excess] else upper[wiring.excess]
+    if flat.excess >= 0 and scratch.weight[flat.excess] > 0:
+        highest = (bound / scratch.weight[flat.excess] + lower[flat.excess]) * (1 + flat.rounding)
+        upper[flat.excess] = highest if TINY < highest < upper[flat.excess] else upper[flat.excess]
     return OPTIMAL if status == OPTIMAL else STALLED
 
 
 @inlined_before_typing
-def _substitute(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array, known: Array) -> int:
+def _substitute(
+    flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower: Array, upper: Array, known: Array
+) -> int:
     """In place of the relaxation, bound the goal's critical sign by back-substitution, and go to its best corner."""
-    sign = critical_sign(wiring, scratch.hopes, lower, upper, known)
-    k = wiring.node[sign >> 1]
+    sign = critical_sign(flat, scratch.best_margins, lower, upper, known)
+    k = flat.node[sign >> 1]
     for j in range(len(lower)):
         scratch.weight[j], scratch.rows[j] = 0.0, -1
     if k >= 0:
-        scratch.weight[k] = (1 - 2 * (sign & 1)) * (1 if sign >> 1 == wiring.positive[k] else -1)
-    bound = certify(wiring, hull, scratch, lower, upper, scratch.rows)
-    for j in range(len(wiring.steps)):
-        scratch.tests[j] = upper[j] if scratch.pull[j] > 0 else lower[j]
+        scratch.weight[k] = direction(flat, sign)
+    bound = certify(flat, bounds, scratch, lower, upper, scratch.rows)
+    for j in range(len(flat.steps)):
+        scratch.preactivations[j] = upper[j] if scratch.adjoint[j] > 0 else lower[j]
     return INFEASIBLE if bound < 0 else OPTIMAL
 
 
 @inlined
-def _is_flat(wiring: Wiring, hull: Hull, scratch: Scratch, known: Array) -> bool:
+def _is_flat(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, known: Array) -> bool:
     """Decide whether the optimum only touches a strict part of the goal, which exact arithmetic may refute."""
-    for k, sign in enumerate(hull.wanted):
-        is_strict = sign != 0 and known[wiring.positive[k] + (sign < 0)] > 0
-        if is_strict and sign * scratch.tests[k] < _NOISE * wiring.rounding * hull.size[k]:
+    for k, sign in enumerate(bounds.goal_signs):
+        is_strict = sign != 0 and known[flat.positive[k] if sign > 0 else flat.positive[k] + 1] > 0
+        if is_strict and sign * scratch.preactivations[k] < _NOISE * flat.rounding * bounds.size[k]:
             return True
     return False
 
 
 @inlined
-def _is_candidate(wiring: Wiring, hull: Hull, scratch: Scratch, lower: Array, upper: Array) -> bool:
-    """Move the inputs' tests onto the box and its grid, and evaluate the query there."""
-    for j, step in enumerate(wiring.steps):
-        value = math.floor(scratch.tests[j] / step + 0.5) * step if step else scratch.tests[j]
-        scratch.point[j] = scratch.tests[j] = min(value, upper[j]) if value > lower[j] else lower[j]
-    evaluate(wiring, scratch, True)
-    noise = 0.0 if wiring.excess < 0 else wiring.rounding * hull.size[wiring.excess]
-    given = min(signed(scratch.margins, wiring.given[0]), signed(scratch.margins, wiring.given[1]))
-    return signed(scratch.margins, wiring.goal) > noise and given > -1e-9
+def _is_candidate(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower: Array, upper: Array) -> bool:
+    """Move the inputs onto the box and its grid, and evaluate the query there."""
+    for j, step in enumerate(flat.steps):
+        value = math.floor(scratch.preactivations[j] / step + 0.5) * step if step else scratch.preactivations[j]
+        scratch.point[j] = scratch.preactivations[j] = min(value, upper[j]) if value > lower[j] else lower[j]
+    evaluate(flat, scratch, True)
+    noise = 0.0 if flat.excess < 0 else flat.rounding * bounds.size[flat.excess]
+    given = min(signed(scratch.margins, flat.given), signed(scratch.margins, flat.domain))
+    return signed(scratch.margins, flat.goal) > noise and given > -1e-9
 
 
 @subroutine
-def _refuted(stack: Stack, scratch: Scratch) -> int:
-    trace, opened = stack.trace, int(stack.trace[0])
-    trace[0] += 2
+def _refuted(stack: BranchStack, scratch: Scratch) -> int:
+    place = begin_pairs(stack, REFUTE)
     for k, weight in enumerate(scratch.weight):
         if weight != 0:
-            write(trace, k)
-            write(trace, weight)
-    trace[opened], trace[opened + 1] = REFUTE, (trace[0] - opened - 2) / 2
+            write(stack, k)
+            write(stack, weight)
+    end_pairs(stack, place)
     return CLOSED
 
 
 @inlined
-def _split(wiring: Wiring, stack: Stack, level: int, condition: int) -> None:
+def _split(flat: FlatCircuit, stack: BranchStack, level: int, condition: int) -> None:
     assume(stack.known[level + 1], condition)
     assume(stack.known[level], condition ^ 1)
-    stack.changed[level] = stack.changed[level + 1] = max(wiring.node[condition >> 1], 0)
-    write(stack.trace, SPLIT)
-    write(stack.trace, condition)
+    stack.changed[level] = stack.changed[level + 1] = max(flat.node[condition >> 1], 0)
+    write(stack, SPLIT)
+    write(stack, condition)
 
 
 @inlined
-def _cut(wiring: Wiring, stack: Stack, level: int, index: int, at: float, above_first: bool) -> None:
-    step = wiring.steps[index]
+def _cut(flat: FlatCircuit, stack: BranchStack, level: int, index: int, at: float, above_first: bool) -> None:
+    step = flat.steps[index]
     at = math.floor(at / step) * step if step else at
-    stack.upper[level + 1 - above_first, index], stack.lower[level + above_first, index] = at, at + step
+    below, above = (level, level + 1) if above_first else (level + 1, level)
+    stack.upper[below, index], stack.lower[above, index] = at, at + step
     stack.changed[level] = stack.changed[level + 1] = 0
-    write(stack.trace, CUT)
-    write(stack.trace, index)
-    write(stack.trace, at)
-    write(stack.trace, above_first)
+    write(stack, CUT)
+    write(stack, index)
+    write(stack, at)
+    write(stack, above_first)

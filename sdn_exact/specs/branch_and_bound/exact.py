@@ -1,4 +1,4 @@
-"""Branch and bound in exact arithmetic. It decides every branch, and takes over wherever floats are in doubt."""
+"""Branch and bound in exact arithmetic. It decides every branch, and takes over wherever floats are inconclusive."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Record = dict[str, Any]
 _NEARBY_STEPS = 24
 
 
-class Division(NamedTuple):
+class ExactStep(NamedTuple):
     """One step of a proof, and the branches that it leaves open, in order."""
 
     record: Record
@@ -27,11 +27,11 @@ class Division(NamedTuple):
 
 
 class Valuation:
-    """The truth of conditions, given the exact value of the tests."""
+    """The truth of conditions, given the exact value of the pre-activations."""
 
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
-        self.tests: dict[int, Fraction] = {}
+        self.preactivations: dict[int, Fraction] = {}
         self._truths: list[bool] = []
 
     @staticmethod
@@ -39,8 +39,8 @@ class Valuation:
         """Evaluate the circuit. Difference neurons are left at 0, so the links mean nothing here."""
         valuation, values = Valuation(circuit), list[Form]()
         for index, node in enumerate(polling(circuit.nodes)):
-            test = inputs[index] if index < circuit.inputs else node.form.substituted(values)[ONE]
-            valuation.tests[index] = test
+            z = inputs[index] if index < circuit.inputs else node.form.substituted(values)[ONE]
+            valuation.preactivations[index] = z
             values.append(Form.number(0 if node.is_difference else valuation.value(index)))
         return valuation
 
@@ -49,55 +49,59 @@ class Valuation:
             if isinstance(entry, Every):
                 self._truths.append(all(self._truths[part >> 1] != part & 1 for part in entry.parts))
             else:
-                self._truths.append(entry.sign * self.tests.get(entry.node, 0) > 0)
+                self._truths.append(entry.sign * self.preactivations.get(entry.node, 0) > 0)
         return self._truths[condition >> 1] != condition & 1
 
     def as_found(self, condition: Condition) -> Condition:
         return condition if self.holds(condition) else negated(condition)
 
     def value(self, index: int) -> Fraction:
-        node, test = self.circuit.nodes[index], self.tests[index]
-        slope = node.rising if test > 0 else node.falling
-        return test * (slope.first if self.holds(slope.if_first) else slope.second)
+        node, z = self.circuit.nodes[index], self.preactivations[index]
+        slope = node.rising if z > 0 else node.falling
+        return z * (slope.first if self.holds(slope.if_first) else slope.second)
 
     def meets(self, query: Query) -> bool:
         return all(map(self.holds, (self.circuit.domain, query.given, query.goal)))
 
 
-def advance(query: Query, branch: Branch) -> Division | Vector:
+def advance(query: Query, branch: Branch) -> ExactStep | Vector:
     """Refute a branch, split it, or return values of the inputs that meet the query."""
     if not branch.settle():
-        return Division({"conflict": True})
+        return ExactStep({"conflict": True})
     relaxation = Relaxation(branch)
     point = relaxation.point()
     if isinstance(point, dict):
-        return Division({"refute": [[index, hex(weight)] for index, weight in point.items()]})
+        return ExactStep({"refute": [[index, hex(weight)] for index, weight in point.items()]})
     inputs = relaxation.inputs(point)
     for index, (value, step) in enumerate(zip(inputs, query.circuit.steps)):
         if step and value % Fraction(step):
             at = math.floor(value / Fraction(step)) * step
-            return Division({"cut": index, "at": at, "first": "below"}, branch.cut(index, at))
+            return ExactStep({"cut": index, "at": at, "first": "below"}, branch.cut(index, at))
     relaxed = Valuation(query.circuit)
-    relaxed.tests = {index: test.at(point) for index, test in polling(relaxation.tests.items())}
-    for condition in _disputed(query, relaxation, relaxed, point):
-        return Division({"split": condition}, branch.split(condition))
+    relaxed.preactivations = {index: z.at(point) for index, z in polling(relaxation.preactivations.items())}
+    for condition in _violated_conditions(query, relaxation, relaxed, point):
+        return ExactStep({"split": condition}, branch.split(condition))
     return inputs
 
 
-def _disputed(query: Query, relaxation: Relaxation, relaxed: Valuation, point: Vector) -> Iterator[Condition]:
+def _violated_conditions(
+    query: Query, relaxation: Relaxation, relaxed: Valuation, point: Vector
+) -> Iterator[Condition]:
     """Yield open conditions that explain why a point of the relaxation is not a point of the query."""
     branch, circuit = relaxation.branch, query.circuit
     yield from _open_alternative(branch, relaxed, query.goal)
     for index, node in enumerate(circuit.nodes):
-        # A difference neuron's chord carries the slack of its rounded bounds, which can be all that keeps a tie from being refuted.
+        # A difference neuron's chord has the slack of its rounded bounds, which alone can keep a tie unrefuted.
         if node.is_difference and index in relaxation.values and branch.lower[index] < 0 < branch.upper[index]:
-            least, greatest = sorted(relaxed.tests[index] * slope for slope in (node.rising.first, node.rising.second))
+            least, greatest = sorted(
+                relaxed.preactivations[index] * slope for slope in (node.rising.first, node.rising.second)
+            )
             if not least <= relaxation.values[index].at(point) <= greatest:
                 yield relaxed.as_found(node.positive)
     for index, node in enumerate(circuit.nodes):
         is_relaxed = relaxation.slopes[index] is None and not node.is_difference
         if is_relaxed and relaxation.values[index].at(point) != relaxed.value(index):
-            switch = (node.rising if relaxed.tests[index] > 0 else node.falling).if_first
+            switch = (node.rising if relaxed.preactivations[index] > 0 else node.falling).if_first
             yield from _open_alternative(branch, relaxed, switch if branch.truth(switch) > 0 else negated(switch))
             yield from (relaxed.as_found(c) for c in (switch, node.positive, node.negative) if not branch.truth(c))
     switches = {
@@ -131,7 +135,8 @@ def cell(query: Query, inputs: Sequence[Fraction], valuation: Valuation, *also: 
             rising, falling = (
                 s.first if valuation.holds(s.if_first) else s.second for s in (node.rising, node.falling)
             )
-            pending += [node.positive] * (rising != falling)
+            if rising != falling:
+                pending.append(node.positive)
     seen = {TRUE}
     while pending:
         condition = valuation.as_found(pending.pop())
@@ -155,10 +160,10 @@ def confirm(query: Query, proposed: Sequence[float]) -> Vector | None:
         return inputs
     branches = [cell(query, inputs, valuation)]
     for _ in range(_NEARBY_STEPS):
-        outcome = advance(query, branches.pop())
-        if not isinstance(outcome, Division):
-            return outcome
-        branches += reversed(outcome.branches)
+        result = advance(query, branches.pop())
+        if not isinstance(result, ExactStep):
+            return result
+        branches += reversed(result.branches)
         if not branches:
             break
     return None

@@ -18,11 +18,11 @@ from sdn_solvers.matrix import Matrix, Vector
 from sdn_solvers.stopping import polling
 
 
-class Row(NamedTuple):
-    """`form` >= 0, or > 0 if strict. It is `on_test` times the test of `node`, plus terms in its value and 1."""
+class RelaxationRow(NamedTuple):
+    """`form` >= 0, or > 0 if strict. It reads the value of `node` and, at the rate `on_z`, its pre-activation."""
 
     node: int
-    on_test: Rational
+    on_z: Rational
     form: Form
     strict: bool = False
 
@@ -34,37 +34,40 @@ class Relaxation:
         self.branch, self.circuit = branch, branch.circuit
         self.slopes = [*map(branch.linear_slope, range(len(self.circuit.nodes)))]
         self.size = 0
-        self.rows: list[Row] = []
-        self.tests: dict[int, Form] = {}
+        self.rows: list[RelaxationRow] = []
+        self.preactivations: dict[int, Form] = {}
         self.values: dict[int, Form] = {}
         needs_differences = any(
             slope is None and not node.is_difference for slope, node in zip(self.slopes, self.circuit.nodes)
         )
         for index, node in enumerate(polling(self.circuit.nodes)):
             if index < self.circuit.inputs:
-                self.tests[index] = self.values[index] = self._variable(branch.lower[index], branch.upper[index])
+                self.preactivations[index] = self.values[index] = self._variable(
+                    branch.lower[index], branch.upper[index]
+                )
             elif needs_differences or self.values.keys() >= node.form.terms.keys() - {ONE}:
-                self.tests[index] = node.form.substituted(self.values)
-                self.rows += self._sign_rows(index) if node.owner == index else ()
+                self.preactivations[index] = node.form.substituted(self.values)
+                if node.owner == index:
+                    self.rows += self._sign_rows(index)
                 if needs_differences or not node.is_difference:
                     self._add_value(index)
         self._literals = [Literal(position, 1, row.strict) for position, row in enumerate(self.rows)]
-        self._programs = ExactLP(self._matrix([row.form for row in self.rows]), interior=False)
+        self._lp = ExactLP(self._matrix([row.form for row in self.rows]), interior=False)
 
     def point(self) -> Vector | dict[int, int]:
         """Return a point of the relaxation, or weights on the nodes that refute the branch."""
-        answer = self._programs.point(self._literals)
+        answer = self._lp.point(self._literals)
         return answer.coordinates if isinstance(answer, Point) else self._weights(answer)
 
     def interior_point(self) -> Vector | None:
         """Return a point strictly inside the box and every row that is not identically 0, if there is one."""
         rows = [Literal(position, 1) for position, row in enumerate(self.rows) if row.form.terms or row.strict]
-        answer = ExactLP(self._programs.forms).point(rows)
+        answer = ExactLP(self._lp.forms).point(rows)
         return answer.coordinates if isinstance(answer, Point) else None
 
     def highest(self, index: int) -> Vector:
-        """Return a point of the relaxation's closure, which must not be empty, where a node's test is greatest."""
-        best = self._programs.maximum(self._literals, self._matrix([self.tests[index]])[0])
+        """Return where a node's pre-activation is greatest on the relaxation's closure, which must not be empty."""
+        best = self._lp.maximum(self._literals, self._matrix([self.preactivations[index]])[0])
         if not isinstance(best, Optimum):
             raise ArithmeticError("a cell that holds a point was found empty")
         return best.point
@@ -77,25 +80,25 @@ class Relaxation:
         self.size += 1
         return Form.variable(self.size - 1, (high - low) / 2) + (low + high) / 2
 
-    def _sign_rows(self, index: int) -> Iterator[Row]:
+    def _sign_rows(self, index: int) -> Iterator[RelaxationRow]:
         branch, node = self.branch, self.circuit.nodes[index]
         for sign, bound, condition in (
             (1, branch.lower[index], node.positive),
             (-1, -branch.upper[index], node.negative),
         ):
             if bound >= 0:
-                yield Row(index, sign, self.tests[index] * sign, branch.truth(condition) > 0)
+                yield RelaxationRow(index, sign, self.preactivations[index] * sign, branch.truth(condition) > 0)
 
     def _add_value(self, index: int) -> None:
-        test, slope = self.tests[index], self.slopes[index]
+        z, slope = self.preactivations[index], self.slopes[index]
         if slope is not None:
-            self.values[index] = test * slope
+            self.values[index] = z * slope
             return
         corners = self.branch.corners(index)
         value = self.values[index] = self._variable(min(v for _, v in corners), max(v for _, v in corners))
         for side in (1, -1):
             for rate, offset in self.branch.lines(index, side):
-                self.rows.append(Row(index, side * rate, (test * rate + offset - value) * side))
+                self.rows.append(RelaxationRow(index, side * rate, (z * rate + offset - value) * side))
 
     def _matrix(self, forms: list[Form]) -> Matrix:
         """Return the forms' numerators. One spare column keeps a relaxation without variables well formed."""
@@ -105,15 +108,15 @@ class Relaxation:
         return Matrix(numerators)
 
     def _weights(self, farkas: Farkas) -> dict[int, int]:
-        """Turn weights on the rows into weights on the nodes' tests, by undoing the substitutions."""
+        """Turn weights on the rows into weights on the nodes' pre-activations, by undoing the substitutions."""
         own: dict[int, Rational] = {}
         for literal, weight in zip(farkas.rows, farkas.weights):
             row = self.rows[literal.hyperplane]
-            own[row.node] = own.get(row.node, 0) + row.on_test * weight * row.form.denominator
+            own[row.node] = own.get(row.node, 0) + row.on_z * weight * row.form.denominator
         weights: dict[int, Rational] = {}
-        pull = Form({})
+        adjoint = Form({})
         for index in polling(reversed(range(self.circuit.inputs, len(self.slopes)))):
-            if total := own.get(index, 0) + pull[index] * (self.slopes[index] or 0):
-                weights[index], pull = total, pull + self.circuit.nodes[index].form * total
+            if total := own.get(index, 0) + adjoint[index] * (self.slopes[index] or 0):
+                weights[index], adjoint = total, adjoint + self.circuit.nodes[index].form * total
         scale = math.lcm(*(weight.denominator for weight in weights.values()))
         return {index: int(weight * scale) for index, weight in weights.items()}

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdn_exact.encoding.circuit import Circuit, Every, Node, Sign
+from sdn_exact.encoding.circuit import Circuit, Every, Node, Sign, Slope
 from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.limits import MAX_NODES
 from sdn_exact.encoding.query import Query
@@ -19,19 +20,30 @@ from sdn_solvers.stopping import polling
 FEW_INPUTS, _FEW_INPUTS_WITH_DIFFERENCES = 8, 6
 
 
-class Wiring(NamedTuple):
+def record_type(**fields: type) -> np.dtype[Any]:
+    """Return a structured dtype whose items have attributes, in kernels and in plain Python alike."""
+    return np.dtype((np.record, np.dtype([*fields.items()], align=True)))
+
+
+SLOPE = record_type(first=np.float64, if_first=np.int64, second=np.float64, if_second=np.int64)
+"""A `Slope` in floats."""
+
+
+class FlatCircuit(NamedTuple):
+    """A query's circuit. A node's pre-activation z is affine in earlier values, and its value is a slope times z."""
+
     weights: Array  # (nodes, nodes); row k is zero outside starts[k]:stops[k]
     bias: Array
     starts: Array
     stops: Array
     blocks: Array  # where each block starts, and then the number of nodes
     steps: Array  # one for each input
-    slopes: Array  # (nodes, 4): the two rising slopes, then the two falling ones
-    switches: Array  # the condition of each of those slopes
+    rising: Array  # the SLOPE where z > 0
+    falling: Array  # the SLOPE where z < 0
     is_difference: Array
-    link: Array  # for a difference neuron, the node whose test is 0 and so gives its value; for that node, the difference neuron; else -1
+    link: Array  # pairs a difference neuron with the node whose equation z = 0 gives its value, both ways; else -1
     owner: Array
-    positive: Array  # the position of the condition "test > 0"; that of "test < 0" is the next
+    positive: Array  # the position of the condition z > 0; that of z < 0 is the next
     ready: Array
     # One entry for each condition:
     node: Array  # the node of a sign, or -1 for a junction
@@ -42,47 +54,63 @@ class Wiring(NamedTuple):
     has_switches: bool  # whether a node other than a difference neuron has a slope that depends on a condition
     few_inputs: int  # how many inputs the neurons read, if halving their box can pay; otherwise 0
     goal: int
-    given: Array
+    given: int
+    domain: int
     rounding: float  # `circuit_error` of its nodes
-    excess: int  # the node whose greatest test is wanted, or -1
+    excess: int  # the node whose greatest pre-activation is wanted, or -1
+
+
+def polarity(condition: Any) -> Any:
+    """Return 1 for a condition and -1 for a negated one, whose code is odd. An array of codes gives an array."""
+    return 1 - 2 * (condition & 1)
 
 
 def rounded(numerator: int, denominator: int) -> float:
+    """Return the nearest float, but keep the sign of a number that would underflow."""
     value = numerator / denominator
     return value if abs(value) >= TINY or not numerator else TINY if numerator > 0 else -TINY
 
 
-def wire(query: Query) -> Wiring:
+def flatten(query: Query) -> FlatCircuit:
     circuit, nodes = query.circuit, query.circuit.nodes
-    sides = [side for node in nodes for side in (node.rising, node.falling)]
-    slopes = [rounded(*value.as_integer_ratio()) for side in sides for value in (side.first, side.second)]
-    switches = [condition for side in sides for condition in (side.if_first, side.if_second)]
+    rising, falling = _slopes(node.rising for node in nodes), _slopes(node.falling for node in nodes)
     parts = [condition.parts if isinstance(condition, Every) else () for condition in circuit.conditions]
-    flat, given = [part for junction in parts for part in junction], [query.given, circuit.domain]
+    all_parts = np.array([part for junction in parts for part in junction], np.int64)
+    switches = [side[name] for side in (rising, falling) for name in ("if_first", "if_second")]
+    read = np.concatenate([all_parts, *switches, [query.given, circuit.domain, query.goal]])
     signed = np.array([condition.node if isinstance(condition, Sign) else -1 for condition in circuit.conditions])
-    return Wiring(
+    return FlatCircuit(
         *_forms(nodes),
         blocks=np.array([*(block.start for block in circuit.blocks()), len(nodes)]),
         steps=np.array(circuit.steps, np.float64),
-        slopes=np.array(slopes, np.float64).reshape(-1, 4),
-        switches=np.array(switches, np.int64).reshape(-1, 4),
+        rising=rising,
+        falling=falling,
         is_difference=np.array([node.is_difference for node in nodes], np.bool_),
         link=_links(circuit),
         owner=np.array([node.owner for node in nodes], np.int64),
         positive=np.array([node.positive >> 1 for node in nodes], np.int64),
         ready=np.array([node.ready for node in nodes], np.int64),
         node=signed,
-        is_read=np.bincount(np.array([*flat, *switches, *given, query.goal]) >> 1, minlength=len(parts)) > 0,
+        is_read=np.bincount(read >> 1, minlength=len(parts)) > 0,
         part_starts=np.array([*accumulate(map(len, parts), initial=0)]),
-        parts=np.array(flat, np.int64),
+        parts=all_parts,
         junctions=np.flatnonzero(signed < 0),
         has_switches=not all(node.is_hinge or node.is_difference for node in nodes),
         few_inputs=_few_inputs(circuit),
         goal=query.goal,
-        given=np.array(given),
+        given=query.given,
+        domain=circuit.domain,
         rounding=circuit_error(len(nodes)),
         excess=-1,
     )
+
+
+def _slopes(slopes: Iterable[Slope]) -> Array:
+    rows = [
+        (rounded(*first.as_integer_ratio()), if_first, rounded(*second.as_integer_ratio()), if_second)
+        for first, if_first, second, if_second in slopes
+    ]
+    return np.array(rows, SLOPE)
 
 
 def _links(circuit: Circuit) -> Array:

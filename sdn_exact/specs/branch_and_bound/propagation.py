@@ -2,23 +2,41 @@
 
 from __future__ import annotations
 
-from sdn_exact.specs.branch_and_bound.flat_circuit import Wiring
-from sdn_exact.specs.branch_and_bound.workspace import Hull, Scratch
+from typing import Any
+
+from sdn_exact.encoding.circuit import TRUE
+from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, polarity
+from sdn_exact.specs.branch_and_bound.workspace import NodeBounds, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
 from sdn_solvers.vectors import dot
 
+_polarity = inlined(polarity)
+
 
 @inlined
 def signed(entries: Array, condition: int) -> float:
     """Read a condition's truth or margin."""
-    return entries[condition >> 1] * (1 - 2 * (condition & 1))
+    return entries[condition >> 1] * _polarity(condition)
 
 
 @inlined
 def assume(known: Array, condition: int) -> None:
-    known[condition >> 1] = 1 - 2 * (condition & 1)
+    known[condition >> 1] = _polarity(condition)
+
+
+@inlined
+def direction(flat: FlatCircuit, condition: int) -> int:
+    """Return 1 if a condition on a node's sign bounds the pre-activation from below, and -1 if from above."""
+    is_positive = condition >> 1 == flat.positive[flat.node[condition >> 1]]
+    return _polarity(condition) if is_positive else -_polarity(condition)
+
+
+@inlined
+def is_hinge(flat: FlatCircuit, k: int) -> bool:
+    """Decide whether a node's slope depends on its own sign alone."""
+    return flat.rising[k].if_first == TRUE and flat.falling[k].if_first == TRUE
 
 
 @inlined
@@ -34,24 +52,25 @@ def clear(target: Array) -> None:
 
 
 @subroutine
-def settle(wiring: Wiring, lower: Array, upper: Array, known: Array) -> bool:
+def settle(flat: FlatCircuit, lower: Array, upper: Array, known: Array) -> bool:
     """Draw every consequence between bounds, signs and junctions. Return False iff they contradict each other."""
-    progress, junctions = 1, wiring.junctions
+    progress, junctions = 1, flat.junctions
     while progress:
         for k in range(len(lower)):
-            if wiring.owner[k] != k:
-                lower[k], upper[k] = lower[wiring.owner[k]], upper[wiring.owner[k]]
+            if flat.owner[k] != k:
+                lower[k], upper[k] = lower[flat.owner[k]], upper[flat.owner[k]]
                 continue
-            sign = wiring.positive[k]
+            sign = flat.positive[k]
             above, below = (lower[k] > 0) | (known[sign] > 0), (upper[k] < 0) | (known[sign + 1] > 0)
             low = lower[k] = max(lower[k], 0.0) if above | (known[sign + 1] < 0) else lower[k]
             high = upper[k] = min(upper[k], 0.0) if below | (known[sign] < 0) else upper[k]
             if (low > high) | (above & (high <= 0)) | (below & (low >= 0)):
                 return False
-            known[sign], known[sign + 1] = 2 * above - ((high <= 0) | above), 2 * below - ((low >= 0) | below)
+            known[sign] = 1 if above else -1 if high <= 0 else 0
+            known[sign + 1] = 1 if below else -1 if low >= 0 else 0
         progress = 0
         for turn in range(2 * len(junctions)):
-            learnt = _settle_junction(wiring, known, junctions[min(turn, 2 * len(junctions) - 1 - turn)])
+            learnt = _settle_junction(flat, known, junctions[min(turn, 2 * len(junctions) - 1 - turn)])
             if learnt < 0:
                 return False
             progress += learnt
@@ -59,20 +78,22 @@ def settle(wiring: Wiring, lower: Array, upper: Array, known: Array) -> bool:
 
 
 @inlined
-def _settle_junction(wiring: Wiring, known: Array, junction: int) -> int:
+def _settle_junction(flat: FlatCircuit, known: Array, junction: int) -> int:
     """Return how many conditions became known, or -1 on a contradiction."""
-    first, last = wiring.part_starts[junction], wiring.part_starts[junction + 1]
+    first, last = flat.part_starts[junction], flat.part_starts[junction + 1]
     least, unproved, latest, truth = 1.0, 0, 0, known[junction]
     for i in range(first, last):
-        least = min(least, signed(known, wiring.parts[i]))
-        if signed(known, wiring.parts[i]) <= 0:
-            unproved, latest = unproved + 1, wiring.parts[i]
+        least = min(least, signed(known, flat.parts[i]))
+        if signed(known, flat.parts[i]) <= 0:
+            unproved, latest = unproved + 1, flat.parts[i]
     if least != 0:
         known[junction] = least
-        return -1 if truth == -least else int(truth == 0)
+        if truth == -least:
+            return -1
+        return 1 if truth == 0 else 0
     if truth > 0:
         for i in range(first, last):
-            assume(known, wiring.parts[i])
+            assume(known, flat.parts[i])
         return unproved
     if truth < 0 and unproved == 1:
         assume(known, latest ^ 1)
@@ -81,77 +102,86 @@ def _settle_junction(wiring: Wiring, known: Array, junction: int) -> int:
 
 
 @inlined
-def slope_range(wiring: Wiring, known: Array, k: int, side: int) -> tuple[float, float]:
-    """`side` is 0 for the rising slope, and 2 for the falling one."""
-    first, second = wiring.slopes[k, side], wiring.slopes[k, side + 1]
-    if signed(known, wiring.switches[k, side]) > 0:
+def _slope_range(slope: Any, known: Array) -> tuple[float, float]:
+    """Return the least and greatest value of a SLOPE."""
+    first, second = slope.first, slope.second
+    if signed(known, slope.if_first) > 0:
         return first, first
-    if signed(known, wiring.switches[k, side + 1]) > 0:
+    if signed(known, slope.if_second) > 0:
         return second, second
     return min(first, second), max(first, second)
 
 
 @subroutine
-def enclose(wiring: Wiring, hull: Hull, lower: Array, upper: Array, known: Array, start: int, stop: int) -> None:
-    """Describe the nodes from `start` up to `stop` in the hull."""
-    for k in range(start, stop):
-        low, high = lower[k], upper[k]
-        rising_low, rising_high = slope_range(wiring, known, k, 2 if low < 0 and high <= 0 else 0)
-        falling_low, falling_high = slope_range(wiring, known, k, 0 if low >= 0 else 2)
-        hull.is_linear[k] = rising_low == rising_high == falling_low == falling_high
-        ends, lines, straddles = hull.ends[k], hull.lines[k], low < 0 < high
-        ends[0], ends[1] = min(falling_low * low, falling_high * low), max(falling_low * low, falling_high * low)
-        ends[2], ends[3] = min(rising_low * high, rising_high * high), max(rising_low * high, rising_high * high)
-        hull.least[k] = min(ends[0], ends[2], 0.0 if straddles else ends[0])
-        hull.greatest[k] = max(ends[1], ends[3], 0.0 if straddles else ends[1])
-        for line in (0, 2):
-            right, left = (rising_high, falling_low) if line == 0 else (rising_low, falling_high)
-            best, other, offset = (right, left, 0.0) if high > -low or low >= 0 else (left, right, 0.0)
-            if not straddles or right == left:
-                other = best
-            elif (1 - line) * (right - left) > 0:
-                best = other = (right * high - left * low) / (high - low)
-                offset = (right - left) * high * (-low / (high - low))
-            lines[line, 0], lines[line, 1], lines[line + 1, 0], lines[line + 1, 1] = best, offset, other, offset
+def enclose(flat: FlatCircuit, bounds: NodeBounds, lower: Array, upper: Array, known: Array) -> None:
+    """Bound each node's value, by numbers and by lines, given the bounds on its pre-activation."""
+    for k in range(len(lower)):
+        low, high, ends = lower[k], upper[k], bounds.ends[k]
+        rising_low, rising_high = _slope_range(flat.falling[k] if low < 0 and high <= 0 else flat.rising[k], known)
+        falling_low, falling_high = _slope_range(flat.rising[k] if low >= 0 else flat.falling[k], known)
+        bounds.is_linear[k] = rising_low == rising_high == falling_low == falling_high
+        ends.least_at_lower = min(falling_low * low, falling_high * low)
+        ends.greatest_at_lower = max(falling_low * low, falling_high * low)
+        ends.least_at_upper = min(rising_low * high, rising_high * high)
+        ends.greatest_at_upper = max(rising_low * high, rising_high * high)
+        least = min(ends.least_at_lower, ends.least_at_upper)
+        greatest = max(ends.greatest_at_lower, ends.greatest_at_upper)
+        bounds.least[k] = min(least, 0.0) if low < 0 < high else least
+        bounds.greatest[k] = max(greatest, 0.0) if low < 0 < high else greatest
+        _set_lines(bounds.above[k], low, high, falling_low, rising_high, rising_high > falling_low)
+        _set_lines(bounds.below[k], low, high, falling_high, rising_low, rising_low < falling_high)
+
+
+@inlined
+def _set_lines(lines: Any, low: float, high: float, left: float, right: float, needs_chord: bool) -> None:
+    """Bound a kink with slopes `left` and `right` on [low, high]: by its chord on its inner side, else by its arms."""
+    slope, other, offset = (right, left, 0.0) if high > -low or low >= 0 else (left, right, 0.0)
+    if not low < 0 < high or right == left:
+        other = slope
+    elif needs_chord:
+        slope = other = (right * high - left * low) / (high - low)
+        offset = (right - left) * high * (-low / (high - low))
+    lines.slope, lines.other_slope, lines.offset = slope, other, offset
 
 
 @subroutine
-def find_wanted(wiring: Wiring, hull: Hull, known: Array) -> int:
+def mark_goal(flat: FlatCircuit, bounds: NodeBounds, known: Array) -> int:
     """Mark the conditions and the signs that the goal rests on in this branch, and count those signs."""
-    needed, count = hull.needed, 0
+    needed, count = bounds.goal_conditions, 0
     clear(needed)
-    clear(hull.wanted)
-    assume(needed, wiring.goal)
-    for condition in range(wiring.goal >> 1, 0, -1):
-        k = wiring.node[condition]
+    clear(bounds.goal_signs)
+    assume(needed, flat.goal)
+    for condition in range(flat.goal >> 1, 0, -1):
+        k = flat.node[condition]
         if needed[condition] and k >= 0:
-            hull.wanted[k] = needed[condition] * (1 if condition == wiring.positive[k] else -1)
+            bounds.goal_signs[k] = needed[condition] * direction(flat, 2 * condition)
             count += 1
         elif needed[condition]:
-            for i in range(wiring.part_starts[condition], wiring.part_starts[condition + 1]):
-                if signed(known, wiring.parts[i]) == needed[condition]:
-                    needed[wiring.parts[i] >> 1] = known[wiring.parts[i] >> 1]
+            for i in range(flat.part_starts[condition], flat.part_starts[condition + 1]):
+                if signed(known, flat.parts[i]) == needed[condition]:
+                    needed[flat.parts[i] >> 1] = known[flat.parts[i] >> 1]
                     if needed[condition] < 0:
                         break
     return count
 
 
 @subroutine
-def evaluate(wiring: Wiring, scratch: Scratch, from_inputs: bool) -> None:
-    """Fill in the values and the margins: from the inputs' tests alone, or else from every test as it stands."""
-    tests, values, margins, joined = scratch.tests, scratch.values, scratch.margins, 0
-    for k in range(len(tests) + 1):
-        ready = wiring.ready[k] if k < len(tests) else len(margins)
-        while joined < len(wiring.junctions) and wiring.junctions[joined] < ready:
-            junction, least = wiring.junctions[joined], 1.0
-            for i in range(wiring.part_starts[junction], wiring.part_starts[junction + 1]):
-                least = min(least, signed(margins, wiring.parts[i]))
+def evaluate(flat: FlatCircuit, scratch: Scratch, from_inputs: bool) -> None:
+    """Fill in the values and the margins: from the inputs alone, or else from every pre-activation as it stands."""
+    preactivations, values, margins, joined = scratch.preactivations, scratch.values, scratch.margins, 0
+    for k in range(len(preactivations) + 1):
+        ready = flat.ready[k] if k < len(preactivations) else len(margins)
+        while joined < len(flat.junctions) and flat.junctions[joined] < ready:
+            junction, least = flat.junctions[joined], 1.0
+            for i in range(flat.part_starts[junction], flat.part_starts[junction + 1]):
+                least = min(least, signed(margins, flat.parts[i]))
             margins[junction], joined = least, joined + 1
-        if k == len(tests):
+        if k == len(preactivations):
             break
-        if from_inputs and k >= len(wiring.steps):
-            start, stop = wiring.starts[k], wiring.stops[k]
-            tests[k] = wiring.bias[k] + dot(wiring.weights[k, start:stop], values[start:stop])
-        margins[wiring.positive[k]], margins[wiring.positive[k] + 1] = tests[k] - TINY**2, -tests[k] - TINY**2
-        side = 0 if tests[k] > 0 else 2
-        values[k] = tests[k] * wiring.slopes[k, side + (signed(margins, wiring.switches[k, side]) < 0)]
+        if from_inputs and k >= len(flat.steps):
+            start, stop = flat.starts[k], flat.stops[k]
+            preactivations[k] = flat.bias[k] + dot(flat.weights[k, start:stop], values[start:stop])
+        z = preactivations[k]
+        margins[flat.positive[k]], margins[flat.positive[k] + 1] = z - TINY**2, -z - TINY**2
+        slope = flat.rising[k] if z > 0 else flat.falling[k]
+        values[k] = z * (slope.second if signed(margins, slope.if_first) < 0 else slope.first)
