@@ -8,7 +8,7 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.errors import Stopped
 from sdn_exact.runtime.work import Work
-from sdn_exact.specs.spectral_norm import spectral_norm
+from sdn_exact.specs.matrix_norm import spectral_norm
 from sdn_solvers.matrix import Matrix
 
 BOX = sx.Box(-1, 1)
