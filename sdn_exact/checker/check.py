@@ -4,21 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
-from sdn_exact.checker.cases import Cases
-from sdn_exact.checker.kernel import need
-from sdn_exact.checker.local import LOCAL_KEYS, check_local
-from sdn_exact.checker.rejection import Rejected
-from sdn_exact.checker.stream import FORMAT, VERSION, Evidence, Record, read_lines
-from sdn_exact.checker.surveys import check_survey
+from sdn_exact.checker.answers import check_argument
+from sdn_exact.checker.stream import RecordReader, read_lines
 from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.errors import DomainError, InputError, OptionError
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
-from sdn_exact.model.provenance import provenance, read_box
+from sdn_exact.model.provenance import provenance
 from sdn_exact.model.wording import printable
+from sdn_exact.obligations.grammar import FORMAT, VERSION, ProofRecord, read_domain
+from sdn_exact.obligations.kinds import obligations_of
+from sdn_exact.obligations.questions import Obligations
+from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.files import PathLike, readable
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
@@ -26,7 +25,6 @@ from sdn_exact.runtime.settings import worker_count
 
 if TYPE_CHECKING:
     from sdn_exact.encoding.query import Claim
-    from sdn_exact.specs.statements import Specification
 
 # What the checker cannot read, it rejects.
 MALFORMED = (
@@ -41,6 +39,13 @@ MALFORMED = (
 )
 
 
+class SpecificationLike(Protocol):
+    """Any specification, such as `Monotone` or the result of `load_vnnlib`."""
+
+    def on(self, network: Network, domain: Domain | None) -> Claim:
+        """Return its claim about a network on a domain."""
+
+
 @dataclass(frozen=True, repr=False)
 class Check(Displayed):
     """The outcome of checking a proof. It is true iff the proof was accepted, and holds no unchecked text of it.
@@ -48,6 +53,7 @@ class Check(Displayed):
     Attributes
     ----------
     accepted : bool
+        Whether the proof establishes its claim.
     text : str
         The accepted claim, whole and exact; or else the step that failed.
     network : Network
@@ -56,13 +62,20 @@ class Check(Displayed):
         The box that the accepted claim ranges over; for a hyperproperty, its box W.
     claim : dict or None
         The accepted claim as a proof file states it.
+
+    Examples
+    --------
+    >>> net = sx.Network.chain([[[2]]], [[0]], [], domain=sx.Box(0, 1))
+    >>> result = sx.prove(net, sx.Lipschitz(1)).proof().check()
+    >>> result.accepted, result.verdict
+    (True, 'violated')
     """
 
     accepted: bool
     text: str
     network: Network
     domain: Domain | None = None
-    claim: Record | None = None
+    claim: ProofRecord | None = None
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -98,7 +111,7 @@ def check(
     domain: Domain | None = None,
     workers: int | None = None,
     *,
-    query: Specification | None = None,
+    query: SpecificationLike | None = None,
     logits: bool = False,
 ) -> Check:
     """Check a proof file in exact arithmetic, without a solver.
@@ -147,20 +160,23 @@ def check(
 
 def check_lines(
     network: Network,
-    lines: Iterator[Record],
+    lines: Iterator[ProofRecord],
     domain: Domain | None = None,
     workers: int | None = None,
     query: Claim | None = None,
 ) -> Check:
+    """Check a proof, given as its header and then its records, and insist on the domain and query if given."""
     require_ieee_arithmetic()
     workers = worker_count(workers)
     try:
         header = next(lines)
         ruled, box = bound_setting(network, header)
-        if header["claim"]["kind"] == "specification":
-            return _check_specification(ruled, box, header["claim"], lines, workers, domain, query)
-        need(query is None, "the proof is about another query")
-        return _check_geometry(ruled, box, header["claim"], Evidence(lines, workers), domain)
+        if domain is not None and _is_same(box, domain):
+            box = domain  # It has the user's names.
+        obligations = obligations_of(ruled, box, header["claim"])
+        _insist(obligations, domain, query)
+        text, claim = check_argument(obligations.argument, RecordReader(lines, workers))
+        return Check(True, text, ruled, obligations.domain, claim)
     except Rejected as rejection:
         return Check(False, str(rejection), network, domain)
     except TooLarge as error:
@@ -169,7 +185,7 @@ def check_lines(
         return Check(False, f"a record is malformed or ends too soon ({type(error).__name__})", network, domain)
 
 
-def bound_setting(network: Network, header: Record) -> tuple[Network, Domain]:
+def bound_setting(network: Network, header: ProofRecord) -> tuple[Network, Domain]:
     """Return the network with the proof's decision rule, and the proof's domain with the network's names."""
     need(header.get("format") == FORMAT, "the file is not a proof")
     need(header["version"] == VERSION, f"the format's version is not {VERSION}; a newer sdn-exact may read it")
@@ -178,52 +194,25 @@ def bound_setting(network: Network, header: Record) -> tuple[Network, Domain]:
         header["argmin"] is True or (header["argmin"] is False and not network.argmin),
         "the proof is about another decision rule",
     )
-    stated = read_box(header["domain"])
+    stated = read_domain(header["domain"])
     try:
         return network.replace(argmin=header["argmin"]), network.box(stated)
     except DomainError:
         raise Rejected("the proof's domain does not fit the network, or the bounds at which its file clips") from None
 
 
-def _check_geometry(network: Network, box: Domain, claim: Record, evidence: Evidence, domain: Domain | None) -> Check:
-    """Regions are sets of real inputs, so integer and one-hot marks are no part of these claims."""
-    need(not box.constraints, "a claim about regions cannot have linear constraints")
-    box = box.relaxed()
-    _insist(box, domain and domain.relaxed())
-    need(claim["kind"] in ("survey", *LOCAL_KEYS) and box.free, "the claim is of an unknown kind, or about one point")
-    cases = Cases(Forms(network, box))
-    if claim["kind"] == "survey":
-        text, checked = check_survey(cases, claim, evidence)
-    else:
-        text = check_local(cases, claim, evidence)
-        checked = {key: claim[key] for key in ("kind", "region", *LOCAL_KEYS[claim["kind"]])}
-    evidence.finish()
-    return Check(True, text, network, box, checked)
-
-
-def _check_specification(
-    network: Network,
-    box: Domain,
-    claim: Record,
-    records: Iterator[Record],
-    workers: int,
-    domain: Domain | None,
-    query: Claim | None,
-) -> Check:
-    from sdn_exact.checker import specification
-
-    stated = specification.read(network, domain if domain and _is_same(box, domain) else box, claim, query)
-    _insist(stated.witness_box, domain)
-    text, checked = specification.check(stated, claim["verdict"], records, workers)
-    return Check(True, text, network, stated.witness_box, checked)
+def _insist(obligations: Obligations, domain: Domain | None, query: Claim | None) -> None:
+    """Reject a proof that is about another query or domain than the user's."""
+    if query is not None:
+        stated = obligations.specification
+        need(stated is not None and stated.meaning() == query.meaning(), "the proof is about another query")
+    if domain is not None:
+        wanted = domain.with_marks((), ()) if obligations.ignores_marks else domain
+        if not _is_same(obligations.domain, wanted):
+            raise Rejected(f"the proof is about another domain, {obligations.domain.text(most=6)}")
 
 
 def _is_same(box: Domain, other: Domain) -> bool:
-    return all(
-        getattr(box, part) == getattr(other, part) for part in ("lower", "upper", "integer", "one_hot", "constraints")
-    )
-
-
-def _insist(box: Domain, domain: Domain | None) -> None:
-    if domain is not None and not _is_same(box, domain):
-        raise Rejected(f"the proof is about another domain, {box.text(most=6)}")
+    """Compare all but the names."""
+    fields = ("lower", "upper", "integer", "one_hot", "constraints")
+    return all(getattr(box, field) == getattr(other, field) for field in fields)

@@ -10,27 +10,28 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpz_mat
 
-from sdn_exact.checker.kernel import dot
+from sdn_exact.obligations.systems import dot
 
-Row = tuple[int, ...]
+Homogeneous = tuple[int, ...]
+"""The coefficients of a half-space, or the coordinates of a point, up to a positive factor."""
 
 
 class Vertex(NamedTuple):
-    point: Row  # numerators, then their positive denominator
-    tight: frozenset[Row]  # the polytope's rows that are zero here
+    point: Homogeneous  # numerators, then their positive denominator
+    tight: frozenset[Homogeneous]  # the polytope's rows that are zero here
 
 
 Polytope = list[Vertex]
 
 
-def primitive(row: Sequence[int], sign: int = 1) -> Row:
+def primitive(row: Sequence[int], sign: int = 1) -> Homogeneous:
     divisor = sign * math.gcd(*row)
     return tuple(entry // divisor for entry in row)
 
 
-def box_rows(lower: Sequence[Fraction | int], upper: Sequence[Fraction | int]) -> list[Row]:
+def box_rows(lower: Sequence[Fraction | int], upper: Sequence[Fraction | int]) -> list[Homogeneous]:
     return [
-        (*(sign * bound.denominator * (i == j) for i in range(len(lower))), -sign * bound.numerator)
+        (*(sign * bound.denominator if i == j else 0 for i in range(len(lower))), -sign * bound.numerator)
         for sign, corner in ((1, lower), (-1, upper))
         for j, bound in enumerate(corner)
     ]
@@ -42,7 +43,7 @@ def cube(size: int) -> Polytope:
     return [Vertex(corner, frozenset(row for row in rows if not dot(row, corner))) for corner in corners]
 
 
-def clipped(polytope: Polytope, rows: Iterable[Row]) -> Polytope:
+def clipped(polytope: Polytope, rows: Iterable[Homogeneous]) -> Polytope:
     """Return the closure of the points where every row is strictly positive, which may be empty."""
     for row in rows:
         values = [dot(row, vertex.point) for vertex in polytope]
@@ -64,22 +65,24 @@ def clipped(polytope: Polytope, rows: Iterable[Row]) -> Polytope:
     return polytope
 
 
-def facets(polytope: Polytope) -> dict[Row, Polytope]:
+def facets(polytope: Polytope) -> dict[Homogeneous, Polytope]:
     """Return the (d-1)-dimensional faces of a polytope with interior, by their rows."""
     faces = {row: [v for v in polytope if row in v.tight] for row in frozenset().union(*(v.tight for v in polytope))}
     return {row: face for row, face in faces.items() if fmpz_mat([v.point for v in face]).rank() == len(row) - 1}
 
 
-def simplices(polytope: Polytope) -> Iterator[tuple[Any, list[Row]]]:
+def simplices(polytope: Polytope) -> Iterator[tuple[Any, list[Homogeneous]]]:
     """Yield the volume and the corners of each simplex of a triangulation."""
-    size = len(polytope[0].point) - 1 if polytope else 0
-    for corners in _simplices(polytope, size) if polytope else ():
+    if not polytope:
+        return
+    size = len(polytope[0].point) - 1
+    for corners in _simplices(polytope, size):
         yield fmpq(abs(fmpz_mat(corners).det()), math.factorial(size) * math.prod(one[-1] for one in corners)), corners
 
 
 def moments(polytope: Polytope) -> list[Any]:
     """Return the integral of each coordinate, and then the volume."""
-    weights: dict[Row, Any] = {vertex.point: 0 for vertex in polytope}
+    weights: dict[Homogeneous, Any] = {vertex.point: 0 for vertex in polytope}
     for volume, corners in simplices(polytope):
         for corner in corners:
             weights[corner] += volume
@@ -87,7 +90,7 @@ def moments(polytope: Polytope) -> list[Any]:
     return [sum(weight * fmpq(point[j], point[-1] * count) for point, weight in weights.items()) for j in range(count)]
 
 
-def _simplices(face: Polytope, dimension: int) -> Iterator[list[Row]]:
+def _simplices(face: Polytope, dimension: int) -> Iterator[list[Homogeneous]]:
     """Join the first vertex to each facet that misses it. A face of too low a dimension yields nothing."""
     if dimension == 0:
         yield [face[0].point]

@@ -1,25 +1,21 @@
-"""Reading a proof: its lines, and the typed values in its records."""
+"""Reading a proof: its lines, and its records in turn."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sdn_exact.checker.cores import Result, spread
-from sdn_exact.checker.kernel import Case, Point, check_answer, need
-from sdn_exact.checker.rejection import Rejected
+from sdn_exact.checker.batches import Result, spread
+from sdn_exact.obligations.grammar import ProofRecord
+from sdn_exact.obligations.rejection import Rejected, need
 
-FORMAT, VERSION = "sdn-exact proof", 1
 MAX_LINE_BYTES = 32 * 2**20
-MAX_NUMBER_CHARACTERS = 200_000
-Record = dict[str, Any]
 
 
-def read_lines(path: Path) -> Iterator[Record]:
+def read_lines(path: Path) -> Iterator[ProofRecord]:
     """Yield the header and then each record. A file that lacks its true last line is rejected."""
     with path.open("rb") as file:
         for count, line in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b"")):
@@ -38,40 +34,32 @@ def read_lines(path: Path) -> Iterator[Record]:
     raise Rejected("the file is cut short")
 
 
-def integers(values: Any) -> list[int]:
-    """Read a list of integers, of which the long ones are hexadecimal text."""
-    need(
-        isinstance(values, list) and (kinds := set(map(type, values))) <= {int, str}, "a list of integers is malformed"
-    )
-    if str not in kinds:
-        return values
-    need(all(len(one) <= MAX_NUMBER_CHARACTERS for one in values if type(one) is str), "a number is too long")
-    return [int(one, 16) if type(one) is str else one for one in values]
-
-
-def rationals(values: Any, count: int) -> list[Fraction]:
-    """Read `count` numerators followed by their denominator."""
-    *numerators, denominator = integers(values)
-    need(len(numerators) == count, "a point or a box has the wrong number of coordinates")
-    return [Fraction(numerator, denominator) for numerator in numerators]
-
-
-class Evidence:
+class RecordReader:
     """A proof's records, taken in the order in which the checker asks for them."""
 
-    def __init__(self, records: Iterable[Record], workers: int = 1) -> None:
+    def __init__(self, records: Iterable[ProofRecord], workers: int = 1) -> None:
         self._records, self.workers = iter(records), workers
         self._next = next(self._records, None)
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self._next is None
 
     def has(self, name: str) -> bool:
         return self._next is not None and name in self._next
 
-    def take(self, name: str, *about: Any) -> Any:
-        """Return the next record's value. `about` says what it is wanted for, which only a prover needs to know."""
-        if self._next is None or name not in self._next:
-            raise Rejected(f"a `{name}` record is missing")
-        value, self._next = self._next[name], next(self._records, None)
-        return value
+    def next_record(self, failure: str) -> ProofRecord:
+        """Return the next record whole, or reject the proof with this message if there is none."""
+        if self._next is None:
+            raise Rejected(failure)
+        record, self._next = self._next, next(self._records, None)
+        return record
+
+    def take(self, name: str) -> Any:
+        """Return the value of the next record, which must have this name."""
+        failure = f"a `{name}` record is missing"
+        need(self.has(name), failure)
+        return self.next_record(failure)[name]
 
     def items(self, name: str) -> Iterator[Any]:
         """Yield the entries of a long list, which is spread over any number of records."""
@@ -84,13 +72,3 @@ class Evidence:
     def _batches(self, name: str) -> Iterator[Any]:
         while self.has(name):
             yield self.take(name)
-
-    def decide(self, case: Case) -> Point | None:
-        """Check the next answer: a point of the case, or None for a refutation."""
-        words = iter(integers(self.take("answer", case)))
-        answer = check_answer(case, next(words), words)
-        need(next(words, None) is None, "an answer has words left over")
-        return answer
-
-    def finish(self) -> None:
-        need(self._next is None, "the proof has records that its claim does not use")

@@ -15,7 +15,7 @@ _FLAT = (Fraction(), Fraction())
 
 @dataclass
 class Branch:
-    """Bounds on each node's test, and for each condition 1 (true), -1 (false) or 0 (open).
+    """Bounds on each node's pre-activation, and for each condition 1 (true), -1 (false) or 0 (open).
 
     The bounds are floats, each standing for its exact binary value. They are compared, but never rounded.
     """
@@ -51,7 +51,7 @@ class Branch:
         return truth == 0
 
     def narrow(self, index: int, side: int, bound: float) -> None:
-        """Take an upper (side 1) or lower (side -1) bound on a test."""
+        """Take an upper (side 1) or lower (side -1) bound on a pre-activation."""
         owner = self.circuit.nodes[index].owner
         if side > 0:
             self.upper[owner] = min(self.upper[owner], bound)
@@ -82,7 +82,7 @@ class Branch:
         return not self.contradicted
 
     def slopes(self, index: int) -> tuple[Range, Range]:
-        """Return a node's least and greatest slope where its test is positive, and where it is negative."""
+        """Return a node's least and greatest slope where its pre-activation is positive, and where it is negative."""
         if self.lower[index] == self.upper[index] == 0:
             return _FLAT, _FLAT
         node = self.circuit.nodes[index]
@@ -97,16 +97,16 @@ class Branch:
         return rising[0] if rising[0] == rising[1] == falling[0] == falling[1] else None
 
     def corners(self, index: int) -> list[tuple[Fraction, Fraction]]:
-        """Return points (z, v) whose convex hull holds the node's test and value."""
+        """Return points (z, v) whose convex hull holds the node's pre-activation and value."""
         low, high = Fraction(self.lower[index]), Fraction(self.upper[index])
         rising, falling = self.slopes(index)
-        kink = [(Fraction(0), Fraction(0))] * (low < 0 < high)
+        kink = [(Fraction(0), Fraction(0))] if low < 0 < high else []
         return [(z, slope * z) for z, slopes in ((low, falling), (high, rising)) for slope in set(slopes)] + kink
 
     def lines(self, index: int, side: int) -> list[tuple[Fraction, Fraction]]:
         """Return (slope, offset) of the lines that bound a node's value from above (side 1) or below (side -1).
 
-        Of two lines, the one that is exact on the longer part of the test's range comes first.
+        Of two lines, the one that is exact on the longer part of the pre-activation's range comes first.
         """
         low, high = Fraction(self.lower[index]), Fraction(self.upper[index])
         rising, falling = self.slopes(index)
@@ -149,5 +149,6 @@ class Branch:
         if any(self.truth(part) < 0 for part in unproved):
             return self.assume(negated(junction))
         if truth > 0:
-            return sum(map(self.assume, unproved)) > 0
+            assumed = [self.assume(part) for part in unproved]
+            return any(assumed)
         return truth < 0 and len(unproved) == 1 and self.assume(negated(unproved[0]))

@@ -1,8 +1,9 @@
 """A circuit: networks, and formulas about them, as one list of nodes and one list of conditions.
 
-Node k has a *test* z, an affine form of the values of earlier nodes, and a *value* v = slope · z. The first nodes are
-the inputs, with v = z. Forms are scaled so that every z and v lies in [-1, 1]. Equal things are made once, so that
-identical sub-networks cancel. docs/specification-proofs.md describes the construction, which proofs depend on.
+Node k has a *pre-activation* z, an affine form of the values of earlier nodes, and a *value* v = slope · z. The first
+nodes are the inputs, with v = z. Forms are scaled so that every z and v lies in [-1, 1]. Equal things are made once,
+so that identical sub-networks cancel. Proofs cite nodes and conditions by number, so the construction is part of their
+format: docs/specification-proofs.md defines it.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ def negated(condition: Condition) -> Condition:
 
 
 class Sign(NamedTuple):
-    """The condition `sign` · (the test of `node`) > 0."""
+    """The condition `sign` · (the pre-activation of `node`) > 0."""
 
     node: int
     sign: int
@@ -71,9 +72,9 @@ class Slope(NamedTuple):
 
 
 class Node(NamedTuple):
-    """`rising` is the slope where the test is positive, and `falling` where it is negative.
+    """`rising` is the slope where the pre-activation `form` is positive, and `falling` where it is negative.
 
-    `owner` is the first node with this test, whose signs are the conditions `positive` and `negative`.
+    `owner` is the first node with this pre-activation, whose signs are the conditions `positive` and `negative`.
     `ready` counts the conditions that are older than the node: its slopes depend on no others.
     """
 
@@ -91,7 +92,7 @@ class Node(NamedTuple):
 
     @property
     def is_difference(self) -> bool:
-        """Its slope does not fix its value; an equation in `Circuit.links` does. Only difference neurons and links read it."""
+        """Whether it is a difference neuron: a link fixes its value, which only links and other such nodes read."""
         return self.rising.is_loose
 
 
@@ -118,7 +119,7 @@ class Circuit:
         self.variables = [
             self._input(low, high, i in box.integer)
             if i not in bits
-            else self._input(Fraction(low > 0), Fraction(high >= 1), True)
+            else self._input(1 if low > 0 else 0, 1 if high >= 1 else 0, True)
             for i, (low, high) in enumerate(zip(box.lower, box.upper))
         ]
         self.domain = self.admitted(box, self.variables)
@@ -146,15 +147,15 @@ class Circuit:
         slope = rising if form[ONE] > 0 else falling
         if not form.terms or ((form.is_constant or rising == falling) and slope.if_first == TRUE):
             return form * slope.first
-        test, scale = _normalised(form)
+        z, scale = _normalised(form)
         if scale < 0:
             rising, falling = falling, rising
         reach = power_above(max(abs(value) for side in (rising, falling) for value in (side.first, side.second)))
         slopes = rising.divided(reach), falling.divided(reach)
-        index = self._made.get((self._owners.get(test, -1), *slopes))
-        if index is None or rising.is_loose:  # Two difference neurons with one test and one slope can still differ.
-            index = self._add(test, *slopes, self._owners.get(test))
-            self._made[self._owners.setdefault(test, index), *slopes] = index
+        index = self._made.get((self._owners.get(z, -1), *slopes))
+        if index is None or rising.is_loose:  # Two difference neurons with one form and one slope can still differ.
+            index = self._add(z, *slopes, self._owners.get(z))
+            self._made[self._owners.setdefault(z, index), *slopes] = index
         return Form.variable(index, scale * reach)
 
     def hinge(self, form: Form, slope: Rational = 0) -> Form:
@@ -170,10 +171,10 @@ class Circuit:
                 return FALSE
             if constant + sum(reach for reach in reaches if reach < 0) > 0:
                 return TRUE
-        test, scale = _normalised(form)
-        if test not in self._owners:
-            self._owners[test] = self._add(test, _NONE, _NONE, None)
-        node = self.nodes[self._owners[test]]
+        z, scale = _normalised(form)
+        if z not in self._owners:
+            self._owners[z] = self._add(z, _NONE, _NONE, None)
+        node = self.nodes[self._owners[z]]
         return node.positive if scale > 0 else node.negative
 
     def at_least(self, form: Form) -> Condition:
@@ -204,9 +205,9 @@ class Circuit:
         return negated(self.every(map(negated, conditions)))
 
     def watch(self, form: Form) -> tuple[int, Fraction]:
-        """Add a node that shares its test with no other. Return it, and the s > 0 with form = s · test."""
-        test, scale = _normalised(form) if form.terms else (Form.number(-1), Fraction(1))
-        return self._add(test if scale > 0 else -test, _NONE, _NONE, None), abs(scale)
+        """Add a node that shares its pre-activation z with no other. Return it, and the s > 0 with form = s · z."""
+        z, scale = _normalised(form) if form.terms else (Form.number(-1), Fraction(1))
+        return self._add(z if scale > 0 else -z, _NONE, _NONE, None), abs(scale)
 
     def _input(self, low: Rational, high: Rational, whole: bool) -> Form:
         if whole:
@@ -220,18 +221,18 @@ class Circuit:
         self.steps.append(float(1 / scale) if whole else 0.0)
         return Form.variable(self._add(Form({}), _IDENTITY, _IDENTITY, None), scale) + low
 
-    def _add(self, test: Form, rising: Slope, falling: Slope, owner: int | None) -> int:
+    def _add(self, z: Form, rising: Slope, falling: Slope, owner: int | None) -> int:
         index, ready = len(self.nodes), len(self.conditions)
         if owner is None:
             self.conditions += [Sign(index, 1), Sign(index, -1)]
-            self.nodes.append(Node(test, rising, falling, index, 2 * ready, 2 * ready + 2, ready))
+            self.nodes.append(Node(z, rising, falling, index, 2 * ready, 2 * ready + 2, ready))
         else:
             self.nodes.append(self.nodes[owner]._replace(rising=rising, falling=falling, ready=ready))
         return index
 
 
 def _normalised(form: Form) -> tuple[Form, Fraction]:
-    """Return (test, s) with form = s · test: |s| is a power of two, and the test's last coefficient is positive."""
+    """Return (z, s) with form = s · z: |s| is a power of two, and z's last coefficient is positive."""
     poll()
     scale = power_above(Fraction(sum(map(abs, form.terms.values())), form.denominator))
     scale = scale if form.terms[max(form.terms)] > 0 else -scale

@@ -44,7 +44,7 @@ class Form:
 
     @property
     def is_constant(self) -> bool:
-        return len(self.terms) == (ONE in self.terms)
+        return self.terms.keys() <= {ONE}
 
     @property
     def size(self) -> int:

@@ -1,4 +1,7 @@
-"""Limits that keep a short formula from asking for endless work. The prover and the checker share them."""
+"""Limits that keep a short formula from asking for endless work. The prover and the checker share them.
+
+They can only refuse a claim, and so lie outside the trusted base.
+"""
 
 from __future__ import annotations
 

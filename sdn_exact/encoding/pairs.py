@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from fractions import Fraction
 
+from sdn_exact.encoding.auxiliary import tie
 from sdn_exact.encoding.circuit import Circuit
 from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.query import Query
@@ -13,7 +14,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 
 
-class Pair:
+class RunPair:
     """Two runs, at x and at x + d, for every d between `lower` and `upper` that keeps both in the domain."""
 
     def __init__(self, network: Network, box: Domain, lower: Sequence[Fraction], upper: Sequence[Fraction]) -> None:
@@ -27,13 +28,13 @@ class Pair:
         inside += [circuit.at_least(end[index]) for index in sorted(bits)]
         self.given = circuit.every([*inside, circuit.admitted(box, end)])
         self.first, self.second = Run(circuit, network, start), Run(circuit, network, end)
-        self.changes_by_differences = self.second.tie_to(self.first)
+        self.changes_by_differences = tie(self.first, self.second)
         self.changes = [after - before for before, after in zip(self.first.outputs, self.second.outputs)]
 
     @staticmethod
-    def within(network: Network, box: Domain, reaches: Sequence[Fraction]) -> Pair:
+    def within(network: Network, box: Domain, reaches: Sequence[Fraction]) -> RunPair:
         reaches = [min(reach, high - low) for reach, low, high in zip(reaches, box.lower, box.upper, strict=True)]
-        return Pair(network, box, [-reach for reach in reaches], reaches)
+        return RunPair(network, box, [-reach for reach in reaches], reaches)
 
     def exceeding(self, excess: Form) -> Query:
         return Query.exceeding(self.circuit, self.given, excess, self.shown)
@@ -49,7 +50,7 @@ class Tangent:
 
     @staticmethod
     def along(network: Network, box: Domain, index: int) -> Tangent:
-        axis = [int(i == index) for i in range(len(box))]
+        axis = [1 if i == index else 0 for i in range(len(box))]
         return Tangent(network, box, axis, axis)
 
     def exceeding(self, excess: Form) -> Query:

@@ -10,47 +10,29 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
+from sdn_exact.encoding.auxiliary import tie_in_turn
 from sdn_exact.encoding.circuit import TRUE, Circuit, Condition
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.limits import Allowance, NumberLimit, added_bits
 from sdn_exact.encoding.query import Claim, Query, Witness
 from sdn_exact.encoding.runs import Run
+from sdn_exact.encoding.steps import Step
 from sdn_exact.encoding.wording import formula_text
 from sdn_exact.errors import DomainError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text
 from sdn_solvers.matrix import Vector
 
 MAX_CASES = 256
+"""Part of the proof format: it decides which cases a formula has."""
 _KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
 
-Limits = dict[int, tuple[Fraction | float, Fraction | float]]
+PartialBox = dict[int, tuple[Fraction | float, Fraction | float]]
 """The lower and upper limits of some coordinates. Only an infinite limit is a float."""
 UNLIMITED = (-math.inf, math.inf)
-
-
-class Step(NamedTuple):
-    """`relu` makes a value of one form. `run` gives the outputs of the network under test, and `apply` of `network`.
-
-    `>` and `>=` make a truth of one form, compared with 0. `and` and `or` make a truth of the truths `parts`.
-    """
-
-    kind: str
-    forms: tuple[Form, ...] = ()
-    parts: tuple[int, ...] = ()
-    network: Network | None = None
-
-    def results(self, under_test: Network) -> int:
-        """Count the values that the step makes."""
-        return (self.network or under_test).outputs if self.kind in ("run", "apply") else int(self.kind == "relu")
-
-    @property
-    def reads(self) -> set[int]:
-        return {value for form in self.forms for value in form.terms} - {ONE}
+Limits = PartialBox
 
 
 @dataclass(frozen=True)
@@ -62,7 +44,7 @@ class Program:
 
     @cached_property
     def truths(self) -> list[Step]:
-        return [step for step in self.steps if step.kind in (">", ">=", "and", "or")]
+        return [step for step in self.steps if step.is_truth]
 
     @cached_property
     def runs(self) -> list[int]:
@@ -76,9 +58,9 @@ class Program:
         stages = (stage for step in self.steps if step.network for stage in step.network.stages)
         return self.variables + terms + sum(stage.affine.matrix.numerators.size for stage in stages)
 
-    def cover(self) -> list[Limits]:
+    def cover(self) -> list[PartialBox]:
         """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""
-        covers: list[list[Limits]] = []
+        covers: list[list[PartialBox]] = []
         # Bounds that are joined one at a time make a box each, with a side for every input of the network.
         inputs = len(self.steps[self.runs[0]].forms) if self.runs else 0
         allowance = Allowance(self.size * (1 + inputs // 64))
@@ -95,20 +77,20 @@ class Program:
                 covers.append([self._limits(step.forms[0])])
         return list({tuple(sorted(limits.items())): limits for limits in covers[-1]}.values())
 
-    def _limits(self, form: Form) -> Limits:
+    def _limits(self, form: Form) -> PartialBox:
         if len(form.variables) != 1 or (index := form.variables[0]) >= self.variables:
             return {}
         edge = -form[ONE] / form[index]
         return {index: (edge, math.inf) if form[index] > 0 else (-math.inf, edge)}
 
 
-def hull(boxes: Sequence[Limits]) -> Limits:
+def hull(boxes: Sequence[PartialBox]) -> PartialBox:
     shared = set(boxes[0]).intersection(*boxes)
     return {i: (min(box[i][0] for box in boxes), max(box[i][1] for box in boxes)) for i in shared}
 
 
-def _meet(covers: Sequence[list[Limits]], allowance: Allowance) -> list[Limits]:
-    result: list[Limits] = [{}]
+def _meet(covers: Sequence[list[PartialBox]], allowance: Allowance) -> list[PartialBox]:
+    result: list[PartialBox] = [{}]
     for cover in sorted(covers, key=len):
         cover = [hull(cover)] if len(result) * len(cover) > MAX_CASES else cover
         met = []
@@ -160,7 +142,7 @@ class ProgramClaim(Claim):
             upper = [min(high, limits.get(i, UNLIMITED)[1]) for i, high in enumerate(space.upper)]
             try:
                 case = space.with_bounds(lower, upper)
-            except DomainError:  # The case holds no record.
+            except DomainError:  # No point of the case suits its marks.
                 continue
             circuit = Circuit(case)
             yield Query(circuit, TRUE, self.build(circuit)[1], (circuit.variables,))
@@ -182,8 +164,7 @@ class ProgramClaim(Claim):
                 truths.append((circuit.above if kind == ">" else circuit.at_least)(arguments[0]))
             else:
                 truths.append((circuit.every if kind == "and" else circuit.some)(truths[part] for part in parts))
-        for earlier, later in pairwise(runs):
-            later.tie_to(earlier)
+        tie_in_turn(runs)
         return values, truths[-1]
 
     def is_violated_by(self, witness: Witness) -> bool:
@@ -247,25 +228,12 @@ class ProgramClaim(Claim):
 
     def to_json(self) -> dict[str, Any]:
         space = None if self.space is self.box else self.space.to_json()
-        return {"property": self.name, "space": space, "steps": [*map(_step_json, self.program.steps)]}
+        return {"property": self.name, "space": space, "steps": [*map(Step.to_json, self.program.steps)]}
+
+    def meaning(self) -> dict[str, Any]:
+        """No formula reads the decision rule."""
+        return {"property": self.name, "steps": self.to_json()["steps"]}
 
     def in_words(self) -> str:
         space = "the domain" if self.space is self.box else self.space.text()
-        return f"no point of {space} has {formula_text(self)}"
-
-
-def _step_json(step: Step) -> dict[str, Any]:
-    forms = [
-        {"constant" if v == ONE else str(v): exact_text(form[v]) for v in sorted(form.terms)} for form in step.forms
-    ]
-    written: dict[str, Any] = {step.kind: list(step.parts) if step.kind in ("and", "or") else forms}
-    if step.network is not None:
-        written["layers"] = [
-            {
-                "start": stage.affine.start,
-                "matrix": [[*map(exact_text, row)] for row in stage.affine.matrix.fractions()],
-                "activation": {"kind": stage.activation.kind} | {k: str(v) for k, v in vars(stage.activation).items()},
-            }
-            for stage in step.network.stages
-        ]
-    return written
+        return f"no point of {space} has {formula_text(self.program.steps, self.network, self.space)}"

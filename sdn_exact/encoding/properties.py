@@ -8,9 +8,10 @@ from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
+from sdn_exact.encoding.auxiliary import restate_goal, tie_in_turn
 from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, negated
 from sdn_exact.encoding.form import Form
-from sdn_exact.encoding.pairs import Pair, Tangent
+from sdn_exact.encoding.pairs import RunPair, Tangent
 from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, ends_in_sigmoid
 from sdn_exact.encoding.runs import Run, largest
 from sdn_exact.errors import OptionError
@@ -102,10 +103,10 @@ class MonotoneClaim(Property):
 
     def queries(self, route: str) -> Iterator[Query]:
         if route == JACOBIAN:
-            runs: Tangent | Pair = Tangent.along(self.network, self.box, self.input)
+            runs: Tangent | RunPair = Tangent.along(self.network, self.box, self.input)
         else:
             reaches = [width if index == self.input else Fraction() for index, width in enumerate(self.widths)]
-            runs = Pair(self.network, self.box, [Fraction()] * len(self.box), reaches)
+            runs = RunPair(self.network, self.box, [Fraction()] * len(self.box), reaches)
         yield runs.exceeding(-self.score(runs.changes))
 
     def is_violated_by(self, witness: Witness) -> bool:
@@ -118,7 +119,8 @@ class MonotoneClaim(Property):
     def in_words(self) -> str:
         verb = "lowers" if self.increasing else "raises"
         less = "" if self.versus is None else f" less {self._output_name(self.versus)}"
-        return f"raising {input_texts(self.box.input_names)[self.input]} never {verb} {self._output_name(self.output)}{less}"
+        name = input_texts(self.box.input_names)[self.input]
+        return f"raising {name} never {verb} {self._output_name(self.output)}{less}"
 
 
 @dataclass(frozen=True)
@@ -146,13 +148,11 @@ class RobustClaim(_NearbyClaim):
     epsilon: Fraction
 
     def queries(self, route: str) -> Iterator[Query]:
-        pair = Pair.within(self.network, self.box, self.reaches)
-        for change, in_differences in zip(
-            pair.changes, pair.changes_by_differences
-        ):  # A fall is a rise, with the inputs exchanged.
+        pair = RunPair.within(self.network, self.box, self.reaches)
+        # A fall is a rise with the inputs exchanged, so only rises are cases.
+        for change, in_differences in zip(pair.changes, pair.changes_by_differences):
             query = pair.exceeding(change - self.epsilon)
-            # This echo of the goal follows from the links, and back-substitution bounds it far more tightly.
-            query.circuit.links.append(query.circuit.above(in_differences - self.epsilon))
+            restate_goal(query, in_differences - self.epsilon)
             yield query
 
     def is_violated_by(self, witness: Witness) -> bool:
@@ -176,7 +176,7 @@ class RobustOrAbstainClaim(_NearbyClaim):
 
     def queries(self, route: str) -> Iterator[Query]:
         labels = [label for label in range(self.network.classes) if label != self.abstain]
-        pair = Pair.within(self.network, self.box, self.reaches)
+        pair = RunPair.within(self.network, self.box, self.reaches)
         circuit, later = pair.circuit, [*map(pair.second.has_class, labels)]
         goal = circuit.some(
             circuit.every([pair.first.has_class(label), circuit.some(later[position + 1 :])])
@@ -220,12 +220,12 @@ class LipschitzClaim(Property):
                 tangent = Tangent.along(self.network, self.box, index)
                 yield tangent.exceeding(_length(tangent.circuit, tangent.changes, "1") - self.constant)
         else:
-            reaches = [int(width > 0) for width in self.widths]
+            reaches = [1 if width > 0 else 0 for width in self.widths]
             tangent = Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
             yield from (tangent.exceeding(change - self.constant) for change in tangent.changes)
 
     def _differences(self) -> Iterator[Query]:
-        pair = Pair.within(self.network, self.box, self.widths)
+        pair = RunPair.within(self.network, self.box, self.widths)
         changes = pair.changes if self.norm == "inf" else [_length(pair.circuit, pair.changes, "1")]
         allowed = _length(pair.circuit, pair.step, self.norm) * self.constant
         return (pair.exceeding(change - allowed) for change in changes)
@@ -284,8 +284,7 @@ class FairClaim(Property):
             circuit = Circuit(self._others())
             shown = tuple(self._with(circuit.variables, [*map(Form.number, value)]) for value in values)
             runs = [Run(circuit, self.network, point) for point in shown]
-            for earlier, later in pairwise(runs):
-                later.tie_to(earlier)
+            tie_in_turn(runs)
             yield Query(circuit, TRUE, self._disagreement(circuit, runs), shown)
 
     def is_violated_by(self, witness: Witness) -> bool:

@@ -24,7 +24,7 @@ class Query:
     """Is there a point of the circuit's box where `given` and `goal` hold?
 
     `shown` holds the vectors that a person is shown at such a point. If the goal is that one form exceeds a threshold,
-    `excess` is (node, s), where s · (that node's test) is the form less the threshold.
+    `excess` is (node, s), where s · (that node's pre-activation) is the form less the threshold.
     """
 
     circuit: Circuit
@@ -90,7 +90,12 @@ class Claim(ABC):
         return witness
 
     @abstractmethod
-    def to_json(self) -> dict[str, Any]: ...
+    def to_json(self) -> dict[str, Any]:
+        """Return the claim as a proof states it."""
+
+    def meaning(self) -> dict[str, Any]:
+        """Return what the claim says, apart from the box that it ranges over."""
+        return self.to_json() | {"argmin": self.network.argmin}
 
     @abstractmethod
     def in_words(self) -> str:

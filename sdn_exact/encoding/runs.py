@@ -1,4 +1,4 @@
-"""Runs of a network inside a circuit, their classes, their differences and their derivatives."""
+"""Runs of a network inside a circuit, their classes and their derivatives."""
 
 from __future__ import annotations
 
@@ -14,19 +14,12 @@ from sdn_exact.model.activations import Abs, Activation, Clip, Door, Gate, Leaky
 from sdn_exact.model.network import Network
 
 
-class Hinge(NamedTuple):
-    """`value` is `test` where that is positive, and `slope` times it elsewhere."""
+class HingeNeuron(NamedTuple):
+    """`value` is `preactivation` where that is positive, and `slope` times it elsewhere."""
 
-    test: Form
+    preactivation: Form
     slope: Fraction
     value: Form
-
-
-class _Rewriting(dict[int, Form]):
-    """A form for some nodes' values. Any other stands for itself."""
-
-    def __missing__(self, index: int) -> Form:
-        return Form.variable(index)
 
 
 class Run:
@@ -40,11 +33,11 @@ class Run:
             )
         self.circuit, self.network = circuit, network
         self.first_node = len(circuit.nodes)
-        self.hinges: list[Hinge] = []
+        self.hinges: list[HingeNeuron] = []
         signals = list(inputs)
         for layer in network.layers:
-            tests = applied(layer.affine.matrix, signals[layer.affine.start : layer.affine.stop])
-            signals += self._activate(layer.activation, tests)
+            preactivations = applied(layer.affine.matrix, signals[layer.affine.start : layer.affine.stop])
+            signals += self._activate(layer.activation, preactivations)
         self.outputs = applied(network.output.matrix, signals[network.output.start : network.output.stop])
 
     @property
@@ -63,65 +56,47 @@ class Run:
         scores = self.scores
         return self.circuit.some(self.circuit.above(score - scores[label]) for score in scores)
 
-    def tie_to(self, earlier: Run) -> list[Form]:
-        """Add a *difference neuron* for each hinge: its difference between two runs. Return the outputs' differences, in difference neurons.
-
-        A hinge's difference lies between its test's difference and `slope` times that. This follows from the two
-        runs, and so excludes no point; but a relaxation that knows it stays tight however close the runs are.
-        """
-        circuit, equations, rewritten = self.circuit, [], _Rewriting()
-        for old, new in zip(earlier.hinges, self.hinges, strict=True):
-            own = new.value.variables
-            if len(own) != 1 or own[0] < self.first_node or rewritten[own[0]].variables != own or new.slope == 1:
-                continue
-            both_on = circuit.every([circuit.at_least(old.test), circuit.at_least(new.test)])
-            both_off = circuit.every([circuit.at_least(-old.test), circuit.at_least(-new.test)])
-            between = Slope(Fraction(1), both_on, new.slope, both_off)
-            difference = circuit.unit(new.test.substituted(rewritten) - old.test, between, between)
-            rewritten[own[0]] = (old.value + difference) * (1 / new.value[own[0]])
-            equations.append(new.value - old.value - difference)
-        circuit.links += [circuit.zero(equation) for equation in equations]
-        return [new.substituted(rewritten) - old for old, new in zip(earlier.outputs, self.outputs)]
-
-    def _hinge(self, test: Form, slope: Fraction = Fraction(0)) -> Form:
-        self.hinges.append(Hinge(test, slope, self.circuit.hinge(test, slope)))
+    def _hinge(self, z: Form, slope: Fraction = Fraction(0)) -> Form:
+        self.hinges.append(HingeNeuron(z, slope, self.circuit.hinge(z, slope)))
         return self.hinges[-1].value
 
-    def _activate(self, activation: Activation, tests: list[Form]) -> list[Form]:
+    def _activate(self, activation: Activation, preactivations: list[Form]) -> list[Form]:
         if isinstance(activation, Relu | LeakyRelu | Abs):
-            return [self._hinge(test, activation.slope) for test in tests]
+            return [self._hinge(z, activation.slope) for z in preactivations]
         if isinstance(activation, Clip):
             low, high = activation.lower, activation.upper
-            return [self._hinge(test - low) - self._hinge(test - high) + low for test in tests]
+            return [self._hinge(z - low) - self._hinge(z - high) + low for z in preactivations]
         if isinstance(activation, Max | Min):
             size, sign = activation.group_size, activation.sign
-            best = tests[::size]
+            best = preactivations[::size]
             for member in range(1, size):
-                best = [old + self._hinge((new - old) * sign) * sign for old, new in zip(best, tests[member::size])]
+                best = [
+                    old + self._hinge((new - old) * sign) * sign for old, new in zip(best, preactivations[member::size])
+                ]
             return best
         if isinstance(activation, Door):
-            return self._doors(activation, tests)
+            return self._doors(activation, preactivations)
         if isinstance(activation, Gate):
-            slopes = [Slope.switched(self.circuit.above(condition), 1, 0) for condition in tests[::2]]
-            return [self.circuit.unit(value, slope, slope) for value, slope in zip(tests[1::2], slopes)]
+            slopes = [Slope.switched(self.circuit.above(condition), 1, 0) for condition in preactivations[::2]]
+            return [self.circuit.unit(value, slope, slope) for value, slope in zip(preactivations[1::2], slopes)]
         raise ModelError(f"Specifications do not support the activation {activation}.")
 
-    def _doors(self, door: Door, tests: list[Form]) -> list[Form]:
+    def _doors(self, door: Door, preactivations: list[Form]) -> list[Form]:
         circuit, size = self.circuit, door.group_size
-        groups = [tests[first : first + size] for first in range(0, len(tests), size)]
+        groups = [preactivations[first : first + size] for first in range(0, len(preactivations), size)]
 
         def first_to_qualify(sign: int) -> list[Condition]:
             chosen, none_yet = [], TRUE
             for group in groups:
-                qualifies = circuit.every(circuit.above(test * sign) for test in group)
+                qualifies = circuit.every(circuit.above(z * sign) for z in group)
                 chosen.append(circuit.every([none_yet, qualifies]))
                 none_yet = circuit.every([none_yet, negated(qualifies)])
             return chosen
 
         return [
-            circuit.unit(test, Slope.switched(active, door.alpha, 1), Slope.switched(inactive, 0, 1))
+            circuit.unit(z, Slope.switched(active, door.alpha, 1), Slope.switched(inactive, 0, 1))
             for group, active, inactive in zip(groups, first_to_qualify(1), first_to_qualify(-1))
-            for test in group
+            for z in group
         ]
 
 

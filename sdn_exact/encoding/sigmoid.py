@@ -13,8 +13,9 @@ from functools import lru_cache
 from typing import Any
 
 from sdn_exact.encoding.form import ONE, Form
-from sdn_exact.encoding.program import Program, ProgramClaim, Step
+from sdn_exact.encoding.program import Program, ProgramClaim
 from sdn_exact.encoding.query import Claim, Query, Witness, ends_in_sigmoid
+from sdn_exact.encoding.steps import Step
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.wording import name_text
@@ -76,7 +77,7 @@ class SigmoidClaim(ProgramClaim):
 
     def strengthened(self, digits: int) -> ProgramClaim:
         """Return a claim about the logits whose every violation is one of this claim."""
-        program = self._on_logits(lambda p, sign: Form.number(logit_bounds(p, digits)[sign > 0]))
+        program = self._on_logits(lambda p, sign: Form.number(logit_bounds(p, digits)[1 if sign > 0 else 0]))
         return ProgramClaim(self.network, self.box, self.space, program)
 
     def is_violated_by(self, witness: Witness) -> bool:

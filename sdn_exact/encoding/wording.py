@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.encoding.steps import Step
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text
 from sdn_exact.model.wording import input_texts
-
-if TYPE_CHECKING:
-    from sdn_exact.encoding.program import ProgramClaim
 
 _LONGEST_VALUE, _LONGEST_TRUTH = 60, 200
 
@@ -23,26 +21,26 @@ class _Definitions(dict[str, str]):
         return text if len(text) <= longest else self.setdefault(text, f"{letter}{len(self)}")
 
 
-def formula_text(claim: ProgramClaim) -> str:
+def formula_text(steps: Sequence[Step], network: Network, space: Domain) -> str:
     """Write the whole violation, but for the bounds that every point of the space meets."""
     definitions = _Definitions()
-    names, texts = _value_names(claim, definitions), list[str]()
-    for kind, forms, parts, _ in claim.program.truths:
+    names, texts = _value_names(steps, network, space, definitions), list[str]()
+    for kind, forms, parts, _ in (step for step in steps if step.is_truth):
         shown = [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]
         if forms:
-            texts.append(_comparison(forms[0], kind, names, claim.space))
+            texts.append(_comparison(forms[0], kind, names, space))
         elif len(shown) < 2:
-            texts.append(shown[0] if shown else str(kind == "and").lower())
+            texts.append(shown[0] if shown else {"and": "true", "or": "false"}[kind])
         else:
             texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in shown) + ")")
     defined = "; ".join(f"{name} is {text}" for text, name in definitions.items())
     return f"{texts[-1]}, where {defined}" if defined else texts[-1]
 
 
-def _value_names(claim: ProgramClaim, definitions: _Definitions) -> list[str]:
-    names, plain = input_texts(claim.space.input_names), tuple(map(Form.variable, range(len(claim.space))))
-    for step in claim.program.steps:
-        results = range(step.results(claim.network))
+def _value_names(steps: Sequence[Step], network: Network, space: Domain, definitions: _Definitions) -> list[str]:
+    names, plain = input_texts(space.input_names), tuple(map(Form.variable, range(len(space))))
+    for step in steps:
+        results = range(step.results(network))
         if step.kind == "run" and step.forms == plain:
             names += [f"y{index}" for index in results]
         elif results:

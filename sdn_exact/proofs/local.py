@@ -1,14 +1,13 @@
-"""Proofs about one region, or two, with explanations for a person."""
+"""Proofs about one region, or two, with explanations for a person.
+
+For emptiness and adjacency the search decides what the claim is, and so has the answers before the questions.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
-from sdn_exact.checker.cases import Cases
-from sdn_exact.checker.local import check_local
-from sdn_exact.checker.stream import Record
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.lp.exact_search import Contact, meet, tree_of
 from sdn_exact.geometry.region_sets import exact_box
@@ -16,8 +15,13 @@ from sdn_exact.geometry.witnesses import inner_ball
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import counted, short_text
-from sdn_exact.proofs.proof import Proof, rational_words, words
-from sdn_exact.proofs.recorder import Recorder
+from sdn_exact.obligations import local
+from sdn_exact.obligations.grammar import ProofRecord
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.questions import HasPoint, Question
+from sdn_exact.proofs.answers import Answering, answer_all, gathered, has_point
+from sdn_exact.proofs.proof import Proof
+from sdn_exact.proofs.records import rational_words, words
 from sdn_exact.rules.text import on_inputs, origin_text, row_text
 from sdn_exact.runtime.display import Drawable
 from sdn_solvers.clause_search import ClauseSearch
@@ -89,12 +93,12 @@ def emptiness_proof(forms: Forms, key: Key) -> Emptiness:
 def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
     outcome, reasons = meet(forms, here, there), _Reasons(forms, here, there)
     names = f"{forms.network.key_text(here)} and {forms.network.key_text(there)}"
-    claim: Record = {
+    claim: ProofRecord = {
         "kind": "adjacent" if isinstance(outcome, Contact) else "not_adjacent",
         "region": list(here),
         "other": list(there),
     }
-    records: list[Record]
+    records: list[ProofRecord]
     if isinstance(outcome, Contact):
         point, plane = forms.box.from_cube(outcome.point), reasons.form(outcome.wall)
         records = [{"wall": code_of(outcome.wall)}, {"answer": words(tree_of(Point(outcome.point)))}]
@@ -109,20 +113,28 @@ def adjacency_proof(forms: Forms, here: Key, there: Key) -> Adjacency:
 
 
 def region_proof(forms: Forms, key: Key, of: str) -> Proof:
-    claim: dict[str, Any]
+    claim: ProofRecord
     if of == "interior":
         return emptiness_proof(forms, key)
     if of == "bounding_box":
         box = exact_box(forms, key)
+        argue = local.bounding_box.argue
         claim = {"kind": of, "lower": rational_words(box.lower), "upper": rational_words(box.upper)}
     elif of == "chebyshev_ball":
         ball = inner_ball(forms.inside(key), forms.box, forms.box.half_widths, largest=True)
+        argue = local.inner_ball.argue
         claim = {"kind": "inner_ball", "center": rational_words(ball.center), "radius": rational_words([ball.radius])}
     else:
         raise OptionError(f"A region has no proof of {of!r}. Choose interior, bounding_box or chebyshev_ball.")
-    claim["region"], recorder = list(key), Recorder()
-    text = check_local(Cases(forms), claim, recorder)
-    return Proof(forms.network, forms.box, claim, recorder.records.copy, f"{text[0].upper()}{text[1:]}.")
+    claim["region"] = list(key)
+    records, (text, _) = gathered(answer_all(argue(PatternSystems(forms), claim), _answer))
+    return Proof(forms.network, forms.box, claim, records.copy, f"{text[0].upper()}{text[1:]}.")
+
+
+def _answer(question: Question) -> Answering[bool]:
+    if not isinstance(question, HasPoint):
+        raise NotImplementedError(type(question).__name__)
+    return has_point(question.system)
 
 
 @dataclass(frozen=True)

@@ -8,17 +8,16 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 from sdn_exact.checker.check import MALFORMED, Check, bound_setting, check_lines
-from sdn_exact.checker.rejection import Rejected
-from sdn_exact.checker.stream import FORMAT, VERSION, Record, read_lines
+from sdn_exact.checker.stream import read_lines
 from sdn_exact.errors import FileError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.obligations.grammar import FORMAT, VERSION, ProofRecord
+from sdn_exact.obligations.rejection import Rejected
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.files import PathLike, readable, replacing
-from sdn_solvers.matrix import Matrix
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -28,6 +27,7 @@ class Proof(Displayed):
     Attributes
     ----------
     network : Network
+        The network that the claim is about.
     box : Box
         The domain.
     claim : dict
@@ -46,12 +46,18 @@ class Proof(Displayed):
 
     network: Network
     box: Domain
-    claim: Record
-    records: Callable[[], Iterable[Record]]
+    claim: ProofRecord
+    records: Callable[[], Iterable[ProofRecord]]
     explanation: str
 
-    def lines(self) -> Iterator[Record]:
-        """Yield the header and then each record, as dicts."""
+    def lines(self) -> Iterator[ProofRecord]:
+        """Go through the proof as its file holds it, but for the last line.
+
+        Yields
+        ------
+        dict
+            The header, and then each record.
+        """
         setting = {"network": self.network.hash, "argmin": self.network.argmin, "domain": self.box.to_json()}
         yield {"format": FORMAT, "version": VERSION, **setting, "claim": self.claim}
         yield from self.records()
@@ -77,6 +83,7 @@ class Proof(Displayed):
         Parameters
         ----------
         path : str or path
+            The file, which is replaced if it exists.
         """
         with replacing(path) as scratch, scratch.open("w", encoding="ascii") as file:
             count = -1
@@ -97,6 +104,7 @@ def load_proof(path: PathLike, network: Network) -> Proof:
     path : str or path
         The proof file. Its records are read from there whenever they are needed.
     network : Network
+        The network that the proof was made for.
 
     Returns
     -------
@@ -122,17 +130,5 @@ def load_proof(path: PathLike, network: Network) -> Proof:
     return Proof(network, box, claim, partial(_records_in, file), text)
 
 
-def _records_in(file: Path) -> Iterator[Record]:
+def _records_in(file: Path) -> Iterator[ProofRecord]:
     return islice(read_lines(file), 1, None)
-
-
-def words(integers: Any) -> list[int | str]:
-    """Write integers for JSON, the long ones as hexadecimal text."""
-    if hasattr(integers, "dtype") and integers.dtype != object:
-        return integers.tolist()
-    return [word if -(1 << 63) < word < 1 << 63 else hex(word) for word in integers]
-
-
-def rational_words(values: Iterable[Any]) -> list[int | str]:
-    exact = Matrix.of(list(values))
-    return words([*exact.numerators, exact.denominator])

@@ -53,6 +53,15 @@ def test_marks_are_no_part_of_a_claim_about_regions():
     assert "not empty" in result.text and "integer" not in str(result) + json.dumps(result.to_json())
 
 
+def test_a_proof_about_regions_is_not_about_a_constrained_domain(tmp_path):
+    box = sx.Box([-1, -1], 1)
+    proof, half = sx.emptiness(diamond(), ["1010"], 1, box), box.subject_to([1, 0], at_most=0)
+    proof.save(tmp_path / "p")
+    assert sx.check(diamond(), tmp_path / "p", box.with_marks([0], []))
+    assert "another domain" in sx.check(diamond(), tmp_path / "p", half).text
+    assert "cannot have linear constraints" in replace(proof, box=half).check().text
+
+
 def test_a_fixed_coordinate_of_a_ball_is_checked():
     proof = sx.region_at(SUM, ["0.5", 0], sx.Box([0, 0], [1, 0])).proof("chebyshev_ball")
     assert "radius 0.5 about (0.5, 0), in the inputs that are not fixed" in proof.check().text

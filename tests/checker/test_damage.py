@@ -10,10 +10,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
-from sdn_exact.checker.cores import spread
-from sdn_exact.checker.kernel import Case, FormTable, check_answer
-from sdn_exact.checker.rejection import Rejected
-from sdn_exact.model.trees import BRANCH, DEFERRED, EXACT_WITNESS, FLIP, REFUTED, SKIPPED, WITNESS
+from sdn_exact.obligations.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
 from small_networks import QUIET, diamond, gaussian, stored
 
 
@@ -194,33 +191,6 @@ def test_a_moved_witness():
     assert damaged.is_rejected("no island")
 
 
-# x > 0, y > 0 and -x - y > 0 touch at the origin; test 3 is zero everywhere, and test 4 is 2x.
-FORMS = {0: ([1, 0, 0], 1), 1: ([0, 3, 0], 3), 2: ([-1, -1, 0], 1), 3: ([0, 0, 0], 1), 4: ([2, 0, 0], 1)}
-
-
-def answered(rows, words, plane=None, clauses=()):
-    try:
-        start = Case(2) if plane is None else Case.on_plane(plane, FORMS[plane])
-        case = start.with_hyperplanes(FormTable.of(FORMS))._replace(rows=frozenset(rows), clauses=clauses)
-        return check_answer(case, words[0], iter(words[1:])) or "empty"
-    except Rejected:
-        return "rejected"
-
-
-def test_the_kernel_by_hand():
-    assert answered([0, 2, 4], [REFUTED, 3, 0, 1, 1, 1, 2, 1]) == "empty"
-    assert answered([0, 2, 4], [REFUTED, 3, 0, 2**80 + 1, 1, 2**80, 2, 2**80]) == "rejected"  # a changed multiplier
-    assert answered([0, 2], [REFUTED, 3, 0, 1, 1, 1, 2, 1]) == "rejected"  # a row that is not assumed
-    assert answered([0], [REFUTED, 1, 0, 0]) == "rejected"  # all weights zero
-    assert answered([0], [REFUTED, -7, 1, 3, 1, 1, 3, -1]) == "rejected"  # a split on a zero test covers nothing
-    assert answered([2], [REFUTED, 2, 0, 1, 0, -1], plane=0) == "rejected"  # the plane cancels itself
-    assert answered([2], [REFUTED, -9, 2, 4, 1, 0, -2, 2, 4, -1, 0, 2], plane=0) == "rejected"  # a split in the plane
-    assert answered([0], [REFUTED, 0], clauses=((1, 2),)) == "rejected"  # a clause that can still hold
-    assert answered([0, 2], [EXACT_WITNESS, 2, 1, 1]) == [1, 1, 2]
-    for point in ([2, 0, 1], [2, 2, 1], [-2, 1, 1], [0, 0, 0]):
-        assert answered([0, 2], [EXACT_WITNESS, *point]) == "rejected"
-
-
 @pytest.mark.parametrize("kind", ["cells", "joins", "narrow", "adjacent", "apart", "box"])
 def test_fuzzed_files_never_crash_or_prove_something_else(kind, tmp_path):
     proof, path, rng = proof_of(kind), tmp_path / "claim.proof", random.Random(kind)
@@ -253,9 +223,3 @@ def test_long_integers_survive_the_file(tmp_path):
     network = diamond(Fraction(1, 3**9000))
     sx.emptiness(network, ["1010"], 1).save(tmp_path / "claim.proof")
     assert "not empty" in sx.check(network, tmp_path / "claim.proof").text
-
-
-@pytest.mark.parametrize("workers", [1, 2])
-def test_a_short_record_does_not_end_a_check_early(workers):
-    with pytest.raises(RuntimeError):
-        list(spread(lambda words: next(iter(words)), [[[1]], [[]], [[2]]], workers))

@@ -1,5 +1,7 @@
 """Files that users stored with the first release open for good."""
 
+import hashlib
+
 import pytest
 
 import sdn_exact as sx
@@ -56,3 +58,9 @@ def test_the_atlas_answers():
     assert (len(atlas), len(atlas.edges()), len(atlas.region_components())) == (89, 227, 4)
     assert atlas.at(["0.3", "0.6"]).key == network.key_exact(["0.3", "0.6"])
     assert atlas.proof("edges").check()
+
+
+def test_the_proofs_are_the_released_files():
+    """A change of the format must not be hidden by writing them again."""
+    digest = hashlib.sha256(b"".join((FOLDER / f"{name}.proof").read_bytes() for name in sorted(CLAIMS)))
+    assert digest.hexdigest()[:16] == "d557ce92489536e4"

@@ -1,9 +1,5 @@
-"""A short proof cannot ask for endless work, and workers never change the answer."""
+"""A short proof cannot ask for endless work."""
 
-import multiprocessing
-import os
-import signal
-import threading
 import tracemalloc
 from fractions import Fraction
 from functools import reduce
@@ -13,7 +9,6 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
-from sdn_exact.checker.cores import spread
 from small_networks import chain, gaussian
 
 DEAD = chain([[[0, 0]], [[1, 0]]], [sx.Relu()], sx.Box(0, 1))
@@ -100,28 +95,3 @@ def test_memory_follows_the_size_of_the_file():
     claim, network = formula([{"run": [{"0": "1"}]}, {">": [{"1": "1"}]}]), gaussian([1, 100, 1], sx.Relu())
     result, peak = peak_bytes(claim, [*ROUTE, *[{"split": 0}] * 600], network)
     assert "still open" in result.text and peak < 2**20
-
-
-@pytest.mark.parametrize("fatal", [{3}, set(range(40))], ids=["one", "all"])
-def test_a_dead_worker_does_not_change_the_answer(fatal):
-    parent = os.getpid()
-
-    def square(number):
-        if number in fatal and os.getpid() != parent:
-            os.kill(os.getpid(), signal.SIGKILL)
-        return number**2
-
-    assert list(spread(square, [[n, n + 1] for n in range(0, 40, 2)], 2)) == [n**2 for n in range(40)]
-
-
-def test_an_interrupt_does_not_wait_for_the_workers():
-    parent, before = os.getpid(), multiprocessing.active_children()
-
-    def endless(number):
-        if number == 1:
-            os.kill(parent, signal.SIGINT)
-        threading.Event().wait()
-
-    with pytest.raises(KeyboardInterrupt):
-        list(spread(endless, [[n] for n in range(9)], 2))
-    assert multiprocessing.active_children() == before

@@ -7,11 +7,13 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from sdn_exact.checker.kernel import Case, FormTable
-from sdn_exact.checker.stream import Evidence
+from sdn_exact.checker.answers import checked_reply
+from sdn_exact.checker.stream import RecordReader
 from sdn_exact.geometry.lp.exact_search import tree_of
-from sdn_exact.proofs.proof import words
-from sdn_exact.proofs.recorder import Recorder, problem_of
+from sdn_exact.obligations.questions import HasPoint
+from sdn_exact.obligations.systems import ClauseSystem, FormTable
+from sdn_exact.proofs.answers import gathered, has_point, problem_of
+from sdn_exact.proofs.records import words
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.exact_lp import ExactLP
@@ -115,12 +117,12 @@ def test_a_float_answer_is_the_exact_one_and_can_be_checked(seed):
     table = FormTable.of(
         {hyperplane: (row, forms.denominator) for hyperplane, row in enumerate(forms.numerators.tolist())}
     )
-    start = Case.on_plane(0, table.forms[0]) if seed % 2 else Case(size)
-    case, recorder = start.with_hyperplanes(table).with_clauses(clauses, facing=1), Recorder(compiled=True)
-    found, problem = recorder.decide(case), problem_of(case)
-    assert (found is not None) == isinstance(ClauseSearch(problem).decide(), Point)
-    assert (Evidence(recorder.records).decide(case) is None) == (found is None)
+    start = ClauseSystem.on_plane(0, table.forms[0]) if seed % 2 else ClauseSystem(size)
+    case = start.with_hyperplanes(table).with_clauses(clauses, facing=1)
+    (records, found), problem = gathered(has_point(case, compiled=True)), problem_of(case)
+    assert found == isinstance(ClauseSearch(problem).decide(), Point)
+    assert checked_reply(HasPoint(case), RecordReader(records)) == found
     exact, filtered = ([cell.rows for cell in ClauseSearch(problem, compiled=flag).cells()] for flag in (False, True))
     assert exact == filtered
     answer = {"answer": words(tree_of(ClauseSearch(problem, compiled=True).decide()))}
-    assert (Evidence([answer]).decide(case) is None) == (found is None)
+    assert checked_reply(HasPoint(case), RecordReader([answer])) == found

@@ -1,4 +1,4 @@
-"""Checking independent records on several cores. Python's integers hold the GIL, so this takes processes."""
+"""A pool of forked processes, for work on Python's integers, which hold the GIL."""
 
 from __future__ import annotations
 
@@ -8,51 +8,24 @@ import os
 import signal
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
-from itertools import chain, islice
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import wait
-from typing import Any, TypeVar
-
-Result = TypeVar("Result")
-_LEAST_BATCHES = 3
+from typing import Any
 
 
-def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], workers: int) -> Iterator[Result]:
-    """Yield the function's result for every item of every batch, in order. Its errors are raised here."""
-    batches = iter(batches)
-    first = [*islice(batches, _LEAST_BATCHES)]
-    # Only a fork works from any script or notebook, and it is safe only on Linux.
-    may_fork = sys.platform == "linux" and not multiprocessing.current_process().daemon
-    if workers == 1 or len(first) < _LEAST_BATCHES or not may_fork:
-        # Not `map`, which would take a StopIteration from a short record for the end of the list.
-        yield from (function(item) for batch in chain(first, batches) for item in batch)
-        return
-    with closing(_Pool(function, workers)) as pool:
-        started: deque[tuple[int, list[Any]]] = deque()
-        for number, batch in enumerate(chain(first, batches)):
-            pool.start(number, batch)
-            started.append((number, batch))
-            if len(started) > 4 * workers:
-                yield from pool.results(*started.popleft())
-        for number, batch in started:
-            yield from pool.results(number, batch)
-
-
-def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    items = iter(items)
-    while batch := [*islice(items, size)]:
-        yield batch
-
-
-class _Pool:
-    """Workers only save time: a batch that one does not answer, for whatever reason, is done again here."""
+class ForkPool:
+    """Applies a function to the items of numbered batches. Any batch may go unanswered, for the caller to do itself."""
 
     def __init__(self, function: Callable[[Any], Any], workers: int) -> None:
-        self._function, self._processes, self._idle = function, list[Any](), list[Any]()
+        self._processes, self._idle = list[Any](), list[Any]()
         self._busy: dict[Any, int] = {}
         self._done: dict[int, list[Any]] = {}
+        # Only a fork works from any script or notebook, and it is safe only on Linux.
+        if sys.platform == "linux" and not multiprocessing.current_process().daemon:
+            self._fork(function, workers)
+
+    def _fork(self, function: Callable[[Any], Any], workers: int) -> None:
         context = multiprocessing.get_context("fork")
         with suppress(OSError):
             for _ in range(workers):
@@ -72,10 +45,11 @@ class _Pool:
                 pipe.send(batch)
                 self._busy[pipe] = number
 
-    def results(self, number: int, batch: list[Any]) -> list[Any]:
+    def results(self, number: int) -> list[Any]:
+        """Wait for a batch. It has no results if its worker died or raised, or if there was no worker."""
         while number in self._busy.values():
             self._collect()
-        return self._done.pop(number) if number in self._done else [self._function(item) for item in batch]
+        return self._done.pop(number, [])
 
     def close(self) -> None:
         for process in self._processes:

@@ -1,4 +1,4 @@
-"""Reading a claim back from the JSON that a proof file states it in."""
+"""Reading a specification back from the JSON that a proof file states it in."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any
 
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.limits import NumberLimit
-from sdn_exact.encoding.program import Program, ProgramClaim, Step
+from sdn_exact.encoding.program import Program, ProgramClaim
 from sdn_exact.encoding.properties import (
     FairClaim,
     LipschitzClaim,
@@ -18,18 +18,13 @@ from sdn_exact.encoding.properties import (
 )
 from sdn_exact.encoding.query import Claim
 from sdn_exact.encoding.sigmoid import DIGITS, SigmoidClaim
+from sdn_exact.encoding.steps import Step
 from sdn_exact.model.activations import KINDS
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Layer, Network
 from sdn_exact.model.numbers import exact
-from sdn_exact.model.provenance import read_box
+from sdn_exact.obligations.grammar import index, read_domain
 from sdn_solvers.matrix import Matrix
-
-
-def index(value: Any, count: int) -> int:
-    if type(value) is not int or not 0 <= value < count:
-        raise ValueError("not an index")
-    return value
 
 
 def number(value: Any) -> Fraction:
@@ -70,7 +65,7 @@ def read_claim(network: Network, box: Domain, stated: dict[str, Any]) -> Claim:
 def _formula(network: Network, box: Domain, stated: dict[str, Any]) -> tuple[Domain, Program]:
     if stated["space"] is None:
         return box, _program(network, len(box), stated["steps"])
-    space = read_box(stated["space"])
+    space = read_domain(stated["space"])
     space = space.fitted(len(space), [f"w{i}" for i in range(len(space))])
     return space, _program(network, len(space), stated["steps"])
 
@@ -99,7 +94,8 @@ def _program(network: Network, variables: int, written: list[dict[str, Any]]) ->
             raise ValueError("a step has the wrong number of arguments")
         steps.append(Step(kind, forms, network=other))
         values += steps[-1].results(network)
-        truths += kind in (">", ">=")
+        if kind in (">", ">="):
+            truths += 1
     return Program(variables, tuple(steps))
 
 

@@ -2,8 +2,6 @@
 
 import copy
 import random
-import subprocess
-import sys
 from dataclasses import replace
 from fractions import Fraction
 from itertools import pairwise
@@ -140,15 +138,3 @@ def test_steps_that_were_not_kept_are_done_again(tight, monkeypatch):
     monkeypatch.setattr(search, "_KEPT_TRACE_BYTES", 0)
     again = sx.prove(tight.network, sx.Robust("0.5", tight.claim["specification"]["epsilon"]), BOX, workers=1)
     assert list(again.proof().records()) == list(tight.records())
-
-
-def test_the_checker_imports_no_solver_or_search():
-    code = "import sys, sdn_exact.checker.specification; print(*sys.modules)"
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    ours = {name for name in loaded if name.startswith(("sdn_solvers.", "sdn_exact.specs."))}
-    assert {name for name in ours if ".meaning" not in name} <= {
-        "sdn_solvers.matrix",
-        "sdn_solvers.feasibility",
-        "sdn_solvers.stopping",
-    }
-    assert not {"numba", "highspy"} & set(loaded)

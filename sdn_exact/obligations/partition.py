@@ -1,6 +1,6 @@
-"""Connected parts."""
+"""The connected components of a graph, by union-find."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class Partition:
@@ -21,11 +21,12 @@ class Partition:
         self._parents[high] = low
 
     def labels(self) -> list[int]:
-        """Name each item's part by its lowest item."""
+        """Name each item's component by its lowest item."""
         return [self.find(item) for item in range(len(self._parents))]
 
 
-def groups(labels: list[int]) -> list[list[int]]:
+def groups(labels: Sequence[int]) -> list[list[int]]:
+    """Return the items with each label, in the order of their first items."""
     found: dict[int, list[int]] = {}
     for item, label in enumerate(labels):
         found.setdefault(label, []).append(item)

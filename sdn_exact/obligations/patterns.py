@@ -1,4 +1,4 @@
-"""The cases that patterns give. Every row is derived again from the weights."""
+"""The systems of inequalities that activation patterns give. Every row is derived again from the weights."""
 
 from __future__ import annotations
 
@@ -7,19 +7,23 @@ from fractions import Fraction
 from functools import lru_cache
 from itertools import pairwise
 
-from sdn_exact.checker.kernel import Case, Coded, Form, FormTable, need
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
+from sdn_exact.obligations.grammar import sign_of
+from sdn_exact.obligations.rejection import need
+from sdn_exact.obligations.systems import ClauseSystem, CodedClauses, FormTable, ScaledForm
 from sdn_solvers.feasibility import Literal, code_of
 
 _CACHED_ENTRIES = 6_000_000
 
 
-class Cases:
+class PatternSystems:
+    """The systems of one network on one domain. `walls(unit, phase)` gives the codes of the walls to each phase."""
+
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
-        self.everything = Case(forms.dimension)
+        self.everything = ClauseSystem(forms.dimension)
         self._first_units = forms.network.first_units
         self._phase_counts = [*map(len, forms.units)]
         size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_hyperplanes)) * (forms.dimension + 1)))
@@ -34,62 +38,61 @@ class Cases:
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 
-    def inside(self, key: Key) -> Case:
+    def inside(self, key: Key) -> ClauseSystem:
         """The interior of the inputs with this key."""
         return self.extended(self.everything, key, range(len(key)))
 
-    def on_wall(self, key: Key, wall: Literal) -> Case:
+    def on_wall(self, key: Key, wall: Literal) -> ClauseSystem:
         """The patches of the wall that have this key on the wall's own side."""
         first_units = self._first_units[: self.forms.stage_of_unit[len(key) - 1] + 2]
         stages = [self._hyperplanes(key[:first], stage, 0) for stage, first in enumerate(first_units[:-1])]
-        case = Case.on_plane(
+        system = ClauseSystem.on_plane(
             wall.hyperplane, stages[self.forms.stage_of_hyperplane(wall.hyperplane)].forms[wall.hyperplane]
         )
         for hyperplanes, (first, last) in zip(stages, pairwise(first_units)):
-            case = case.with_hyperplanes(hyperplanes).with_rules(self._rules(first, key[first:last], 0), wall.sign)
-        return case
+            system = system.with_hyperplanes(hyperplanes).with_rules(self._rules(first, key[first:last], 0), wall.sign)
+        return system
 
-    def across(self, here: Key, there: Key, wall: Literal) -> Case:
+    def across(self, here: Key, there: Key, wall: Literal) -> ClauseSystem:
         """The patches of the wall with `here` on its side and `there` on the other. They agree before its stage."""
         first = self.forms.network.first_units[self.forms.stage_of_hyperplane(wall.hyperplane)]
         need(here[:first] == there[:first], "two patterns differ before the wall between them")
-        case = self.on_wall(here, wall)
+        system = self.on_wall(here, wall)
         # Earlier stages' rules are the same on both sides, and need stating twice only if one lies in the wall.
         twice = any(
             sign and hyperplane < self.forms.first_hyperplanes[self.forms.stage_of_unit[first]]
-            for hyperplane, sign in case.multiples.items()
+            for hyperplane, sign in system.multiples.items()
         )
-        return self.extended(case, there, range(0 if twice else first, len(there)), wall)
+        units = range(len(there)) if twice else range(first, len(there))
+        return self.extended(system, there, units, wall)
 
-    def extended(self, case: Case, key: Key, units: range, beyond: Literal | None = None) -> Case:
-        """Add the rules of some units of a key. `beyond` a wall, the tests of later stages are the far side's own."""
+    def extended(self, system: ClauseSystem, key: Key, units: range, beyond: Literal | None = None) -> ClauseSystem:
+        """Add the rules of some units of a key. `beyond` a wall, later stages have hyperplanes of their own."""
         unit, facing = units.start, -beyond.sign if beyond else 0
         while unit < units.stop:
             stage = self.forms.stage_of_unit[unit]
             last = min(units.stop, self._first_units[stage + 1])
             shift = self.shift(self.forms.first_hyperplanes[stage], beyond) if beyond else 0
             if unit == self._first_units[stage] and (shift or beyond is None):
-                case = case.with_hyperplanes(self._hyperplanes(key[:unit], stage, shift))
-            case, unit = case.with_rules(self._rules(unit, key[unit:last], shift), facing), last
-        return case
+                system = system.with_hyperplanes(self._hyperplanes(key[:unit], stage, shift))
+            system, unit = system.with_rules(self._rules(unit, key[unit:last], shift), facing), last
+        return system
 
     def shift(self, hyperplane: int, beyond: Literal) -> int:
-        return self.forms.hyperplane_count * (
-            hyperplane >= self.forms.first_hyperplanes[self.forms.stage_of_hyperplane(beyond.hyperplane) + 1]
-        )
+        """Return what is added to a hyperplane's number beyond a wall. Up to the wall's stage both sides share them."""
+        shared = self.forms.first_hyperplanes[self.forms.stage_of_hyperplane(beyond.hyperplane) + 1]
+        return 0 if hyperplane < shared else self.forms.hyperplane_count
 
-    def outside(self, case: Case, bounds: Sequence[Fraction]) -> Case:
-        """The points of a case that are beyond some bound. Direction 2j is u_j and 2j + 1 is -u_j."""
+    def outside(self, system: ClauseSystem, bounds: Sequence[Fraction]) -> ClauseSystem:
+        """The points of a system that are beyond some bound. Direction 2j is u_j and 2j + 1 is -u_j."""
         size, first = self.forms.dimension, self.forms.hyperplane_count
         need(len(bounds) == 2 * size, "a bounding box has the wrong number of sides")
-        sides: dict[int, Form] = {
-            first + n: (
-                [(j == n >> 1) * (1 - 2 * (n & 1)) * b.denominator for j in range(size)] + [-b.numerator],
-                b.denominator,
-            )
-            for n, b in enumerate(bounds)
-        }
-        return case.with_hyperplanes(FormTable.of(sides)).with_clauses(
+        sides: dict[int, ScaledForm] = {}
+        for direction, bound in enumerate(bounds):
+            slopes = [0] * size
+            slopes[direction >> 1] = sign_of(direction) * bound.denominator
+            sides[first + direction] = [*slopes, -bound.numerator], bound.denominator
+        return system.with_hyperplanes(FormTable.of(sides)).with_clauses(
             [[Literal(hyperplane, 1) for hyperplane in sides]]
         )
 
@@ -98,10 +101,10 @@ class Cases:
         phases = self.forms.units[unit]
         return [{*map(code_of, walls(phases[here], there))} for there in phases]
 
-    def _phase_rules(self, first: int, phases: Key, shift: int) -> Coded:
+    def _phase_rules(self, first: int, phases: Key, shift: int) -> CodedClauses:
         chosen = [unit[phase] for unit, phase in zip(self.forms.units[first:], phases)]
         rules = [rule for rows, clauses, _ in chosen for rule in (*zip(rows), *clauses)]
-        return Coded.of(
+        return CodedClauses.of(
             [[one._replace(hyperplane=one.hyperplane + shift) for one in rule] for rule in rules] if shift else rules
         )
 
@@ -113,8 +116,3 @@ class Cases:
         matrix = self.forms.stage_forms(prefix, stage)
         rows = enumerate(matrix.numerators.tolist(), self.forms.first_hyperplanes[stage])
         return FormTable.of({hyperplane: (row, matrix.denominator) for hyperplane, row in rows})
-
-
-def literal(code: int) -> Literal:
-    need(type(code) is int and code >= 0, "a rule's code is not a natural number")
-    return Literal(code >> 1, 1 - 2 * (code & 1))

@@ -1,0 +1,76 @@
+"""Running a claim's argument against a proof: for each kind of question, what checks its answer."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+from typing import Any
+
+from sdn_exact.checker.kernel import check_answer, check_point
+from sdn_exact.checker.search_trees import CheckedTrees
+from sdn_exact.checker.stream import RecordReader
+from sdn_exact.model.network import Key
+from sdn_exact.obligations import questions
+from sdn_exact.obligations.grammar import integers, rationals
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.questions import Argument, Conclusion, Question, StatedFinding
+from sdn_exact.obligations.rejection import Rejected, need
+from sdn_exact.obligations.systems import ClauseSystem
+
+
+def check_argument(argument: Argument[Conclusion], reader: RecordReader) -> Conclusion:
+    """Return the conclusion, if the records answer every question and hold nothing else. Or raise `Rejected`."""
+    reply = None
+    while True:
+        try:
+            question = argument.send(reply)
+        except StopIteration as end:
+            need(reader.is_exhausted, "the proof has records that its claim does not use")
+            return end.value
+        reply = checked_reply(question, reader)  # Outside the `try`: a short record raises StopIteration too.
+
+
+def checked_reply(question: Question, reader: RecordReader) -> Any:
+    """Check the records that answer a question, and return what they establish.
+
+    Cells need FLINT and branches need circuits, so only the proofs that have them wait for those imports.
+    """
+    match question:
+        case questions.HasPoint(system):
+            return _has_point(system, reader)
+        case questions.Hint():
+            return reader.take(question.record)
+        case questions.Satisfies(system, point):
+            return check_point(system, point)
+        case questions.Unsatisfiable(query, number):
+            from sdn_exact.checker.branches import check_unsatisfiable
+
+            return check_unsatisfiable(query, number, reader)
+        case questions.RegionsByTrees(systems, key_length):
+            return CheckedTrees(question, _keys(systems, key_length, reader), reader)
+        case questions.RegionsByCells(systems, key_length):
+            from sdn_exact.checker.cells import CheckedCells
+
+            return CheckedCells(systems, _keys(systems, key_length, reader), reader)
+        case questions.EdgeList(graph):
+            listed = [tuple(integers(edge)) for edge in reader.items("edges")]
+            return need(listed == sorted(graph.edges), "the list of edges is not the list of common boundaries")
+        case questions.FindingList(inputs):
+            return [StatedFinding(kind, tuple(rationals(point, inputs))) for kind, point in reader.items("findings")]
+        case questions.FindingsInCells():
+            from sdn_exact.checker.cell_findings import check_findings
+
+            return check_findings(question, reader.workers)
+    raise Rejected("the claim raises a question that this checker does not know")
+
+
+def _has_point(system: ClauseSystem, reader: RecordReader) -> bool:
+    words = iter(integers(reader.take("answer")))
+    point = check_answer(system, next(words), words)
+    need(next(words, None) is None, "an answer has words left over")
+    return point is not None
+
+
+def _keys(systems: PatternSystems, length: int, reader: RecordReader) -> list[Key]:
+    keys = [systems.key(entries, length) for entries in reader.items("regions")]
+    need(keys and all(a < b for a, b in pairwise(keys)), "the regions are not listed once each, in order")
+    return keys

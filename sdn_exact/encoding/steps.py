@@ -1,0 +1,52 @@
+"""The steps of a straight-line program."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact_text
+
+
+class Step(NamedTuple):
+    """`relu` makes a value of one form. `run` gives the outputs of the network under test, and `apply` of `network`.
+
+    `>` and `>=` make a truth of one form, compared with 0. `and` and `or` make a truth of the truths `parts`.
+    """
+
+    kind: str
+    forms: tuple[Form, ...] = ()
+    parts: tuple[int, ...] = ()
+    network: Network | None = None
+
+    def results(self, under_test: Network) -> int:
+        """Count the values that the step makes."""
+        if self.kind in ("run", "apply"):
+            return (self.network or under_test).outputs
+        return 1 if self.kind == "relu" else 0
+
+    @property
+    def reads(self) -> set[int]:
+        return {value for form in self.forms for value in form.terms} - {ONE}
+
+    @property
+    def is_truth(self) -> bool:
+        return self.kind in (">", ">=", "and", "or")
+
+    def to_json(self) -> dict[str, Any]:
+        forms = [
+            {"constant" if v == ONE else str(v): exact_text(form[v]) for v in sorted(form.terms)} for form in self.forms
+        ]
+        written: dict[str, Any] = {self.kind: list(self.parts) if self.kind in ("and", "or") else forms}
+        if self.network is not None:
+            written["layers"] = [
+                {
+                    "start": stage.affine.start,
+                    "matrix": [[*map(exact_text, row)] for row in stage.affine.matrix.fractions()],
+                    "activation": {"kind": stage.activation.kind}
+                    | {k: str(v) for k, v in vars(stage.activation).items()},
+                }
+                for stage in self.network.stages
+            ]
+        return written

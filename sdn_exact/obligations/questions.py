@@ -1,0 +1,150 @@
+"""The questions that claims raise.
+
+A claim's *argument* is a generator. It yields one question at a time, is sent what the answer establishes, and returns
+the claim as proved; or it raises `Rejected`. A prover runs it and writes records for each question. The checker runs
+it too, and reads those records. So the order of the questions is the order of a proof.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Generator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
+
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Key
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.obligations.grammar import ProofRecord
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.systems import ClauseSystem, ScaledPoint
+from sdn_solvers.matrix import Vector
+
+if TYPE_CHECKING:
+    from sdn_exact.encoding.query import Claim, Query
+
+
+class Question:
+    """Something that a proof must answer. Each kind says what the argument is sent in reply."""
+
+
+Result = TypeVar("Result")
+Argument = Generator[Question, Any, Result]
+
+
+class Conclusion(NamedTuple):
+    """A proved claim: in words, and as a record that holds only the keys that were checked."""
+
+    text: str
+    claim: ProofRecord
+
+
+class Obligations(NamedTuple):
+    """The argument for a claim, and what the checker compares with the domain and the query that a user insists on."""
+
+    argument: Argument[Conclusion]
+    domain: Domain
+    ignores_marks: bool = False
+    specification: Claim | None = None
+
+
+class Hint(Question):
+    """Asks for a choice that the argument then tests. Reply: the value of the next record, *unchecked*."""
+
+    record: ClassVar[str]
+
+
+@dataclass
+class HasPoint(Question):
+    """Does the system have a point? Reply: True or False."""
+
+    system: ClauseSystem
+
+
+@dataclass
+class Satisfies(Question):
+    """This point must satisfy the system, which takes no record. No reply."""
+
+    system: ClauseSystem
+    point: ScaledPoint
+
+
+@dataclass
+class Unsatisfiable(Question):
+    """The query, which is a specification's case of this number, must have no point. No reply."""
+
+    query: Query
+    number: int
+
+
+class RegionGraph(Protocol):
+    """All the regions of a domain, and as much about their contacts as was asked for. Regions go by index."""
+
+    @property
+    def keys(self) -> Sequence[Key]:
+        """In increasing order."""
+
+    @property
+    def edges(self) -> Collection[tuple[int, int]]:
+        """The pairs with a common boundary, the smaller index first."""
+
+    @property
+    def labels(self) -> Sequence[int]:
+        """For each region, a number that it shares with just the others of its region component."""
+
+    def count(self, name: str) -> int:
+        """Count the `regions`, `edges` or `region_components`; given cells, also the `pieces` or `components`."""
+
+
+@dataclass
+class RegionsByTrees(Question):
+    """Which are the regions with keys of this length, by search trees? Edges also give the region components.
+
+    Reply: a `RegionGraph`.
+    """
+
+    systems: PatternSystems
+    key_length: int
+    with_edges: bool
+    with_region_components: bool
+
+
+@dataclass
+class RegionsByCells(Question):
+    """Which are the regions with keys of this length, by convex cells that tile the domain? Reply: a `RegionGraph`."""
+
+    systems: PatternSystems
+    key_length: int
+
+
+@dataclass
+class EdgeList(Question):
+    """The proof must list exactly the graph's edges. No reply."""
+
+    graph: RegionGraph
+
+
+class StatedFinding(NamedTuple):
+    """An island or a protrusion, by an input that lies in it."""
+
+    kind: str
+    witness: Vector
+
+
+@dataclass
+class FindingList(Question):
+    """Which findings does the proof state? Reply: a list of `StatedFinding`, *unchecked*."""
+
+    inputs: int
+
+
+@dataclass
+class FindingsInCells(Question):
+    """These must be distinct findings of their kinds, and all there are if `complete`. No record, and no reply.
+
+    `graph` is the reply to `RegionsByCells`.
+    """
+
+    graph: RegionGraph
+    thresholds: Thresholds
+    findings: list[StatedFinding]
+    complete: bool

@@ -1,0 +1,133 @@
+"""Claims about the whole domain: counts, findings and the verdict. Nothing stated is accepted unless it is derived."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from sdn_exact.model.numbers import counted
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.model.wording import point_text
+from sdn_exact.obligations.grammar import ProofRecord
+from sdn_exact.obligations.islands import islands
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.pieces import Subregion, connected_cells
+from sdn_exact.obligations.questions import (
+    Argument,
+    Conclusion,
+    EdgeList,
+    FindingList,
+    FindingsInCells,
+    RegionGraph,
+    RegionsByCells,
+    RegionsByTrees,
+    StatedFinding,
+)
+from sdn_exact.obligations.regions import AboutRegions
+from sdn_exact.obligations.rejection import need
+
+NOUNS = {
+    "regions": "region",
+    "edges": "edge",
+    "region_components": "region component",
+    "pieces": "piece",
+    "components": "component",
+}
+"""What a claim can count."""
+_FINDING_KINDS = ("island", "protrusion")
+
+
+class _Derived(NamedTuple):
+    """What either kind of evidence gives. `findings` argues that stated findings are true, and perhaps complete."""
+
+    graph: RegionGraph
+    counts: dict[str, int]
+    findings: Callable[[Thresholds, list[StatedFinding], bool], Argument[None]]
+
+
+@AboutRegions
+def counts_and_verdict(systems: PatternSystems, claim: ProofRecord) -> Argument[Conclusion]:
+    stated, has_classes = claim["counts"], claim["classes"] is True
+    need(stated.keys() <= NOUNS.keys(), "the claim has a count of an unknown kind")
+    need(has_classes or (stated.keys() <= {"regions", "edges"} and "verdict" not in claim), "components need classes")
+    key_length = systems.forms.network.first_units[-1 if has_classes else -2]
+    derive = {"cells": _by_cells, "trees": _by_trees}[claim["evidence"]]
+    derived = yield from derive(systems, key_length, set(stated))
+    if "edges" in stated:
+        yield EdgeList(derived.graph)
+    counts = {name: derived.counts[name] for name in stated}
+    for name, count in counts.items():
+        need(count == stated[name], f"a count is wrong: there are {count} {NOUNS[name]}s")
+    nouns = NOUNS if has_classes else NOUNS | {"regions": "activation pattern"}
+    shown = counts | {"regions": derived.graph.count("regions")}
+    text = "there are exactly " + ", ".join(counted(shown[name], nouns[name]) for name in NOUNS if name in shown)
+    checked = {"kind": "survey", "classes": has_classes, "evidence": claim["evidence"], "counts": counts}
+    if "verdict" not in claim:
+        return Conclusion(text, checked)
+    verdict = yield from _verdict(systems, derived, claim)
+    return Conclusion(f"{verdict.text}; {text}", checked | verdict.claim)
+
+
+def _by_cells(systems: PatternSystems, key_length: int, wanted: set[str]) -> Argument[_Derived]:
+    graph: RegionGraph = yield RegionsByCells(systems, key_length)
+    return _Derived(graph, {name: graph.count(name) for name in wanted}, partial(_findings_in_cells, graph))
+
+
+def _findings_in_cells(
+    graph: RegionGraph, thresholds: Thresholds, findings: list[StatedFinding], complete: bool
+) -> Argument[None]:
+    yield FindingsInCells(graph, thresholds, findings, complete)
+
+
+def _by_trees(systems: PatternSystems, key_length: int, wanted: set[str]) -> Argument[_Derived]:
+    """The regions of a continuous network are convex, so they are its pieces. Other networks' are cut into cells."""
+    of_pieces = wanted & {"pieces", "components"}
+    needs_cells = bool(of_pieces) and not systems.forms.network.continuous
+    with_edges, with_region_components = "edges" in wanted or needs_cells, wanted != {"regions"}
+    graph: RegionGraph = yield RegionsByTrees(systems, key_length, with_edges, with_region_components)
+    counts = {name: graph.count(name) for name in wanted - of_pieces}
+    if needs_cells:
+        cells, pieces, components = yield from connected_cells(systems, graph)
+        counts |= {"pieces": len(set(pieces)), "components": len(set(components))}
+    elif of_pieces:
+        counts |= {"pieces": graph.count("regions"), "components": graph.count("region_components")}
+
+    def argue_findings(thresholds: Thresholds, findings: list[StatedFinding], complete: bool) -> Argument[None]:
+        need(with_region_components, "findings need the region components")
+        subregions = cells if needs_cells else [Subregion(key) for key in graph.keys]
+        labels: Sequence[int] = components if needs_cells else graph.labels
+        if complete:
+            need(of_pieces and not thresholds.ratio, "this evidence cannot show that there is no other finding")
+        yield from islands(systems, subregions, labels, thresholds, findings, complete)
+
+    return _Derived(graph, counts, argue_findings)
+
+
+def _verdict(systems: PatternSystems, derived: _Derived, claim: ProofRecord) -> Argument[Conclusion]:
+    thresholds, complete = Thresholds.read(claim["radius"], claim["ratio"]), claim["complete"] is True
+    findings: list[StatedFinding] = yield FindingList(systems.forms.network.inputs)
+    for kind, witness in findings:
+        need(kind in _FINDING_KINDS and systems.forms.box.contains(witness), "a finding is malformed")
+    if findings or complete:
+        yield from derived.findings(thresholds, findings, complete)
+    checked = verdict_record(thresholds, findings, complete)
+    need(all(claim[name] == checked[name] for name in ("islands", "protrusions")), "the findings are miscounted")
+    need(claim["verdict"] == checked["verdict"], f"the evidence supports the verdict {checked['verdict']}")
+    text = f"{checked['verdict']} at R = {checked['radius']}, r = {checked['ratio']}, with "
+    text += "exactly " if complete else "at least "
+    text += " and ".join(counted(checked[f"{kind}s"], kind) for kind in _FINDING_KINDS)
+    if len(findings) == 1:
+        text += f": the {findings[0].kind} at {point_text(findings[0].witness)}"
+    return Conclusion(text, checked)
+
+
+def verdict_record(thresholds: Thresholds, findings: Sequence[tuple[str, object]], complete: bool) -> ProofRecord:
+    """Return the keys of a claim that state the verdict which these findings support."""
+    kinds = [kind for kind, _ in findings]
+    return thresholds.to_json() | {
+        "verdict": "not_robust" if kinds else "robust" if complete else "undecided",
+        "complete": complete,
+        "islands": kinds.count("island"),
+        "protrusions": kinds.count("protrusion"),
+    }
