@@ -24,7 +24,7 @@ _PIECES_A_BATCH = 250
 
 def check_findings(question: FindingsInCells, workers: int) -> None:
     cells, thresholds = cast(CheckedCells, question.graph), question.thresholds
-    balls = _LimitingRadii(cells, thresholds)
+    balls = _LimitingBalls(cells, thresholds)
     pieces = {group[0]: group for group in groups(cells.pieces)}
     # A lone class is one component, which fills the domain and so is no island.
     has_boundaries = len({key[-1] for key in cells.keys}) > 1
@@ -49,7 +49,7 @@ def check_findings(question: FindingsInCells, workers: int) -> None:
         need(found <= stated, "a finding is left out")
 
 
-class _LimitingRadii:
+class _LimitingBalls:
     """Compares the limiting balls of sets of cells with the thresholds."""
 
     def __init__(self, cells: CheckedCells, thresholds: Thresholds) -> None:
@@ -107,14 +107,11 @@ class _LimitingRadii:
     @cached_property
     def _borders(self) -> dict[int, np.ndarray]:
         """For each class, the boxes of the other classes' cells that touch it."""
-        own, other = (
-            np.array([*self.cells.contacts, *(pair[::-1] for pair in self.cells.contacts)], int).reshape(-1, 2).T
-        )
+        contacts, classes = self.cells.contacts, self.cells.classes
+        own, other = np.array([*contacts, *(pair[::-1] for pair in contacts)], int).reshape(-1, 2).T
         return {
-            label: self._grid_boxes[
-                np.unique(other[(self.cells.classes[own] == label) & (self.cells.classes[other] != label)])
-            ]
-            for label in set(self.cells.classes)
+            label: self._grid_boxes[np.unique(other[(classes[own] == label) & (classes[other] != label)])]
+            for label in set(classes)
         }
 
     def _fill(self, cells: list[int], lower: list[Fraction], upper: list[Fraction], wanted: Any) -> bool:

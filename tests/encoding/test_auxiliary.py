@@ -29,20 +29,20 @@ def slopes(circuit, slope, values):
     return [slope.second] if holds(circuit, slope.if_second, values) else [slope.first, slope.second]
 
 
+def equations(circuit):
+    """Return, for each difference neuron, the form that its link sets to zero. It is that form's latest node."""
+    signs = [circuit.conditions[part >> 1] for link in circuit.links for part in circuit.conditions[link >> 1].parts]
+    forms = [circuit.nodes[sign.node].form for sign in signs]
+    return {form.variables[-1]: form for form in forms if circuit.nodes[form.variables[-1]].is_difference}
+
+
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
 @given(st.integers(0, 200), st.lists(QUARTERS, min_size=4, max_size=4))
 def test_every_pair_of_inputs_meets_the_links(seed, inputs):
     network = random_network(seed)
     pair = RunPair.within(network, network.box(sx.Box(-1, 1)), [Fraction(1)] * 2)
     circuit, values = pair.circuit, list(inputs)
-    true_differences = {}
-    for link in circuit.links:
-        # The equation's latest node is its difference neuron, whose value it fixes.
-        equation = (
-            circuit.nodes[circuit.conditions[circuit.conditions[link >> 1].parts[0] >> 1].node].form if link else None
-        )
-        if equation is not None and circuit.nodes[equation.variables[-1]].is_difference:
-            true_differences[equation.variables[-1]] = equation
+    true_differences = equations(circuit)
     for index, node in enumerate(circuit.nodes[circuit.inputs :], circuit.inputs):
         z = node.form.at(values)
         allowed = [slope * z for slope in slopes(circuit, node.rising if z > 0 else node.falling, values)]
