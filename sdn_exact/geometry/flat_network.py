@@ -1,4 +1,4 @@
-"""A network on a domain as flat float and integer arrays, with bounds on what rounding lost."""
+"""A network on a domain as flat arrays, with bounds on what rounding lost. Both geometries compose forms from it."""
 
 from __future__ import annotations
 
@@ -8,131 +8,202 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.model.activations import Phase
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.feasibility import code_of
 from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.records import Record
 from sdn_solvers.rounding import TINY, composition_error
 from sdn_solvers.stopping import poll
 
-# Columns of `Tables.stages`; one more row holds the totals.
-FIRST_NEURON, FIRST_OUTPUT, FIRST_HYPERPLANE, FIRST_UNIT, FIRST_WEIGHT, READ_START, READ_STOP = range(7)
-# Columns of `Tables.units`.
-FIRST_PHASE, STAGE, LOW_HYPERPLANE, HIGH_HYPERPLANE, CONTINUOUS = range(5)
-# Columns of `Tables.phases`.
-FIRST_RULE, FIRST_EFFECT, MENTIONS = range(3)
 IMPLICIT, EXPLICIT = 1, 2
 
 
-class Tables(NamedTuple):
-    """Neurons, outputs, tests, units and phases are numbered through all stages; outputs leave out the inputs.
+class FlatStage(Record):
+    first_neuron: int
+    first_output: int
+    first_hyperplane: int
+    first_unit: int
+    first_weight: int
+    read_start: int  # It reads the earlier outputs from here...
+    read_stop: int  # ...to just before here.
 
-    A form's *slack* bounds both its error on the cube and the rounding of one sum over it or its fellows:
-    the slack of a weighted sum is Σ size(weight) · slack + `rounding` · (its own L1 norm).
+
+class FlatUnit(Record):
+    first_phase: int
+    stage: int
+    hyperplane_start: int  # Its rules name hyperplanes from here...
+    hyperplane_stop: int  # ...to just before here.
+    is_continuous: bool
+
+
+class FlatPhase(Record):
+    first_rule: int
+    first_effect: int
+    mention_offset: int
+
+
+class FlatHyperplane(Record):
+    """The zeros of neuron `plus`, less neuron `minus` unless that is -1, less `constant`."""
+
+    plus: int
+    minus: int
+    constant: float
+    constant_size: float
+    is_always_zero: bool  # under every key
+
+
+class FlatLiteral(Record):
+    code: int
+    strict: bool
+
+
+class FlatEffect(Record):
+    """Under its phase, `output` is `scale` · `neuron` + `offset`."""
+
+    output: int
+    neuron: int
+    scale: float
+    scale_size: float
+    offset: float
+    offset_size: float
+
+
+class FlatNetwork(NamedTuple):
+    """Neurons, outputs, hyperplanes, units and phases are numbered through all stages; outputs leave out the inputs.
+
+    `stages`, `units` and `phases` end with an extra record, so that each range stops where the next one starts.
+    A number's *size* is its magnitude, and is zero only if the exact number is. `sdn_solvers.rounding` defines *slack*.
     """
 
-    stages: Array
-    units: Array
-    phases: Array
-    rounding: float
-    weights: Array  # (2, n): each stage's weights on earlier outputs, row by row; and their sizes
+    stages: Array  # of FlatStage
+    units: Array  # of FlatUnit
+    phases: Array  # of FlatPhase
+    hyperplanes: Array  # of FlatHyperplane
+    effects: Array  # of FlatEffect
+    literals: Array  # of FlatLiteral
+    rule_starts: Array  # the first literal of each rule, which is a row or a clause
+    mentions: Array  # at a phase's `mention_offset` + hyperplane: ±EXPLICIT, ±IMPLICIT or 0, as its rules name that
+    rounding: float  # ρ, the `composition_error`
+    weights: Array  # each stage's weights on earlier outputs, row by row
+    weight_sizes: Array
     bases: Array  # each neuron's terms in the cube coordinates, and its bias
     base_slacks: Array
-    hyperplanes: (
-        Array  # the neuron added, the neuron subtracted or -1, and whether the test is zero under every pattern
-    )
-    constants: Array  # (2, tests): values and sizes
-    rule_starts: Array
-    literals: Array  # 2 · row code + strict
-    effects: Array  # output, neuron
-    effect_values: Array  # (2, effects, 2): values and sizes of scale and offset
-    mentions: Array  # at a phase's MENTIONS + test: ±EXPLICIT, ±IMPLICIT or 0, as it names that test
 
 
-def literal_of(code: int) -> Literal:
-    return Literal(code >> 1, 1 - 2 * (code & 1))
+class _Rounded(NamedTuple):
+    values: Array
+    sizes: Array
 
 
-def tabulate(forms: Forms) -> Tables:
+def flatten(forms: Forms) -> FlatNetwork:
     require_ieee_arithmetic()
     network = forms.network
-    neurons = _starts(range(stage.affine.width) for stage in network.stages)
-    outputs = _starts(range(stage.outputs) for stage in network.stages)
     reads = [[max(0, end - network.inputs) for end in (s.affine.start, s.affine.stop)] for s in network.stages]
     weights = [
-        _with_sizes(s.affine.matrix, slice(-1 - stop + start, -1)) for s, (start, stop) in zip(network.stages, reads)
+        _rounded(s.affine.matrix, slice(-1 - stop + start, -1)) for s, (start, stop) in zip(network.stages, reads)
     ]
-    first_weights = _starts(w[0].ravel() for w in weights)
-    stages = np.column_stack(
-        [neurons, outputs, forms.first_hyperplanes, network.first_units, first_weights, [*reads, [0, 0]]]
+    stages = FlatStage.from_columns(
+        first_neuron=_starts(range(stage.affine.width) for stage in network.stages),
+        first_output=_starts(range(stage.outputs) for stage in network.stages),
+        first_hyperplane=forms.first_hyperplanes,
+        first_unit=network.first_units,
+        first_weight=_starts(range(block.values.size) for block in weights),
+        read_start=[*(start for start, _ in reads), 0],
+        read_stop=[*(stop for _, stop in reads), 0],
     )
     rounding = composition_error(max(stop - start for start, stop in reads), forms.dimension)
-    bases = np.concatenate([_with_sizes(forms.read_inputs(stage.affine)) for stage in network.stages], axis=1)
-    blank = ~bases[1].any(1) & np.concatenate([~w[1].any(1) for w in weights])
-    hyperplanes = [
-        (first + plus, -1 if minus is None else first + minus, minus is None and not constant and blank[first + plus])
-        for first, stage_hyperplanes in zip(neurons, forms.stage_hyperplanes)
-        for plus, minus, constant in stage_hyperplanes
+    bases, base_sizes = map(np.concatenate, zip(*(_rounded(forms.read_inputs(s.affine)) for s in network.stages)))
+    is_blank = ~base_sizes.any(1) & np.concatenate([~block.sizes.any(1) for block in weights])
+    phases = [phase for unit in forms.units for phase in unit]
+    rules = [[*((row,) for row in phase.rows), *phase.clauses] for phase in phases]
+    units, mentions, mention_offsets = _units(forms)
+    return FlatNetwork(
+        stages=stages,
+        units=units,
+        phases=FlatPhase.from_columns(
+            first_rule=_starts(rules),
+            first_effect=_starts(phase.effects for phase in phases),
+            mention_offset=mention_offsets,
+        ),
+        hyperplanes=_hyperplanes(forms, stages, is_blank),
+        effects=_effects(forms, stages),
+        literals=FlatLiteral.array((code_of(one), one.strict) for phase in rules for rule in phase for one in rule),
+        rule_starts=_starts(rule for phase in rules for rule in phase),
+        mentions=mentions,
+        rounding=rounding,
+        weights=np.concatenate([block.values.ravel() for block in weights]),
+        weight_sizes=np.concatenate([block.sizes.ravel() for block in weights]),
+        bases=np.ascontiguousarray(bases),
+        base_slacks=rounding * base_sizes.sum(1),
+    )
+
+
+def _hyperplanes(forms: Forms, stages: Array, is_blank: Array) -> Array:
+    """`is_blank` marks the neurons whose weights and bias are all zero."""
+    placed = [
+        (first + plus, -1 if minus is None else first + minus, constant)
+        for first, hyperplanes in zip(stages["first_neuron"].tolist(), forms.stage_hyperplanes)
+        for plus, minus, constant in hyperplanes
     ]
-    phases = [(stage, phase) for stage, unit in zip(forms.stage_of_unit, forms.units) for phase in unit]
-    rules = [[*((row,) for row in phase.rows), *phase.clauses] for _, phase in phases]
-    effects = [(stage, effect) for stage, phase in phases for effect in phase.effects]
-    units, mentions, first_mentions = _units(forms)
-    return Tables(
-        stages,
-        units,
-        np.column_stack([_starts(rules), _starts(phase.effects for _, phase in phases), first_mentions]),
-        rounding,
-        np.concatenate([w.reshape(2, -1) for w in weights], axis=1),
-        bases[0].copy(),
-        rounding * bases[1].sum(1),
-        np.array(hyperplanes, np.int64).reshape(-1, 3),
-        _with_sizes(
-            Matrix.of(
-                [
-                    hyperplane.constant
-                    for stage_hyperplanes in forms.stage_hyperplanes
-                    for hyperplane in stage_hyperplanes
-                ]
-            )
-        ),
-        _starts(rule for phase in rules for rule in phase),
-        np.array([2 * code_of(one) + one.strict for phase in rules for rule in phase for one in rule], np.int64),
-        np.array([(outputs[stage] + e.output, neurons[stage] + e.source) for stage, e in effects], np.int64).reshape(
-            -1, 2
-        ),
-        _with_sizes(Matrix.of([(effect.scale, effect.offset) for _, effect in effects]).reshape(-1, 2)),
-        mentions,
+    constants = _rounded(Matrix.of([constant for _, _, constant in placed]))
+    return FlatHyperplane.array(
+        (plus, minus, value, size, minus < 0 and not size and is_blank[plus])
+        for (plus, minus, _), value, size in zip(placed, constants.values.tolist(), constants.sizes.tolist())
+    )
+
+
+def _effects(forms: Forms, stages: Array) -> Array:
+    first_outputs, first_neurons = stages["first_output"].tolist(), stages["first_neuron"].tolist()
+    effects = [
+        (stage, effect)
+        for stage, unit in zip(forms.stage_of_unit, forms.units)
+        for phase in unit
+        for effect in phase.effects
+    ]
+    values, sizes = _rounded(Matrix.of([(effect.scale, effect.offset) for _, effect in effects]).reshape(-1, 2))
+    (scales, offsets), (scale_sizes, offset_sizes) = values.T, sizes.T
+    return FlatEffect.from_columns(
+        output=[first_outputs[stage] + effect.output for stage, effect in effects],
+        neuron=[first_neurons[stage] + effect.source for stage, effect in effects],
+        scale=scales,
+        scale_size=scale_sizes,
+        offset=offsets,
+        offset_size=offset_sizes,
     )
 
 
 def _units(forms: Forms) -> tuple[Array, Array, list[int]]:
-    units, mentions, first_mentions = [], [], []  # type: ignore[var-annotated]
+    """Return the units, the table of mentions, and each phase's offset into it."""
+    units = []
+    mentions: list[int] = []
+    offsets: list[int] = []
     for stage, unit in zip(forms.stage_of_unit, forms.units):
-        named = [
-            {hyperplane: sign * IMPLICIT for clause in phase.clauses for hyperplane, sign, _ in clause}
-            | {hyperplane: sign * EXPLICIT for hyperplane, sign, _ in phase.rows}
-            for phase in unit
-        ]
+        named = [_mentions(phase) for phase in unit]
         hyperplanes = {hyperplane for phase in named for hyperplane in phase} or {0}
-        low, high = min(hyperplanes), max(hyperplanes) + 1
-        units.append((len(first_mentions), stage, low, high, forms.network.stages[stage].activation.continuous))
+        start, stop = min(hyperplanes), max(hyperplanes) + 1
+        units.append((len(offsets), stage, start, stop, forms.network.stages[stage].activation.continuous))
         for phase in named:
-            first_mentions.append(len(mentions) - low)
-            mentions += [phase.get(hyperplane, 0) for hyperplane in range(low, high)]
-    units.append((len(first_mentions), len(forms.network.stages), 0, 0, False))
-    return np.array(units, np.int64), np.array(mentions, np.int64), [*first_mentions, 0]
+            offsets.append(len(mentions) - start)
+            mentions += [phase.get(hyperplane, 0) for hyperplane in range(start, stop)]
+    units.append((len(offsets), len(forms.network.stages), 0, 0, False))
+    return FlatUnit.array(units), np.array(mentions, np.int64), [*offsets, 0]
+
+
+def _mentions(phase: Phase) -> dict[int, int]:
+    implicit = {hyperplane: sign * IMPLICIT for clause in phase.clauses for hyperplane, sign, _ in clause}
+    return implicit | {hyperplane: sign * EXPLICIT for hyperplane, sign, _ in phase.rows}
 
 
 def _starts(groups: Iterable[Sized]) -> Array:
     return np.array([*accumulate(map(len, groups), initial=0)], np.int64)
 
 
-def _with_sizes(matrix: Matrix, columns: slice = slice(None)) -> Array:
-    """Return the rounded values, and sizes that are zero only where the exact value is."""
+def _rounded(matrix: Matrix, columns: slice = slice(None)) -> _Rounded:
     poll()
     values = matrix.floats[..., columns]
     sizes = abs(values)
     tiny = sizes < TINY
-    sizes[tiny] = TINY * (matrix.numerators[..., columns][tiny] != 0)
-    return np.array([values, sizes])
+    sizes[tiny] = np.where(matrix.numerators[..., columns][tiny] != 0, TINY, 0.0)
+    return _Rounded(values, sizes)

@@ -13,7 +13,7 @@ import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.geometry.atlas_file import save_known
-from sdn_exact.geometry.cells import CellDecomposition, cells_by_lp, contacts_by_lp, over_limit
+from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.geometry.state import Known, Limits
 from sdn_exact.geometry.vertices.measures import Measures
 from sdn_exact.geometry.vertices.subdivision import Subdivision, TooManyVertices, rebuilt
@@ -29,11 +29,12 @@ METHODS = ("auto", "lp", "vertices")
 MEASURED_INPUTS = 4
 MOST_VERTEX_INPUTS = 12
 _SMALL_JOB_VERTICES = 150_000  # About what the vertex geometry does while numba loads.
+_MOST_SMALL_JOB_INPUTS = 8
 
 
 @dataclass
 class RegionComplex:
-    """Each method finishes one stage if it is not yet known, or raises `Stopped` and keeps what it proved."""
+    """Each method finishes one step if it is not yet known, or raises `Stopped` and keeps what it proved."""
 
     forms: Forms
     known: Known
@@ -106,26 +107,28 @@ class RegionComplex:
             except TooManyVertices:
                 if self.method == "vertices":
                     raise
-        from sdn_exact.geometry.lp import stages as lp
+        from sdn_exact.geometry.lp import stages
 
-        lp.list_regions(
+        stages.list_regions(
             self.forms,
             self.known,
             work,
             self.limits.regions_of(self.keys.shape[1]),
-            lp.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
+            stages.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
         )
 
     def _vertex_budget(self, measuring: bool) -> int:
         """Return how many vertices to allow before turning to LPs. docs/performance.md has the measurements."""
         size, network = self.forms.dimension, self.forms.network
         if self.method != "auto":
-            return self.limits.vertices * (self.method == "vertices")
+            return self.limits.vertices if self.method == "vertices" else 0
         if len(self.keys) or (self.known.log and not self.measurable):
             return 0
         if size <= 2 or (size <= 3 and network.continuous) or (measuring and self.measurable):
             return self.limits.vertices
-        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 4)) * (size <= 8)
+        if size > _MOST_SMALL_JOB_INPUTS:
+            return 0
+        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 4))
 
     def edges(self, work: Work | None = None) -> Array:
         """Return every pair of regions with a common boundary, sorted."""
@@ -135,9 +138,9 @@ class RegionComplex:
             decomposition = self.decomposition(work)
             self.known.edges = distinct_pairs(decomposition.owners[decomposition.contacts])
         elif self.known.edges is None:
-            from sdn_exact.geometry.lp import stages as lp
+            from sdn_exact.geometry.lp import stages
 
-            self.known.edges = lp.edges(self.forms, self.keys, work, self.known.log)
+            self.known.edges = stages.edges(self.forms, self.keys, work, self.known.log)
         return self.known.edges
 
     def region_components(self, work: Work) -> Iterator[Array]:
@@ -152,9 +155,9 @@ class RegionComplex:
         if known.roots.max() >= 0:
             yield np.flatnonzero(known.roots >= 0)
         if known.roots.min() < 0:
-            from sdn_exact.geometry.lp import stages as lp
+            from sdn_exact.geometry.lp import stages
 
-            for regions in lp.join_classes(self.forms, known, work):
+            for regions in stages.join_classes(self.forms, known, work):
                 if len(regions):
                     self.keep(work)
                 yield regions
@@ -182,7 +185,7 @@ class RegionComplex:
         return self._subdivision.decomposition(work) if self._subdivision else None
 
     def _subdivide(self, work: Work, budget: int) -> None:
-        stages = len(self.forms.network.layers) + self.has_classes
+        stages = len(self.forms.network.stages if self.has_classes else self.forms.network.layers)
         if budget <= self._too_few_vertices:
             raise TooManyVertices(budget)
         try:
@@ -193,33 +196,24 @@ class RegionComplex:
         self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
 
     def _decomposition_by_lp(self, work: Work) -> CellDecomposition:
-        cells = cells_by_lp(self.forms, self.keys, work, self.limits.piece_solves)
-        if len(cells.owners) == len(self.keys):
-            links = np.column_stack(
-                [np.arange(len(self.keys)), np.unique(labels := self.region_labels(work), return_index=True)[1][labels]]
-            )
-            return CellDecomposition(cells.owners, cells.starts, cells.codes, links)
-        solves = 0
-        with work.bar("pieces", "pairs") as advance:
+        from sdn_exact.geometry.lp.decomposition import cells_by_lp, contacts_by_lp
 
-            def tick() -> None:
-                nonlocal solves
-                solves += 1
-                if solves > self.limits.piece_solves:
-                    raise over_limit(self.limits.piece_solves)
-                advance(1)
-
-            contacts = contacts_by_lp(self.forms, self.keys, cells, self.within_classes(self.edges(work)), tick)
-        return CellDecomposition(cells.owners, cells.starts, cells.codes, contacts)
+        limit = self.limits.piece_solves
+        cells = cells_by_lp(self.forms, self.keys, work, limit)
+        if len(cells.owners) == len(self.keys):  # Each region is one cell: link it to the first of its component.
+            labels = self.region_labels(work)
+            firsts = np.unique(labels, return_index=True)[1]
+            return replace(cells, contacts=np.column_stack([np.arange(len(labels)), firsts[labels]]))
+        edges = self.within_classes(self.edges(work))
+        return replace(cells, contacts=contacts_by_lp(self.forms, self.keys, cells, edges, work, limit))
 
     def pieces(self, work: Work) -> tuple[Array, Array]:
         """Return the piece and the component of each cell of the cell decomposition."""
         decomposition = self.decomposition(work)
         here, there = decomposition.owners[decomposition.contacts].T
         count, same_class = len(decomposition.owners), self.keys[here, -1] == self.keys[there, -1]
-        return connected(count, decomposition.contacts[here == there]), connected(
-            count, decomposition.contacts[same_class]
-        )
+        contacts = decomposition.contacts
+        return connected(count, contacts[here == there]), connected(count, contacts[same_class])
 
     @cached_property
     def polytopes(self) -> Polytopes:

@@ -1,4 +1,4 @@
-"""A part of the domain made of whole regions or of cells, and the LPs that bound it at any size."""
+"""A subset of the domain made of whole regions or of cells, and the LPs that bound it at any size."""
 
 from __future__ import annotations
 
@@ -15,8 +15,9 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import FeasibilityProblem, Literal
+from sdn_solvers.feasibility import FeasibilityProblem, Literal, sign_of
 from sdn_solvers.matrix import Array, Matrix, Vector
+from sdn_solvers.rounding import ROUNDING, SLACK_GROWTH
 
 
 class Extent(NamedTuple):
@@ -32,11 +33,11 @@ class Extent(NamedTuple):
 
 
 def direction_form(size: int, direction: int) -> Matrix:
-    return Matrix.identity(size, size + 1)[direction >> 1] * (1 - 2 * (direction & 1))
+    return Matrix.identity(size, size + 1)[direction >> 1] * sign_of(direction)
 
 
 def supremum(problem: FeasibilityProblem, direction: int) -> Fraction:
-    """Return how far the answers reach in one direction, exactly."""
+    """Return how far the feasible set reaches in one direction, exactly."""
     from sdn_solvers.clause_search import ClauseSearch
 
     best = ClauseSearch(problem).supremum(direction_form(problem.forms.shape[1] - 1, direction))
@@ -100,11 +101,8 @@ class RegionSet:
 
     def contains(self, point: Vector) -> bool:
         """Return whether an input has the pattern and class of one of the regions, and lies in a closed cell."""
-        forms, keys, decomposition = (
-            self.region_complex.forms,
-            self.region_complex.keys,
-            self.region_complex.known.decomposition,
-        )
+        forms, keys = self.region_complex.forms, self.region_complex.keys
+        decomposition = self.region_complex.known.decomposition
         if not forms.box.contains(point):
             return False
         key = forms.network.key_exact(point)[: keys.shape[1]]
@@ -130,17 +128,15 @@ class RegionSet:
             return self.exact_extent()
         from sdn_exact.geometry.lp.driver import kernels_for
 
-        kernels = kernels_for(self.region_complex.forms, self.region_complex.keys.shape[1])
-        size, lengths = self.region_complex.forms.dimension, Matrix.of(scales).floats
+        forms, keys = self.region_complex.forms, self.region_complex.keys
+        search, size, lengths = kernels_for(forms, keys.shape[1]), forms.dimension, Matrix.of(scales).floats
         reached, bounds = np.full(2 * size, -1.0), np.full(2 * size, -1.0)
         for region in self.regions.tolist():
-            for direction in kernels.extend(self.region_complex.keys[region], reached, bounds):
-                value = float(
-                    supremum(self.region_complex.forms.inside(key_at(self.region_complex.keys, region)), direction)
-                )
+            for direction in search.extend(keys[region], reached, bounds):
+                value = float(supremum(forms.inside(key_at(keys, region)), direction))
                 reached[direction] = max(reached[direction], np.nextafter(value, -2))
                 bounds[direction] = max(bounds[direction], np.nextafter(value, 1))
-            if enough is not None and float(((reached[::2] + reached[1::2]) * lengths).max()) * 0.999 > enough:
+            if enough is not None and float(((reached[::2] + reached[1::2]) * lengths).max()) / SLACK_GROWTH > enough:
                 return _extent(reached, np.ones(2 * size))
         return _extent(reached, bounds)
 
@@ -149,14 +145,12 @@ class RegionSet:
         shapes = self.region_complex.polytopes.take(
             np.flatnonzero(np.isin(owners, self.regions)) if self.cells is None else self.cells
         )
-        points, radii = (
-            np.repeat(shapes.points, 2, axis=1) * np.tile([1, -1], shapes.planes.dimension),
-            shapes.radii[:, None] + 2**-51,
-        )
+        points = np.repeat(shapes.points, 2, axis=1) * np.tile([1, -1], shapes.planes.dimension)
+        radii = shapes.radii[:, None] + 2 * ROUNDING  # for the sum and the difference below
         return _extent((points - radii).max(0), np.minimum((points + radii).max(0), 1))
 
     def touches_edge(self, extent: Extent) -> bool:
-        """Return whether the part's closure meets the surface of the domain."""
+        """Return whether the set's closure meets the surface of the domain."""
         directions = [direction for direction, bound in enumerate(extent.bounds) if bound >= 1]
         return any(supremum(problem, direction) == 1 for problem in self.problems() for direction in directions)
 

@@ -20,7 +20,31 @@ _KEY_BYTES = 500_000_000
 
 @dataclass(frozen=True)
 class Limits:
-    """How much work each stage may do, so that a default run ends and says what to try next."""
+    """How much work each step may do, so that a default run ends and says what to try next.
+
+    Parameters
+    ----------
+    regions : int
+        Regions that the LP geometry lists. The default is lowered where keys are long, to stay under 2 GB.
+    vertices : int
+        Vertices that the vertex geometry holds.
+    piece_solves : int
+        LPs solved to cut regions into pieces, and again to connect them.
+    share_cells : int
+        Comparisons of a cell with a ball, in finding the share of each ball that its class fills.
+    estimates : int
+        Pieces that are sampled for protrusions, where there are too many inputs to measure them.
+
+    Raises
+    ------
+    OptionError
+        If a limit is not a whole number, 0 or more.
+
+    Examples
+    --------
+    >>> sx.Limits(regions=1000).regions
+    1000
+    """
 
     regions: int = 5_000_000
     vertices: int = 10_000_000
@@ -34,7 +58,7 @@ class Limits:
                 raise OptionError(f"The limit on {limit.name} is {value!r}. Give a whole number, 0 or more.")
 
     def regions_of(self, key_length: int) -> int:
-        """The default limit is lower where keys are long, so that a default run stays under 2 GB."""
+        """Return the limit on regions for keys of this length. Only the default depends on it."""
         fitting = _KEY_BYTES // (2 * max(key_length, 1))
         return min(self.regions, fitting) if self.regions == Limits.regions else self.regions
 
@@ -77,7 +101,7 @@ class Spool:
 
 
 class Log(dict[str, Spool]):
-    """The evidence of each stage that the LP geometry finished in one run: `regions`, `edges` and `joins`."""
+    """The evidence of each step that the LP geometry finished in one run: `regions`, `edges` and `joins`."""
 
     def __bool__(self) -> bool:
         return True
@@ -85,7 +109,7 @@ class Log(dict[str, Spool]):
 
 @dataclass
 class Known:
-    """`keys` are sorted, and are all the regions iff no prefix is `pending`."""
+    """What a search has proved so far. `keys` are sorted, and are all the regions iff no prefix is `pending`."""
 
     keys: Array
     pending: set[Key] = field(default_factory=lambda: {()})

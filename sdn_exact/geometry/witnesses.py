@@ -1,4 +1,4 @@
-"""Points that show a part: one deep inside it, and an adversarial pair at its edge."""
+"""Points that show a set of regions: one deep inside it, and an adversarial pair at its edge."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ def cell_around(problem: FeasibilityProblem, point: Vector) -> tuple[Literal, ..
 
 
 def inner_ball(problem: FeasibilityProblem, box: Domain, scales: Vector, largest: bool = False) -> Ball:
-    """Return a deep ball in one cell of the answers: its Chebyshev ball, or one as good with a short centre."""
+    """Return a deep ball in one cell of the feasible set: its Chebyshev ball, or one as good with a short centre."""
     exact_lp = ExactLP(problem.forms, aspect=tuple(1 / scale for scale in scales))
     convex = all(len(clause) == 1 for clause in problem.clauses)
     rows = tuple(clause[0] for clause in problem.clauses) if convex else cell_around(problem, found_point(problem))
@@ -64,15 +64,10 @@ def inner_ball(problem: FeasibilityProblem, box: Domain, scales: Vector, largest
 
 
 def _room(forms: Matrix, rows: Sequence[Literal], point: Vector, scales: Vector) -> Fraction:
-    chosen, aspect, exact = (
-        forms.numerators[[row.hyperplane for row in rows]],
-        Matrix.of([1 / s for s in scales]),
-        Matrix.of([*point, 1]),
-    )
-    values, reaches = (
-        abs(chosen @ exact.numerators) * aspect.denominator,
-        abs(chosen[:, :-1]) @ aspect.numerators * exact.denominator,
-    )
+    chosen = forms.numerators[[row.hyperplane for row in rows]]
+    aspect, exact = Matrix.of([1 / scale for scale in scales]), Matrix.of([*point, 1])
+    values = abs(chosen @ exact.numerators) * aspect.denominator
+    reaches = abs(chosen[:, :-1]) @ aspect.numerators * exact.denominator
     sides = ((1 - abs(u)) * scale for u, scale in zip(point, scales))
     return min([*sides, *(Fraction(value, reach) for value, reach in zip(values, reaches) if reach)])
 
@@ -88,7 +83,7 @@ def shortened(box: Domain, cube_point: Sequence[Fraction], slack: Sequence[Fract
 
 
 def adversarial_pair(region_set: RegionSet, hyperplanes: Matrix, ball: Ball, scales: Vector) -> tuple[Vector, Vector]:
-    """Return two close inputs of different classes, the first in the part. Some other class must have a region."""
+    """Return two close inputs of different classes, the first in the set. Some other class must have a region."""
     forms = region_set.region_complex.forms
     center = forms.box.to_cube(ball.center)
     rows = hyperplanes[[row.hyperplane for row in ball.rows]] * Matrix.of([row.sign for row in ball.rows])[:, None]
@@ -111,7 +106,7 @@ def adversarial_pair(region_set: RegionSet, hyperplanes: Matrix, ball: Ball, sca
 def _segments(
     region_set: RegionSet, rows: Matrix, center: Vector, reach: list[Fraction]
 ) -> Iterator[tuple[Vector, Vector]]:
-    """Propose short steps out of the part, along rays from the centre: towards each facet, and along each axis."""
+    """Propose short steps out of the set, along rays from the centre: towards each facet, and along each axis."""
     forms, size = region_set.region_complex.forms, len(center)
     # In units of the ball, so that floats can follow the rays out of a cell of any size.
     local = Matrix.join(
@@ -131,7 +126,9 @@ def _segments(
     changes = ((labels != region_set.label) & (labels >= 0))[:, 1:]
     steps, each = changes.argmax(1) + 1, np.arange(len(rays))
     hopeful = [ray for ray in np.lexsort([times[each, steps], steps]).tolist() if changes[ray].any()]
-    for ray in hopeful[:4] * bool(step_lengths.min() > _FLOAT_RESOLUTION):
+    if not step_lengths.min() > _FLOAT_RESOLUTION:
+        hopeful = []
+    for ray in hopeful[:4]:
         before, after = times[ray, steps[ray] - 1 : steps[ray] + 1]
         if steps[ray] > 1:
             finer = np.linspace(before, after, 17)

@@ -25,7 +25,7 @@ def with_room(array: Array, length: int) -> Array:
 
 
 def slices(rows: int, entries_a_row: int) -> Iterator[slice]:
-    """Cut rows into runs that fit in the processor's cache."""
+    """Cut rows into batches that fit in the processor's cache."""
     step = _CACHED_ENTRIES // max(entries_a_row, 1) + 1
     return (slice(start, start + step) for start in polling(range(0, rows, step)))
 
@@ -79,7 +79,7 @@ def scrambled(values: Array) -> Array:
 
 
 def connected(count: int, pairs: Array) -> Array:
-    """Label the connected parts of a graph 0, 1, ... in the order of their lowest vertices."""
+    """Label the connected components of a graph 0, 1, ... in the order of their lowest vertices."""
     roots, (first, second) = np.arange(count), pairs.T
     while len(first):
         np.minimum.at(roots, np.maximum(first, second), np.minimum(first, second))

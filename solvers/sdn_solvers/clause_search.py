@@ -16,14 +16,14 @@ Signs = dict[int, int]
 
 @dataclass(frozen=True)
 class Cell:
-    """A convex part, with interior, of the points that answer a question: all of them where `rows` hold."""
+    """A convex subset, with interior, of a problem's feasible set: all of the cube where `rows` hold."""
 
     rows: tuple[Literal, ...]
     point: Vector
 
 
 class ClauseSearch:
-    """Searches of one question. `tick` is called at each branch, and may raise to stop them.
+    """Searches of one feasibility problem. `tick` is called at each branch, and may raise to stop them.
 
     `compiled` makes each LP much quicker, but loads numba.
     """
@@ -46,7 +46,7 @@ class ClauseSearch:
         return FilteredLP(self.problem)
 
     def decide(self, signs: Signs | None = None) -> Point | Refutation:
-        """Return a point that answers the question, or a case split that refutes it."""
+        """Return a feasible point, or a case split that shows that there is none."""
         signs = self.explicit if signs is None else signs
         found, undecided = self._relaxed(signs)
         if not isinstance(found, Point):
@@ -63,7 +63,7 @@ class ClauseSearch:
         return Split(literal, *branches)
 
     def cells(self, signs: Signs | None = None, clauses: list[Clause] | None = None) -> Iterator[Cell]:
-        """Yield disjoint cells that hold all the answers but for a set without interior."""
+        """Yield disjoint cells that hold the whole feasible set but for a set without interior."""
         signs = self.explicit if signs is None else signs
         found, undecided = self._relaxed(signs, clauses)
         if not isinstance(found, Point):
@@ -79,7 +79,7 @@ class ClauseSearch:
             yield from self.cells(signs | {hyperplane: side}, undecided)
 
     def supremum(self, objective: Matrix) -> Optimum | None:
-        """Return the least upper bound of a form on the answers, or None if there are none.
+        """Return the least upper bound of a form on the feasible set, or None if that is empty.
 
         An optimum counts only on a branch with interior, since closed branches have stray flat parts.
         """
@@ -119,7 +119,7 @@ class ClauseSearch:
         return max(broken[0], key=lambda one: one.sign * values[one.hyperplane]) if broken else None
 
     def _depends(self, refutation: Refutation, hyperplane: int) -> bool:
-        """Return False only if the refutation stands without an assumption on that test."""
+        """Return False only if the refutation stands without an assumption on that hyperplane."""
         if isinstance(refutation, Split):
             return self._depends(refutation.holds, hyperplane) or self._depends(refutation.fails, hyperplane)
         return isinstance(refutation, Conflict) or any(row.hyperplane == hyperplane for row in refutation.rows)

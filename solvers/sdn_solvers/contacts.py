@@ -39,7 +39,8 @@ def contacts(polytopes: Polytopes, facets: tuple[Array, Array], wanted: Array, t
 def plane_names(polytopes: Polytopes, halves: Array, touched: Array) -> Array:
     """Recode half-spaces so that the coincident planes of touched polytopes share a number."""
     planes, places = np.unique(halves >> 1, return_inverse=True)
-    codes, first = 2 * planes, {}  # type: ignore[var-annotated]
+    codes = 2 * planes
+    first: dict[tuple[int, ...], int] = {}
     for place in np.unique(places[touched]).tolist():
         form = polytopes.planes.exact(int(planes[place]))
         flipped = next(entry for entry in form if entry) < 0

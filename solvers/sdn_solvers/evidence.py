@@ -39,7 +39,7 @@ class Conflict:
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    """A case split on the sign of a test: first as in `literal`, then the opposite."""
+    """A case split on the side of a hyperplane: first as in `literal`, then the opposite."""
 
     literal: Literal
     holds: Refutation

@@ -11,7 +11,7 @@ import numpy as np
 
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.feasibility import Literal
-from sdn_solvers.highs import HotModel
+from sdn_solvers.highs import HotModel, Proposal
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.pivoting import maximize_exactly
 from sdn_solvers.stopping import polling
@@ -37,7 +37,7 @@ def onto_plane(point: Sequence[Fraction], plane: Array) -> Vector:
 
 
 class ExactLP:
-    """LPs over signed rows of one matrix of forms, on the cube, and on the hyperplane of test `plane` if given.
+    """LPs over signed rows of one matrix of forms, on the cube, and on hyperplane number `plane` if that is given.
 
     With `interior`, points must lie strictly inside the cube. `aspect` gives the positive half-widths of the box
     whose multiples measure depth; the default measures it in the L∞ norm of the cube.
@@ -50,8 +50,8 @@ class ExactLP:
         self.size = forms.shape[1] - 1
         self._aspect = Matrix.of([side / max(aspect) for side in aspect] if aspect else [1] * self.size)
         self._equality = [] if plane is None else [Literal(plane, 1, False), Literal(plane, -1, False)]
-        # The cube's sides are numbered after the tests.
-        self._sides = [Literal(len(forms) + j, sign) for j in range(self.size * interior) for sign in (1, -1)]
+        # The cube's sides are numbered after the forms.
+        self._sides = [Literal(len(forms) + j, sign) for j in range(self.size) for sign in (1, -1)] if interior else []
         self._depth = np.array([0] * self.size + [1, 0], dtype=object)
 
     def point(self, rows: Sequence[Literal]) -> Point | Farkas:
@@ -60,9 +60,7 @@ class ExactLP:
         The refutation's maximum is below zero; or it is zero, and a strict row or the open cube accounts for it.
         """
         named = [*rows, *self._equality, *self._sides]
-        proposal = self._depth_model.maximize(
-            self._depth[:-1].astype(float), named, lambda i: _rounded(self._with_depth(named[i]))
-        )
+        proposal = self._propose_deepest(named)
         if proposal is not None:
             found = None if proposal.point is None else self._checked_point(rows, proposal.point)
             answer = found or self._checked_farkas(named, proposal.multipliers)
@@ -74,9 +72,7 @@ class ExactLP:
     def deepest(self, rows: Sequence[Literal]) -> Optimum | Farkas:
         """Return the centre and radius of the Chebyshev ball, the largest inside the strict rows, or refute them."""
         named = [*rows, *self._equality, *self._sides]
-        self._depth_model.maximize(
-            self._depth[:-1].astype(float), named, lambda i: _rounded(self._with_depth(named[i]))
-        )
+        self._propose_deepest(named)  # for its basis
         return self._deepest_exactly(named)
 
     def maximum(self, rows: Sequence[Literal], objective: Matrix) -> Optimum | Farkas:
@@ -97,6 +93,10 @@ class ExactLP:
     @cached_property
     def _closed_model(self) -> HotModel:
         return HotModel(self.size)
+
+    def _propose_deepest(self, named: Sequence[Literal]) -> Proposal | None:
+        cost = self._depth[:-1].astype(float)
+        return self._depth_model.maximize(cost, named, lambda i: _rounded(self._with_depth(named[i])))
 
     def _signed(self, row: Literal) -> Array:
         if row.hyperplane < len(self.forms):
@@ -123,7 +123,8 @@ class ExactLP:
             point = onto_plane(point, self.forms.numerators[self.plane])
         exact = Matrix.of([*point, 1])
         values = self.forms.numerators[[row.hyperplane for row in rows]] @ exact.numerators
-        inside = max(map(abs, exact.numerators[:-1])) <= exact.denominator - self.interior
+        furthest = max(map(abs, exact.numerators[:-1]))
+        inside = furthest < exact.denominator if self.interior else furthest <= exact.denominator
         return Point(point) if inside and all(map(Literal.holds, rows, values)) else None
 
     def _checked_farkas(self, named: Sequence[Literal], multipliers: Array) -> Farkas | None:

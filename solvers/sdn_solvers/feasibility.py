@@ -1,17 +1,17 @@
-"""Rows and clauses: the questions that the searches answer."""
+"""Rows and clauses: the feasibility problems that the searches decide, and the integer codes of rows."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sdn_solvers.matrix import Matrix
 
 
 class Literal(NamedTuple):
-    """The half-space `sign * hyperplane > 0`, or `>= 0` unless `strict`. `hyperplane` numbers a row of a matrix of forms."""
+    """The half-space `sign * form > 0`, or `>= 0` unless `strict`. `hyperplane` is the form's row in a matrix."""
 
     hyperplane: int
     sign: int
@@ -24,9 +24,22 @@ class Literal(NamedTuple):
         return self.sign * value > 0 or (value == 0 and not self.strict)
 
 
+def row_code(hyperplane: Any, sign: Any) -> Any:
+    """Return 2·hyperplane, plus 1 for the negative side. Like `sign_of`, it takes integers or arrays of them."""
+    return 2 * hyperplane + (sign < 0)
+
+
+def sign_of(code: Any) -> Any:
+    """Return the side, 1 or -1, that a row code names. Its hyperplane is `code >> 1`, and its opposite `code ^ 1`."""
+    return 1 - 2 * (code & 1)
+
+
 def code_of(literal: Literal) -> int:
-    """Return 2·test, plus 1 for the negative side."""
-    return 2 * literal.hyperplane + (literal.sign < 0)
+    return 2 * literal.hyperplane + (literal.sign < 0)  # `row_code`, without a call in the checker's inner loops
+
+
+def literal_of(code: int) -> Literal:
+    return Literal(code >> 1, sign_of(code))
 
 
 Clause = tuple[Literal, ...]
@@ -43,7 +56,7 @@ class Rules(NamedTuple):
 class FeasibilityProblem:
     """Is there a point of the open cube, on `plane` if there is one, where a literal of each clause holds strictly?
 
-    An explicit row is a clause of one literal. No literal's test vanishes on the whole plane, or the whole cube.
+    An explicit row is a clause of one literal. No literal's form vanishes on the whole plane, or the whole cube.
     """
 
     forms: Matrix
@@ -79,7 +92,7 @@ class FeasibilityProblem:
 
 
 def _settled(rules: Rules, known: dict[int, int]) -> tuple[Clause, ...]:
-    """Decide the literals whose tests have a known sign, and make the others strict."""
+    """Decide the literals whose forms have a known sign, and make the others strict."""
     return tuple(
         tuple(Literal(hyperplane, sign) for hyperplane, sign, _ in clause if hyperplane not in known)
         for clause in (*((row,) for row in rules.rows), *rules.clauses)

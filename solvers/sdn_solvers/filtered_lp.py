@@ -1,4 +1,4 @@
-"""The compiled clause search, for questions that are given in exact numbers."""
+"""The compiled clause search, for feasibility problems that are given in exact numbers."""
 
 from __future__ import annotations
 
@@ -10,10 +10,11 @@ import numpy as np
 from sdn_solvers.compiled import LONG_CALL_ENTRIES, call, kernel
 from sdn_solvers.evidence import Farkas, Point
 from sdn_solvers.exact_lp import ExactLP, onto_plane
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, code_of
-from sdn_solvers.filtered_search import CLAUSES, DOUBT, EMPTY, FOUND, PLANE, ROWS, TRACE, Solver, new_solver, search
+from sdn_solvers.feasibility import FeasibilityProblem, Literal, code_of, sign_of
+from sdn_solvers.filtered_search import EMPTY, FOUND, INCONCLUSIVE, search
+from sdn_solvers.filtered_state import ClauseSolver, new_clause_solver
 from sdn_solvers.rounding import form_errors
-from sdn_solvers.simplex import FEASIBLE, hold_equal, start
+from sdn_solvers.simplex import FEASIBLE, choose_plane, hold_equal, start
 
 _TRACE_WORDS = 1 << 16
 
@@ -24,13 +25,12 @@ class FilteredLP(ExactLP):
     def __init__(self, problem: FeasibilityProblem) -> None:
         super().__init__(problem.forms, problem.plane)
         forms, literals = problem.forms.floats, sum(map(len, problem.clauses))
-        self._solver = new_solver(len(forms), self.size, 2, min(literals, len(forms)) + 1, literals, _TRACE_WORDS)
+        self._solver = new_clause_solver(
+            len(forms), self.size, 2, min(literals, len(forms)) + 1, literals, _TRACE_WORDS
+        )
         lp = self._solver.lp
         with np.errstate(all="ignore"):
             lp.forms[:], lp.errors[:], lp.norms[:] = forms, form_errors(forms), abs(forms[:, :-1]).sum(1)
-            if self.plane is not None:
-                self._solver.counts[PLANE], lp.steepest[0] = self.plane, abs(forms[self.plane, :-1]).argmax()
-                lp.margin[0] += 4 * lp.errors[self.plane] / abs(forms[self.plane, lp.steepest[0]])
 
     def point(self, rows: Sequence[Literal]) -> Point | Farkas:
         answer = self._search(set(map(code_of, rows)), [])
@@ -41,40 +41,45 @@ class FilteredLP(ExactLP):
         return Farkas(tuple(named), tuple(abs(weight) for _, weight in terms))
 
     def decide(self, clauses: Iterable[Sequence[Literal]]) -> Point | list[int] | None:
-        """Return a point, or the words of a refutation, that floats have made sure of; or None if they are in doubt."""
+        """Return a point, or the words of a refutation, that floats have made sure of; or None if they cannot."""
         codes = [[*map(code_of, clause)] for clause in clauses]
         others = [clause for clause in codes if len(clause) != 1]
-        # A literal whose test only reaches zero at the cube's surface is beyond floats, so it is split off exactly.
+        # A literal whose form only reaches zero at the cube's surface is beyond floats, so it is split off exactly.
         never = sorted({code for clause in others for code in clause if self._never_holds(code)})
-        opening = [word for code in never for word in (-1 - code, 1, code >> 1, 1 - 2 * (code & 1))]
+        opening = [word for code in never for word in (-1 - code, 1, code >> 1, sign_of(code))]
         others = [[code for code in clause if code not in never] for clause in others]
         answer = self._search({clause[0] for clause in codes if len(clause) == 1}, others)
         return opening + answer if isinstance(answer, list) else answer
 
     def _never_holds(self, code: int) -> bool:
         *slopes, constant = self.forms.numerators[code >> 1]
-        return sum(map(abs, slopes)) <= (constant if code & 1 else -constant)
+        return sum(map(abs, slopes)) + sign_of(code) * constant <= 0
 
     def _search(self, rows: set[int], clauses: list[list[int]]) -> Point | list[int] | None:
         if any(code ^ 1 in rows for code in rows):
             return None
         solver, explicit = self._solver, np.array(sorted(rows), np.int64)
         solver.signs[:] = 0
-        solver.lp.rows[: len(rows)], solver.signs[explicit >> 1] = explicit, 1 - 2 * (explicit & 1)
+        solver.lp.rows[: len(rows)], solver.signs[explicit >> 1] = explicit, sign_of(explicit)
         if clauses:
             solver.clause_starts[1 : len(clauses) + 1] = ends = np.cumsum([*map(len, clauses)])
             solver.literals[: ends[-1]] = [code for clause in clauses for code in clause]
-        solver.counts[[ROWS, CLAUSES, TRACE]] = len(rows), len(clauses), 0
-        answer = call(_answer, solver, is_long=solver.lp.forms.size > LONG_CALL_ENTRIES)
+        counts = solver.counts
+        counts.rows, counts.clauses, counts.trace_words = len(rows), len(clauses), 0
+        answer = call(
+            _decide, solver, -1 if self.plane is None else self.plane, is_long=solver.lp.forms.size > LONG_CALL_ENTRIES
+        )
         if answer == FOUND:
             point = tuple(map(Fraction, solver.witness.tolist()))
             return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))
-        return solver.trace[: solver.counts[TRACE]].tolist() if answer == EMPTY else None
+        return solver.trace[: counts.trace_words].tolist() if answer == EMPTY else None
 
 
 @kernel
-def _answer(solver: Solver) -> int:
+def _decide(solver: ClauseSolver, plane: int) -> int:
     start(solver.lp, 0, -1)
-    if solver.counts[PLANE] >= 0 and hold_equal(solver.lp, 0, solver.counts[PLANE]) != FEASIBLE:
-        return DOUBT
+    if plane >= 0:
+        choose_plane(solver.lp, plane)
+        if hold_equal(solver.lp, 0, plane) != FEASIBLE:
+            return INCONCLUSIVE
     return search(solver, 0, 0, solver.witness)  # The last witness, or the cube's centre, is a fair hint.

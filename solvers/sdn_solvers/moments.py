@@ -12,7 +12,7 @@ import numpy as np
 
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.polytopes import Polytopes
-from sdn_solvers.rounding import ROUNDING, TINY
+from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING, TINY
 from sdn_solvers.stopping import polling
 
 _VERTICES_AT_ONCE, _EXACT_TERMS_AT_ONCE = 100_000, 2000
@@ -32,7 +32,7 @@ class Moments(NamedTuple):
     def summed(self, labels: Array, count: int) -> Moments:
         volumes, errors = np.bincount(labels, self.volumes, count), np.bincount(labels, self.errors, count)
         integrals = np.column_stack([np.bincount(labels, axis, count) for axis in self.integrals.T])
-        errors = 1.01 * errors + np.bincount(labels, minlength=count) * ROUNDING * volumes
+        errors = BOUND_GROWTH * errors + np.bincount(labels, minlength=count) * ROUNDING * volumes
         return Moments(volumes, integrals, errors, np.bincount(labels, self.terms, count))
 
 
@@ -50,8 +50,8 @@ def enclosed_moments(polytopes: Polytopes) -> Moments:
         batches = np.array_split(
             np.arange(polytopes.count), min(polytopes.count, polytopes.size // _VERTICES_AT_ONCE + 1)
         )
-        parts = [_enclosed_moments(polytopes.take(batch)) for batch in polling(batches)]
-        return Moments(*map(np.concatenate, zip(*parts)))
+        moments = [_enclosed_moments(polytopes.take(batch)) for batch in polling(batches)]
+        return Moments(*map(np.concatenate, zip(*moments)))
     return _enclosed_moments(polytopes)
 
 
@@ -101,9 +101,9 @@ def simplices(polytopes: Polytopes) -> Array:
             misses = np.ones(mine.shape, bool)
             for column in halves.take(apex[face], 0).T:
                 misses &= mine != column[:, None]
-            member, slot = misses.nonzero()
+            member, position = misses.nonzero()
             codes, face = np.unique(
-                face[member] * (2 * polytopes.planes.count) + mine[member, slot], return_inverse=True
+                face[member] * (2 * polytopes.planes.count) + mine[member, position], return_inverse=True
             )
             vertex, faces, chain = vertex[member], len(codes), chain[:, codes // (2 * polytopes.planes.count)]
     return chain

@@ -18,7 +18,7 @@ def maximize_exactly(
     """Maximise an integer form over the points of the cube where the integer forms `rows` are all >= 0.
 
     `start` is a basis to try first: rows held at zero, as many variables, and each variable's bound. A Farkas
-    answer has a maximum below zero, and its tests are positions in `rows`.
+    answer has a maximum below zero, and its hyperplanes are positions in `rows`.
     """
     size = len(objective) - 1
     held, basic, sides = (
@@ -45,12 +45,15 @@ def maximize_exactly(
             if side * slope < 0
         ] + [(y, -rate, size + i) for i, y, rate in zip(held, multipliers.numerators, rates.numerators) if rate < 0]
         if not steps:
-            used = dict(zip(held, rates.numerators)) | (
-                {entering - size: rates.denominator} if entering >= size else {}
-            )
+            used = dict(zip(held, rates.numerators))
+            if entering >= size:
+                used[entering - size] = rates.denominator
             return Farkas(tuple(Literal(i, 1) for i in used if used[i]), tuple(filter(None, used.values())))
         leaving = _shortest(steps)
-        basic.append(leaving) if leaving < size else held.remove(leaving - size)
+        if leaving < size:
+            basic.append(leaving)
+        else:
+            held.remove(leaving - size)
         if entering < size:
             basic.remove(entering)
             sides[entering] = -form[entering]

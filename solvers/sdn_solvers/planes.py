@@ -10,13 +10,15 @@ import numpy as np
 
 from sdn_solvers.arrays import with_room
 from sdn_solvers.matrix import Array, Matrix, solve
-from sdn_solvers.rounding import ROUNDING, form_errors
+from sdn_solvers.rounding import MOST_CONTRACTION, RESIDUAL_GROWTH, ROUNDING, form_errors
+
+_LARGEST_RADIUS = 1e-6  # A vertex that floats place less well is solved for exactly.
 
 
 class Planes:
     """`forms[p]` is within `errors[p]` of plane p on the whole cube, the rounding of evaluating it included.
 
-    A half-space is coded as 2·plane, plus 1 for the negative side. The first 2·d planes are the cube's sides.
+    A half-space is named by its `row_code`. The first 2·d planes are the cube's sides.
     """
 
     def __init__(self, dimension: int) -> None:
@@ -81,9 +83,11 @@ class Planes:
             magnitudes = abs(inverse)
             # Each error is at least the rounding of one sum over its form, so this covers computing the defect.
             contraction = (abs(defect).sum(1) + (magnitudes * errors).sum(1)).max(0)
-            radii = np.where(contraction < 0.25, 1.5 * (magnitudes * residuals).sum(1).max(0), np.inf)
+            radii = np.where(
+                contraction < MOST_CONTRACTION, RESIDUAL_GROWTH * (magnitudes * residuals).sum(1).max(0), np.inf
+            )
         points = points.T
-        for i in np.flatnonzero(~(radii < 1e-6)).tolist():
+        for i in np.flatnonzero(~(radii < _LARGEST_RADIUS)).tolist():
             points[i], radii[i] = self.meeting(halves[i].tolist()).floats[:-1], ROUNDING
         return points, radii
 

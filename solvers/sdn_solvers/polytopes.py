@@ -12,9 +12,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdn_solvers.arrays import distinct, hulls, members, ranges, scrambled, with_room
+from sdn_solvers.feasibility import sign_of
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.planes import Planes
-from sdn_solvers.rounding import ROUNDING
+from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING
 from sdn_solvers.stopping import poll
 
 _SPLIT_ENTRIES = 3_000_000  # vertices × dimension²: this bounds the time and the scratch memory of one step
@@ -42,7 +43,13 @@ class Polytopes:
         high = corners >> axes & 1
         zeros = np.zeros(len(corners), np.int64)
         return Polytopes(
-            planes, 2.0 * high - 1, 0.0 * zeros, 2 * (2 * axes + high), corners ^ 1 << axes, zeros, np.zeros(1, bool)
+            planes,
+            2.0 * high - 1,
+            np.zeros(len(corners)),
+            2 * (2 * axes + high),
+            corners ^ 1 << axes,
+            zeros,
+            np.zeros(1, bool),
         )
 
     def bounds(self) -> tuple[Array, Array]:
@@ -59,8 +66,8 @@ class Polytopes:
         halves, neighbours = self.halves[: self.size], self.neighbours[: self.size]
         # A facet's lowest vertex has no lower neighbour within it, which leaves few duplicates to sort.
         lower = neighbours < np.arange(self.size)[:, None]
-        vertex, slot = ((lower.sum(1, keepdims=True) == lower) & (halves >= 2 * self.planes.sides)).nonzero()
-        codes = distinct(self.owners[vertex] * (2 * self.planes.count) + halves[vertex, slot])
+        vertex, facet = ((lower.sum(1, keepdims=True) == lower) & (halves >= 2 * self.planes.sides)).nonzero()
+        codes = distinct(self.owners[vertex] * (2 * self.planes.count) + halves[vertex, facet])
         return np.divmod(codes, 2 * self.planes.count)
 
     def take(self, chosen: Array, faces: Array | None = None) -> Polytopes:
@@ -75,11 +82,11 @@ class Polytopes:
         owners = np.repeat(np.arange(len(chosen)), counts)
         neighbours = rank[self.neighbours.take(source, 0)] + (np.arange(len(source)) - rank[source])[:, None]
         if faces is not None:
-            kept, slot = (self.halves.take(source, 0) == faces[owners, None]).nonzero()
+            kept, facet = (self.halves.take(source, 0) == faces[owners, None]).nonzero()
             renumbered = np.zeros(len(source), np.int64)
             renumbered[kept] = np.arange(len(kept))
             source, owners, neighbours = source[kept], owners[kept], renumbered[neighbours[kept]]
-            neighbours[np.arange(len(kept)), slot] = np.arange(len(kept))
+            neighbours[np.arange(len(kept)), facet] = np.arange(len(kept))
         points, halves = self.points.take(source, 0), self.halves.take(source, 0)
         return Polytopes(self.planes, points, self.radii[source], halves, neighbours, owners, self.touched[chosen])
 
@@ -105,8 +112,9 @@ class Polytopes:
         values, signs = self._signs(vertices, halves.take(position))
         seen = np.zeros((len(chosen), 3), bool)
         seen[position, signs] = True
-        self.touched[chosen[seen[:, 0]]] = True
-        is_cut = seen[:, 1] & seen[:, -1]
+        has_on_plane, has_inside, has_outside = seen.T  # The sign -1 indexes the last column.
+        self.touched[chosen[has_on_plane]] = True
+        is_cut = has_inside & has_outside
         cut = is_cut.nonzero()[0]
         if len(cut):
             kept = is_cut.take(position).nonzero()[0]
@@ -120,7 +128,7 @@ class Polytopes:
                 halves[cut],
                 keep_both,
             )
-        return np.where(seen[:, 1], 1, -seen[:, -1].view(np.int8)), cut
+        return np.where(has_inside, 1, np.where(has_outside, -1, 0)), cut
 
     def clipped(self, starts: Array, counts: Array, halves: Array) -> tuple[Polytopes, Array]:
         """Cut polytope i, in place, down to `halves[starts[i] : starts[i] + counts[i]]`.
@@ -137,19 +145,19 @@ class Polytopes:
         planes = halves >> 1
         forms = self.planes.forms.take(planes, 0)
         with np.errstate(all="ignore"):
-            values = (np.einsum("nj,nj->n", forms[:, :-1], self.points.take(vertices, 0)) + forms[:, -1]) * (
-                1 - 2 * (halves & 1)
-            )
-            errors = self.planes.errors.take(planes) + 1.01 * self.radii.take(vertices) * np.einsum("nj->n", abs(forms))
-            signs = 2 * (values > 0).view(np.int8) - 1
-            doubtful = (~(abs(values) > errors)).nonzero()[0]
-        if len(doubtful):
-            signs[doubtful] = 0
-            named = (self.halves[vertices[doubtful]] >> 1 == planes[doubtful, None]).any(1)
-            for i in doubtful[~named].tolist():
+            values = np.einsum("nj,nj->n", forms[:, :-1], self.points.take(vertices, 0)) + forms[:, -1]
+            values *= sign_of(halves)
+            drift = BOUND_GROWTH * self.radii.take(vertices) * np.einsum("nj->n", abs(forms))
+            errors = self.planes.errors.take(planes) + drift
+            signs = 2 * (values > 0).view(np.int8) - 1  # 1 or -1; `np.where` takes several times as long
+            inconclusive = (~(abs(values) > errors)).nonzero()[0]
+        if len(inconclusive):
+            signs[inconclusive] = 0
+            named = (self.halves[vertices[inconclusive]] >> 1 == planes[inconclusive, None]).any(1)
+            for i in inconclusive[~named].tolist():
                 form = self.planes.exact(int(planes[i]))
                 value = form @ self.exact_point(vertices[i]).numerators if any(form) else 0
-                signs[i] = ((value > 0) - (value < 0)) * (1 - 2 * (halves[i] & 1))
+                signs[i] = 0 if value == 0 else sign_of(halves[i]) * (1 if value > 0 else -1)
         return values, signs
 
     def _cut(
@@ -158,13 +166,13 @@ class Polytopes:
         place, self._grouping = np.empty(self.size, np.int64), None
         place[vertices] = np.arange(len(vertices))
         ends = place.take(self.neighbours.take(vertices, 0))
-        start, slot = (inside[:, None] > inside.take(ends)).nonzero()
-        end, number, each = ends[start, slot], numbers.take(start), np.arange(len(start))
+        start, facet = (inside[:, None] & ~inside.take(ends)).nonzero()
+        end, number, each = ends[start, facet], numbers.take(start), np.arange(len(start))
         near, far = vertices.take(start), vertices.take(end)
 
         new_halves = self.halves.take(near, 0)
-        links = _links(new_halves, slot, number, self.neighbours.take(near, 0) != near[:, None])
-        new_halves[each, slot] = halves.take(number)
+        links = _links(new_halves, facet, number, self.neighbours.take(near, 0) != near[:, None])
+        new_halves[each, facet] = halves.take(number)
         with np.errstate(all="ignore"):
             share = np.fmin(np.fmax(values.take(start) / (values.take(start) - values.take(end)), 0), 1)[:, None]
         origin = self.points.take(near, 0)
@@ -175,16 +183,16 @@ class Polytopes:
         self.touched = with_room(self.touched, self.count)
         self.touched[outsides] = self.touched[cut]
         self.owners[vertices[~inside]] = outsides.take(numbers[~inside])
-        self.neighbours[near, slot] = self._append(points, radii, new_halves, links, slot, near, cut.take(number))
+        self.neighbours[near, facet] = self._append(points, radii, new_halves, links, facet, near, cut.take(number))
         if keep_both:
-            new_halves[each, slot] ^= 1
+            new_halves[each, facet] ^= 1
             back = (self.neighbours.take(far, 0) == near[:, None]).argmax(1)
             self.neighbours[far, back] = self._append(
-                points, radii, new_halves, links, slot, far, outsides.take(number)
+                points, radii, new_halves, links, facet, far, outsides.take(number)
             )
 
     def _append(
-        self, points: Array, radii: Array, halves: Array, links: Array, slot: Array, ends: Array, owners: Array
+        self, points: Array, radii: Array, halves: Array, links: Array, facet: Array, ends: Array, owners: Array
     ) -> Array:
         first, self.size = self.size, self.size + len(points)
         added = np.arange(first, self.size)
@@ -193,22 +201,22 @@ class Polytopes:
             array = with_room(getattr(self, name), self.size)
             array[first : self.size] = values
             setattr(self, name, array)
-        self.neighbours[added, slot] = ends
+        self.neighbours[added, facet] = ends
         return added
 
 
-def _links(halves: Array, slot: Array, number: Array, free: Array) -> Array:
+def _links(halves: Array, facet: Array, number: Array, free: Array) -> Array:
     """Pair up the new vertices: two are neighbours iff their edges lay in one 2-face of the polytope that was cut."""
     each = np.arange(len(halves))
     links = np.repeat(each[:, None], halves.shape[1], axis=1)
-    free[each, slot] = False
+    free[each, facet] = False
     vertex, left = free.nonzero()
     mixed = scrambled(halves)
-    faces = (np.einsum("nj->n", mixed) - mixed[each, slot] + scrambled(~number)).take(vertex) - mixed[vertex, left]
+    faces = (np.einsum("nj->n", mixed) - mixed[each, facet] + scrambled(~number)).take(vertex) - mixed[vertex, left]
     order = faces.argsort()
     if (faces.take(order[1:-1:2]) == faces.take(order[2::2])).any():  # Two faces have one hash, so compare in full.
         names = halves[vertex]
-        names[np.arange(len(vertex)), left] = names[np.arange(len(vertex)), slot[vertex]] = -1
+        names[np.arange(len(vertex)), left] = names[np.arange(len(vertex)), facet[vertex]] = -1
         order = np.lexsort([*np.sort(names, axis=1).T, number[vertex]])
     links[vertex.take(order), left.take(order)] = vertex.take(order.reshape(-1, 2)[:, ::-1].ravel())
     return links

@@ -6,8 +6,8 @@ same bound with one rounding fewer. `ROUNDING` is 2u.
 
 **Sums.** Take a sum of n products, in any order, fused or not. Each term passes through at most n roundings, so the
 result is within ((1 + u)ⁿ - 1) · Σ |term| + n · 2⁻¹⁰⁷⁴ of the exact sum. For n · u < 1/2 the first factor is below
-n · `ROUNDING`. Rounding the coefficients first adds one step. That is `sum_error(n)`, in which the factor of two to
-spare also covers the few roundings in computing the bound itself.
+n · `ROUNDING`, and for any n that fits in memory it is barely over half of that. `sum_error(n)` allows n + 3 steps, of
+which one is the rounding of the coefficients; the rest of its room covers the roundings in computing the bound itself.
 
 **Underflow.** There is one floor, `TINY` = 2⁻³⁰⁰, which is used in two ways.
 
@@ -17,8 +17,9 @@ spare also covers the few roundings in computing the bound itself.
 
 Values below it are not wrong, only inconclusive: exact arithmetic decides them.
 
-**Overflow.** A form whose L1 norm reaches `HUGE` has an infinite error. Below that, no sum of a few forms overflows on
-the cube. Every test is written so that infinity and NaN fail it.
+**Overflow.** A composed form whose L1 norm reaches `HUGE` has an infinite error. Below that, no sum of a few forms
+overflows on the cube. An error that is infinite or NaN fails every comparison that would accept a result, and so does
+a value that is NaN. Where large multipliers can overflow, as in a Farkas sum, the result must also be finite.
 
 **Affine forms on the cube [-1, 1]ᵈ.** A term is at most its coefficient there, so Σ |term| is at most the form's L1
 norm: see `form_errors`.
@@ -26,7 +27,18 @@ norm: see `form_errors`.
 **Composed forms.** A neuron is z = b + Σ wᵢ hᵢ over m earlier forms hᵢ. Give each form a *slack* sᵢ that bounds its
 error on the cube, plus ρ times its norm, where ρ is `composition_error`. The error that z inherits, that of its
 rounded weights and that of its own sum are then together at most Σ |wᵢ| sᵢ + ρ ‖b‖. Adding ρ ‖z‖ makes that a slack
-again, and also covers one evaluation of z at a point. `SLACK_GROWTH` covers the rounding of this sum of positive terms.
+again. `SLACK_GROWTH` covers the rounding of this sum of positive terms. An activation's output c · z + t has the slack
+|c| s + ρ |t|, and a hyperplane z - z' - t has the error s + s' + ρ |t|. Their own few roundings, and one evaluation at
+a point, come out of the ρ ‖z‖ in s: that is why ρ allows for m + d + 8 steps.
+
+A check that does more with a form than evaluate it once takes a small multiple of its error, one for each further sum.
+
+**Bounds computed in floats.** Sums, products and quotients of nonnegative numbers lose a share of at most u a step.
+`BOUND_GROWTH` makes up for 2⁴⁶ steps, `SLACK_GROWTH` for 2⁴², and `LONG_SUM_GROWTH` for 2³². The last is for a bound on
+a value, where the others would be too coarse.
+
+**Linear systems.** If R is near the inverse of A, with ‖I - RA‖ <= c < 1, then x is within ‖R (Ax - b)‖ / (1 - c) of
+the solution of Ax = b. For c below `MOST_CONTRACTION` the factor is under 4/3, which `RESIDUAL_GROWTH` amply covers.
 
 **Circuits.** In the branch and bound every value lies in [-1, 1]. Each bound or certificate is a sum of products in
 which a node with weight w contributes magnitudes of at most |w| times its *size*, and a term passes through a few
@@ -43,6 +55,9 @@ ROUNDING = 2.0**-52
 TINY, HUGE = 2.0**-300, 2.0**1000
 LEAST_SIZE = TINY * 2.0**70
 SLACK_GROWTH = 1.001
+BOUND_GROWTH = 1.01
+LONG_SUM_GROWTH = 1 + 1e-6
+MOST_CONTRACTION, RESIDUAL_GROWTH = 0.25, 1.5
 GUARD = 1e-12
 PRODUCT_ERROR = 2.0**-30
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import alloca_once_value, create_struct_proxy, for_range_slice
+from numba.core.cgutils import alloca_once_value, for_range_slice
 from numba.extending import intrinsic
+from numba.np.arrayobj import make_array
 
 _LANES = 4
 _FLAGS = ("reassoc", "contract")
@@ -18,7 +19,7 @@ _ONE, _WIDE = ir.DoubleType(), ir.VectorType(ir.DoubleType(), _LANES)
 
 def _each(context: Any, builder: Any, signature: Any, args: Any, step: Callable[..., None]) -> None:
     """Call `step(first, second)` with pointers to four entries at a time, and then to each that is left."""
-    arrays = [create_struct_proxy(kind)(context, builder, value) for kind, value in zip(signature.args[:2], args)]
+    arrays = [make_array(kind)(context, builder, value) for kind, value in zip(signature.args[:2], args)]
     length = builder.extract_value(arrays[0].shape, 0)
     whole, rest = builder.and_(length, length.type(-_LANES)), builder.and_(length, length.type(_LANES - 1))
     with for_range_slice(builder, length.type(0), whole, length.type(_LANES)) as (index, _):

@@ -210,12 +210,12 @@ def test_cells_that_outgrow_the_memory_limit_give_way_to_lps(monkeypatch):
 
 def test_the_caches_name_covers_all_that_is_compiled_in(monkeypatch):
     def name():
-        return compiled.fingerprint(adjacency.walk.py_func)
+        return compiled.fingerprint(adjacency.find_neighbours.py_func)
 
     checksum, names = compiled._checksum, [name()]
     for change in (
         (composition, "TINY", 0.0),
-        (composition, "FIRST_HYPERPLANE", 9),
+        (composition, "LEFT_OUT", 9),
         (compiled, "_OPTIONS", compiled._OPTIONS | {"fastmath": True}),
         (compiled, "_checksum", lambda path: checksum(path) + (path == simd.__file__)),
     ):

@@ -10,7 +10,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.analysis import early_islands
-from sdn_exact.geometry.lp import driver, enumeration, stages
+from sdn_exact.geometry.lp import driver, stages, workspace
 from sdn_exact.geometry.vertices import subdivision
 from sdn_exact.runtime.work import Work
 from small_networks import DATA, QUIET, diamond, gaussian, stored
@@ -135,11 +135,11 @@ def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monke
     assert not any(one.region_set.region_complex.partial for one in finished.islands)
 
 
-@pytest.mark.parametrize("buffer", ["_RECORDS", "_DEBTS", "_TRACE_WORDS"])
+@pytest.mark.parametrize("buffer", ["_EVENTS", "_DEFERRED", "_TRACE_WORDS"])
 def test_full_buffers_grow_and_change_no_answer(buffer, monkeypatch):
     network = gaussian([5, 6, 6, 3], sx.Door(2), seed=2)
     roomy = sx.regions(network, method="lp", edges=True, **QUIET)
-    monkeypatch.setattr(enumeration, buffer, 2 if buffer == "_DEBTS" else 64)
+    monkeypatch.setattr(workspace, buffer, 2 if buffer == "_DEFERRED" else 64)
     cramped = sx.regions(network, method="lp", edges=True, proof=True, **QUIET)
     assert cramped.edges().tolist() == roomy.edges().tolist()
     assert cramped.proof("edges").check() and cramped.proof("region_components").check()

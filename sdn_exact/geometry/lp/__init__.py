@@ -1,1 +1,1 @@
-"""The LP geometry: a compiled search through pattern prefixes, for any number of inputs."""
+"""The LP geometry: a compiled search through the prefixes of keys, for any number of inputs."""

@@ -1,4 +1,4 @@
-"""Kernels that turn a pattern into rows and clauses for the compiled search."""
+"""Kernels that turn a key into rows and clauses for the compiled search."""
 
 from __future__ import annotations
 
@@ -6,50 +6,39 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.geometry.flat_network import (
-    FIRST_EFFECT,
-    FIRST_HYPERPLANE,
-    FIRST_NEURON,
-    FIRST_OUTPUT,
-    FIRST_PHASE,
-    FIRST_RULE,
-    FIRST_UNIT,
-    FIRST_WEIGHT,
-    READ_START,
-    READ_STOP,
-    Tables,
-)
+from sdn_exact.geometry.flat_network import FlatNetwork
 from sdn_solvers.compiled import inlined, subroutine
-from sdn_solvers.filtered_search import CLAUSES, PLANE, Solver, push_row
+from sdn_solvers.filtered_state import ClauseSolver, push_row
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import HUGE, SLACK_GROWTH, TINY
-from sdn_solvers.simplex import Simplex, sign_of
+from sdn_solvers.simplex import Simplex, hyperplane_of, sign_of
 from sdn_solvers.vectors import add_multiple, set_multiple
 
-# What adding a phase did. A rule that floats cannot settle is left out: a refutation stands, a point does not.
+# What adding a phase did, from best to worst. A rule that floats cannot settle is left out: a refutation then stands,
+# and a point does not.
 ADDED, LEFT_OUT, CONTRADICTED = 0, 1, 2
 
 
-class Composer(NamedTuple):
-    """Float forms under two patterns at once. Side 1's tests are numbered after side 0's."""
+class Composition(NamedTuple):
+    """Float forms under two keys at once, one for each *side* of a wall. Side 1's hyperplanes follow side 0's."""
 
     neurons: Array
     neuron_slacks: Array
     outputs: Array
     output_slacks: Array
-    held: Array  # for each side and stage: the prefix that its forms are for, or -1 in the last place
+    is_composed: Array  # for each side and stage: whether it has forms...
+    prefixes: Array  # ...and the prefix that they are for
 
 
-def new_composer(net: Tables) -> Composer:
-    totals, width = net.stages[-1], net.bases.shape[1]
-    neurons, outputs = totals[FIRST_NEURON], totals[FIRST_OUTPUT]
-    held = np.full((2, len(net.stages), len(net.units)), -1)
-    return Composer(
-        np.zeros((2, neurons, width)),
-        np.zeros((2, neurons)),
-        np.zeros((2, outputs, width)),
-        np.zeros((2, outputs)),
-        held,
+def new_composition(network: FlatNetwork) -> Composition:
+    totals, width = network.stages[-1], network.bases.shape[1]
+    return Composition(
+        neurons=np.zeros((2, totals.first_neuron, width)),
+        neuron_slacks=np.zeros((2, totals.first_neuron)),
+        outputs=np.zeros((2, totals.first_output, width)),
+        output_slacks=np.zeros((2, totals.first_output)),
+        is_composed=np.zeros((2, len(network.stages)), bool),
+        prefixes=np.zeros((2, len(network.stages), len(network.units)), np.int64),
     )
 
 
@@ -68,113 +57,110 @@ def _scaled(size: float, slack: float) -> float:
 
 
 @subroutine
-def compose(net: Tables, composer: Composer, lp: Simplex, side: int, stage: int, key: Array) -> None:
-    """Put a stage's tests under `key` into `lp`. The earlier stages must have been composed for the same key."""
-    here, after, held = net.stages[stage], net.stages[stage + 1], composer.held[side, stage]
-    same = held[-1] == 0
-    for unit in range(here[FIRST_UNIT]):
-        same &= held[unit] == key[unit]
-        held[unit] = key[unit]
-    if same:
+def compose(network: FlatNetwork, composition: Composition, lp: Simplex, side: int, stage: int, key: Array) -> None:
+    """Put a stage's hyperplanes under `key` into `lp`. The earlier stages must have been composed for the same key."""
+    here, after, prefix = network.stages[stage], network.stages[stage + 1], composition.prefixes[side, stage]
+    is_current = composition.is_composed[side, stage]
+    for unit in range(here.first_unit):
+        is_current &= prefix[unit] == key[unit]
+        prefix[unit] = key[unit]
+    if is_current:
         return
-    held[-1] = 0
+    composition.is_composed[side, stage] = True
     if stage > 0:
-        _activate(net, composer, side, stage - 1, key)
-    neurons, slacks = composer.neurons[side], composer.neuron_slacks[side]
-    outputs, output_slacks = composer.outputs[side], composer.output_slacks[side]
-    weight = here[FIRST_WEIGHT]
-    for neuron in range(here[FIRST_NEURON], after[FIRST_NEURON]):
-        slack = net.base_slacks[neuron]
-        set_multiple(neurons[neuron], net.bases[neuron], 1.0)
-        for output in range(here[READ_START], here[READ_STOP]):
+        _activate(network, composition, side, stage - 1, key)
+    neurons, slacks = composition.neurons[side], composition.neuron_slacks[side]
+    outputs, output_slacks = composition.outputs[side], composition.output_slacks[side]
+    weight, read_start, read_stop = here.first_weight, here.read_start, here.read_stop
+    for neuron in range(here.first_neuron, after.first_neuron):
+        slack = network.base_slacks[neuron]
+        set_multiple(neurons[neuron], network.bases[neuron], 1.0)
+        for output in range(read_start, read_stop):
             if output_slacks[output] != 0:
-                slack += _scaled(net.weights[1, weight], output_slacks[output])
-                add_multiple(neurons[neuron], outputs[output], net.weights[0, weight])
+                slack += _scaled(network.weight_sizes[weight], output_slacks[output])
+                add_multiple(neurons[neuron], outputs[output], network.weights[weight])
             weight += 1
         norm = _norm(neurons[neuron])
-        slacks[neuron] = _scaled(SLACK_GROWTH, slack + net.rounding * norm) if norm < HUGE else np.inf
-    for hyperplane in range(here[FIRST_HYPERPLANE], after[FIRST_HYPERPLANE]):
-        plus, minus, row = (
-            net.hyperplanes[hyperplane, 0],
-            net.hyperplanes[hyperplane, 1],
-            hyperplane + side * len(net.hyperplanes),
-        )
-        set_multiple(lp.forms[row], neurons[plus], 1.0)
-        if minus >= 0:
-            add_multiple(lp.forms[row], neurons[minus], -1.0)
-        lp.forms[row, -1] -= net.constants[0, hyperplane]
-        lp.errors[row] = (
-            slacks[plus] + (slacks[minus] if minus >= 0 else 0.0) + net.rounding * net.constants[1, hyperplane]
-        )
+        slacks[neuron] = _scaled(SLACK_GROWTH, slack + network.rounding * norm) if norm < HUGE else np.inf
+    for number in range(here.first_hyperplane, after.first_hyperplane):
+        hyperplane, row = network.hyperplanes[number], number + side * len(network.hyperplanes)
+        set_multiple(lp.forms[row], neurons[hyperplane.plus], 1.0)
+        error = slacks[hyperplane.plus]
+        if hyperplane.minus >= 0:
+            add_multiple(lp.forms[row], neurons[hyperplane.minus], -1.0)
+            error += slacks[hyperplane.minus]
+        lp.forms[row, -1] -= hyperplane.constant
+        lp.errors[row] = error + network.rounding * hyperplane.constant_size
         lp.norms[row] = _norm(lp.forms[row, :-1])
 
 
 @inlined
-def _activate(net: Tables, composer: Composer, side: int, stage: int, key: Array) -> None:
-    here, after = net.stages[stage], net.stages[stage + 1]
-    neurons, slacks = composer.neurons[side], composer.neuron_slacks[side]
-    outputs, output_slacks = composer.outputs[side], composer.output_slacks[side]
-    for output in range(here[FIRST_OUTPUT], after[FIRST_OUTPUT]):
-        neuron = output - here[FIRST_OUTPUT] + here[FIRST_NEURON]
+def _activate(network: FlatNetwork, composition: Composition, side: int, stage: int, key: Array) -> None:
+    here, after = network.stages[stage], network.stages[stage + 1]
+    neurons, slacks = composition.neurons[side], composition.neuron_slacks[side]
+    outputs, output_slacks = composition.outputs[side], composition.output_slacks[side]
+    for output in range(here.first_output, after.first_output):
+        neuron = output - here.first_output + here.first_neuron
         output_slacks[output] = slacks[neuron]
         set_multiple(outputs[output], neurons[neuron], 1.0)
-    for unit in range(here[FIRST_UNIT], after[FIRST_UNIT]):
-        phase = net.units[unit, FIRST_PHASE] + key[unit]
-        for effect in range(net.phases[phase, FIRST_EFFECT], net.phases[phase + 1, FIRST_EFFECT]):
-            output, neuron = net.effects[effect, 0], net.effects[effect, 1]
-            set_multiple(outputs[output], neurons[neuron], net.effect_values[0, effect, 0])
-            outputs[output, -1] += net.effect_values[0, effect, 1]
-            slack = _scaled(net.effect_values[1, effect, 0], slacks[neuron])
-            output_slacks[output] = slack + net.rounding * net.effect_values[1, effect, 1]
+    for unit in range(here.first_unit, after.first_unit):
+        phase = network.units[unit].first_phase + key[unit]
+        for number in range(network.phases[phase].first_effect, network.phases[phase + 1].first_effect):
+            effect = network.effects[number]
+            set_multiple(outputs[effect.output], neurons[effect.neuron], effect.scale)
+            outputs[effect.output, -1] += effect.offset
+            slack = _scaled(effect.scale_size, slacks[effect.neuron])
+            output_slacks[effect.output] = slack + network.rounding * effect.offset_size
 
 
 @subroutine
-def add_phase(net: Tables, solver: Solver, phase: int, side: int, facing: int, only_on_plane: bool) -> int:
-    """Add a phase's rules, on the tests of `side`, as they stand where the plane's test has the sign `facing`."""
-    lp, plane, outcome = solver.lp, solver.counts[PLANE], ADDED
-    for rule in range(net.phases[phase, FIRST_RULE], net.phases[phase + 1, FIRST_RULE]):
-        begin = end = solver.clause_starts[solver.counts[CLAUSES]]
-        satisfied = doubtful = on_plane = False
-        for i in range(net.rule_starts[rule], net.rule_starts[rule + 1]):
-            code = (net.literals[i] >> 1) + 2 * side * len(net.hyperplanes)
-            hyperplane = code >> 1
+def add_phase(
+    network: FlatNetwork, solver: ClauseSolver, phase: int, side: int, facing: int, only_on_plane: bool
+) -> int:
+    """Add a phase's rules, on the hyperplanes of `side`, as they stand just off the plane on its side `facing`."""
+    lp, plane, outcome = solver.lp, solver.lp.current.plane, ADDED
+    for rule in range(network.phases[phase].first_rule, network.phases[phase + 1].first_rule):
+        begin = end = solver.clause_starts[solver.counts.clauses]
+        satisfied = inconclusive = on_plane = False
+        for i in range(network.rule_starts[rule], network.rule_starts[rule + 1]):
+            code = network.literals[i].code + 2 * side * len(network.hyperplanes)
+            hyperplane = hyperplane_of(code)
             if hyperplane == plane:
                 on_plane = True
                 satisfied |= sign_of(code) == facing
-            elif lp.errors[hyperplane] == 0:
-                satisfied |= not net.literals[i] & 1
+            elif lp.errors[hyperplane] == 0:  # The form is exactly zero.
+                satisfied |= not network.literals[i].strict
             elif _may_vanish(lp, hyperplane, plane):
-                doubtful = True
+                inconclusive = True
             else:
                 satisfied |= solver.signs[hyperplane] == sign_of(code)
                 solver.literals[end] = code
                 end += 1
-        if (satisfied and not doubtful) or (only_on_plane and not on_plane):
+        if (satisfied and not inconclusive) or (only_on_plane and not on_plane):
             continue
-        if doubtful:
+        if inconclusive:
             outcome = LEFT_OUT
-        elif end == begin or (end == begin + 1 and solver.signs[solver.literals[begin] >> 1] != 0):
+        elif end == begin or (end == begin + 1 and solver.signs[hyperplane_of(solver.literals[begin])] != 0):
             return CONTRADICTED
         elif end == begin + 1:
             push_row(solver, solver.literals[begin], 0)
         else:
-            solver.counts[CLAUSES] += 1
-            solver.clause_starts[solver.counts[CLAUSES]] = end
+            solver.counts.clauses += 1
+            solver.clause_starts[solver.counts.clauses] = end
     return outcome
 
 
 @inlined
 def _may_vanish(lp: Simplex, hyperplane: int, plane: int) -> bool:
-    """Return False only if the test is certainly not zero on the whole plane, or on the whole cube."""
+    """Return False only if a form is certainly not zero on the whole plane, or without one, on the whole cube."""
     form, error = lp.forms[hyperplane], lp.errors[hyperplane]
     if plane < 0:
         return not lp.norms[hyperplane] + abs(form[-1]) > 2 * error
-    other, other_error, pivot = lp.forms[plane], lp.errors[plane], lp.steepest[0]
+    other, other_error, pivot = lp.forms[plane], lp.errors[plane], lp.current.steepest_axis
     for j in range(len(form) - 1, -1, -1):
-        doubt = error * (abs(other[pivot]) + abs(other[j]) + 2 * other_error) + other_error * (
-            abs(form[pivot]) + abs(form[j])
-        )
+        minor_error = error * (abs(other[pivot]) + abs(other[j]) + 2 * other_error)
+        minor_error += other_error * (abs(form[pivot]) + abs(form[j]))
         # Where one product overflows, a fused multiply-add makes the minor infinite even though it is zero.
-        if 2 * doubt + TINY < abs(form[j] * other[pivot] - form[pivot] * other[j]) < np.inf:
+        if 2 * minor_error + TINY < abs(form[j] * other[pivot] - form[pivot] * other[j]) < np.inf:
             return False
     return True

@@ -1,4 +1,4 @@
-"""Runs the compiled searches, and hands their doubts to the exact ones. Importing this module loads numba."""
+"""Runs the compiled searches, and hands what they leave unsettled to the exact ones. Importing this loads numba."""
 
 from __future__ import annotations
 
@@ -6,16 +6,28 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdn_exact.geometry.flat_network import Tables, literal_of, tabulate
+from sdn_exact.geometry.flat_network import FlatNetwork, flatten
 from sdn_exact.geometry.keys import key_at, span
-from sdn_exact.geometry.lp import adjacency as walls
-from sdn_exact.geometry.lp import enumeration as descent
-from sdn_exact.geometry.lp.enumeration import ANCHOR, DOUBTFUL, KIND, NUMBER, PENDING, REGION, TREE, UNIT, WALL, Descent
-from sdn_exact.geometry.lp.exact_search import Cancellations, beyond, tree_of
+from sdn_exact.geometry.lp.adjacency import find_neighbours
+from sdn_exact.geometry.lp.bounding_box import widen_box
+from sdn_exact.geometry.lp.enumeration import open_prefix, search_below
+from sdn_exact.geometry.lp.exact_search import DeferredCertificates, regions_beyond, tree_of
+from sdn_exact.geometry.lp.targets import find_root, union
+from sdn_exact.geometry.lp.workspace import (
+    ALREADY_FOUND,
+    NO_TARGETS,
+    PENDING,
+    REGION,
+    SOUGHT,
+    TREE,
+    UNSETTLED,
+    EnumerationState,
+    new_enumeration_state,
+)
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.trees import WITNESS
@@ -23,22 +35,23 @@ from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.compiled import LONG_CALL_ENTRIES, call
 from sdn_solvers.evidence import Point
-from sdn_solvers.filtered_search import CRAMPED, CREDIT, DEBT, DEBTS, SOLVES, TRACE
+from sdn_solvers.feasibility import literal_of
+from sdn_solvers.filtered_state import FIRST_DEFERRED
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import poll
 
-NO_PARTS = np.zeros(0, np.int64)
+_NO_FOREST = np.zeros(0, np.int64)
 _MOST_ROOM = 64
 _SOLVE_COST = 2_000_000  # One task's solves × inputs: a fraction of a second.
-_DOUBT_COST, _DEBT_COST = 2000, 100  # Exact work takes about as long as this many compiled solves.
+_UNSETTLED_COST, _DEFERRED_COST = 2000, 100  # Exact work takes about as long as this many compiled solves.
 
 Tree = Array | list[int]
-Crossing = tuple[int, int, int]  # anchor, unit, wall code
+Crossing = tuple[int, int, int]  # source, unit, wall code
 
 
 @dataclass
 class Listing:
-    """What one task found below some prefixes: regions, prefixes that are not empty but not yet searched, and trees."""
+    """What one task found below some prefixes: regions, prefixes that some input has but are unsearched, and trees."""
 
     keys: list[Array] = field(default_factory=list)
     pending: list[Key] = field(default_factory=list)
@@ -47,7 +60,10 @@ class Listing:
 
 @dataclass
 class Walk:
-    """What one task found around some anchors. `contacts` rows are (anchor, wall code, target)."""
+    """The neighbours that one task found, around its first `done` sources.
+
+    Each row of `contacts` is (source, wall code, target); `keys` and `points` have that target's key and witness.
+    """
 
     done: int
     contacts: Array
@@ -56,52 +72,69 @@ class Walk:
     trees: dict[Crossing, Tree]
 
 
+class SpanningForest(NamedTuple):
+    """A union-find forest over the targets, for a search that only needs to connect them."""
+
+    parents: Array
+    exhausted: Array  # the regions whose every wall has been searched
+    largest_set: int = 0  # a member of the set that needs no search
+    size_limit: int = 0  # the size beyond which a set has grown enough
+
+
 class Kernels:
-    """One network and domain, for keys of one length. Each thread has its own workspace. `logging` keeps trees."""
+    """The compiled searches of one network and domain, for keys of one length. Each thread has its own state.
+
+    `logging` keeps the search trees. `known` are sorted keys that are regions, and so need no LP.
+    """
 
     def __init__(self, forms: Forms, length: int, logging: bool = False, known: Array | None = None) -> None:
         self.forms, self.length, self.logging = forms, length, logging
         self.no_keys = np.zeros((0, length), np.int16)
         self.known = self.no_keys if known is None else known
         self.solves = _SOLVE_COST // max(16, forms.dimension) + 1  # one task's share
-        self._local, self._cancellations = threading.local(), Cancellations(forms)
+        self._local, self._certificates = threading.local(), DeferredCertificates(forms)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Kernels, (self.forms, self.length, self.logging, self.known), {"solves": self.solves}
 
     @cached_property
-    def net(self) -> Tables:
-        return tabulate(self.forms)
+    def network(self) -> FlatNetwork:
+        return flatten(self.forms)
 
     def list_below(self, prefixes: Sequence[Key]) -> Listing:
-        """Search below prefixes that are not empty, until this task has done its share."""
-        listing, queue, run = Listing(), list(prefixes), self._fresh(descent.KNOWN)
-        while queue and run.solver.counts[SOLVES] < run.state[descent.BUDGET]:
+        """Search below prefixes that some input has, until this task has done its share."""
+        listing, queue, state = Listing(), list(prefixes), self._fresh(ALREADY_FOUND)
+        counts = state.solver.counts
+        while queue and counts.solves < self.solves:
             prefix = queue.pop()
-            run.key[: len(prefix)] = prefix
-            run.state[descent.RECORDS] = run.solver.counts[TRACE] = run.solver.counts[DEBTS] = 0
-            self._call(descent.open_prefix, run, self.known, len(prefix))
-            if not self._call(descent.descend, run, self.known, NO_PARTS, len(prefix), 0):
+            state.key[: len(prefix)] = prefix
+            state.task.event_count = counts.trace_words = counts.deferred = 0
+            self._call(open_prefix, state, self.known, len(prefix))
+            if not self._call(search_below, state, self.known, _NO_FOREST, len(prefix), 0):
                 self._make_room(2 * self._local.room)
                 return Listing(listing.keys, [*listing.pending, *queue, prefix], listing.trees)
-            leaves = self._settle_debts(run, None)
-            if None in leaves:  # Some sliver is not empty after all, so search again without credit.
-                run.solver.counts[CREDIT], run.solver.counts[SOLVES] = 0, 0
+            leaves = self._deferred_leaves(state, None)
+            if None in leaves:  # Some sliver is not empty after all, so search again and defer nothing.
+                counts.most_deferred = counts.solves = 0
                 queue.append(prefix)
                 continue
-            records, keys = self._records(run)
-            listing.keys.append(keys[records[:, KIND] == REGION])
             if self.logging:
-                listing.trees.append((prefix, _paid(run.solver.trace[: run.solver.counts[TRACE]], leaves)))
-            for at in np.flatnonzero((records[:, KIND] == PENDING) | (records[:, KIND] == DOUBTFUL)).tolist():
-                child = key_at(keys, at)[: records[at, NUMBER]]
-                if records[at, KIND] == PENDING:
-                    listing.pending.append(child)
-                else:
-                    run.solver.counts[SOLVES] += _DOUBT_COST
-                    self._settle(child, listing)
+                listing.trees.append((prefix, _completed(state.solver.trace[: counts.trace_words], leaves)))
+            self._collect(state, listing)
         listing.pending += queue
         return listing
+
+    def _collect(self, state: EnumerationState, listing: Listing) -> None:
+        events, keys = _events(state)
+        kinds, lengths = events["kind"], events["prefix_length"]
+        listing.keys.append(keys[kinds == REGION])
+        for at in np.flatnonzero((kinds == PENDING) | (kinds == UNSETTLED)).tolist():
+            prefix = key_at(keys, at)[: lengths[at]]
+            if kinds[at] == PENDING:
+                listing.pending.append(prefix)
+            else:
+                state.solver.counts.solves += _UNSETTLED_COST
+                self._settle(prefix, listing)
 
     def _settle(self, prefix: Key, listing: Listing) -> None:
         answer = ClauseSearch(self.forms.inside(prefix)).decide()
@@ -116,135 +149,153 @@ class Kernels:
     def walk(
         self,
         keys: Array,
-        anchors: Array,
+        sources: Array,
         targets: Array | None,
         later: bool = False,
-        joining: tuple[Array, Array, int, int] | None = None,
+        forest: SpanningForest | None = None,
     ) -> Walk:
-        """Find neighbours of `keys[anchors]` among `targets`, or all patterns, until this task has done its share.
+        """Find neighbours of `keys[sources]` among `targets`, or among all keys, until this task has done its share.
 
-        `joining` is (parts, exhausted, a member of the part to leave alone, the size at which a part has grown enough).
+        With `later`, only targets after the source are sought. A `forest` is updated in place.
         """
-        parts, exhausted, *limits = joining or (NO_PARTS, np.zeros(len(keys), bool), 0, 0)
-        before, sought = (parts.copy(), exhausted[anchors]), self.no_keys if targets is None else targets
-        while True:
-            run = self._fresh(descent.NO_TARGETS if targets is None else descent.SOUGHT)
-            run.state[[descent.GIANT, descent.SIZE_LIMIT]] = limits
-            done = self._call(walls.walk, run, keys, anchors, sought, parts, exhausted, later)
-            if not run.solver.counts[CRAMPED] or self._local.room >= _MOST_ROOM:
-                break
-            # One region can have more neighbours than the buffers hold, and starting again beats the exact search.
-            self._make_room(4 * self._local.room)
-            parts[:], exhausted[anchors] = before
-        records, found = self._records(run)
-        met = records[:, KIND] == REGION
+        forest = forest or SpanningForest(_NO_FOREST, np.zeros(len(keys), bool))
+        state, done = self._walk_in_floats(keys, sources, targets, later, forest)
+        events, found = _events(state)
+        met = events["kind"] == REGION
         points: Array | list[Tree] = []
         if self.logging:
-            points = np.insert(run.record_points[: len(met)][met], 0, WITNESS, axis=1)
-        leaves = self._settle_debts(run, keys)
-        trees = {crossing: _paid(tree, leaves) for crossing, tree in self._trees(run)}
-        unpaid = run.solver.debts[[debt for debt, leaf in enumerate(leaves) if leaf is None], 0]
-        doubts = np.vstack([records[records[:, KIND] == DOUBTFUL], records[unpaid]])[:, [ANCHOR, UNIT, WALL]]
-        walk = Walk(done, records[met][:, [ANCHOR, WALL, NUMBER]], found[met], points, trees)
-        for anchor, unit, wall in dict.fromkeys(map(tuple, doubts.tolist())):
-            self._cross_exactly(walk, key_at(keys, anchor), (anchor, unit, wall), targets, later, parts)
+            points = np.insert(state.event_points[: len(met)][met], 0, WITNESS, axis=1)
+        leaves = self._deferred_leaves(state, keys)
+        trees = {crossing: _completed(tree, leaves) for crossing, tree in _trees(state)}
+        contacts = np.column_stack([events[name][met] for name in ("source", "wall", "target")])
+        walk = Walk(done, contacts, found[met], points, trees)
+        failed = state.solver.deferred["tag"][[number for number, leaf in enumerate(leaves) if leaf is None]]
+        unsettled = events[np.concatenate([np.flatnonzero(events["kind"] == UNSETTLED), failed])]
+        for source, unit, wall in dict.fromkeys(_crossings(unsettled)):
+            self._cross_exactly(walk, key_at(keys, source), (source, unit, wall), targets, later, forest.parents)
         return walk
 
-    def _settle_debts(self, run: Descent, anchors: Array | None) -> list[list[int] | None]:
-        """Return the exact leaf that stands for each debt, or None where there is none."""
-        leaves = []
-        for at, count, *codes in run.solver.debts[: run.solver.counts[DEBTS]].tolist():
+    def _walk_in_floats(
+        self, keys: Array, sources: Array, targets: Array | None, later: bool, forest: SpanningForest
+    ) -> tuple[EnumerationState, int]:
+        parents, exhausted = forest.parents, forest.exhausted
+        before, sought = (parents.copy(), exhausted[sources]), self.no_keys if targets is None else targets
+        while True:
+            state = self._fresh(NO_TARGETS if targets is None else SOUGHT)
+            state.task.largest_set, state.task.size_limit = forest.largest_set, forest.size_limit
+            done = self._call(find_neighbours, state, keys, sources, sought, parents, exhausted, later)
+            if not state.solver.counts.overflowed or self._local.room >= _MOST_ROOM:
+                return state, done
+            # One region can have more neighbours than the buffers hold, and starting again beats the exact search.
+            self._make_room(4 * self._local.room)
+            parents[:], exhausted[sources] = before
+
+    def _deferred_leaves(self, state: EnumerationState, keys: Array | None) -> list[list[int] | None]:
+        """Return the exact leaf for each deferred certificate, or None where there is none. `keys` has the sources."""
+        solver, leaves = state.solver, []
+        if not solver.counts.deferred:
+            return []
+        deferred = solver.deferred[: solver.counts.deferred]
+        crossings, rows = _crossings(state.events[deferred["tag"]]), solver.deferred_rows[: len(deferred)].tolist()
+        for (at, row_count), (source, _, wall), codes in zip(deferred.tolist(), crossings, rows):
             poll()
-            _, anchor, _, wall, _ = run.records[at].tolist()
-            there = key_at(run.record_keys, at)
-            here = there if anchors is None else key_at(anchors, anchor)
-            leaves.append(self._cancellations.leaf(here, there, codes[:count], wall >> 1 if wall >= 0 else None))
-        run.solver.counts[SOLVES] += _DEBT_COST * len(leaves)
+            there = key_at(state.event_keys, at)
+            here = there if keys is None else key_at(keys, source)
+            leaves.append(self._certificates.leaf(here, there, codes[:row_count], wall >> 1 if wall >= 0 else None))
+        solver.counts.solves += _DEFERRED_COST * len(leaves)
         return leaves
 
     def _cross_exactly(
-        self, walk: Walk, key: Key, doubt: Crossing, targets: Array | None, later: bool, parts: Array
+        self, walk: Walk, key: Key, crossing: Crossing, targets: Array | None, later: bool, parents: Array
     ) -> None:
-        anchor, unit, wall = doubt
+        source, unit, wall = crossing
 
         def is_sought(prefix: Key) -> bool:
             if targets is None:
                 return True
             rows = span(targets, prefix)
-            rows = range(max(rows.start, anchor + 1), rows.stop) if later else rows
-            return any(not len(parts) or _root(parts, row) != _root(parts, anchor) for row in rows)
+            if later:
+                rows = range(max(rows.start, source + 1), rows.stop)
+            return any(not len(parents) or find_root(parents, row) != find_root(parents, source) for row in rows)
 
-        found, tree = beyond(self.forms, key, unit, literal_of(wall), is_sought)
+        found, tree = regions_beyond(self.forms, key, unit, literal_of(wall), is_sought)
         for neighbour, point in found.items():
             target = 0 if targets is None else span(targets, neighbour).start
-            if len(parts):
-                call(descent.join, parts, anchor, target)
-            walk.contacts = np.vstack([walk.contacts, [anchor, wall, target]])
+            if len(parents):
+                call(union, parents, source, target)
+            walk.contacts = np.vstack([walk.contacts, [source, wall, target]])
             walk.keys = np.vstack([walk.keys, np.array(neighbour, np.int16)])
-            walk.points = [*walk.points, tree_of(point)] if self.logging else []
+            if self.logging:
+                walk.points = [*walk.points, tree_of(point)]
         if self.logging:
-            walk.trees[doubt] = tree
+            walk.trees[crossing] = tree
 
     def extend(self, key: Array, reached: Array, bounds: Array) -> Iterator[int]:
-        """Widen a bounding box to hold one more region, as `walls.extend` does; yield each direction left in doubt."""
+        """Widen a bounding box to hold one more region, as `widen_box` does; yield each direction left unsettled."""
         direction = -1
         while True:
-            run = self._fresh(descent.NO_TARGETS, credit=False)
-            direction = self._call(walls.extend, run, key, reached, bounds, direction + 1)
+            state = self._fresh(NO_TARGETS)
+            state.solver.counts.most_deferred = 0
+            direction = self._call(widen_box, state, key, reached, bounds, direction + 1)
             if direction == len(bounds):
                 return
             yield direction
 
-    def _call(self, kernel: Callable[..., Any], run: Descent, *arguments: Any) -> Any:
+    def _call(self, kernel: Callable[..., Any], state: EnumerationState, *arguments: Any) -> Any:
         poll()
         require_ieee_arithmetic()
         try:
-            return call(kernel, self.net, run, *arguments, is_long=self.net.bases.size > LONG_CALL_ENTRIES)
+            return call(kernel, self.network, state, *arguments, is_long=self.network.bases.size > LONG_CALL_ENTRIES)
         except BaseException:
-            del self._local.run  # The kernel may still be working in it.
+            del self._local.state  # The kernel may still be working in it.
             raise
 
     def _make_room(self, room: int) -> None:
-        self._local.room, self._local.run = room, descent.new_descent(self.net, self.length, self.logging, room)
+        self._local.room, self._local.state = room, new_enumeration_state(self.network, self.length, self.logging, room)
 
-    def _fresh(self, role: int, credit: bool = True) -> Descent:
-        if not hasattr(self._local, "run"):
+    def _fresh(self, target_role: int) -> EnumerationState:
+        """Return this thread's state, ready for a new task."""
+        if not hasattr(self._local, "state"):
             self._make_room(1)
-        run: Descent = self._local.run
-        run.state[:] = 0
-        run.state[[descent.ROLE, descent.LOGGING, descent.AT_WALL]] = role, self.logging, -1
-        run.state[descent.BUDGET] = self.solves
-        run.solver.counts[[SOLVES, TRACE, DEBTS, CRAMPED, CREDIT]] = 0, 0, 0, 0, credit * len(run.solver.debts)
-        return run
-
-    def _records(self, run: Descent) -> tuple[Array, Array]:
-        return run.records[: run.state[descent.RECORDS]].copy(), run.record_keys[: run.state[descent.RECORDS]].copy()
-
-    def _trees(self, run: Descent) -> Iterator[tuple[Crossing, Array]]:
-        records, begin = run.records[: run.state[descent.RECORDS]], 0
-        for _, anchor, unit, wall, end in records[records[:, KIND] == TREE].tolist():
-            yield (anchor, unit, wall), run.solver.trace[begin:end]
-            begin = end
+        state: EnumerationState = self._local.state
+        task, counts = state.task, state.solver.counts
+        task.target_role, task.logging, task.budget = target_role, self.logging, self.solves
+        task.wall, task.event_count = -1, 0
+        counts.solves = counts.trace_words = counts.deferred = 0
+        counts.overflowed, counts.most_deferred = False, len(state.solver.deferred)
+        return state
 
 
 @lru_cache(4)
 def kernels_for(forms: Forms, length: int) -> Kernels:
-    """Keep the tables and workspaces between small questions."""
+    """Keep the flat network and the buffers between small searches."""
     return Kernels(forms, length)
 
 
-def _paid(tree: Array, leaves: list[Any]) -> Tree:
-    """Return a copy of the tree with each debt's exact leaf in its place."""
-    places = np.flatnonzero(tree >= DEBT).tolist() if leaves else []
+def _events(state: EnumerationState) -> tuple[Array, Array]:
+    """Return views of the events so far, and of their keys."""
+    count = state.task.event_count
+    return state.events[:count], state.event_keys[:count]
+
+
+def _crossings(events: Array) -> Iterator[Crossing]:
+    return zip(events["source"].tolist(), events["wall_unit"].tolist(), events["wall"].tolist())
+
+
+def _trees(state: EnumerationState) -> Iterator[tuple[Crossing, Array]]:
+    events, _ = _events(state)
+    events, begin = events[events["kind"] == TREE], 0
+    for crossing, end in zip(_crossings(events), events["tree_end"].tolist()):
+        yield crossing, state.solver.trace[begin:end]
+        begin = end
+
+
+def _completed(tree: Array, leaves: list[list[int] | None]) -> Tree:
+    """Return a copy of the tree with each deferred certificate's exact leaf in its place."""
+    places = np.flatnonzero(tree >= FIRST_DEFERRED).tolist() if leaves else []
     if not places:
         return tree.copy()
     words = tree.tolist()
     for place in reversed(places):
-        words[place : place + 1] = leaves[words[place] - DEBT] or []
+        words[place : place + 1] = leaves[words[place] - FIRST_DEFERRED] or []
     return words
-
-
-def _root(parts: Array, item: int) -> int:
-    while parts[item] >= 0:
-        item = parts[item]
-    return item

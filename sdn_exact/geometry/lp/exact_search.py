@@ -1,11 +1,11 @@
-"""The exact counterparts of the compiled searches, which settle whatever floats leave in doubt."""
+"""The exact counterparts of the compiled searches, which settle whatever floats leave inconclusive."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
@@ -14,7 +14,7 @@ from sdn_exact.model.trees import BRANCH, EXACT_WITNESS, REFUTED, SKIPPED
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Conflict, Farkas, Point, Refutation, Split
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.feasibility import Literal, code_of, sign_of
 from sdn_solvers.matrix import Matrix, Vector, null_vector
 
 
@@ -49,8 +49,8 @@ def _terms(farkas: Farkas) -> list[tuple[int, int]]:
     return [(hyperplane, weight) for hyperplane, weight in weights.items() if weight]
 
 
-class Cancellations:
-    """Exact multipliers for rows that the compiled search saw cancel. The same few rows recur across patterns."""
+class DeferredCertificates:
+    """Exact multipliers for rows that the compiled search saw cancel. The same few rows recur under many keys."""
 
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
@@ -58,24 +58,27 @@ class Cancellations:
 
     def leaf(self, here: Key, there: Key, codes: list[int], plane: int | None) -> list[int] | None:
         """Return a refutation of the rows, numbered as in `Forms.across`, or None if they can all hold."""
-        named = [*sorted(codes), *([] if plane is None else [2 * plane])]
+        named = sorted(codes) if plane is None else [*sorted(codes), 2 * plane]
         rows = []
         for code in named:
             side, hyperplane = divmod(code >> 1, self.forms.hyperplane_count)
             stage = self.forms.stage_of_hyperplane(hyperplane)
-            rows.append(
-                ((there if side else here)[: self.forms.network.first_units[stage]], hyperplane, 1 - 2 * (code & 1))
-            )
+            key = there if side else here
+            rows.append((key[: self.forms.network.first_units[stage]], hyperplane, sign_of(code)))
         weights = self._weights(tuple(rows), plane is not None)
-        return weights and [len(weights), *(word for row, weight in weights for word in (named[row] >> 1, weight))]
+        if not weights:
+            return None
+        return [len(weights), *(word for row, weight in weights for word in (named[row] >> 1, weight))]
 
-    def _solve(self, rows: tuple[tuple[Key, int, int], ...], on_plane: bool) -> Any:
+    def _solve(self, rows: tuple[tuple[Key, int, int], ...], on_plane: bool) -> list[tuple[int, int]] | None:
+        """Return (row, weight) pairs that refute the rows, of which the last is an equation if `on_plane`."""
         forms = Matrix.join(self.forms.hyperplane(prefix, hyperplane) for prefix, hyperplane, _ in rows).reduced()
-        literals = [Literal(row, sign) for row, (_, _, sign) in enumerate(rows[: len(rows) - on_plane])]
+        literals = [Literal(row, sign) for row, (_, _, sign) in enumerate(rows[:-1] if on_plane else rows)]
         weights = null_vector(forms.numerators.T)
-        for sign in (1, -1) if weights and literals else ():
-            if min(sign * weights[row] * side for row, side, _ in literals) >= 0 and any(weights[: len(literals)]):
-                return [(row, sign * weight) for row, weight in enumerate(weights) if weight]
+        if any(weights[: len(literals)]):
+            for sign in (1, -1):
+                if all(sign * weights[row] * side >= 0 for row, side, _ in literals):
+                    return [(row, sign * weight) for row, weight in enumerate(weights) if weight]
         answer = ExactLP(forms, len(literals) if on_plane else None).point(literals)
         return _terms(answer) if isinstance(answer, Farkas) else None
 
@@ -95,30 +98,30 @@ def meet(
     return refutations
 
 
-def beyond(
-    forms: Forms, anchor: Key, unit: int, wall: Literal, is_sought: Callable[[Key], bool]
+def regions_beyond(
+    forms: Forms, source: Key, unit: int, wall: Literal, is_sought: Callable[[Key], bool]
 ) -> tuple[dict[Key, Point], list[int]]:
-    """Return the sought regions that first differ from the anchor in `unit` and touch it on `wall`, and the tree."""
+    """Return the sought regions that first differ from the source in `unit` and touch it on `wall`, and the tree."""
     phases = forms.units[unit]
+
+    def is_across(prefix: Key) -> bool:
+        return wall[:2] in (one[:2] for one in walls(phases[source[unit]], phases[prefix[unit]]))
+
     found, tree = {}, []
-    stack: list[Key | None] = [anchor[:unit]]
+    stack: list[Key | None] = [source[:unit]]
     while stack:
         prefix = stack.pop()
         if prefix is None:
             tree.append(SKIPPED)
             continue
-        whole = len(prefix) == len(anchor)
+        whole = len(prefix) == len(source)
         children = [] if whole else [(*prefix, phase) for phase in range(len(forms.units[len(prefix)]))]
         sought = [
-            child
-            if is_sought(child)
-            and (len(prefix) > unit or wall[:2] in (one[:2] for one in walls(phases[anchor[unit]], phases[child[-1]])))
-            else None
-            for child in children
+            child if is_sought(child) and (len(prefix) > unit or is_across(child)) else None for child in children
         ]
-        # With one way onward, the same question is asked better there.
+        # With one way onward, the same problem is better decided there.
         if len(sought) - sought.count(None) != 1 or len(prefix) == unit:
-            answer = ClauseSearch(forms.across(anchor, prefix, wall)).decide()
+            answer = ClauseSearch(forms.across(source, prefix, wall)).decide()
             if isinstance(answer, Point) and whole:
                 found[prefix] = answer
             if whole or not isinstance(answer, Point):

@@ -1,4 +1,4 @@
-"""The LP geometry's stages, cut into tasks for the workers. The results do not depend on who ran what."""
+"""Regions, edges and region components by LP, cut into tasks. The results do not depend on which worker ran what."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ import numpy as np
 
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.lp.driver import Kernels, Walk, kernels_for
-from sdn_exact.geometry.lp.region_components import Joining, advance
-from sdn_exact.geometry.lp.subspace import narrowed
+from sdn_exact.geometry.lp.region_components import ClassForest, advance
+from sdn_exact.geometry.lp.subspace import on_subspace
 from sdn_exact.geometry.state import Known, Log, Spool
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
@@ -21,7 +21,7 @@ from sdn_solvers.arrays import distinct_pairs, distinct_rows
 from sdn_solvers.matrix import Array
 
 _CHECKPOINT_SECONDS = 5.0
-_ANCHORS_A_TASK = 2048
+_SOURCES_A_TASK = 2048
 
 
 class Watchers(NamedTuple):
@@ -35,10 +35,10 @@ def list_regions(forms: Forms, known: Known, work: Work, limit: int, watchers: W
     """Search below the pending prefixes. However this ends, `known` holds what was found and what is left."""
     length, fresh = known.keys.shape[1], known.pending == {()}
     spool = Spool() if known.log and fresh else None
-    if fresh and not spool and (narrow := narrowed(forms)):
+    if fresh and not spool and (subspace := on_subspace(forms)):
         inner = Known(known.keys[:0])
         try:
-            _search(Kernels(narrow, length), inner, work, limit, Watchers(), None)
+            _search(Kernels(subspace, length), inner, work, limit, Watchers(), None)
         finally:
             known.keys = distinct_rows(np.vstack([known.keys, inner.keys]))[0]
     _search(Kernels(forms, length, bool(spool), None if spool else known.keys), known, work, limit, watchers, spool)
@@ -46,7 +46,7 @@ def list_regions(forms: Forms, known: Known, work: Work, limit: int, watchers: W
         known.log["regions"] = spool
 
 
-def _search(kernels: Kernels, known: Known, work: Work, limit: int, watchers: Watchers, spool: Spool | None) -> None:
+def _search(search: Kernels, known: Known, work: Work, limit: int, watchers: Watchers, spool: Spool | None) -> None:
     found, count, saved = [known.keys], 0 if () in known.pending else len(known.keys), work.elapsed
     # One assignment commits a result, so that Ctrl-C cannot lose a prefix.
     pending = frozenset(known.pending)
@@ -59,8 +59,8 @@ def _search(kernels: Kernels, known: Known, work: Work, limit: int, watchers: Wa
     queue = deque(_shared_out(sorted(pending)))
     try:
         with work.bar("regions", "regions") as counted:
-            for task, listing in work.run(Kernels.list_below, kernels, queue):
-                found.append(batch := np.vstack([kernels.no_keys, *listing.keys]))
+            for task, listing in work.run(Kernels.list_below, search, queue):
+                found.append(batch := np.vstack([search.no_keys, *listing.keys]))
                 pending = pending.difference(task).union(listing.pending)
                 queue.extendleft(_shared_out(listing.pending))
                 if spool:
@@ -89,10 +89,11 @@ def _shared_out(prefixes: list[Key]) -> list[tuple[Key, ...]]:
 
 def edges(forms: Forms, keys: Array, work: Work, log: Log | None) -> Array:
     pairs, spool = [], Spool() if log else None
-    queue = deque((first, min(first + _ANCHORS_A_TASK, len(keys))) for first in range(0, len(keys), _ANCHORS_A_TASK))
+    queue = deque((first, min(first + _SOURCES_A_TASK, len(keys))) for first in range(0, len(keys), _SOURCES_A_TASK))
     with work.bar("edges", "regions", len(keys)) as counted:
         for (first, last), walk in work.run(_later_neighbours, Kernels(forms, keys.shape[1], bool(log), keys), queue):
-            pairs.append(walk.contacts[:, [0, 2]])
+            sources, _, targets = walk.contacts.T
+            pairs.append(np.column_stack([sources, targets]))
             if first + walk.done < last:
                 queue.appendleft((first + walk.done, last))
             if spool:
@@ -103,17 +104,17 @@ def edges(forms: Forms, keys: Array, work: Work, log: Log | None) -> Array:
     return distinct_pairs(np.vstack(pairs))
 
 
-def _later_neighbours(kernels: Kernels, anchors: tuple[int, int]) -> Walk:
-    return kernels.walk(kernels.known, np.arange(*anchors), kernels.known, later=True)
+def _later_neighbours(search: Kernels, sources: tuple[int, int]) -> Walk:
+    return search.walk(search.known, np.arange(*sources), search.known, later=True)
 
 
 def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
     """Return a region's region component, without a list of the other regions."""
-    kernels, seen, frontier = kernels_for(forms, len(start)), {start}, deque([start])
+    search, seen, frontier = kernels_for(forms, len(start)), {start}, deque([start])
     with work.bar("neighbours", "regions") as counted:
         while frontier:
-            keys = np.array(list(islice(frontier, _ANCHORS_A_TASK)), np.int16)
-            walk = kernels.walk(keys, np.arange(len(keys)), None)
+            keys = np.array(list(islice(frontier, _SOURCES_A_TASK)), np.int16)
+            walk = search.walk(keys, np.arange(len(keys)), None)
             for _ in range(walk.done):
                 frontier.popleft()
             found = set(map(tuple, walk.keys[walk.keys[:, -1] == start[-1]].tolist())) - seen
@@ -127,20 +128,20 @@ def join_classes(forms: Forms, known: Known, work: Work) -> Iterator[Array]:
     """Fill `known.roots` class by class. After each task yield the regions of the class that it finished, if any."""
     keys, roots = known.keys, np.asarray(known.roots)
     spool = Spool() if known.log and roots.max() < 0 else None
-    narrow = None if spool else narrowed(forms)
-    searches = [Kernels(each, keys.shape[1], bool(spool)) for each in (narrow, forms) if each]
+    subspace = None if spool else on_subspace(forms)
+    searches = [Kernels(each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
     regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
     # The smallest class gives early findings. After it the largest go first, so that no long one is left to run alone.
     labels = sorted(regions, key=lambda label: -len(regions[label]))
-    queue = deque(Joining.begin(label, keys[regions[label]]) for label in labels[-1:] + labels[:-1])
+    queue = deque(ClassForest.begin(label, keys[regions[label]]) for label in labels[-1:] + labels[:-1])
     with work.bar("region components", "links", sum(len(rows) - 1 for rows in regions.values())) as counted:
         for _, (state, walk) in work.run(advance, searches, queue):
             rows = regions[state.label]
             if spool:
-                spool.append((state.label, int(state.parts.argmin()), walk))
+                spool.append((state.label, int(state.parents.argmin()), walk))
             if walk is None:
-                _, first, parts = np.unique(state.roots(), return_index=True, return_inverse=True)
-                roots[rows] = rows[first[parts]]
+                _, first, sets = np.unique(state.roots(), return_index=True, return_inverse=True)
+                roots[rows] = rows[first[sets]]
                 yield rows
                 continue
             queue.appendleft(state)

@@ -14,7 +14,7 @@ _NEWTON_STEPS = 40
 _WORTHWHILE_RATIO = 2
 
 
-def narrowed(forms: Forms) -> Forms | None:
+def on_subspace(forms: Forms) -> Forms | None:
     """Return the network on a slice whose pre-activations fill an open set of all those that the domain reaches.
 
     Its regions and contacts are then regions and contacts on the whole domain, so that only what the slice lacks

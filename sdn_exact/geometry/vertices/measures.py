@@ -16,7 +16,7 @@ from sdn_solvers.arrays import hulls, overlapping
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.moments import Moments, Solid, enclosed_moments, exact_solid
 from sdn_solvers.polytopes import Polytopes
-from sdn_solvers.rounding import GUARD, ROUNDING, TINY
+from sdn_solvers.rounding import BOUND_GROWTH, GUARD, LONG_SUM_GROWTH, ROUNDING, TINY
 
 _CLIPS_AT_ONCE = 50_000
 
@@ -37,9 +37,8 @@ class Balls(NamedTuple):
         with np.errstate(all="ignore"):
             lengths = Matrix.of(scales).floats
             low, high = ((reach - errors) * lengths).max(1), ((reach + errors) * lengths).max(1)
-        return np.fmax(low * (1 - 8 * ROUNDING) - TINY, 0), np.where(
-            high >= 0, high * (1 + 8 * ROUNDING) + TINY, np.inf
-        )
+        low, high = low * (1 - 8 * ROUNDING) - TINY, np.where(high >= 0, high * (1 + 8 * ROUNDING) + TINY, np.inf)
+        return np.fmax(low, 0), high
 
 
 def radius_of(solid: Solid, scales: Vector) -> Fraction:
@@ -55,17 +54,17 @@ class Measures:
         self.polytopes, self.labels = polytopes, labels
         self.moments = enclosed_moments(polytopes)
         self.lower, self.upper = polytopes.bounds()
-        self._slop = np.zeros(polytopes.count)
+        self._box_errors = np.zeros(polytopes.count)
         np.maximum.at(
-            self._slop, polytopes.owners[: polytopes.size], 2 * polytopes.radii[: polytopes.size] + 4 * ROUNDING
+            self._box_errors, polytopes.owners[: polytopes.size], 2 * polytopes.radii[: polytopes.size] + 4 * ROUNDING
         )
 
     def balls(self, sets: Array) -> Balls:
         """Enclose the limiting balls of sets numbered 0, 1, ...; `sets` gives each cell's."""
         count = int(sets.max()) + 1
         volumes, integrals, errors, terms = self.moments.summed(sets, count)
-        slop = np.zeros(count)
-        np.maximum.at(slop, sets, self._slop)
+        box_errors = np.zeros(count)
+        np.maximum.at(box_errors, sets, self._box_errors)
         lower, upper = hulls(sets, count, self.lower, self.upper)
         with np.errstate(all="ignore"):
             # The centre is a weighted mean of points in the bounding box, with weights that are slightly off.
@@ -74,7 +73,7 @@ class Measures:
             centers = np.where(np.isfinite(drift)[:, None], integrals / volumes[:, None], (lower + upper) / 2)
         # The centre of gravity lies in the bounding box, however thin the set.
         drift = np.minimum(drift, (upper - lower).max(1) + abs(centers - (lower + upper) / 2).max(1))
-        return Balls(volumes, errors, centers, lower, upper, drift + slop)
+        return Balls(volumes, errors, centers, lower, upper, drift + box_errors)
 
     def solid(self, cells: Array) -> Solid:
         return exact_solid(self.polytopes.take(cells))
@@ -85,12 +84,12 @@ class Measures:
         near = (self.upper >= Matrix.of(lower).floats - GUARD) & (self.lower <= Matrix.of(upper).floats + GUARD)
         cells = np.flatnonzero(near.all(1) & (self.labels == label))
         sides = [
-            [sign * (i == j) for i in range(len(lower))] + [-sign * bound]
+            [sign if i == j else 0 for i in range(len(lower))] + [-sign * bound]
             for sign, corner in ((1, lower), (-1, upper))
             for j, bound in enumerate(corner)
         ]
         halves = 2 * (self.polytopes.planes.add_exact(Matrix.of(sides)) + np.arange(len(sides)))
-        inside, _ = self.polytopes.take(cells).clipped(0 * cells, np.full(len(cells), len(sides)), halves)
+        inside, _ = self.polytopes.take(cells).clipped(np.zeros_like(cells), np.full(len(cells), len(sides)), halves)
         volume = exact_solid(inside).volume if inside.count else Fraction(0)
         return volume / math.prod(high - low for low, high in zip(lower, upper))
 
@@ -128,7 +127,7 @@ class Measures:
                 box, np.minimum(common.prod(1), (self.moments.volumes + self.moments.errors)[cell]), len(low)
             )
             count(len(box))
-        return total * (1 + 1e-6)
+        return total * LONG_SUM_GROWTH
 
     def _clipped_volumes(
         self, label: int, low: Array, high: Array, wanted: Array, count: Callable[[int], None]
@@ -141,7 +140,7 @@ class Measures:
         def add(box: Array, moments: Moments, rows: Array | slice) -> None:
             volumes, errors = (np.bincount(box, terms[rows], len(low)) for terms in (moments.volumes, moments.errors))
             totals[0] += volumes
-            totals[1] += 1.01 * errors + 2 * len(cells) * ROUNDING * volumes
+            totals[1] += BOUND_GROWTH * errors + 2 * len(cells) * ROUNDING * volumes
 
         for box, near in overlapping((low, high), (self.lower[cells], self.upper[cells])):
             cell = cells[near]
@@ -149,9 +148,9 @@ class Measures:
             crossed = np.hstack([(lower < bottom) & (bottom > -1), (upper > top) & (top < 1)])
             waiting = crossed.any(1)
             add(box[~waiting], self.moments, cell[~waiting])
-            # A few large parts usually fill enough, which spares clipping the many small ones.
+            # A few large cells usually fill enough, which spares clipping the many small ones.
             overlap = ((np.minimum(upper, top) - np.maximum(lower, bottom)) / (upper - lower)).prod(1)
-            ranks, most = _ranks(box, self.moments.volumes[cell] * overlap * waiting), 1
+            ranks, most = _ranks(box, np.where(waiting, self.moments.volumes[cell] * overlap, 0)), 1
             while (waiting := waiting & ~(totals[0] - totals[1] >= wanted)[box]).any():
                 most = 2 * most + 1
                 due = waiting & (ranks < most)
@@ -159,8 +158,8 @@ class Measures:
                 for pairs in np.array_split(np.flatnonzero(due), due.sum() // _CLIPS_AT_ONCE + 1):
                     (pair, side), counts = crossed[pairs].nonzero(), crossed[pairs].sum(1)
                     halves = 2 * (first + 2 * size * box[pairs[pair]] + side)
-                    parts, kept = self.polytopes.take(cell[pairs]).clipped(np.cumsum(counts) - counts, counts, halves)
-                    add(box[pairs[kept]], enclosed_moments(parts), slice(None))
+                    clipped, kept = self.polytopes.take(cell[pairs]).clipped(np.cumsum(counts) - counts, counts, halves)
+                    add(box[pairs[kept]], enclosed_moments(clipped), slice(None))
                     count(len(pairs))
         return totals[0], totals[1]
 

@@ -1,4 +1,4 @@
-"""Every stage's tests under many prefixes at once, as planes for the vertex geometry."""
+"""Every stage's hyperplanes under many prefixes at once, as planes for the vertex geometry."""
 
 from __future__ import annotations
 
@@ -7,18 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.geometry.flat_network import (
-    FIRST_EFFECT,
-    FIRST_HYPERPLANE,
-    FIRST_NEURON,
-    FIRST_OUTPUT,
-    FIRST_PHASE,
-    FIRST_UNIT,
-    FIRST_WEIGHT,
-    READ_START,
-    READ_STOP,
-    tabulate,
-)
+from sdn_exact.geometry.flat_network import flatten
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.model.forms import Forms
 from sdn_solvers.arrays import distinct_rows, ranges, slices
@@ -27,8 +16,8 @@ from sdn_solvers.planes import Planes
 from sdn_solvers.rounding import HUGE, SLACK_GROWTH, TINY
 
 
-class Batch(NamedTuple):
-    """Forms as (prefix, coefficient, neuron), with slacks as `Tables` defines them."""
+class FormBatch(NamedTuple):
+    """Forms as (prefix, coefficient, neuron), with slacks as `sdn_solvers.rounding` defines them."""
 
     forms: Array
     slacks: Array
@@ -37,17 +26,17 @@ class Batch(NamedTuple):
 class StagePlanes:
     """Goes through the first `stages` stages in order.
 
-    Under prefix p, the current stage's test t is plane `first + p · hyperplanes + t`.
+    Under prefix p, the current stage's hyperplane h is plane `firsts[-1] + p · hyperplanes + h`.
     """
 
     def __init__(self, forms: Forms, stages: int) -> None:
-        self.forms, self.net, self.stages = forms, tabulate(forms), stages
+        self.forms, self.network, self.stages = forms, flatten(forms), stages
         self.planes = Planes(forms.dimension)
         self.prefixes = np.zeros((1, 0), np.int16)
         self.stage = 0
         self.firsts: list[int] = []
         # Earlier layers' outputs, from the first that a stage after the current one still reads.
-        self._carried, self._first_output = Batch(np.zeros((1, forms.dimension + 1, 0)), np.zeros((1, 0))), 0
+        self._carried, self._first_output = FormBatch(np.zeros((1, forms.dimension + 1, 0)), np.zeros((1, 0))), 0
         self._neurons = self._compose(self._carried, 0)
         self._add_hyperplanes()
 
@@ -64,7 +53,7 @@ class StagePlanes:
 
     def hyperplane_of(self, planes: Array) -> Array:
         stage = np.searchsorted(self.firsts, planes, side="right") - 1
-        first_hyperplanes = self.net.stages[:, FIRST_HYPERPLANE]
+        first_hyperplanes = self.network.stages["first_hyperplane"]
         return (
             first_hyperplanes[stage]
             + (planes - np.array(self.firsts)[stage]) % np.maximum(np.diff(first_hyperplanes), 1)[stage]
@@ -72,59 +61,67 @@ class StagePlanes:
 
     def _pass_layer(self, parents: Array, phases: Array) -> None:
         """Work out the new stage's neurons a few prefixes at a time, so that the layer's outputs stay in the cache."""
-        stages, size = self.net.stages, self.forms.dimension + 1
-        later, end = stages[self.stage + 1 : self.stages], stages[self.stage, FIRST_OUTPUT]
-        keep = later[later[:, READ_STOP] > later[:, READ_START], READ_START].min(initial=end)
+        stages, size = self.network.stages, self.forms.dimension + 1
+        later, end = stages[self.stage + 1 : self.stages], stages["first_output"][self.stage]
+        keep = later["read_start"][later["read_stop"] > later["read_start"]].min(initial=end)
         first = self._first_output
         neurons, carried = (
-            Batch(np.empty((len(parents), size, width)), np.empty((len(parents), width)))
+            FormBatch(np.empty((len(parents), size, width)), np.empty((len(parents), width)))
             for width in (self.forms.network.stages[self.stage].affine.width, end - keep)
         )
         for rows in slices(len(parents), size * max(end - first, self._neurons.slacks.shape[1])):
             outputs = self._activate(parents[rows], phases[rows])
             if self._carried.slacks.size:
-                outputs = Batch(*(np.concatenate([a[parents[rows]], b], -1) for a, b in zip(self._carried, outputs)))
+                outputs = FormBatch(
+                    *(np.concatenate([a[parents[rows]], b], -1) for a, b in zip(self._carried, outputs))
+                )
             neurons.forms[rows], neurons.slacks[rows] = self._compose(outputs, first)
-            carried.forms[rows], carried.slacks[rows] = (part[..., keep - first :] for part in outputs)
+            carried.forms[rows], carried.slacks[rows] = (array[..., keep - first :] for array in outputs)
         self._neurons, self._carried, self._first_output = neurons, carried, keep
 
     @np.errstate(all="ignore")
-    def _compose(self, outputs: Batch, first_output: int) -> Batch:
-        net, (here, after) = self.net, self.net.stages[self.stage : self.stage + 2]
-        neurons = slice(here[FIRST_NEURON], after[FIRST_NEURON])
-        width, read = neurons.stop - neurons.start, here[READ_STOP] - here[READ_START]
-        window = slice(here[READ_START] - first_output, here[READ_STOP] - first_output) if read else slice(0)
-        weights, sizes = net.weights[:, here[FIRST_WEIGHT] : after[FIRST_WEIGHT]].reshape(2, width, read)
+    def _compose(self, outputs: FormBatch, first_output: int) -> FormBatch:
+        network, (here, after) = self.network, self.network.stages[self.stage : self.stage + 2]
+        neurons = slice(here.first_neuron, after.first_neuron)
+        width, read = neurons.stop - neurons.start, here.read_stop - here.read_start
+        window = slice(here.read_start - first_output, here.read_stop - first_output) if read else slice(0)
+        own = slice(here.first_weight, after.first_weight)
+        weights, sizes = network.weights[own].reshape(width, read), network.weight_sizes[own].reshape(width, read)
         count, size = outputs.forms.shape[:2]
         z = (outputs.forms[:, :, window].reshape(count * size, read) @ weights.T).reshape(count, size, width)
-        z += net.bases[neurons].T
+        z += network.bases[neurons].T
         # The floor keeps products from underflowing, so that a slack of zero means an exact zero.
-        slacks = _floored(outputs.slacks[:, window]) @ _floored(sizes).T + net.base_slacks[neurons]
+        slacks = _floored(outputs.slacks[:, window]) @ _floored(sizes).T + network.base_slacks[neurons]
         norms = np.einsum("pjn->pn", abs(z))
-        return Batch(z, np.where(norms < HUGE, SLACK_GROWTH * (slacks + net.rounding * norms), np.inf))
+        return FormBatch(z, np.where(norms < HUGE, SLACK_GROWTH * (slacks + network.rounding * norms), np.inf))
 
     @np.errstate(all="ignore")
     def _add_hyperplanes(self) -> None:
-        net, (here, after), (z, slacks) = self.net, self.net.stages[self.stage : self.stage + 2], self._neurons
-        hyperplanes = slice(here[FIRST_HYPERPLANE], after[FIRST_HYPERPLANE])
-        plus, minus = (net.hyperplanes[hyperplanes, :2] - here[FIRST_NEURON]).T
+        network, (here, after), (z, slacks) = (
+            self.network,
+            self.network.stages[self.stage : self.stage + 2],
+            self._neurons,
+        )
+        hyperplanes = network.hyperplanes[here.first_hyperplane : after.first_hyperplane]
+        plus, minus = hyperplanes["plus"] - here.first_neuron, hyperplanes["minus"] - here.first_neuron
         self.hyperplanes, self.errors = z, slacks
-        if len(plus) != z.shape[2] or (minus >= 0).any() or net.constants[1, hyperplanes].any():
+        if len(plus) != z.shape[2] or (minus >= 0).any() or hyperplanes["constant_size"].any():
             subtracts, minus = minus >= 0, np.maximum(minus, 0)
             self.hyperplanes = z[:, :, plus] - np.where(subtracts, z[:, :, minus], 0)
-            self.hyperplanes[:, -1] -= net.constants[0, hyperplanes]
-            self.errors = slacks[:, plus] + subtracts * slacks[:, minus] + net.rounding * net.constants[1, hyperplanes]
+            self.hyperplanes[:, -1] -= hyperplanes["constant"]
+            self.errors = slacks[:, plus] + np.where(subtracts, slacks[:, minus], 0)
+            self.errors += network.rounding * hyperplanes["constant_size"]
         exact = partial(_exact_hyperplane, self.forms, self.prefixes, self.stage)
         self.firsts.append(self.planes.add(self.hyperplanes.transpose(0, 2, 1), self.errors, exact))
 
     @np.errstate(all="ignore")
-    def _activate(self, parents: Array, phases: Array) -> Batch:
-        net, (here, after) = self.net, self.net.stages[self.stage - 1 : self.stage + 1]
-        width = after[FIRST_OUTPUT] - here[FIRST_OUTPUT]
-        first_phases = net.units[here[FIRST_UNIT] : after[FIRST_UNIT] + 1, FIRST_PHASE]
-        first_effects = net.phases[first_phases[0] : first_phases[-1] + 1, FIRST_EFFECT]
+    def _activate(self, parents: Array, phases: Array) -> FormBatch:
+        network, (here, after) = self.network, self.network.stages[self.stage - 1 : self.stage + 1]
+        width = after.first_output - here.first_output
+        first_phases = network.units["first_phase"][here.first_unit : after.first_unit + 1]
+        first_effects = network.phases["first_effect"][first_phases[0] : first_phases[-1] + 1]
         chosen, counts = phases + (first_phases[:-1] - first_phases[0]), np.diff(first_effects)
-        outputs, sources = (net.effects - here[[FIRST_OUTPUT, FIRST_NEURON]]).T
+        outputs, sources = network.effects["output"] - here.first_output, network.effects["neuron"] - here.first_neuron
         own = slice(first_effects[0], first_effects[-1])
         # Each output takes one effect; the first `width` of these stand for "unchanged".
         unit_of = np.repeat(np.arange(phases.shape[1]), np.diff(first_phases))
@@ -135,8 +132,10 @@ class StagePlanes:
             effects = ranges(first_effects.take(chosen).ravel(), counts.ravel())
             which = np.tile(np.arange(width), (len(parents), 1))
             which[np.repeat(np.arange(len(parents)), counts.sum(1)), outputs.take(effects)] = width + effects
-        scales, scale_sizes = np.hstack([np.ones((2, width)), net.effect_values[:, :, 0]])
-        offsets, offset_sizes = np.hstack([np.zeros((2, width)), net.effect_values[:, :, 1]])
+        scales, scale_sizes = (np.append(np.ones(width), network.effects[name]) for name in ("scale", "scale_size"))
+        offsets, offset_sizes = (
+            np.append(np.zeros(width), network.effects[name]) for name in ("offset", "offset_size")
+        )
         z, slacks = self._neurons.forms.take(parents, 0), self._neurons.slacks.take(parents, 0)
         if not np.array_equal(outputs[own], sources[own]) or width != z.shape[2]:
             sources = np.concatenate([np.arange(width), sources]).take(which)
@@ -145,12 +144,12 @@ class StagePlanes:
         slacks = _floored(slacks) * _floored(scale_sizes).take(which)
         if offset_sizes.any():
             z[:, -1] += offsets.take(which)
-            slacks += net.rounding * offset_sizes.take(which)
-        return Batch(z, slacks)
+            slacks += network.rounding * offset_sizes.take(which)
+        return FormBatch(z, slacks)
 
 
 def _floored(values: Array) -> Array:
-    return values + (values != 0) * TINY
+    return values + np.where(values != 0, TINY, 0.0)
 
 
 def _exact_hyperplane(forms: Forms, prefixes: Array, stage: int, index: int) -> Array:

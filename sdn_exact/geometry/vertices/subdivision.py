@@ -9,16 +9,16 @@ import numpy as np
 
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.cells import CellDecomposition
-from sdn_exact.geometry.flat_network import FIRST_HYPERPLANE, FIRST_UNIT
 from sdn_exact.geometry.vertices.stage_planes import StagePlanes
 from sdn_exact.model.activations import Unit, walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.work import Work
 from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
 from sdn_solvers.contacts import contacts
-from sdn_solvers.feasibility import code_of
+from sdn_solvers.feasibility import code_of, row_code
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
+from sdn_solvers.rounding import SLACK_GROWTH
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4
@@ -57,7 +57,7 @@ class Subdivision:
             self._by_signs(units, advance)
         else:
             for index, unit in enumerate(units):
-                is_maximum = not any(phase.clauses for phase in unit) and len({len(o.rows) for o in unit}) == 1
+                is_maximum = not any(phase.clauses for phase in unit) and len({len(phase.rows) for phase in unit}) == 1
                 (self._clip_copies if len(unit) > 2 and is_maximum else self._first_match)(index, unit)
                 advance(1)
         origins = self._origins[: self.polytopes.count]
@@ -68,30 +68,28 @@ class Subdivision:
         self.owners = self.source.advance(self.owners[origins], self._phases[: len(origins)])
 
     def _signs_by_box(self) -> Array:
-        """Return the sign of each test on each cell, where the cell's bounding box shows it."""
+        """Return the side of each hyperplane that each cell is on, where the cell's bounding box shows it."""
         lower, upper = self.polytopes.bounds()
         middles = np.column_stack([(lower + upper) / 2, np.ones(len(lower))])[:, None]
-        reaches = ((upper - lower) * 0.5001)[:, None]
+        reaches = ((upper - lower) * (SLACK_GROWTH / 2))[:, None]
         prefixes = self.owners[self._origins[: len(lower)]]
         signs = np.empty((len(lower), self.source.errors.shape[1]), np.int8)
         for rows in slices(len(lower), self.source.hyperplanes[0].size):
-            hyperplanes, errors = (
-                self.source.hyperplanes.take(prefixes[rows], 0),
-                self.source.errors.take(prefixes[rows], 0),
-            )
+            hyperplanes = self.source.hyperplanes.take(prefixes[rows], 0)
+            errors = self.source.errors.take(prefixes[rows], 0)
             with np.errstate(all="ignore"):
-                middle, reach = (
-                    (middles[rows] @ hyperplanes)[:, 0],
-                    (reaches[rows] @ abs(hyperplanes[:, :-1]))[:, 0] + 2 * errors,
-                )
+                middle = (middles[rows] @ hyperplanes)[:, 0]
+                # The second error covers the rounding of the box's middle.
+                reach = (reaches[rows] @ abs(hyperplanes[:, :-1]))[:, 0] + 2 * errors
+                # 1 above `reach`, -1 below its negative, else _UNKNOWN; `np.where` takes several times as long.
                 signs[rows] = _UNKNOWN - (middle > reach).view(np.int8) - 3 * (middle < -reach).view(np.int8)
-        first = self.source.net.stages[self.source.stage, FIRST_HYPERPLANE]
-        always_zero = self.source.net.hyperplanes[first : first + signs.shape[1], 2] > 0
+        first = self.forms.first_hyperplanes[self.source.stage]
+        always_zero = self.source.network.hyperplanes["is_always_zero"][first : first + signs.shape[1]]
         signs[:, always_zero] = 0
         return signs
 
     def _by_signs(self, units: list[Unit], advance: Callable[[int], None]) -> None:
-        """Fill units that each follow one sign. In each round, every cell takes the next test that it still needs."""
+        """Fill units that each follow one sign. In each round, every cell takes the next hyperplane it needs."""
         cells, done, boxed = np.arange(self.polytopes.count), 0, self.polytopes.count
         while len(cells):
             # While cells are few, a round costs more than new and smaller boxes, which spare some.
@@ -106,12 +104,13 @@ class Subdivision:
             settled = int(hyperplanes.min(initial=len(units)))
             advance(settled - done)
             done = settled
+        # A row holds iff its sign times the cell's is at least 1 if it is strict, and at least 0 if not.
         hyperplanes, signs, strict = np.array([unit[0].rows[0] for unit in units]).T
         known = self._signs[: self.polytopes.count].take(hyperplanes, 1)
         self._phases = (known * signs.astype(np.int8) < strict.astype(np.int8)).astype(np.int16)
 
     def _first_match(self, index: int, unit: Unit) -> None:
-        """Give each cell the first phase whose rows hold, cutting a cell only by a test that still matters to it."""
+        """Give each cell the first phase whose rows hold, cutting it only by hyperplanes that still matter."""
         for number, phase in enumerate(unit[:-1]):
             cells = (self._phases[: self.polytopes.count, index] < 0).nonzero()[0]
             if not len(cells):
@@ -126,7 +125,7 @@ class Subdivision:
         phases[phases < 0] = len(unit) - 1
 
     def _resolve(self, cells: Array, hyperplane: Array | int) -> Array:
-        """Find the sign of one test on each cell, and return the new cells that hold the negative parts."""
+        """Find each cell's side of one hyperplane, and return the new cells that hold the negative parts."""
         if not len(cells):
             return cells
         before = self.polytopes.count
@@ -156,7 +155,7 @@ class Subdivision:
         for step in range(hyperplanes.shape[1]):
             chosen = (alive & (known[cells, hyperplanes[phases, step]] == _UNKNOWN)).nonzero()[0]
             phase = phases[chosen]
-            halves = 2 * self._planes(cells[chosen], hyperplanes[phase, step]) + (signs[phase, step] < 0)
+            halves = row_code(self._planes(cells[chosen], hyperplanes[phase, step]), signs[phase, step])
             alive[chosen] = copies.split(chosen, halves, keep_both=False)[0] >= strict[phase, step]
         self.polytopes, cells = copies.take(alive.nonzero()[0]), cells[alive]
         self._signs, self._phases, self._origins = self._signs[cells], self._phases[cells], self._origins[cells]
@@ -180,7 +179,7 @@ class Subdivision:
         cells, halves = facets = self.polytopes.facets()
         work.check()
         codes = 2 * self.source.hyperplane_of(halves >> 1) + (halves & 1)
-        flips = (codes >= 2 * self.source.net.stages[self.tail, FIRST_HYPERPLANE]) & ~self.polytopes.touched[cells]
+        flips = (codes >= 2 * self.forms.first_hyperplanes[self.tail]) & ~self.polytopes.touched[cells]
         pairs = [np.column_stack([cells[flips], self._flipped(cells[flips], codes[flips])])]
         if not flips.all():
             pairs.append(contacts(self.polytopes, facets, ~flips, work.check))
@@ -188,16 +187,16 @@ class Subdivision:
         return CellDecomposition(self.owners, starts, codes, distinct_pairs(np.concatenate(pairs)))
 
     def _flipped(self, cells: Array, codes: Array) -> Array:
-        """Return the cell beyond each facet, where the network is continuous and no other test holds a vertex.
+        """Return the cell beyond each facet, where the network is continuous and no other hyperplane holds a vertex.
 
         There a facet changes one unit alone. That cell exists, so distinct hashes identify it beyond doubt.
         """
-        first, length = self.source.net.stages[self.tail, FIRST_UNIT], self.keys.shape[1]
-        changes = np.zeros((2 * self.forms.hyperplane_count, 2), np.int64)
+        first, length = self.forms.network.first_units[self.tail], self.keys.shape[1]
+        changed_units, phase_steps = np.zeros((2, 2 * self.forms.hyperplane_count), np.int64)
         for number, unit in enumerate(self.forms.units[first:length]):
             for here, there in permutations(range(len(unit)), 2):
                 for wall in walls(unit[here], unit[there]):
-                    changes[code_of(wall)] = number, there - here
+                    changed_units[code_of(wall)], phase_steps[code_of(wall)] = number, there - here
         for seed in range(1, 2**20):
             weights = scrambled(np.arange(length - first + 1) + (seed << 32))
             hashes = np.einsum("rs,s->r", self.keys[:, first:], weights[:-1].view(np.int64))[self.owners]
@@ -205,18 +204,15 @@ class Subdivision:
             order = hashes.argsort()
             if np.diff(hashes[order]).all():
                 break
-        wanted = hashes[cells] + (weights.view(np.int64)[changes[:, 0]] * changes[:, 1])[codes]
+        wanted = hashes[cells] + (weights.view(np.int64)[changed_units] * phase_steps)[codes]
         return order[np.searchsorted(hashes[order], wanted)]
 
 
 def rebuilt(forms: Forms, keys: Array, decomposition: CellDecomposition) -> Polytopes:
     """Return the polytopes of cells that are known only by their rows."""
     source, prefix = StagePlanes(forms, forms.stage_of_unit[keys.shape[1] - 1] + 1), np.zeros(len(keys), np.int64)
-    cells, hyperplanes = (
-        np.repeat(np.arange(len(decomposition.owners)), np.diff(decomposition.starts)),
-        decomposition.codes >> 1,
-    )
-    halves = decomposition.codes & 1
+    cells = np.repeat(np.arange(len(decomposition.owners)), np.diff(decomposition.starts))
+    hyperplanes, halves = np.divmod(decomposition.codes, 2)
     for stage in range(source.stages):
         first, last = forms.first_hyperplanes[stage : stage + 2]
         here = (first <= hyperplanes) & (hyperplanes < last)
