@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from sdn_solvers import compiled
+from sdn_solvers import compiled, simd, vectors
 
 ANSWERS = """
 import json
@@ -101,6 +101,10 @@ def test_kernels_compile_without_a_private_part_of_numba(removed, tmp_path):
     (tmp_path / "small.py").write_text(REMOVALS[removed] + SMALL_KERNEL)
     fresh, cached = (float(output_of(tmp_path / "small.py")) for _ in range(2))
     assert fresh == cached == 4 * (1 + 4 + 9 + 16 + 25 + 36)
+
+
+def test_this_numba_has_all_that_makes_kernels_quick():
+    assert vectors.dot is simd.dot and compiled._OPTIONS["_nrt"] is False
 
 
 def test_the_fingerprint_covers_record_dtypes(monkeypatch):

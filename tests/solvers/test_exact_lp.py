@@ -1,12 +1,11 @@
-"""The exact LP ladder, against hand-worked answers and enumeration of vertices."""
+"""Exact LPs and the exact clause search, against hand-worked answers and enumeration of vertices."""
 
-import itertools
 import random
 from fractions import Fraction
 
-import numpy as np
 import pytest
 
+from convex_oracle import vertices
 from sdn_exact.checker.answers import checked_reply
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.geometry.lp.exact_search import tree_of
@@ -19,26 +18,13 @@ from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.exact_lp import ExactLP
 from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
 from sdn_solvers.highs import HotModel
-from sdn_solvers.matrix import Matrix, solve
+from sdn_solvers.matrix import Matrix
 
 TINY = Fraction(1, 2**200)
 
 
 def positive(count, strict=True):
     return [Literal(hyperplane, 1, strict) for hyperplane in range(count)]
-
-
-def vertices(rows):
-    size = rows.shape[1] - 1
-    sides = [[sign * (i == j) for i in range(size)] + [1] for j in range(size) for sign in (1, -1)]
-    rows = np.array([*rows.tolist(), *sides], dtype=object)
-    for chosen in itertools.combinations(rows, size):
-        try:
-            point = tuple(solve(np.array(chosen)[:, :-1], -np.array(chosen)[:, -1]).fractions())
-        except ZeroDivisionError:
-            continue
-        if min(Matrix(rows).at(point)) >= 0:
-            yield point
 
 
 @pytest.mark.parametrize("highs", [True, False])
@@ -51,7 +37,7 @@ def test_programs_agree_with_enumerated_vertices(seed, highs, monkeypatch):
     forms = Matrix.of([[rng.randint(-2, 2) for _ in range(size + 1)] for _ in range(count)])
     objective = Matrix.of([Fraction(rng.randint(-3, 3), 3) for _ in range(size + 1)])
     rows = [Literal(hyperplane, 1, rng.random() < 0.5) for hyperplane in range(count)]
-    corners, exact_lp = list(vertices(forms.numerators)), ExactLP(forms, interior=False)
+    corners, exact_lp = list(vertices(forms.numerators.tolist(), size)), ExactLP(forms, interior=False)
 
     best = exact_lp.maximum(rows, objective)
     if corners:
@@ -109,7 +95,7 @@ def test_a_float_answer_is_the_exact_one_and_can_be_checked(seed):
     draw = random.Random(seed)
     size = draw.randint(1, 4)
     entries = [[draw.choice([-1, 1, draw.uniform(-1, 1)]) for _ in range(size + 1)] for _ in range(8)]
-    forms = Matrix.of([*entries, [1, *[0] * (size - 1), -1]])  # The last test only reaches zero, at the cube's side.
+    forms = Matrix.of([*entries, [1, *[0] * (size - 1), -1]])  # The last form only reaches zero, at the cube's side.
     clauses = [
         [Literal(hyperplane, draw.choice([-1, 1])) for hyperplane in draw.sample(range(9), n)]
         for n in (1, 1, 1, 2, 2, 3)
