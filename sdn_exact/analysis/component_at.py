@@ -12,7 +12,7 @@ from sdn_exact.atlas.questions import region_at
 from sdn_exact.atlas.region import OnBoundary, Region
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet, split
-from sdn_exact.geometry.state import Known, Limits
+from sdn_exact.geometry.state import Limits, SearchState
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Numbers
@@ -63,10 +63,10 @@ def component_at(
 
 
 def _component(region: Region, point: Numbers, limits: Limits | None, work: Work) -> Component:
-    from sdn_exact.geometry.lp.stages import reachable
+    from sdn_exact.geometry.lp.tasks import reachable
 
     network, keys = region.network, np.array(reachable(region.forms, region.key, work), np.int16)
-    known = Known(keys, set(), roots=np.zeros(len(keys), np.int64))
+    known = SearchState(keys, set(), roots=np.zeros(len(keys), np.int64))
     region_complex, box = RegionComplex(region.forms, known, "lp", limits or Limits(), partial=True), region.domain
     region_set = RegionSet(region_complex, np.arange(len(keys)))
     if region_complex.measurable or not network.continuous:

@@ -13,7 +13,7 @@ from sdn_exact.analysis.findings import Finding
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet
-from sdn_exact.geometry.state import Known
+from sdn_exact.geometry.state import SearchState
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.thresholds import Thresholds
@@ -50,14 +50,14 @@ class EarlyIslandSearch:
 
     def _narrow_component(self, start: Key) -> list[Key] | None:
         """Walk outwards from a region, and give up as soon as its region component is wide or has many regions."""
-        from sdn_exact.geometry.lp.driver import kernels_for
+        from sdn_exact.geometry.lp.driver import compiled_search_for
 
-        kernels, regions = kernels_for(self.forms, len(start)), [start]
+        search, regions = compiled_search_for(self.forms, len(start)), [start]
         reached, bounds = np.full((2, 2 * self.forms.dimension), -1.0)
 
         def stays_narrow(key: Key) -> bool:
             for axes in (2, 4, 8, len(self.lengths)):
-                list(kernels.extend(np.array(key, np.int16), reached[: 2 * axes], bounds[: 2 * axes]))
+                list(search.extend(np.array(key, np.int16), reached[: 2 * axes], bounds[: 2 * axes]))
                 if Fraction(((reached[::2] + reached[1::2]) * self.lengths).max()) >= self.thresholds.radius:
                     return False
             return True
@@ -65,7 +65,7 @@ class EarlyIslandSearch:
         if not stays_narrow(start):
             return None
         for key in regions:
-            found = kernels.walk(np.array([key], np.int16), np.zeros(1, np.int64), None).keys
+            found = search.walk(np.array([key], np.int16), np.zeros(1, np.int64), None).keys
             added = set(map(tuple, found[found[:, -1] == start[-1]].tolist())).difference(regions)
             regions += sorted(added)
             if len(regions) > _MOST_REGIONS or not all(map(stays_narrow, added)):
@@ -74,7 +74,7 @@ class EarlyIslandSearch:
 
     def _prove(self, regions: Array, others: Array) -> None:
         keys, places = distinct_rows(np.vstack([regions, others]))
-        region_complex = RegionComplex(self.forms, Known(keys, set()), "lp", partial=True)
+        region_complex = RegionComplex(self.forms, SearchState(keys, set()), "lp", partial=True)
         region_set = RegionSet(region_complex, np.sort(places[: len(regions)]))
         component, extent = bounded_component(region_set, self.thresholds, connected=False)
         if component.ball.size_bounds[1] < self.thresholds.radius:

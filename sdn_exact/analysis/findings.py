@@ -276,7 +276,7 @@ class Finding(Component):
 
     def proof(self) -> Proof:
         """Return a proof that this is an island or a protrusion."""
-        from sdn_exact.proofs.surveys import Verdict, survey_proof
+        from sdn_exact.proofs.whole_domain import StatedVerdict, whole_domain_proof
 
         if self.evidence != "proved":
             raise OptionError(
@@ -285,8 +285,10 @@ class Finding(Component):
         if self.region_set.region_complex.partial:
             raise OptionError("This island was found before the search ended. Let verify finish the region components.")
         stage = "region_components" if self.region_set.cells is None and not self.network.continuous else "components"
-        verdict = Verdict(self.thresholds, [(self.kind, self.witness)], complete=False)
-        return survey_proof(self.region_set.region_complex, stage, Work(), verdict, f"At {self.thresholds}: {self!r}.")
+        verdict = StatedVerdict(self.thresholds, [(self.kind, self.witness)], complete=False)
+        return whole_domain_proof(
+            self.region_set.region_complex, stage, Work(), verdict, f"At {self.thresholds}: {self!r}."
+        )
 
     def to_json(self) -> dict[str, Any]:
         return {

@@ -54,16 +54,16 @@ def _estimate(forms: Forms) -> Forecast:
 
     Of the prefixes of each length a few are searched a little further, and each stands for those that are not.
     """
-    from sdn_exact.geometry.lp.driver import Kernels  # loads numba
+    from sdn_exact.geometry.lp.driver import CompiledSearch  # loads numba
 
     length, random = forms.network.first_units[-1], np.random.default_rng(0)
-    kernels, kept = Kernels(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
-    kernels.solves = _SOLVES_A_PROBE
+    search, kept = CompiledSearch(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
+    search.solves = _SOLVES_A_PROBE
     waiting: dict[int, list[tuple[Key, float]]] = defaultdict(list, {0: [((), 1.0)]})
     found, deadline = 0.0, None
     while waiting:
         for prefix, weight in _thinned(waiting.pop(min(waiting)), kept, random):
-            listing = kernels.list_below([prefix])
+            listing = search.list_below([prefix])
             found += weight * sum(map(len, listing.keys))
             for child in listing.pending:
                 waiting[len(child)].append((child, weight))

@@ -106,12 +106,12 @@ class Report(Tabular, Drawable):
         -------
         Proof
         """
-        from sdn_exact.proofs.surveys import Verdict, survey_proof
+        from sdn_exact.proofs.whole_domain import StatedVerdict, whole_domain_proof
 
         findings = [(one.kind, one.witness) for one in (*self.islands, *self.protrusions)]
-        verdict = Verdict(self.thresholds, findings, self.complete)
+        verdict = StatedVerdict(self.thresholds, findings, self.complete)
         with Work(**running).timed() as work:
-            return survey_proof(self.atlas.region_complex, self._last_stage(), work, verdict, self._headline())
+            return whole_domain_proof(self.atlas.region_complex, self._last_stage(), work, verdict, self._headline())
 
     def _last_stage(self) -> str:
         """Return how far a proof must go to cover the counts and the findings."""

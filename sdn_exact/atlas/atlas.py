@@ -214,10 +214,10 @@ class Atlas(Tabular, Drawable):
         -------
         Proof
         """
-        from sdn_exact.proofs.surveys import survey_proof
+        from sdn_exact.proofs.whole_domain import whole_domain_proof
 
         with Work(**running).timed() as work:
-            return survey_proof(self.region_complex, of, work)
+            return whole_domain_proof(self.region_complex, of, work)
 
     def save(self, path: PathLike) -> None:
         """Write all that is known, for `load_atlas` or as a checkpoint.

@@ -20,7 +20,8 @@ from sdn_exact.rules.text import on_inputs
 from sdn_exact.runtime.work import Running, Work
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
+from sdn_solvers.feasibility import FeasibilityProblem
+from sdn_solvers.literals import Literal, Rules
 from sdn_solvers.matrix import Matrix
 
 if TYPE_CHECKING:

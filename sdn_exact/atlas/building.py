@@ -9,9 +9,9 @@ import numpy as np
 
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.errors import DomainError, OptionError
-from sdn_exact.geometry.atlas_file import load_known, stored_domain
+from sdn_exact.geometry.atlas_file import load_state, stored_domain
 from sdn_exact.geometry.region_complex import RegionComplex
-from sdn_exact.geometry.state import Known, Limits, Log
+from sdn_exact.geometry.state import EvidenceLog, Limits, SearchState
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
@@ -56,10 +56,10 @@ def open_region_complex(
 ) -> RegionComplex:
     """Start a region complex: empty, or with what the checkpoint holds. The arguments are those of `regions`."""
     forms = forms_on(network, domain)
-    known = Known(np.zeros((0, network.key_length(with_class=classes)), np.int16))
+    known = SearchState(np.zeros((0, network.key_length(with_class=classes)), np.int16))
     if checkpoint is not None and writable(checkpoint).exists():
-        known = load_known(forms, checkpoint, known.keys.shape[1])
-    known.log = Log() if proof else None
+        known = load_state(forms, checkpoint, known.keys.shape[1])
+    known.log = EvidenceLog() if proof else None
     path = None if checkpoint is None else Path(checkpoint).absolute()
     return RegionComplex(forms, known, method, limits or Limits(), path)
 
@@ -152,4 +152,4 @@ def load_atlas(path: PathLike, network: Network) -> Atlas:
     89
     """
     forms = forms_on(network, stored_domain(path))
-    return Atlas(RegionComplex(forms, load_known(forms, path)))
+    return Atlas(RegionComplex(forms, load_state(forms, path)))

@@ -12,6 +12,7 @@ import numpy as np
 
 from sdn_exact.errors import DomainError
 from sdn_exact.geometry.keys import key_at, span
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import exact_box, is_interior
 from sdn_exact.model.domain import Domain
@@ -21,7 +22,7 @@ from sdn_exact.model.numbers import Numbers, short_text
 from sdn_exact.rules.conjunction import Conjunction
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.work import Running, Work
-from sdn_solvers.feasibility import Rules
+from sdn_solvers.literals import Rules
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -126,7 +127,7 @@ class Region(Drawable):
         """An exact input deep inside, with few decimals."""
         from sdn_exact.geometry.witnesses import inner_ball
 
-        return inner_ball(self.forms.inside(self.key), self.domain, self.domain.half_widths).center
+        return inner_ball(region_problem(self.forms, self.key), self.domain, self.domain.half_widths).center
 
     def contains(self, point: Numbers) -> bool:
         """Decide exactly whether an input lies in the region, and so not on its boundary with another.
@@ -145,7 +146,7 @@ class Region(Drawable):
         """Yield, one at a time, disjoint convex cells whose closures cover the region."""
         from sdn_solvers.clause_search import ClauseSearch
 
-        for cell in ClauseSearch(self.forms.inside(self.key)).cells():
+        for cell in ClauseSearch(region_problem(self.forms, self.key)).cells():
             yield Conjunction.of(self.forms, self.key, Rules(cell.rows))
 
     def bounding_box(self) -> Domain:
@@ -156,7 +157,7 @@ class Region(Drawable):
         """Return the largest L∞ ball in one convex cell of the region: in all of it, if it has no implicit rules."""
         from sdn_exact.geometry.witnesses import inner_ball
 
-        ball = inner_ball(self.forms.inside(self.key), self.domain, self.domain.half_widths, largest=True)
+        ball = inner_ball(region_problem(self.forms, self.key), self.domain, self.domain.half_widths, largest=True)
         return InnerBall(ball.center, ball.radius)
 
     def neighbours(self) -> list[Region]:
@@ -166,9 +167,11 @@ class Region(Drawable):
             edges = region_complex.edges()
             others = np.sort(edges[:, ::-1][edges == index])
             return [Region(self.forms, key_at(region_complex.keys, other), region_complex) for other in others]
-        from sdn_exact.geometry.lp.driver import kernels_for
+        from sdn_exact.geometry.lp.driver import compiled_search_for
 
-        walk = kernels_for(self.forms, len(self.key)).walk(np.array([self.key], np.int16), np.zeros(1, np.int64), None)
+        walk = compiled_search_for(self.forms, len(self.key)).walk(
+            np.array([self.key], np.int16), np.zeros(1, np.int64), None
+        )
         return [Region(self.forms, key, region_complex) for key in sorted(set(map(tuple, walk.keys.tolist())))]
 
     def region_component(self, **running: Unpack[Running]) -> list[Region]:
@@ -179,7 +182,7 @@ class Region(Drawable):
         **running
             `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
         """
-        from sdn_exact.geometry.lp.stages import reachable
+        from sdn_exact.geometry.lp.tasks import reachable
 
         with Work(**running).timed() as work:
             return [Region(self.forms, key, self.region_complex) for key in reachable(self.forms, self.key, work)]

@@ -16,7 +16,7 @@ from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import RegionsByTrees
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.literals import Literal, code_of
 
 Sought = Callable[[int, int], bool]
 """Whether a contact between two regions, by index, is in question."""

@@ -15,7 +15,7 @@ from sdn_exact.cli.options import (
 )
 from sdn_exact.crosscheck.audit import DEFINITIONS, Audit, audit
 from sdn_exact.crosscheck.comparison import CrossCheck, cross_check
-from sdn_exact.crosscheck.items import LISTED, Item
+from sdn_exact.crosscheck.items import LISTED, CheckedItem
 from sdn_exact.crosscheck.sampling_verifier import NEIGHBOURHOOD, SAMPLES
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.geometry.region_complex import METHODS
@@ -88,14 +88,14 @@ def _check(args: argparse.Namespace) -> None:
         writable(folder / "proof" if folder.exists() else folder)
 
 
-def _disputed(result: Audit | CrossCheck) -> Mapping[str, Sequence[Item]]:
+def _disputed(result: Audit | CrossCheck) -> Mapping[str, Sequence[CheckedItem]]:
     if isinstance(result, CrossCheck):
         return result.differences | result.definitions
     unclaimed = {f"unclaimed_{group}": items for group, items in result.unclaimed.items()}
     return unclaimed | {"refuted": [one.item for one in result.refuted if one.item]}
 
 
-def _write_proofs(disputed: Mapping[str, Sequence[Item]], folder: Path, listed: int) -> None:
+def _write_proofs(disputed: Mapping[str, Sequence[CheckedItem]], folder: Path, listed: int) -> None:
     folder.mkdir(exist_ok=True)
     for kind, items in disputed.items():
         for index, item in enumerate(items[:listed]):

@@ -12,7 +12,7 @@ from sdn_exact.atlas.building import open_region_complex
 from sdn_exact.crosscheck.claim_checks import OUTCOMES, ClaimChecker, Judgement
 from sdn_exact.crosscheck.claims import read_claims
 from sdn_exact.crosscheck.estimate import Estimate
-from sdn_exact.crosscheck.items import LISTED, Item, listing
+from sdn_exact.crosscheck.items import LISTED, CheckedItem, listing
 from sdn_exact.crosscheck.reference import Reference
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.state import Limits
@@ -121,7 +121,7 @@ class Audit(Tabular):
     reference: Reference
     definitions: str
     judgements: list[Judgement]
-    unclaimed: dict[str, Sequence[Item]]
+    unclaimed: dict[str, Sequence[CheckedItem]]
 
     @property
     def counts(self) -> dict[str, int]:

@@ -11,10 +11,11 @@ import numpy as np
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.atlas.region import Region, locate
 from sdn_exact.crosscheck.claims import ExternalClaim, RegionName
-from sdn_exact.crosscheck.items import Item, LazyItems
+from sdn_exact.crosscheck.items import CheckedItem, LazyItems
 from sdn_exact.crosscheck.paper_definitions import NO, YES
 from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.geometry.lp.exact_search import Contact, meet
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import short_text
 from sdn_exact.runtime.work import STOPS, stop_reason
@@ -43,7 +44,7 @@ class Judgement:
     claim: ExternalClaim
     outcome: str
     reason: str
-    item: Item | None = None
+    item: CheckedItem | None = None
 
     def __repr__(self) -> str:
         return f"{self.claim.where}, {self.claim.kind} {self.outcome}: {self.reason}"
@@ -76,7 +77,7 @@ class ClaimChecker:
         unchecked = claims[len(judgements) :]
         return judgements + [Judgement(claim, UNDECIDED, "the audit was stopped before it") for claim in unchecked]
 
-    def unclaimed(self, judgements: Sequence[Judgement], groups: set[str]) -> dict[str, Sequence[Item]]:
+    def unclaimed(self, judgements: Sequence[Judgement], groups: set[str]) -> dict[str, Sequence[CheckedItem]]:
         """Return what is proved to exist but is in no confirmed claim. After a stop that is not known."""
         if self.was_stopped:
             return {}
@@ -112,9 +113,9 @@ class ClaimChecker:
             for key in keys:
                 if not self._exists(key):
                     return Judgement(
-                        claim, REFUTED, f"{Region(self.forms, key)} is empty", Item(self.forms, (key,), False)
+                        claim, REFUTED, f"{Region(self.forms, key)} is empty", CheckedItem(self.forms, (key,), False)
                     )
-            item = Item(self.forms, keys, True)
+            item = CheckedItem(self.forms, keys, True)
             if claim.kind == "region":
                 return Judgement(claim, CONFIRMED, "it has an interior", item)
             return self._edge(claim, item) if claim.kind == "edge" else self._finding(claim, item)
@@ -131,7 +132,7 @@ class ClaimChecker:
         if not isinstance(region, Region):
             raise _Settled(UNDECIDED, f"{point} is on a boundary, so it names no region; give a point inside")
         if place.pattern not in (None, region.key[:-1]) or place.label not in (None, region.label):
-            raise _Settled(REFUTED, f"{point} lies in {region}", Item(self.forms, (region.key,), True))
+            raise _Settled(REFUTED, f"{point} lies in {region}", CheckedItem(self.forms, (region.key,), True))
         return region.key
 
     def _listed(self, key: Key) -> int:
@@ -141,14 +142,14 @@ class ClaimChecker:
         if self._index(key) >= 0 or self.reference.atlas.complete:
             return self._index(key) >= 0
         self._count_search()
-        return isinstance(ClauseSearch(self.forms.inside(key)).decide(), Point)
+        return isinstance(ClauseSearch(region_problem(self.forms, key)).decide(), Point)
 
     def _count_search(self) -> None:
         self._searches += 1
         if self._searches > MOST_SINGLE_SEARCHES:
             raise _Settled(UNDECIDED, "the exact run was stopped before it")
 
-    def _edge(self, claim: ExternalClaim, item: Item) -> Judgement:
+    def _edge(self, claim: ExternalClaim, item: CheckedItem) -> Judgement:
         here, there = item.keys
         if here == there:
             return Judgement(claim, REFUTED, "both ends are one region", replace(item, keys=(here,)))
@@ -160,7 +161,7 @@ class ClaimChecker:
         reason = "the regions share a boundary" if real else "the regions share no boundary"
         return Judgement(claim, CONFIRMED if real else REFUTED, reason, replace(item, real=real))
 
-    def _finding(self, claim: ExternalClaim, item: Item) -> Judgement:
+    def _finding(self, claim: ExternalClaim, item: CheckedItem) -> Judgement:
         reference, kind, region = self.reference, claim.kind, self._index(item.keys[0])
         point, paper = claim.places[0].point, reference.paper_answer(kind, np.array([region]))
         if self.definitions == "paper":

@@ -123,7 +123,7 @@ def _json_settings(entries: dict[str, Any]) -> dict[str, Any]:
         "definitions": entries.get("definitions"),
     }
     if entries.get("domain") is not None:
-        bounds = _entries(entries["domain"])
+        bounds: Any = _entries(entries["domain"])
         settings["domain"] = Domain(
             bounds.get("lower"), bounds.get("upper"), bounds.get("names"), constraints=bounds.get("constraints") or ()
         )

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdn_exact.crosscheck.estimate import Estimate, EstimatedFinding, Shapes
-from sdn_exact.crosscheck.items import Item, LazyItems
+from sdn_exact.crosscheck.items import CheckedItem, LazyItems
 from sdn_exact.crosscheck.paper_definitions import NO, UNDECIDED, sharp_balls
 from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.geometry.keys import key_at
 from sdn_solvers.matrix import Array, Matrix
 
-Differences = dict[str, Sequence[Item]]
+Differences = dict[str, Sequence[CheckedItem]]
 
 
 class ErrorSummary(NamedTuple):
@@ -23,7 +23,7 @@ class ErrorSummary(NamedTuple):
     compared: int
     median: float
     largest: float
-    worst: Item
+    worst: CheckedItem
 
     def to_json(self) -> dict[str, Any]:
         """Return the summary as plain values."""
@@ -108,12 +108,12 @@ class Matching:
         sampled = np.full(len(labels), -1)
         sampled[self.places[self.real]] = estimate.labels[self.real]
 
-        def split(component: int) -> Item:
+        def split(component: int) -> CheckedItem:
             smallest = min(pairs[pairs[:, 0] == component, 1], key=np.bincount(estimate.labels).__getitem__)
             leaving = ((sampled[edges] == smallest).sum(1) == 1) & (labels[edges] == component).all(1)
             return reference.item(edges[leaving][0], f"one region component was sampled as {parts[component]}")
 
-        def joined(component: int) -> Item:
+        def joined(component: int) -> CheckedItem:
             inside = estimate.edges[(estimate.labels[estimate.edges] == component).all(1)]
             ends = np.where(self.real, labels[self.places], -1)[inside]
             return self._false(
@@ -132,10 +132,10 @@ class Matching:
             return {}
         covered = np.isin(np.arange(len(reference.keys)), self.places[[n for one in sampled for n in one.regions]])
 
-        def item(region: int) -> Item:
+        def item(region: int) -> CheckedItem:
             return reference.item(region, reference.paper_remark(kind, region))
 
-        def false(finding: EstimatedFinding) -> Item:
+        def false(finding: EstimatedFinding) -> CheckedItem:
             region = int(self.places[list(finding.regions)].max())
             return item(region) if region >= 0 else self._false(finding.regions[0])
 
@@ -149,9 +149,9 @@ class Matching:
     def _answer(self, finding: EstimatedFinding) -> int:
         return self.reference.paper_answer(finding.kind, self.places[list(finding.regions)])
 
-    def _false(self, indices: Any, remark: str = "") -> Item:
+    def _false(self, indices: Any, remark: str = "") -> CheckedItem:
         keys = tuple(key_at(self.estimate.keys, index) for index in np.ravel(indices))
-        return Item(self.estimate.forms, keys, False, remark)
+        return CheckedItem(self.estimate.forms, keys, False, remark)
 
 
 def differences_of_definition(reference: Reference) -> Differences:

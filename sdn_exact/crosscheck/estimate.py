@@ -88,6 +88,10 @@ class Estimate(Tabular):
 
     Attributes
     ----------
+    forms : Forms
+        The network on its domain.
+    shapes : Shapes
+        Each region's estimated volume, centre and extent.
     thresholds : Thresholds
     samples, spent : int
         The budget, and the forward passes made.

@@ -23,7 +23,7 @@ _SHOWN = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Item:
+class CheckedItem:
     """A region, an edge or a finding, with exact evidence that it exists or that it does not.
 
     Attributes
@@ -82,10 +82,10 @@ class Item:
         return f"{text}: {self.remark}" if self.remark else text
 
 
-class LazyItems(Sequence[Item]):
+class LazyItems(Sequence[CheckedItem]):
     """Items made on demand from the rows of an array, since there may be millions."""
 
-    def __init__(self, rows: Any, make: Callable[[Any], Item]) -> None:
+    def __init__(self, rows: Any, make: Callable[[Any], CheckedItem]) -> None:
         self._rows, self._make = rows, make
 
     def __len__(self) -> int:
@@ -101,6 +101,6 @@ class LazyItems(Sequence[Item]):
         return "\n".join(lines) or "none"
 
 
-def listing(items: Sequence[Item], listed: int) -> dict[str, Any]:
+def listing(items: Sequence[CheckedItem], listed: int) -> dict[str, Any]:
     """Return the full count and the first items, since each witness costs an exact LP."""
     return {"count": len(items), "items": [item.to_json() for item in items[:listed]]}

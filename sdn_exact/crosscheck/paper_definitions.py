@@ -20,10 +20,10 @@ from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.moments import Solid
-from sdn_solvers.planes import ROUNDING
+from sdn_solvers.rounding import GUARD, ROUNDING, TINY
 
 NO, YES, UNDECIDED = 0, 1, -1
-_SHARP, _GUARD = 1e-4, 1e-12  # Sharp enough to print; a decision that floats leave open is made exactly.
+_SHARP = 1e-4  # Sharp enough to print; a decision that floats leave open is made exactly.
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def sharp_balls(region_complex: RegionComplex, sets: Array) -> Balls:
     for index in np.flatnonzero(~sharp):
         solid = region_complex.measures.solid(np.flatnonzero(of_cell == index))
         balls.volumes[index], balls.errors[index] = to_float(solid.volume), 2 * ROUNDING
-        balls.volume_errors[index] = 2 * ROUNDING * balls.volumes[index] + 1e-300
+        balls.volume_errors[index] = 2 * ROUNDING * balls.volumes[index] + TINY
         balls.centers[index], balls.lower[index], balls.upper[index] = Matrix.of(
             [solid.center, solid.lower, solid.upper]
         ).floats
@@ -87,7 +87,7 @@ def paper_protrusions(
         return result
     scales, balls = thresholds.scales(region_complex.forms.box), sharp_balls(region_complex, np.arange(count))
     low, high = (radii[:, None] / Matrix.of(scales).floats for radii in balls.radii(scales))
-    slop = 2 * balls.errors[:, None] + _GUARD * (1 + high)
+    slop = 2 * balls.errors[:, None] + GUARD * (1 + high)
     reaches = np.maximum(low - slop, 0), high + slop
     stretch = np.maximum(np.ceil(16 * (abs(balls.centers) + reaches[1]).max(0)) / 16, 1)
     wider = _stretched(region_complex, stretch, work)

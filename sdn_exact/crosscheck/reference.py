@@ -11,7 +11,7 @@ from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
 from sdn_exact.analysis.verify import verify
 from sdn_exact.atlas.atlas import Atlas
-from sdn_exact.crosscheck.items import Item, LazyItems
+from sdn_exact.crosscheck.items import CheckedItem, LazyItems
 from sdn_exact.crosscheck.paper_definitions import NO, UNDECIDED, YES, PaperAnswers, paper_islands, paper_protrusions
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_complex import RegionComplex
@@ -102,9 +102,9 @@ class Reference:
         edges = np.asarray(self.edges)
         return LazyItems(edges[~np.isin(_codes(edges), _codes(pairs[(pairs >= 0).all(1)]))], self.item)
 
-    def item(self, indices: Any, remark: str = "") -> Item:
+    def item(self, indices: Any, remark: str = "") -> CheckedItem:
         """Name a listed region by its index, or an edge by two."""
-        return Item(
+        return CheckedItem(
             self.region_complex.forms, tuple(key_at(self.keys, index) for index in np.ravel(indices)), True, remark
         )
 
@@ -115,9 +115,9 @@ class Reference:
     def all_proved(self, kind: str) -> bool:
         return self.report.all_islands if kind == "island" else self.report.all_protrusions
 
-    def finding_item(self, finding: Finding, remark: str = "") -> Item:
+    def finding_item(self, finding: Finding, remark: str = "") -> CheckedItem:
         key = self.atlas.network.key_exact(finding.witness)
-        return Item(
+        return CheckedItem(
             self.region_complex.forms, (key,), True, remark or f"{finding.kind}, {self._measure_of(finding)}", finding
         )
 

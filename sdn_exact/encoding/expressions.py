@@ -10,7 +10,8 @@ from typing import Any, overload
 import numpy as np
 
 from sdn_exact.encoding.form import Form
-from sdn_exact.encoding.program import Program, Step
+from sdn_exact.encoding.program import Program
+from sdn_exact.encoding.steps import Step
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact

@@ -32,7 +32,6 @@ _KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
 PartialBox = dict[int, tuple[Fraction | float, Fraction | float]]
 """The lower and upper limits of some coordinates. Only an infinite limit is a float."""
 UNLIMITED = (-math.inf, math.inf)
-Limits = PartialBox
 
 
 @dataclass(frozen=True)

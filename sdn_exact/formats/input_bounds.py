@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from fractions import Fraction
 
 from sdn_exact.encoding.form import ONE, Form
-from sdn_exact.encoding.program import MAX_CASES, UNLIMITED, Limits, Program
+from sdn_exact.encoding.program import MAX_CASES, UNLIMITED, PartialBox, Program
 from sdn_exact.errors import DomainError
 from sdn_solvers.evidence import Farkas
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Matrix
 from sdn_solvers.stopping import polling
 
@@ -19,7 +19,7 @@ MAX_WORK = 4_000_000
 """Of all LPs together: constraints × inputs × missing bounds."""
 
 
-def polytope_cover(program: Program) -> list[Limits]:
+def polytope_cover(program: Program) -> list[PartialBox]:
     """Return boxes that hold every violation, judging by all comparisons of inputs alone.
 
     A bound that no comparison of one input states is the exact optimum of an LP, or infinite if there is none.
@@ -87,7 +87,7 @@ class _Polyhedron:
     def __init__(self, forms: Sequence[Form]) -> None:
         self.forms = forms
         self.rows = [form for form in forms if len(form.variables) > 1]
-        self.stated: Limits = {index: UNLIMITED for form in forms for index in form.variables}
+        self.stated: PartialBox = {index: UNLIMITED for form in forms for index in form.variables}
         for form in forms:
             if len(form.variables) == 1:
                 [index] = form.variables
@@ -96,7 +96,7 @@ class _Polyhedron:
         self.missing = [(i, side) for i, ends in self.stated.items() for side in (0, 1) if ends[side] in UNLIMITED]
         self.work = len(self.rows) * len(self.stated) * max(len(self.missing), 1)
 
-    def box(self) -> Limits | None:
+    def box(self) -> PartialBox | None:
         """Return the stated bounds with the missing ones filled in, or None if there is no point."""
         if any(low > high for low, high in self.stated.values()):
             return None
@@ -110,7 +110,7 @@ class _Polyhedron:
             found = self._box_within(max(modest, math.prod(norms[-len(self.stated) :]) + 1))
         return found
 
-    def _box_within(self, reach: int) -> Limits | None:
+    def _box_within(self, reach: int) -> PartialBox | None:
         ends = {i: (Fraction(max(low, -reach)), Fraction(min(high, reach))) for i, (low, high) in self.stated.items()}
         center = {index: (low + high) / 2 for index, (low, high) in ends.items()}
         radii = {index: high - center[index] for index, (_, high) in ends.items()}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from sdn_exact.encoding.expressions import Formula, Tape, all_of, any_of
 from sdn_exact.encoding.form import ONE, Form
-from sdn_exact.encoding.program import UNLIMITED, Limits, Program, hull
+from sdn_exact.encoding.program import UNLIMITED, PartialBox, Program, hull
 from sdn_exact.errors import DomainError, FileError, InputError
 from sdn_exact.formats.text import polled, read_text
 from sdn_exact.model.domain import Domain
@@ -85,7 +85,7 @@ class VnnlibQuery:
             raise DomainError(f"{self.name} gives {side} bound. Assert one, or give a domain.")
         return Domain([limits[index][0] for index in range(self.inputs)], [limits[i][1] for i in range(self.inputs)])
 
-    def _open_side(self, limits: Limits) -> str | None:
+    def _open_side(self, limits: PartialBox) -> str | None:
         for index in range(self.inputs):
             for side, end in zip(("lower", "upper"), limits.get(index, UNLIMITED)):
                 if end in UNLIMITED:
@@ -96,7 +96,7 @@ class VnnlibQuery:
         return f"<VNN-LIB query {self.name}: {self.inputs} inputs, {self.outputs} outputs>"
 
 
-def _both(cover: list[Limits], outer: Limits) -> list[Limits]:
+def _both(cover: list[PartialBox], outer: PartialBox) -> list[PartialBox]:
     """Cut each box to `outer`, and leave out those that miss it."""
     boxes = []
     for limits in cover:

@@ -14,7 +14,7 @@ from safetensors.numpy import save
 
 from sdn_exact.errors import FileError
 from sdn_exact.geometry.cells import CellDecomposition
-from sdn_exact.geometry.state import Known
+from sdn_exact.geometry.state import SearchState
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.files import PathLike, readable, replacing
@@ -25,7 +25,7 @@ MAX_BYTES = 16 * 2**30
 _ELSEWHERE = "Give another path, or remove the file to start again."
 
 
-def save_known(forms: Forms, known: Known, path: PathLike) -> None:
+def save_state(forms: Forms, known: SearchState, path: PathLike) -> None:
     head = {
         "format": FORMAT,
         "network": forms.network.hash,
@@ -51,7 +51,7 @@ def stored_domain(path: PathLike) -> Domain:
         return Domain(**head["domain"])
 
 
-def load_known(forms: Forms, path: PathLike, length: int | None = None) -> Known:
+def load_state(forms: Forms, path: PathLike, length: int | None = None) -> SearchState:
     """Read an atlas of this network, domain and decision rule, whose keys have `length` entries if that is given."""
     with _opened(path) as (head, stored):
         tensors = {name: stored.get_tensor(name) for name in stored.keys()}  # noqa: SIM118
@@ -73,7 +73,7 @@ def load_known(forms: Forms, path: PathLike, length: int | None = None) -> Known
             else None
         )
         pending = set(map(tuple, head["pending"]))
-        return Known(
+        return SearchState(
             tensors["keys"], pending, head["by_vertices"], tensors.get("edges"), tensors.get("roots"), decomposition
         )
 

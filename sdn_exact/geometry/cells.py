@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from sdn_solvers.arrays import ranges
-from sdn_solvers.feasibility import Literal, literal_of
+from sdn_solvers.literals import Literal, literal_of
 from sdn_solvers.matrix import Array
 
 

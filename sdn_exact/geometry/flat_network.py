@@ -11,7 +11,7 @@ import numpy as np
 from sdn_exact.model.activations import Phase
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
-from sdn_solvers.feasibility import code_of
+from sdn_solvers.literals import code_of
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.records import Record
 from sdn_solvers.rounding import TINY, composition_error

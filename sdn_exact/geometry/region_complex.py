@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import FileError, OptionError
-from sdn_exact.geometry.atlas_file import save_known
+from sdn_exact.geometry.atlas_file import save_state
 from sdn_exact.geometry.cells import CellDecomposition
-from sdn_exact.geometry.state import Known, Limits
+from sdn_exact.geometry.state import Limits, SearchState, region_limit
 from sdn_exact.geometry.vertices.measures import Measures
 from sdn_exact.geometry.vertices.subdivision import Subdivision, TooManyVertices, rebuilt
 from sdn_exact.model.forms import Forms
@@ -37,7 +37,7 @@ class RegionComplex:
     """Each method finishes one step if it is not yet known, or raises `Stopped` and keeps what it proved."""
 
     forms: Forms
-    known: Known
+    known: SearchState
     method: str = "auto"
     limits: Limits = field(default_factory=Limits)
     checkpoint: Path | None = None
@@ -80,7 +80,7 @@ class RegionComplex:
         if self.by_vertices:
             with suppress(*STOPS) if work else nullcontext():
                 self.decomposition(work)  # so that the file can answer every question without cutting the domain again
-        save_known(self.forms, self.known, path)
+        save_state(self.forms, self.known, path)
 
     def keep(self, work: Work) -> None:
         """Bring the checkpoint up to date. Failing to must not end the search, so that only warns."""
@@ -107,14 +107,14 @@ class RegionComplex:
             except TooManyVertices:
                 if self.method == "vertices":
                     raise
-        from sdn_exact.geometry.lp import stages
+        from sdn_exact.geometry.lp import tasks
 
-        stages.list_regions(
+        tasks.list_regions(
             self.forms,
             self.known,
             work,
-            self.limits.regions_of(self.keys.shape[1]),
-            stages.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
+            region_limit(self.limits, self.keys.shape[1]),
+            tasks.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
         )
 
     def _vertex_budget(self, measuring: bool) -> int:
@@ -138,9 +138,9 @@ class RegionComplex:
             decomposition = self.decomposition(work)
             self.known.edges = distinct_pairs(decomposition.owners[decomposition.contacts])
         elif self.known.edges is None:
-            from sdn_exact.geometry.lp import stages
+            from sdn_exact.geometry.lp import tasks
 
-            self.known.edges = stages.edges(self.forms, self.keys, work, self.known.log)
+            self.known.edges = tasks.edges(self.forms, self.keys, work, self.known.log)
         return self.known.edges
 
     def region_components(self, work: Work) -> Iterator[Array]:
@@ -155,9 +155,9 @@ class RegionComplex:
         if known.roots.max() >= 0:
             yield np.flatnonzero(known.roots >= 0)
         if known.roots.min() < 0:
-            from sdn_exact.geometry.lp import stages
+            from sdn_exact.geometry.lp import tasks
 
-            for regions in stages.join_classes(self.forms, known, work):
+            for regions in tasks.join_classes(self.forms, known, work):
                 if len(regions):
                     self.keep(work)
                 yield regions

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.geometry.keys import key_at
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, sign_of
+from sdn_solvers.feasibility import FeasibilityProblem
+from sdn_solvers.literals import Literal, sign_of
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.rounding import ROUNDING, SLACK_GROWTH
 
@@ -46,7 +48,7 @@ def supremum(problem: FeasibilityProblem, direction: int) -> Fraction:
 
 def exact_box(forms: Forms, key: Key) -> Domain:
     """Return the smallest closed box of inputs that holds a region."""
-    problem, box = forms.inside(key), forms.box
+    problem, box = region_problem(forms, key), forms.box
     ends = [supremum(problem, direction) for direction in range(2 * forms.dimension)]
     return Domain(box.from_cube([-end for end in ends[1::2]]), box.from_cube(ends[::2]), box.names)
 
@@ -55,7 +57,7 @@ def is_interior(forms: Forms, key: Key, point: Vector) -> bool:
     """Return whether every point of the cube near this one, which has the key, has it too."""
     from sdn_solvers.exact_lp import ExactLP
 
-    problem = forms.inside(key)
+    problem = region_problem(forms, key)
     values = problem.forms.at(point)
     # A rule with no literal strictly true here fails nearby iff its literals that are zero here can all fail.
     failures = (
@@ -97,7 +99,11 @@ class RegionSet:
     def problems(self) -> Iterator[FeasibilityProblem]:
         forms = self.region_complex.forms
         for key, rows in self.members():
-            yield forms.inside(key) if rows is None else FeasibilityProblem(forms.hyperplanes(key), ()).assuming(rows)
+            yield (
+                region_problem(forms, key)
+                if rows is None
+                else FeasibilityProblem(forms.hyperplanes(key), ()).assuming(rows)
+            )
 
     def contains(self, point: Vector) -> bool:
         """Return whether an input has the pattern and class of one of the regions, and lies in a closed cell."""
@@ -126,14 +132,14 @@ class RegionSet:
             return self._extent_by_vertices()
         if not self.whole:
             return self.exact_extent()
-        from sdn_exact.geometry.lp.driver import kernels_for
+        from sdn_exact.geometry.lp.driver import compiled_search_for
 
         forms, keys = self.region_complex.forms, self.region_complex.keys
-        search, size, lengths = kernels_for(forms, keys.shape[1]), forms.dimension, Matrix.of(scales).floats
+        search, size, lengths = compiled_search_for(forms, keys.shape[1]), forms.dimension, Matrix.of(scales).floats
         reached, bounds = np.full(2 * size, -1.0), np.full(2 * size, -1.0)
         for region in self.regions.tolist():
             for direction in search.extend(keys[region], reached, bounds):
-                value = float(supremum(forms.inside(key_at(keys, region)), direction))
+                value = float(supremum(region_problem(forms, key_at(keys, region)), direction))
                 reached[direction] = max(reached[direction], np.nextafter(value, -2))
                 bounds[direction] = max(bounds[direction], np.nextafter(value, 1))
             if enough is not None and float(((reached[::2] + reached[1::2]) * lengths).max()) / SLACK_GROWTH > enough:

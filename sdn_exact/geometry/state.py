@@ -57,13 +57,14 @@ class Limits:
             if not isinstance(value := getattr(self, limit.name), int) or value < 0:
                 raise OptionError(f"The limit on {limit.name} is {value!r}. Give a whole number, 0 or more.")
 
-    def regions_of(self, key_length: int) -> int:
-        """Return the limit on regions for keys of this length. Only the default depends on it."""
-        fitting = _KEY_BYTES // (2 * max(key_length, 1))
-        return min(self.regions, fitting) if self.regions == Limits.regions else self.regions
+
+def region_limit(limits: Limits, key_length: int) -> int:
+    """Return the limit on regions for keys of this length. Only the default depends on it."""
+    fitting = _KEY_BYTES // (2 * max(key_length, 1))
+    return min(limits.regions, fitting) if limits.regions == Limits.regions else limits.regions
 
 
-class Spool:
+class SpooledList:
     """A list that lives in a private temporary file, since evidence can outgrow memory."""
 
     def __init__(self) -> None:
@@ -100,7 +101,7 @@ class Spool:
             yield pickle.load(self._file)
 
 
-class Log(dict[str, Spool]):
+class EvidenceLog(dict[str, SpooledList]):
     """The evidence of each step that the LP geometry finished in one run: `regions`, `edges` and `joins`."""
 
     def __bool__(self) -> bool:
@@ -108,7 +109,7 @@ class Log(dict[str, Spool]):
 
 
 @dataclass
-class Known:
+class SearchState:
     """What a search has proved so far. `keys` are sorted, and are all the regions iff no prefix is `pending`."""
 
     keys: Array
@@ -117,4 +118,4 @@ class Known:
     edges: Array | None = None
     roots: Array | None = None  # the first region of each region's component; -1 in a class that is not finished
     decomposition: CellDecomposition | None = None
-    log: Log | None = None
+    log: EvidenceLog | None = None

@@ -10,13 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.geometry.keys import key_at
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import FeasibilityProblem, Literal
+from sdn_solvers.feasibility import FeasibilityProblem
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 _GAP = Fraction(1, 64)  # of the way from the witness to the edge
@@ -155,7 +157,7 @@ def _bisected(region_set: RegionSet, inside: Vector) -> tuple[Vector, Vector]:
     forms, keys = region_set.region_complex.forms, region_set.region_complex.keys
     others = keys[keys[:, -1] != region_set.label]
     most_alike = key_at(others, int((others != keys[region_set.regions[0]]).sum(1).argmin()))
-    near, far = inside, forms.box.from_cube(found_point(forms.inside(most_alike)))
+    near, far = inside, forms.box.from_cube(found_point(region_problem(forms, most_alike)))
     for _ in range(12):
         middle = tuple((a + b) / 2 for a, b in zip(near, far))
         if forms.network.classify_exact(middle) != region_set.label:

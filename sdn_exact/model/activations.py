@@ -19,7 +19,7 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.model.numbers import Number, exact, exact_text, to_float
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Array
 
 ZERO, ONE = Fraction(0), Fraction(1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, pairwise
 from typing import Any
@@ -13,7 +13,7 @@ import numpy as np
 from sdn_exact.model.activations import ONE, Effect, Phase, Unit, walls
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Key, Network
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
+from sdn_solvers.literals import Literal, Rules
 from sdn_solvers.matrix import Matrix
 
 # Enough for the prefixes of a search's recent regions, without holding a whole atlas in big integers.
@@ -66,35 +66,6 @@ class Forms:
         """Return the literals, true `here`, whose hyperplanes hold every common boundary of two different keys."""
         unit = first_difference(here, there)
         return walls(self.units[unit][here[unit]], self.units[unit][there[unit]])
-
-    def inside(self, key: Key) -> FeasibilityProblem:
-        """Ask whether the inputs with this key have an interior."""
-        return FeasibilityProblem.inside(self.hyperplanes(key), self.rules(key))
-
-    def across(
-        self, here: Key, there: Key, wall: Literal, extra: tuple[Sequence[Literal], ...] = ((), ())
-    ) -> FeasibilityProblem:
-        """Ask whether two keys, which agree before the wall's unit, meet on the wall; each side may have `extra` rows.
-
-        Up to the wall's stage they share their hyperplanes. The later ones of `there` are numbered from
-        `hyperplane_count` on.
-        """
-        shared = self.first_hyperplanes[self.stage_of_hyperplane(wall.hyperplane) + 1]
-
-        def renumbered(literals: Iterable[Literal]) -> tuple[Literal, ...]:
-            return tuple(
-                one if one.hyperplane < shared else Literal(one.hyperplane + self.hyperplane_count, *one[1:])
-                for one in literals
-            )
-
-        mine, theirs, hyperplanes = self.rules(here), self.rules(there), self.hyperplanes(here)
-        padding = Matrix.zeros(self.hyperplane_count + shared - len(hyperplanes), self.dimension + 1)
-        return FeasibilityProblem.across(
-            Matrix.join([hyperplanes, padding, self.hyperplanes(there)[shared:]]),
-            wall,
-            Rules((*mine.rows, *extra[0]), mine.clauses),
-            Rules(renumbered((*theirs.rows, *extra[1])), tuple(map(renumbered, theirs.clauses))),
-        )
 
     def hyperplane(self, key: Key, hyperplane: int) -> Matrix:
         """Return one hyperplane's form, as a matrix of one row."""

@@ -29,11 +29,3 @@ def footer(network: Network, domain: Domain, *, of_regions: bool = False) -> lis
         where += "; integer inputs are treated as real"
     rule = f"Decision rule: {network.decision_rule}." + (" Sets without interior are ignored." if of_regions else "")
     return [*map(printable, [f"Network {network.name}. Domain {where}.", rule, *network.caveats])]
-
-
-def read_box(stated: dict[str, Any]) -> Domain:
-    """Read a box from a proof. Its names are left out, since nothing ties them to the network."""
-    integer, groups = stated.get("integer", []), stated.get("one_hot", [])
-    if any(type(index) is not int for marked in (integer, *groups) for index in marked):
-        raise ValueError("a marked input is not an index")
-    return Domain(stated["lower"], stated["upper"], None, integer, groups, stated.get("constraints", ()))

@@ -7,7 +7,7 @@ from typing import Any
 
 from sdn_exact.model.domain import Domain
 from sdn_exact.obligations.rejection import need
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 
 FORMAT, VERSION = "sdn-exact proof", 1
 MAX_NUMBER_CHARACTERS = 200_000

@@ -13,7 +13,7 @@ from sdn_exact.model.network import Key
 from sdn_exact.obligations.grammar import sign_of
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.systems import ClauseSystem, CodedClauses, FormTable, ScaledForm
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.literals import Literal, code_of
 
 _CACHED_ENTRIES = 6_000_000
 

@@ -14,7 +14,7 @@ from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Argument, HasPoint, Hint, RegionGraph
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.systems import ClauseSystem
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 
 
 class Subregion(NamedTuple):

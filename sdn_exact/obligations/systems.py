@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import mul
 from typing import NamedTuple
 
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.literals import Literal, code_of
 from sdn_solvers.matrix import Matrix, Vector
 
 ScaledForm = tuple[Sequence[int], int]

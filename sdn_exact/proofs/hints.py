@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.geometry.keys import span
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet, direction_form
 from sdn_exact.obligations.islands import DistantPoints, NarrowBox
@@ -17,7 +18,7 @@ from sdn_exact.obligations.questions import Hint
 from sdn_exact.proofs.answers import problem_of
 from sdn_exact.proofs.records import rational_words
 from sdn_solvers.clause_search import ClauseSearch
-from sdn_solvers.feasibility import code_of
+from sdn_solvers.literals import code_of
 from sdn_solvers.matrix import Vector
 
 
@@ -25,7 +26,7 @@ def choose(hint: Hint, region_complex: RegionComplex, systems: PatternSystems) -
     """Return the value of a hint's record."""
     match hint:
         case ConvexCells(key):
-            cells = ClauseSearch(systems.forms.inside(key), compiled=True).cells()
+            cells = ClauseSearch(region_problem(systems.forms, key), compiled=True).cells()
             return [[*map(code_of, cell.rows)] for cell in cells]
         case NarrowBox():
             return _narrow_box(hint, region_complex, systems)

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.lp.exact_search import Contact, meet, tree_of
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_sets import exact_box
 from sdn_exact.geometry.witnesses import inner_ball
 from sdn_exact.model.forms import Forms
@@ -26,7 +27,7 @@ from sdn_exact.rules.text import on_inputs, origin_text, row_text
 from sdn_exact.runtime.display import Drawable
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Farkas, Point, Refutation, Split
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.literals import Literal, code_of
 from sdn_solvers.matrix import Vector
 
 _SHOWN_RULES = 8
@@ -79,7 +80,7 @@ class Adjacency(Proof, Drawable):
 
 
 def emptiness_proof(forms: Forms, key: Key) -> Emptiness:
-    answer, name = ClauseSearch(forms.inside(key)).decide(), f"The region {forms.network.key_text(key)}"
+    answer, name = ClauseSearch(region_problem(forms, key)).decide(), f"The region {forms.network.key_text(key)}"
     point = forms.box.from_cube(answer.coordinates) if isinstance(answer, Point) else None
     if isinstance(answer, Point):
         text = f"{name} is not empty: an input near {short_text(point or ())} meets all its rules strictly."
@@ -121,7 +122,7 @@ def region_proof(forms: Forms, key: Key, of: str) -> Proof:
         argue = local.bounding_box.argue
         claim = {"kind": of, "lower": rational_words(box.lower), "upper": rational_words(box.upper)}
     elif of == "chebyshev_ball":
-        ball = inner_ball(forms.inside(key), forms.box, forms.box.half_widths, largest=True)
+        ball = inner_ball(region_problem(forms, key), forms.box, forms.box.half_widths, largest=True)
         argue = local.inner_ball.argue
         claim = {"kind": "inner_ball", "center": rational_words(ball.center), "radius": rational_words([ball.radius])}
     else:
@@ -139,7 +140,7 @@ def _answer(question: Question) -> Answering[bool]:
 
 @dataclass(frozen=True)
 class _Reasons:
-    """Puts rules, numbered as in `Forms.across`, into words."""
+    """Puts rules, numbered as in `contact_problem`, into words."""
 
     forms: Forms
     here: Key

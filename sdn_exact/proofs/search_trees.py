@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.geometry.region_complex import RegionComplex
-from sdn_exact.geometry.state import Known, Log, Spool
+from sdn_exact.geometry.state import EvidenceLog, SearchState, SpooledList
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.questions import RegionsByTrees
 from sdn_exact.obligations.trees import WITNESS
@@ -67,16 +67,16 @@ class TreeWriter:
         )
         yield from chunked("crossings", crossings)
 
-    def _logged(self, stage: str) -> Spool:
+    def _logged(self, stage: str) -> SpooledList:
         """Return a stage's evidence, searching again if the first search did not keep it."""
-        from sdn_exact.geometry.lp import stages as lp
+        from sdn_exact.geometry.lp import tasks
 
         forms, keys, known = self.region_complex.forms, self.region_complex.keys, self.region_complex.known
-        log = known.log = known.log or Log()
+        log = known.log = known.log or EvidenceLog()
         if stage not in log and stage == "regions":
-            lp.list_regions(forms, Known(keys[:0], log=log), self.work, len(keys), lp.Watchers())
+            tasks.list_regions(forms, SearchState(keys[:0], log=log), self.work, len(keys), tasks.Watchers())
         elif stage not in log and stage == "edges":
-            lp.edges(forms, keys, self.work, log)
+            tasks.edges(forms, keys, self.work, log)
         elif stage not in log:
-            list(lp.join_classes(forms, Known(keys, roots=np.full(len(keys), -1), log=log), self.work))
+            list(tasks.join_classes(forms, SearchState(keys, roots=np.full(len(keys), -1), log=log), self.work))
         return log[stage]

@@ -39,13 +39,13 @@ class SlidingDoor(nn.Module):
 
     def __init__(self, group_size: int, alpha: float = 2.0) -> None:
         super().__init__()
-        door = Door(group_size, alpha)  # type: ignore[arg-type]
+        door = Door(group_size, alpha)
         self.group_size, self.alpha = door.group_size, to_float(door.alpha)
 
     @property
     def activation(self) -> Door:
         """The same activation as a `Network` holds it."""
-        return Door(self.group_size, self.alpha)  # type: ignore[arg-type]
+        return Door(self.group_size, self.alpha)
 
     def forward(self, z: Tensor) -> Tensor:
         """Apply the doors.
@@ -315,4 +315,5 @@ def _module(activation: Activation) -> nn.Module:
 def with_details(network: Network, details: dict[str, Any]) -> Network:
     """Return a module's network with the details that the module remembers, and the caveats of both."""
     caveats = tuple(dict.fromkeys([*details.get("caveats", ()), *network.caveats]))
-    return network.replace(**details | {"caveats": caveats})
+    merged: dict[str, Any] = details | {"caveats": caveats}
+    return network.replace(**merged)

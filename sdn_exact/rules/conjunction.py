@@ -15,7 +15,7 @@ from sdn_exact.model.network import Key, Pattern
 from sdn_exact.model.numbers import Numbers, exact_vector, to_float
 from sdn_exact.rules.latex import latex_block, latex_row
 from sdn_exact.rules.text import on_inputs, row_text
-from sdn_solvers.feasibility import Literal, Rules
+from sdn_solvers.literals import Literal, Rules
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 if TYPE_CHECKING:

@@ -68,13 +68,6 @@ class Constant(Displayed):
     reason: str | None
     _work: Work = field(compare=False)
 
-    @staticmethod
-    def of(claim: RobustClaim | LipschitzClaim, norm: str, maximum: Maximum, work: Work) -> Constant:
-        """Return the constant that a search found, whose best point is a pair of inputs."""
-        settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
-        reason = stop_reason(maximum.stop) if maximum.stop else None
-        return Constant(claim, norm, maximum.lower, maximum.upper, maximum.best, reason, settings)
-
     @property
     def complete(self) -> bool:
         """Whether the search ran to its end."""
@@ -176,3 +169,10 @@ def _outward(value: Extended, towards: float) -> float:
 
 def _text(value: Extended) -> str:
     return exact_text(value) if isinstance(value, Fraction) else "inf"
+
+
+def constant_of(claim: RobustClaim | LipschitzClaim, norm: str, maximum: Maximum, work: Work) -> Constant:
+    """Return the constant that a search found, whose best point is a pair of inputs."""
+    settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
+    reason = stop_reason(maximum.stop) if maximum.stop else None
+    return Constant(claim, norm, maximum.lower, maximum.upper, maximum.best, reason, settings)

@@ -20,7 +20,7 @@ from sdn_exact.model.numbers import Number
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.cell_optimum import cell_optimum
 from sdn_exact.specs.branch_and_bound.exact import Valuation
-from sdn_exact.specs.constant_bounds import Constant, squared_ratio
+from sdn_exact.specs.constant_bounds import Constant, constant_of, squared_ratio
 from sdn_exact.specs.counterexamples import steps_along
 from sdn_exact.specs.maximize import Extended, Maximum, maximize_excess, run_maximizer
 from sdn_exact.specs.proving import decide, over_the_reals, require_a_point
@@ -134,7 +134,7 @@ def _find(claim: RobustClaim | LipschitzClaim, norm: str, search: Callable[[], M
     with maximum.until_stopped(), work.timed():
         require_a_point(claim.box, work)
         maximum = search()
-    return Constant.of(claim, norm, maximum, work)
+    return constant_of(claim, norm, maximum, work)
 
 
 def _polyhedral(claim: LipschitzClaim, work: Work) -> Maximum:

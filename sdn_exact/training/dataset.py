@@ -61,7 +61,13 @@ class Dataset:
         return len(self.labels)
 
     def take(self, rows: Array) -> Dataset:
-        """Return the samples that `rows`, an array of indices or a mask, selects. The domain stays."""
+        """Return some of the samples, with the same domain.
+
+        Parameters
+        ----------
+        rows : array
+            Indices, or a mask.
+        """
         return replace(self, inputs=self.inputs[rows], labels=self.labels[rows])
 
     def split(self, share: float, seed: int = 0) -> tuple[Dataset, Dataset | None]:

@@ -133,6 +133,7 @@ def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
 def component_mark(component: Component, badge: str = "") -> Mark:
     region_set, ball, name = component.region_set, component.ball, component.network.class_name(component.label)
     box = region_set.region_complex.forms.box
+    kind: str
     if isinstance(component, Finding):
         kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
         caption = f"{finding_title(component)}\n{finding_size(component)}"

@@ -8,7 +8,8 @@ from functools import cached_property
 
 from sdn_solvers.evidence import Conflict, Farkas, Optimum, Point, Refutation, Split
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import Clause, FeasibilityProblem, Literal
+from sdn_solvers.feasibility import FeasibilityProblem
+from sdn_solvers.literals import Clause, Literal
 from sdn_solvers.matrix import Matrix, Vector
 
 Signs = dict[int, int]

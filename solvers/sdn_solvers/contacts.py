@@ -7,7 +7,8 @@ from collections.abc import Callable
 import numpy as np
 
 from sdn_solvers.arrays import overlapping, ranges
-from sdn_solvers.matrix import Array, rank
+from sdn_solvers.elimination import rank
+from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
 
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Matrix, Vector
 
 

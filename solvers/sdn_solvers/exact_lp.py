@@ -10,8 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from sdn_solvers.evidence import Farkas, Optimum, Point
-from sdn_solvers.feasibility import Literal
 from sdn_solvers.highs import HotModel, Proposal
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.pivoting import maximize_exactly
 from sdn_solvers.stopping import polling

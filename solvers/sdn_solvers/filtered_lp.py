@@ -10,9 +10,10 @@ import numpy as np
 from sdn_solvers.compiled import LONG_CALL_ENTRIES, call, kernel
 from sdn_solvers.evidence import Farkas, Point
 from sdn_solvers.exact_lp import ExactLP, onto_plane
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, code_of, sign_of
+from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.filtered_search import EMPTY, FOUND, INCONCLUSIVE, search
 from sdn_solvers.filtered_state import ClauseSolver, new_clause_solver
+from sdn_solvers.literals import Literal, code_of, sign_of
 from sdn_solvers.rounding import form_errors
 from sdn_solvers.simplex import FEASIBLE, choose_plane, hold_equal, start
 

@@ -3,26 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sdn_solvers.stopping import in_process, poll, polling
+from sdn_solvers.stopping import poll, polling
 
 Array = NDArray[Any]
 Vector = tuple[Fraction, ...]
-Result = TypeVar("Result")
 
 # From this many multiplications for each entry converted, FLINT repays the conversion.
 _FLINT_RATIO = 6
-# FLINT cannot be interrupted, so no call to it here takes much longer than this.
-_LONGEST_CALL_SECONDS = 0.4
-_PRODUCTS_AT_ONCE, _PYTHON_PRODUCTS_AT_ONCE, _QUICK_SOLVE_ROWS = 10**7, 10**4, 8
-_PRIME = 2**61 - 1
+# Long products are cut into this many multiplications, between which the work can be stopped.
+_PRODUCTS_AT_ONCE, _PYTHON_PRODUCTS_AT_ONCE = 10**7, 10**4
 
 
 def nearest_float(numerator: int, denominator: int) -> float:
@@ -171,57 +168,3 @@ def integer_product(left: Array, right: Array) -> Array:
     if right.ndim == 2 and right.size > _PYTHON_PRODUCTS_AT_ONCE and left.ndim == 1:
         return integer_product(right.T, left)
     return left @ right
-
-
-def solve(square: Array, right: Array) -> Matrix:
-    """Solve an integer system for one right-hand side. Raises ZeroDivisionError if it is singular."""
-    numerators, denominator = _eliminating(_solve, square, right)
-    return Matrix(np.array(numerators, dtype=object), denominator)
-
-
-def rank(integers: Array) -> int:
-    from flint import nmod_mat
-
-    # The rank modulo a prime is quick, and never above the true one.
-    if nmod_mat((integers % _PRIME).tolist(), _PRIME).rank() == min(integers.shape):
-        return min(integers.shape)
-    return _eliminating(_rank, integers)
-
-
-def null_vector(integers: Array) -> list[int]:
-    """Return a shortest integer vector on some line that the matrix maps to zero, or [] if there is none."""
-    vector = _eliminating(_null_vector, integers)
-    divisor = math.gcd(*vector)
-    return [entry // divisor for entry in vector]
-
-
-def _eliminating(function: Callable[..., Result], integers: Array, *others: Array) -> Result:
-    """Run one of FLINT's eliminations, in a process of its own if it is likely to be long."""
-    poll()
-    size = min(integers.shape)
-    if size > _QUICK_SOLVE_ROWS:
-        bits = max(map(int.bit_length, map(int, integers.flat)))
-        seconds = integers.size * bits * (size / 4e9 + bits / 2e10)  # fitted to solves of 40 to 300 rows
-        if seconds > _LONGEST_CALL_SECONDS / (1 if function is _solve else size):  # The others are not p-adic.
-            return in_process(function, integers, *others)
-    return function(integers, *others)
-
-
-def _solve(square: Array, right: Array) -> tuple[list[int], int]:
-    from flint import fmpz_mat
-
-    numerators, denominator = fmpz_mat(square.tolist()).solve(fmpz_mat(right[:, None].tolist())).numer_denom()
-    return [*map(int, numerators.entries())], int(denominator)
-
-
-def _rank(integers: Array) -> int:
-    from flint import fmpz_mat
-
-    return fmpz_mat(integers.tolist()).rank()
-
-
-def _null_vector(integers: Array) -> list[int]:
-    from flint import fmpz_mat
-
-    basis, nullity = fmpz_mat(integers.tolist()).nullspace()
-    return [int(basis[i, 0]) for i in range(integers.shape[1])] if nullity else []

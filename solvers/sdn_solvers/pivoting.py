@@ -6,9 +6,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from sdn_solvers.elimination import solve
 from sdn_solvers.evidence import Farkas, Optimum
-from sdn_solvers.feasibility import Literal
-from sdn_solvers.matrix import Array, Matrix, integer_product, solve
+from sdn_solvers.literals import Literal
+from sdn_solvers.matrix import Array, Matrix, integer_product
 from sdn_solvers.stopping import poll
 
 

@@ -9,7 +9,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sdn_solvers.arrays import with_room
-from sdn_solvers.matrix import Array, Matrix, solve
+from sdn_solvers.elimination import solve
+from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.rounding import MOST_CONTRACTION, RESIDUAL_GROWTH, ROUNDING, form_errors
 
 _LARGEST_RADIUS = 1e-6  # A vertex that floats place less well is solved for exactly.

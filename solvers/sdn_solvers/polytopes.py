@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sdn_solvers.arrays import distinct, hulls, members, ranges, scrambled, with_room
-from sdn_solvers.feasibility import sign_of
+from sdn_solvers.literals import sign_of
 from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.planes import Planes
 from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING

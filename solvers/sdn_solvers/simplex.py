@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_solvers import feasibility
+from sdn_solvers import literals
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.records import Record
@@ -28,7 +28,7 @@ _LEAST_PIVOT = 1e-10
 _INDEX_MASK = (1 << 62) - 1
 
 
-row_code, sign_of = inlined(feasibility.row_code), inlined(feasibility.sign_of)
+row_code, sign_of = inlined(literals.row_code), inlined(literals.sign_of)
 
 
 class SimplexScalars(Record):

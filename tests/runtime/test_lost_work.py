@@ -16,9 +16,9 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.cli.main import main
 from sdn_exact.geometry import state
-from sdn_exact.geometry.lp import adjacency, composition, driver, stages
+from sdn_exact.geometry.lp import adjacency, composition, driver, tasks
 from sdn_exact.geometry.vertices import subdivision
-from sdn_solvers import compiled, matrix, simd, stopping
+from sdn_solvers import compiled, elimination, simd, stopping
 from sdn_solvers.pivoting import maximize_exactly
 from small_networks import DATA, QUIET, diamond, gaussian, stored
 
@@ -138,7 +138,7 @@ def test_a_cluster_that_closes_leaves_what_was_proved(monkeypatch, tmp_path):
 
     monkeypatch.setattr(driver, "_SOLVE_COST", 4000)
     settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
-    network, results, shared_out = stored("trained/mnist4x4_4_4"), [], stages._shared_out
+    network, results, shared_out = stored("trained/mnist4x4_4_4"), [], tasks._shared_out
     with (
         LocalCluster(n_workers=1, processes=False, protocol="tcp", local_directory=tmp_path, **settings) as cluster,
         Client(cluster) as client,
@@ -150,7 +150,7 @@ def test_a_cluster_that_closes_leaves_what_was_proved(monkeypatch, tmp_path):
                 cluster.close()
             return shared_out(prefixes)
 
-        monkeypatch.setattr(stages, "_shared_out", close_midway)
+        monkeypatch.setattr(tasks, "_shared_out", close_midway)
         atlas = sx.regions(network, scheduler=client, **QUIET)
     assert 0 < len(atlas) < 2809 and "Dask" in atlas.notes[0]
     assert "Dask" in sx.prove(sx.example(), sx.Robust("0.01", 100), scheduler=client).reason
@@ -174,11 +174,11 @@ def test_exact_pivoting_can_be_stopped():
 
 def test_a_long_elimination_runs_in_a_process_that_a_stop_kills(monkeypatch):
     square = np.random.default_rng(0).integers(-99, 99, (12, 12)).astype(object)
-    expected = matrix.solve(square, square[0])
-    monkeypatch.setattr(matrix, "_LONGEST_CALL_SECONDS", 0)
-    assert matrix.solve(square, square[0]) == expected
+    expected = elimination.solve(square, square[0])
+    monkeypatch.setattr(elimination, "_LONGEST_CALL_SECONDS", 0)
+    assert elimination.solve(square, square[0]) == expected
     with pytest.raises(ZeroDivisionError):
-        matrix.solve(0 * square + 1, square[0])
+        elimination.solve(0 * square + 1, square[0])
     with stop_at(2), pytest.raises(sx.Stopped):
         stopping.in_process(time.sleep, 1000)
 

@@ -10,7 +10,7 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.analysis import early_islands
-from sdn_exact.geometry.lp import driver, stages, workspace
+from sdn_exact.geometry.lp import driver, tasks, workspace
 from sdn_exact.geometry.vertices import subdivision
 from sdn_exact.runtime.work import Work
 from small_networks import DATA, QUIET, diamond, gaussian, stored
@@ -54,9 +54,9 @@ def test_a_killed_process_resumes_from_its_checkpoint(whole, tmp_path):
     script = f"""
 import os, signal, sdn_exact as sx
 from sdn_exact.geometry.lp import driver
-from sdn_exact.geometry.lp import stages
+from sdn_exact.geometry.lp import tasks
 from sdn_exact.geometry import region_complex
-driver._SOLVE_COST, stages._CHECKPOINT_SECONDS, save, saves = 4000, 0, region_complex.RegionComplex.save, []
+driver._SOLVE_COST, tasks._CHECKPOINT_SECONDS, save, saves = 4000, 0, region_complex.RegionComplex.save, []
 def dying(self, path, work):
     save(self, path, work)
     saves.append(path)
@@ -75,7 +75,7 @@ def test_a_saved_atlas_answers_new_questions_without_searching(method, tmp_path,
     network = stored("hard/hidden_island")
     first = sx.verify(network, radius="0.25", method=method)
     first.atlas.save(tmp_path / "saved.atlas")
-    for owner, name in ((stages, "list_regions"), (stages, "join_classes"), (subdivision.Subdivision, "__init__")):
+    for owner, name in ((tasks, "list_regions"), (tasks, "join_classes"), (subdivision.Subdivision, "__init__")):
         monkeypatch.delattr(owner, name)
     atlas = sx.load_atlas(tmp_path / "saved.atlas", network)
     assert sx.verify(atlas, radius="0.25").to_json() == first.to_json()
@@ -112,7 +112,7 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
         "local_directory": tmp_path,
     }
     with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
-        victim, results, counted = min(client.run(os.getpid).values()), [], stages._shared_out
+        victim, results, counted = min(client.run(os.getpid).values()), [], tasks._shared_out
 
         def kill_midway(prefixes):
             results.append(prefixes)
@@ -120,7 +120,7 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
                 os.kill(victim, signal.SIGKILL)
             return counted(prefixes)
 
-        monkeypatch.setattr(stages, "_shared_out", kill_midway)
+        monkeypatch.setattr(tasks, "_shared_out", kill_midway)
         atlas = sx.regions(stored(NAME), scheduler=client, **QUIET)
         assert len(results) > 10 and np.array_equal(atlas.keys, whole.keys)
         assert len(atlas.region_components(scheduler=cluster.scheduler_address, **QUIET)) == 21

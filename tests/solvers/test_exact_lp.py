@@ -16,8 +16,9 @@ from sdn_exact.proofs.records import words
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import FeasibilityProblem, Literal, Rules
+from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.highs import HotModel
+from sdn_solvers.literals import Literal, Rules
 from sdn_solvers.matrix import Matrix
 
 TINY = Fraction(1, 2**200)

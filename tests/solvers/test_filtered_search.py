@@ -9,8 +9,9 @@ from hypothesis import strategies as st
 
 from convex_oracle import ENTRIES, has_interior, seeded, systems, value
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import FeasibilityProblem, Literal
+from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.filtered_lp import FilteredLP
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Matrix
 
 NUDGES = st.sampled_from([0, *(sign * Fraction(1, 2**bits) for bits in (30, 50, 54, 200) for sign in (1, -1))])

@@ -17,7 +17,7 @@ from sdn_exact.geometry.lp.enumeration import (
 )
 from sdn_exact.geometry.lp.targets import has_grown_enough, is_sought, with_phase
 from sdn_exact.geometry.lp.workspace import TREE, UNSETTLED, EnumerationState, add_event, is_spent, log
-from sdn_exact.model.trees import BRANCH, FLIP, REFUTED, SKIPPED
+from sdn_exact.obligations.trees import BRANCH, FLIP, REFUTED, SKIPPED
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel
 from sdn_solvers.filtered_search import EMPTY, FOUND
 from sdn_solvers.filtered_state import has_room, write

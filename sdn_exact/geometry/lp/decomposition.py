@@ -11,10 +11,11 @@ from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.lp.exact_search import Contact, meet
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.work import Work
 from sdn_solvers.clause_search import ClauseSearch
-from sdn_solvers.feasibility import Literal, code_of
+from sdn_solvers.literals import Literal, code_of
 from sdn_solvers.matrix import Array
 
 _SOLVES_BEFORE_FORECAST = 1000
@@ -35,7 +36,7 @@ def cells_by_lp(forms: Forms, keys: Array, work: Work, limit: int) -> CellDecomp
 
     with work.bar("cells", "regions", len(keys)) as advance:
         for region in np.random.default_rng(0).permutation(len(keys)).tolist():  # shuffled, for a fair forecast
-            problem = forms.inside(key_at(keys, region))
+            problem = region_problem(forms, key_at(keys, region))
             if all(len(clause) == 1 for clause in problem.clauses):
                 cells[region] = [tuple(clause[0] for clause in problem.clauses)]
             else:

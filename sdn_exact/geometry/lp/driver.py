@@ -28,15 +28,16 @@ from sdn_exact.geometry.lp.workspace import (
     EnumerationState,
     new_enumeration_state,
 )
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_exact.model.trees import WITNESS
+from sdn_exact.obligations.trees import WITNESS
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.compiled import LONG_CALL_ENTRIES, call
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import literal_of
 from sdn_solvers.filtered_state import FIRST_DEFERRED
+from sdn_solvers.literals import literal_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import poll
 
@@ -59,7 +60,7 @@ class Listing:
 
 
 @dataclass
-class Walk:
+class Neighbours:
     """The neighbours that one task found, around its first `done` sources.
 
     Each row of `contacts` is (source, wall code, target); `keys` and `points` have that target's key and witness.
@@ -81,7 +82,7 @@ class SpanningForest(NamedTuple):
     size_limit: int = 0  # the size beyond which a set has grown enough
 
 
-class Kernels:
+class CompiledSearch:
     """The compiled searches of one network and domain, for keys of one length. Each thread has its own state.
 
     `logging` keeps the search trees. `known` are sorted keys that are regions, and so need no LP.
@@ -95,7 +96,7 @@ class Kernels:
         self._local, self._certificates = threading.local(), DeferredCertificates(forms)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernels, (self.forms, self.length, self.logging, self.known), {"solves": self.solves}
+        return CompiledSearch, (self.forms, self.length, self.logging, self.known), {"solves": self.solves}
 
     @cached_property
     def network(self) -> FlatNetwork:
@@ -137,7 +138,7 @@ class Kernels:
                 self._settle(prefix, listing)
 
     def _settle(self, prefix: Key, listing: Listing) -> None:
-        answer = ClauseSearch(self.forms.inside(prefix)).decide()
+        answer = ClauseSearch(region_problem(self.forms, prefix)).decide()
         if isinstance(answer, Point) and len(prefix) < self.length:
             listing.pending.append(prefix)
             return
@@ -153,7 +154,7 @@ class Kernels:
         targets: Array | None,
         later: bool = False,
         forest: SpanningForest | None = None,
-    ) -> Walk:
+    ) -> Neighbours:
         """Find neighbours of `keys[sources]` among `targets`, or among all keys, until this task has done its share.
 
         With `later`, only targets after the source are sought. A `forest` is updated in place.
@@ -168,7 +169,7 @@ class Kernels:
         leaves = self._deferred_leaves(state, keys)
         trees = {crossing: _completed(tree, leaves) for crossing, tree in _trees(state)}
         contacts = np.column_stack([events[name][met] for name in ("source", "wall", "target")])
-        walk = Walk(done, contacts, found[met], points, trees)
+        walk = Neighbours(done, contacts, found[met], points, trees)
         failed = state.solver.deferred["tag"][[number for number, leaf in enumerate(leaves) if leaf is None]]
         unsettled = events[np.concatenate([np.flatnonzero(events["kind"] == UNSETTLED), failed])]
         for source, unit, wall in dict.fromkeys(_crossings(unsettled)):
@@ -206,7 +207,7 @@ class Kernels:
         return leaves
 
     def _cross_exactly(
-        self, walk: Walk, key: Key, crossing: Crossing, targets: Array | None, later: bool, parents: Array
+        self, walk: Neighbours, key: Key, crossing: Crossing, targets: Array | None, later: bool, parents: Array
     ) -> None:
         source, unit, wall = crossing
 
@@ -267,9 +268,9 @@ class Kernels:
 
 
 @lru_cache(4)
-def kernels_for(forms: Forms, length: int) -> Kernels:
+def compiled_search_for(forms: Forms, length: int) -> CompiledSearch:
     """Keep the flat network and the buffers between small searches."""
-    return Kernels(forms, length)
+    return CompiledSearch(forms, length)
 
 
 def _events(state: EnumerationState) -> tuple[Array, Array]:

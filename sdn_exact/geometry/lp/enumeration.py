@@ -20,7 +20,7 @@ from sdn_exact.geometry.lp.workspace import (
     is_spent,
     log,
 )
-from sdn_exact.model.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
+from sdn_exact.obligations.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
 from sdn_solvers.filtered_checks import POINT_SCALE
 from sdn_solvers.filtered_search import EMPTY, FOUND, INCONCLUSIVE, search

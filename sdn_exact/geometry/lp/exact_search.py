@@ -7,15 +7,17 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+from sdn_exact.geometry.problems import contact_problem
 from sdn_exact.model.activations import walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_exact.model.trees import BRANCH, EXACT_WITNESS, REFUTED, SKIPPED
+from sdn_exact.obligations.trees import BRANCH, EXACT_WITNESS, REFUTED, SKIPPED
 from sdn_solvers.clause_search import ClauseSearch
+from sdn_solvers.elimination import null_vector
 from sdn_solvers.evidence import Conflict, Farkas, Point, Refutation, Split
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import Literal, code_of, sign_of
-from sdn_solvers.matrix import Matrix, Vector, null_vector
+from sdn_solvers.literals import Literal, code_of, sign_of
+from sdn_solvers.matrix import Matrix, Vector
 
 
 class Contact(NamedTuple):
@@ -57,7 +59,7 @@ class DeferredCertificates:
         self._weights = lru_cache(1 << 16)(self._solve)
 
     def leaf(self, here: Key, there: Key, codes: list[int], plane: int | None) -> list[int] | None:
-        """Return a refutation of the rows, numbered as in `Forms.across`, or None if they can all hold."""
+        """Return a refutation of the rows, numbered as in `contact_problem`, or None if they can all hold."""
         named = sorted(codes) if plane is None else [*sorted(codes), 2 * plane]
         rows = []
         for code in named:
@@ -91,7 +93,7 @@ def meet(
     candidates = forms.walls(here, there) if here != there else [next(a for a, b in zip(*extra) if a != b)]
     refutations = []
     for wall in candidates:
-        answer = ClauseSearch(forms.across(here, there, wall, extra), compiled=compiled).decide()
+        answer = ClauseSearch(contact_problem(forms, here, there, wall, extra), compiled=compiled).decide()
         if isinstance(answer, Point):
             return Contact(wall, answer.coordinates)
         refutations.append((wall, answer))
@@ -121,7 +123,7 @@ def regions_beyond(
         ]
         # With one way onward, the same problem is better decided there.
         if len(sought) - sought.count(None) != 1 or len(prefix) == unit:
-            answer = ClauseSearch(forms.across(source, prefix, wall)).decide()
+            answer = ClauseSearch(contact_problem(forms, source, prefix, wall)).decide()
             if isinstance(answer, Point) and whole:
                 found[prefix] = answer
             if whole or not isinstance(answer, Point):

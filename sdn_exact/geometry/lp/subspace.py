@@ -7,7 +7,8 @@ import numpy as np
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Affine, Layer, Network
-from sdn_solvers.matrix import Array, Matrix, rank
+from sdn_solvers.elimination import rank
+from sdn_solvers.matrix import Array, Matrix
 
 _GRID = 2.0**20
 _NEWTON_STEPS = 40

@@ -8,7 +8,7 @@ import numpy as np
 
 from sdn_exact.geometry.flat_network import FlatNetwork
 from sdn_exact.geometry.lp.composition import Composition, new_composition
-from sdn_exact.model.trees import WITNESS
+from sdn_exact.obligations.trees import WITNESS
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.filtered_checks import POINT_SCALE
 from sdn_solvers.filtered_state import ClauseSolver, new_clause_solver, write
@@ -121,7 +121,7 @@ def add_event(state: EnumerationState, kind: int) -> SearchEvent:
 
 @subroutine
 def log(state: EnumerationState, word: int) -> None:
-    """Write a word of the search tree, as `sdn_exact.model.trees` describes, if trees are kept."""
+    """Write a word of the search tree, as `sdn_exact.obligations.trees` describes, if trees are kept."""
     if state.task.logging:
         write(state.solver, word)
         if word == WITNESS:

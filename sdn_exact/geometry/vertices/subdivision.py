@@ -15,7 +15,7 @@ from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.work import Work
 from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
 from sdn_solvers.contacts import contacts
-from sdn_solvers.feasibility import code_of, row_code
+from sdn_solvers.literals import code_of, row_code
 from sdn_solvers.matrix import Array
 from sdn_solvers.polytopes import Polytopes
 from sdn_solvers.rounding import SLACK_GROWTH

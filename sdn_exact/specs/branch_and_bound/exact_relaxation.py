@@ -13,7 +13,7 @@ from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.form import ONE, Form, Rational
 from sdn_solvers.evidence import Farkas, Optimum, Point
 from sdn_solvers.exact_lp import ExactLP
-from sdn_solvers.feasibility import Literal
+from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Matrix, Vector
 from sdn_solvers.stopping import polling
 

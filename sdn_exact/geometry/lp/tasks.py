@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.errors import OverLimit
-from sdn_exact.geometry.lp.driver import Kernels, Walk, kernels_for
+from sdn_exact.geometry.lp.driver import CompiledSearch, Neighbours, compiled_search_for
 from sdn_exact.geometry.lp.region_components import ClassForest, advance
 from sdn_exact.geometry.lp.subspace import on_subspace
-from sdn_exact.geometry.state import Known, Log, Spool
+from sdn_exact.geometry.state import EvidenceLog, SearchState, SpooledList
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.runtime.work import Work
@@ -31,22 +31,26 @@ class Watchers(NamedTuple):
     found: Callable[[Array], None] | None = None
 
 
-def list_regions(forms: Forms, known: Known, work: Work, limit: int, watchers: Watchers) -> None:
+def list_regions(forms: Forms, known: SearchState, work: Work, limit: int, watchers: Watchers) -> None:
     """Search below the pending prefixes. However this ends, `known` holds what was found and what is left."""
     length, fresh = known.keys.shape[1], known.pending == {()}
-    spool = Spool() if known.log and fresh else None
+    spool = SpooledList() if known.log and fresh else None
     if fresh and not spool and (subspace := on_subspace(forms)):
-        inner = Known(known.keys[:0])
+        inner = SearchState(known.keys[:0])
         try:
-            _search(Kernels(subspace, length), inner, work, limit, Watchers(), None)
+            _search(CompiledSearch(subspace, length), inner, work, limit, Watchers(), None)
         finally:
             known.keys = distinct_rows(np.vstack([known.keys, inner.keys]))[0]
-    _search(Kernels(forms, length, bool(spool), None if spool else known.keys), known, work, limit, watchers, spool)
+    _search(
+        CompiledSearch(forms, length, bool(spool), None if spool else known.keys), known, work, limit, watchers, spool
+    )
     if known.log and spool:
         known.log["regions"] = spool
 
 
-def _search(search: Kernels, known: Known, work: Work, limit: int, watchers: Watchers, spool: Spool | None) -> None:
+def _search(
+    search: CompiledSearch, known: SearchState, work: Work, limit: int, watchers: Watchers, spool: SpooledList | None
+) -> None:
     found, count, saved = [known.keys], 0 if () in known.pending else len(known.keys), work.elapsed
     # One assignment commits a result, so that Ctrl-C cannot lose a prefix.
     pending = frozenset(known.pending)
@@ -59,7 +63,7 @@ def _search(search: Kernels, known: Known, work: Work, limit: int, watchers: Wat
     queue = deque(_shared_out(sorted(pending)))
     try:
         with work.bar("regions", "regions") as counted:
-            for task, listing in work.run(Kernels.list_below, search, queue):
+            for task, listing in work.run(CompiledSearch.list_below, search, queue):
                 found.append(batch := np.vstack([search.no_keys, *listing.keys]))
                 pending = pending.difference(task).union(listing.pending)
                 queue.extendleft(_shared_out(listing.pending))
@@ -87,11 +91,13 @@ def _shared_out(prefixes: list[Key]) -> list[tuple[Key, ...]]:
     return [tuple(prefixes[half::2]) for half in range(min(2, len(prefixes)))]
 
 
-def edges(forms: Forms, keys: Array, work: Work, log: Log | None) -> Array:
-    pairs, spool = [], Spool() if log else None
+def edges(forms: Forms, keys: Array, work: Work, log: EvidenceLog | None) -> Array:
+    pairs, spool = [], SpooledList() if log else None
     queue = deque((first, min(first + _SOURCES_A_TASK, len(keys))) for first in range(0, len(keys), _SOURCES_A_TASK))
     with work.bar("edges", "regions", len(keys)) as counted:
-        for (first, last), walk in work.run(_later_neighbours, Kernels(forms, keys.shape[1], bool(log), keys), queue):
+        for (first, last), walk in work.run(
+            _later_neighbours, CompiledSearch(forms, keys.shape[1], bool(log), keys), queue
+        ):
             sources, _, targets = walk.contacts.T
             pairs.append(np.column_stack([sources, targets]))
             if first + walk.done < last:
@@ -104,13 +110,13 @@ def edges(forms: Forms, keys: Array, work: Work, log: Log | None) -> Array:
     return distinct_pairs(np.vstack(pairs))
 
 
-def _later_neighbours(search: Kernels, sources: tuple[int, int]) -> Walk:
+def _later_neighbours(search: CompiledSearch, sources: tuple[int, int]) -> Neighbours:
     return search.walk(search.known, np.arange(*sources), search.known, later=True)
 
 
 def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
     """Return a region's region component, without a list of the other regions."""
-    search, seen, frontier = kernels_for(forms, len(start)), {start}, deque([start])
+    search, seen, frontier = compiled_search_for(forms, len(start)), {start}, deque([start])
     with work.bar("neighbours", "regions") as counted:
         while frontier:
             keys = np.array(list(islice(frontier, _SOURCES_A_TASK)), np.int16)
@@ -124,12 +130,12 @@ def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
     return sorted(seen)
 
 
-def join_classes(forms: Forms, known: Known, work: Work) -> Iterator[Array]:
+def join_classes(forms: Forms, known: SearchState, work: Work) -> Iterator[Array]:
     """Fill `known.roots` class by class. After each task yield the regions of the class that it finished, if any."""
     keys, roots = known.keys, np.asarray(known.roots)
-    spool = Spool() if known.log and roots.max() < 0 else None
+    spool = SpooledList() if known.log and roots.max() < 0 else None
     subspace = None if spool else on_subspace(forms)
-    searches = [Kernels(each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
+    searches = [CompiledSearch(each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
     regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
     # The smallest class gives early findings. After it the largest go first, so that no long one is left to run alone.
     labels = sorted(regions, key=lambda label: -len(regions[label]))
