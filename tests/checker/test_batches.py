@@ -23,7 +23,9 @@ def test_a_dead_worker_does_not_change_the_answer(fatal):
     assert list(spread(square, [[n, n + 1] for n in range(0, 40, 2)], 2)) == [n**2 for n in range(40)]
 
 
-def test_an_interrupt_does_not_wait_for_the_workers():
+def test_an_interrupt_does_not_wait_for_the_workers(request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     parent, before = os.getpid(), multiprocessing.active_children()
 
     def endless(number):
