@@ -6,7 +6,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
@@ -17,6 +16,8 @@ from sdn_solvers.messages import MESSAGES
 from sdn_solvers.stopping import POLL_SECONDS, current_check, watching
 
 if TYPE_CHECKING:
+    from concurrent.futures import Future
+
     from distributed import Client
 
 Task = TypeVar("Task")
@@ -163,6 +164,8 @@ class Work:
     def _drain(
         self, submit: Callable[[Any], Future[Any]], queue: deque[Any], workers: int, *checks: Callable[[], None]
     ) -> Iterator[Any]:
+        from concurrent.futures import FIRST_COMPLETED, wait
+
         running: dict[Future[Any], Any] = {}
         while queue or running:
             for check in (self.check, current_check(), *checks):
@@ -186,6 +189,8 @@ def progress_bar(title: str, unit: str, total: int | None, initial: int = 0) -> 
 @contextmanager
 def _threads(function: Callable[..., Any], shared: Any, workers: int) -> Iterator[Callable[[Any], Future[Any]]]:
     """Yield a function that starts a task. Those still running at the end stop at their next poll."""
+    from concurrent.futures import ThreadPoolExecutor
+
     pool, is_over = ThreadPoolExecutor(workers), threading.Event()
 
     def check() -> None:

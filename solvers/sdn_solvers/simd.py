@@ -8,9 +8,12 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core.base import BaseContext
 from numba.core.cgutils import alloca_once_value, for_range_slice
 from numba.extending import intrinsic
-from numba.np.arrayobj import make_array
+
+if not hasattr(BaseContext, "make_array"):  # Importing that function from its own module would take 0.1 s.
+    raise ImportError("numba no longer has make_array")
 
 _LANES = 4
 _FLAGS = ("reassoc", "contract")
@@ -19,7 +22,7 @@ _ONE, _WIDE = ir.DoubleType(), ir.VectorType(ir.DoubleType(), _LANES)
 
 def _each(context: Any, builder: Any, signature: Any, args: Any, step: Callable[..., None]) -> None:
     """Call `step(first, second)` with pointers to four entries at a time, and then to each that is left."""
-    arrays = [make_array(kind)(context, builder, value) for kind, value in zip(signature.args[:2], args)]
+    arrays = [context.make_array(kind)(context, builder, value) for kind, value in zip(signature.args[:2], args)]
     length = builder.extract_value(arrays[0].shape, 0)
     whole, rest = builder.and_(length, length.type(-_LANES)), builder.and_(length, length.type(_LANES - 1))
     with for_range_slice(builder, length.type(0), whole, length.type(_LANES)) as (index, _):

@@ -6,10 +6,8 @@ cannot poll, so a long call to it runs `in_thread` or `in_process` while the cal
 
 from __future__ import annotations
 
-import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -53,6 +51,8 @@ def watching(check: Callable[[], None]) -> Iterator[None]:
 
 def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a function that releases the GIL. After a stop it runs on to its end, so its arguments are spoilt."""
+    from concurrent.futures import ThreadPoolExecutor, wait
+
     pool = ThreadPoolExecutor(1)
     future = pool.submit(function, *arguments)
     pool.shutdown(wait=False)
@@ -63,6 +63,7 @@ def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:
 
 def in_process(function: Callable[..., Result], *arguments: Any) -> Result:
     """Call a pure function that holds the GIL, in a process that a stop kills. Starting it takes about 0.1 s."""
+    import pickle
     import subprocess
 
     request = pickle.dumps(sys.path) + pickle.dumps((function, arguments))
