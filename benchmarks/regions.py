@@ -12,6 +12,8 @@ from sdn_exact.model.network import Network
 
 SHAPES = ("2-64-64-64-3", "3-32-32-3", "4-16-16-3", "5-16-16-3", "8-10-10-3", "16-8-6-3")
 ONE_CORE = {"workers": 1, "progress": False}
+# The vertices of the widest network pass the default limit, which would leave that row without an answer.
+_ROOMY = sx.Limits(vertices=40_000_000)
 
 
 def run(bench: Bench) -> None:
@@ -51,7 +53,7 @@ def against_peers(bench: Bench, shape: str, network: Network) -> None:
 
 def by_geometry(bench: Bench, network: Network) -> None:
     for method in ("vertices", "lp", "auto"):
-        timing = bench.call(partial(sx.regions, network, edges=True, method=method, **ONE_CORE))
+        timing = bench.call(partial(sx.regions, network, edges=True, method=method, limits=_ROOMY, **ONE_CORE))
         bench.report(
             f"API, regions and edges of {network.name}, {method}",
             timing,

@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     # The matrices are small, and BLAS threads would only compete with our own workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Collecting garbage among the modules, while they load and at exit, would take a tenth of a short command.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
