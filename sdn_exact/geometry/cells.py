@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from sdn_solvers.arrays import ranges
 from sdn_solvers.literals import Literal, literal_of
 from sdn_solvers.matrix import Array
 
@@ -23,8 +22,3 @@ class CellDecomposition:
 
     def rows(self, cell: int) -> tuple[Literal, ...]:
         return tuple(map(literal_of, self.codes[self.starts[cell] : self.starts[cell + 1]].tolist()))
-
-    def codes_of(self, cells: Array) -> tuple[Array, Array]:
-        """Return how many rows each of some cells has, and all their codes."""
-        counts = self.starts[cells + 1] - self.starts[cells]
-        return counts, self.codes[ranges(self.starts[cells], counts)]
