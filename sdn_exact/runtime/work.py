@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 from sdn_exact.errors import OptionError, Stopped
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_exact.runtime.settings import worker_count
-from sdn_solvers.messages import MESSAGES
+from sdn_solvers.messages import MESSAGES, say
 from sdn_solvers.stopping import POLL_SECONDS, current_check, watching
 
 if TYPE_CHECKING:
@@ -116,7 +116,7 @@ class Work:
             from tqdm import tqdm
 
             with tqdm.external_write_mode(file=MESSAGES):
-                MESSAGES.write(f"{text}\n")
+                say(text)
 
     @contextmanager
     def bar(self, title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
