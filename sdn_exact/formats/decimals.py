@@ -7,7 +7,7 @@ import numpy as np
 
 from sdn_exact.formats.layout import TableRow
 from sdn_exact.formats.spelling import readings
-from sdn_exact.formats.text import polled
+from sdn_exact.formats.text import polling_in_batches
 from sdn_solvers.stopping import polling
 
 _ROWS_AT_ONCE = 1000
@@ -21,7 +21,7 @@ def decimal_marks(rows: Sequence[TableRow], numeric: Sequence[int], separator: s
 
     def shown(mark: str, other: str) -> bool:
         twice = re.compile(rf"\{other}[0-9][0-9][0-9]\{other}")
-        suspects = (row.cells for row in polled(rows) if mark in row.text or twice.search(row.text))
+        suspects = (row.cells for row in polling_in_batches(rows) if mark in row.text or twice.search(row.text))
         cells = (cells[n] for cells in suspects for n in numeric if mark in cells[n] or twice.search(cells[n]))
         return any(readings(cell).keys() == {mark} for cell in cells)
 
@@ -29,7 +29,7 @@ def decimal_marks(rows: Sequence[TableRow], numeric: Sequence[int], separator: s
         return "."
     if shown(",", "."):
         return ".," if shown(".", ",") else ","
-    with_commas = (row.cells for row in polled(rows) if "," in row.text)
+    with_commas = (row.cells for row in polling_in_batches(rows) if "," in row.text)
     in_doubt = separator == ";" or any("," in cells[n] for cells in with_commas for n in numeric)
     return ".," if in_doubt and not shown(".", ",") else "."
 

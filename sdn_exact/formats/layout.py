@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from sdn_exact.errors import FileError
 from sdn_exact.formats.spelling import is_amount, is_missing, readings
-from sdn_exact.formats.text import polled
+from sdn_exact.formats.text import polling_in_batches
 
 NUMBER_STARTS = frozenset([*(f"-{a}" for a in digits), *(a + b for a in digits for b in digits + ".,\t")])
 """A row that starts with two such characters is no comment, filler or summary. That spares most rows every pattern."""
@@ -57,8 +57,8 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     if separator == "," and _is_one_column(lines, has_header, decimal):
         separator = ";"
     if '"' in text or separator == " ":
-        rows = [row for row in _records(polled(lines), separator) if not _FILLER.fullmatch(row.text)]
-        rows = [_unbroken(row, separator) for row in polled(rows)]
+        rows = [row for row in _records(polling_in_batches(lines), separator) if not _FILLER.fullmatch(row.text)]
+        rows = [_unbroken(row, separator) for row in polling_in_batches(rows)]
     else:
         rows = _unquoted_rows(lines, separator)
     if not rows:
@@ -89,7 +89,7 @@ def _records(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
 def _unquoted_rows(lines: Sequence[str], separator: str) -> list[TableRow]:
     """Return the rows that are no filler, as `_records` gives them, for lines without quotes."""
     rows = []
-    for number, line in enumerate(polled(lines), 1):
+    for number, line in enumerate(polling_in_batches(lines), 1):
         text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
         if text[:2] in NUMBER_STARTS:
             rows.append(tuple.__new__(TableRow, (number, text, False)))  # twice as quick as the constructor

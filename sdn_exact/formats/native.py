@@ -20,7 +20,7 @@ from safetensors.numpy import save as serialize
 from sdn_exact.errors import FileError, ModelError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import Activations, from_state_dict
-from sdn_exact.formats.text import polled
+from sdn_exact.formats.text import polling_in_batches
 from sdn_exact.model.activations import KINDS, Activation
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
@@ -144,7 +144,10 @@ def _integers(digits: Array) -> Array:
     if digits.dtype != np.uint8 or not digits.ndim or not 0 < 8 * digits.shape[-1] <= limits.NUMBER_BITS:
         raise ValueError("an exact weight is not a short row of bytes")
     data, size = digits.tobytes(), digits.shape[-1]
-    values = [int.from_bytes(data[at : at + size], "little", signed=True) for at in polled(range(0, len(data), size))]
+    values = [
+        int.from_bytes(data[at : at + size], "little", signed=True)
+        for at in polling_in_batches(range(0, len(data), size))
+    ]
     return np.array(values, dtype=object).reshape(digits.shape[:-1])
 
 

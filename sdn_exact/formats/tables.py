@@ -19,7 +19,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.decimals import decimal_marks
 from sdn_exact.formats.layout import TableRow, find_layout
 from sdn_exact.formats.spelling import readings
-from sdn_exact.formats.text import polled, read_text
+from sdn_exact.formats.text import polling_in_batches, read_text
 from sdn_exact.formats.totals import without_total
 from sdn_exact.model.numbers import exact, to_float
 from sdn_exact.runtime.files import PathLike, readable
@@ -58,10 +58,10 @@ class Table:
         return self.rows[row].cells[: self.width]
 
     def texts(self, column: int) -> list[str]:
-        return [row.text.split("\t", column + 1)[column].strip() for row in polled(self.rows)]
+        return [row.text.split("\t", column + 1)[column].strip() for row in polling_in_batches(self.rows)]
 
     def exact(self, column: int) -> list[Fraction]:
-        return [self._exact(cell, row, column) for row, cell in enumerate(polled(self.texts(column)))]
+        return [self._exact(cell, row, column) for row, cell in enumerate(polling_in_batches(self.texts(column)))]
 
     def floats(self, columns: Iterable[int]) -> Array:
         """Return these columns as (rows, columns) of finite float64."""
@@ -76,7 +76,7 @@ class Table:
         attained = (values == least) | (values == greatest)
         candidates = np.flatnonzero(attained.any(axis=1))
         rows = {*candidates[values[candidates].argmin(axis=0)], *candidates[values[candidates].argmax(axis=0)]}
-        rows.update(row for row in polled(candidates.tolist()) if _has_long_number(self.rows[row].text))
+        rows.update(row for row in polling_in_batches(candidates.tolist()) if _has_long_number(self.rows[row].text))
         found: list[dict[str, int]] = [{} for _ in columns]
         for row in polling(rows):
             cells = self.cells(row)
@@ -89,11 +89,14 @@ class Table:
         """numpy reads plain numbers, whole ones several times as fast. Other spellings are read cell by cell."""
         lines = [row.text for row in self.rows]
         if self.marks != ".":  # A cell that is in doubt must not pass for a plain number.
-            lines = [line.replace(".", "?").replace(",", "." if self.marks == "," else "?") for line in polled(lines)]
+            lines = [
+                line.replace(".", "?").replace(",", "." if self.marks == "," else "?")
+                for line in polling_in_batches(lines)
+            ]
         read = partial(np.loadtxt, delimiter="\t", usecols=columns, comments=None, ndmin=2)
         for dtype in (np.int64, np.float64):
             with suppress(ValueError, DeprecationWarning), warnings.catch_warnings(action="error"):
-                if np.isfinite(values := read(polled(lines), dtype=dtype)).all():
+                if np.isfinite(values := read(polling_in_batches(lines), dtype=dtype)).all():
                     return values
         known: dict[str, float] = {}
         values = np.empty((len(self), len(columns)))
@@ -152,7 +155,7 @@ def read_table(
 
 
 def _check_widths(rows: Sequence[TableRow], width: int, separator: str) -> None:
-    for row in polled(rows):
+    for row in polling_in_batches(rows):
         if row.text.count("\t") != width - 1 and (len(row.cells) < width or any(row.cells[width:])):
             raise FileError(
                 f"line {row.line} has {len(row.cells)} cells, but the table has {width} columns. "

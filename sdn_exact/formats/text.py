@@ -16,7 +16,7 @@ _Entry = TypeVar("_Entry")
 _BATCH = 4096
 
 
-def polled(entries: Iterable[_Entry]) -> Iterator[_Entry]:
+def polling_in_batches(entries: Iterable[_Entry]) -> Iterator[_Entry]:
     """Yield lines or words, with a poll between batches: a poll for each would cost as much as reading it."""
     rest = iter(entries)
     return chain.from_iterable(polling(iter(lambda: list(islice(rest, _BATCH)), [])))

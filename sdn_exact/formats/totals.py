@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from sdn_exact.errors import FileError
 from sdn_exact.formats.layout import NUMBER_STARTS, TableRow
 from sdn_exact.formats.spelling import readings
-from sdn_exact.formats.text import polled
+from sdn_exact.formats.text import polling_in_batches
 
 _TOTAL = r"(?:grand |sub-? ?)?total[es]?\b[^\t]*|sum|summe|gesamt|totaal"
 _SUMMARY = re.compile(rf"\s*({_TOTAL}|mean|average|avg|median|std|count):? *(?:\t|$)", re.I)
@@ -21,7 +21,7 @@ def without_total(rows: list[TableRow], numeric: Sequence[int], total_row: bool 
     """Leave out a last row that is called Total and holds the sums. Refuse any other row that may be a summary."""
     if total_row is not None:
         return rows[:-1] if total_row else rows
-    worded = ((index, row) for index, row in enumerate(polled(rows)) if row.text[:2] not in NUMBER_STARTS)
+    worded = ((index, row) for index, row in enumerate(polling_in_batches(rows)) if row.text[:2] not in NUMBER_STARTS)
     found = [(index, match[1].strip()) for index, row in worded if (match := _SUMMARY.match(row.text))]
     words = [word.casefold() for _, word in found]
     for word in dict.fromkeys(words):
@@ -43,11 +43,11 @@ def _holds_sums(total: TableRow, above: Sequence[TableRow], numeric: Sequence[in
     if not above or next(n for n, cell in enumerate(cells) if cell) in numeric:
         return bool(above)
     stated = [n for n in numeric if n < len(cells) and cells[n]]
-    table = [row.cells for row in polled(above)]
+    table = [row.cells for row in polling_in_batches(above)]
 
     def adds_up(column: int, mark: str) -> bool:
         try:
-            *parts, whole = (float(readings(row[column])[mark]) for row in polled([*table, cells]))
+            *parts, whole = (float(readings(row[column])[mark]) for row in polling_in_batches([*table, cells]))
         except (LookupError, ValueError):
             return False
         return math.isclose(sum(parts), whole, rel_tol=1e-6)

@@ -13,7 +13,7 @@ from sdn_exact.encoding.expressions import Formula, Tape, all_of, any_of
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.program import UNLIMITED, PartialBox, Program, hull
 from sdn_exact.errors import DomainError, FileError, InputError
-from sdn_exact.formats.text import polled, read_text
+from sdn_exact.formats.text import polling_in_batches, read_text
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact
@@ -120,7 +120,7 @@ def parse_query(text: str, name: str) -> VnnlibQuery:
         commands = _terms(text)
         inputs, outputs = _declared(commands)
         names = [f"X_{index}" for index in range(inputs)] + [f"Y_{index}" for index in range(outputs)]
-        variables = {word: Form.variable(index) for index, word in enumerate(polled(names))}
+        variables = {word: Form.variable(index) for index, word in enumerate(polling_in_batches(names))}
         asserted = [_formula(_arguments(term, 1, 1)[0], variables) for term in commands if term.word == "assert"]
     except _Malformed as error:
         raise FileError(f"{name}, {error}") from None
@@ -132,7 +132,7 @@ def parse_query(text: str, name: str) -> VnnlibQuery:
 def _terms(text: str) -> list[_Term]:
     lists: list[tuple[int, list[_Term]]] = [(0, [])]
     number = 1
-    for match in polled(_TOKEN.finditer(text + "\n")):
+    for match in polling_in_batches(_TOKEN.finditer(text + "\n")):
         token = match[0]
         if token == "(":
             lists.append((number, []))
