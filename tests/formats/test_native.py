@@ -1,42 +1,17 @@
-"""`.nnet` files and the native file."""
+"""The native network file."""
 
 import json
 from pathlib import Path
 
 import numpy as np
 import pytest
-from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import sdn_exact as sx
 from formats.graphs import Graph
+from formats.network_files import NNET, head_of, nnet
 
 DATA = Path(__file__).parents[1] / "data"
-NNET = """// Two inputs, two neurons and one output
-2,2,1,2,
-2,2,1,
-0,
-0,-1.5,
-10,1.5,
-4,0,0.1,
-3,1,2,
-1,0.5,
--1,0,
-0.1,
-0,
-1e-1,7,
--0.2,
-"""
-
-
-def nnet(text, tmp_path):
-    (tmp_path / "n.NNET").write_bytes(text.encode())
-    return sx.load(tmp_path / "n.NNET")
-
-
-def head_of(path):
-    with safe_open(path, "np") as stored:
-        return json.loads(stored.metadata()["sdn_exact"])
 
 
 def test_a_plain_chain_of_floats_is_saved_in_format_1(tmp_path):

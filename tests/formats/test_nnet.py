@@ -1,41 +1,15 @@
-"""`.nnet` files and the native file."""
+"""`.nnet` files, and what a native file keeps of them."""
 
-import json
 from fractions import Fraction
 
 import pytest
-from safetensors import safe_open
 
 import sdn_exact as sx
 from formats.graphs import is_plain_chain
+from formats.network_files import NNET, head_of, nnet
 from sdn_exact.cli.main import main
 
 NOT_CLIPPED = "The .nnet file's bounds are its domain. Beyond them, inputs are not clipped as its own evaluator does."
-NNET = """// Two inputs, two neurons and one output
-2,2,1,2,
-2,2,1,
-0,
-0,-1.5,
-10,1.5,
-4,0,0.1,
-3,1,2,
-1,0.5,
--1,0,
-0.1,
-0,
-1e-1,7,
--0.2,
-"""
-
-
-def nnet(text, tmp_path):
-    (tmp_path / "n.NNET").write_bytes(text.encode())
-    return sx.load(tmp_path / "n.NNET")
-
-
-def head_of(path):
-    with safe_open(path, "np") as stored:
-        return json.loads(stored.metadata()["sdn_exact"])
 
 
 def test_nnet_is_exact_decimals_from_raw_inputs_to_raw_outputs(tmp_path):
