@@ -60,6 +60,14 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.cell_findings import check_findings
 
             return check_findings(question, reader.workers)
+        case questions.LowPeaks():
+            from sdn_exact.checker.peaks import check_low_peaks
+
+            return check_low_peaks(question, reader)
+        case questions.NarrowCells():
+            from sdn_exact.checker.narrow_cells import check_narrow_cells
+
+            return check_narrow_cells(question, reader)
     raise Rejected("the claim raises a question that this checker does not know")
 
 

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.grammar import ProofRecord
@@ -148,3 +149,43 @@ class FindingsInCells(Question):
     thresholds: Thresholds
     findings: list[StatedFinding]
     complete: bool
+
+
+class Window(NamedTuple):
+    """A box in cube coordinates, within the cube, with lower < upper along every axis."""
+
+    lower: Vector
+    upper: Vector
+
+
+class PeakSites(NamedTuple):
+    """Every island of a class holds one of the points, or meets the interior of one of the windows.
+
+    The points are in cube coordinates, and at each the class leads every other strictly.
+    """
+
+    points: list[Vector]
+    windows: list[Window]
+
+
+@dataclass
+class LowPeaks(Question):
+    """Where can the islands of this class of a continuous network be? Reply: `PeakSites`."""
+
+    forms: Forms
+    thresholds: Thresholds
+    label: int
+
+
+@dataclass
+class NarrowCells(Question):
+    """Which cells can be in an island? Reply: a list of convex `Subregion`, not clipped to the window, perhaps empty.
+
+    Every island that has the class `label` and meets the interior of the window holds one of them, with an interior.
+    None stands for every class, or for the whole cube.
+    """
+
+    systems: PatternSystems
+    thresholds: Thresholds
+    label: int | None = None
+    window: Window | None = None

@@ -1,0 +1,1 @@
+"""Islands, found or ruled out without listing the regions."""
