@@ -159,13 +159,15 @@ class Window(NamedTuple):
 
 
 class PeakSites(NamedTuple):
-    """Every island of a class holds one of the points, or meets the interior of one of the windows.
+    """Every island of a class holds one of the points or regions, or meets the interior of one of the windows.
 
-    The points are in cube coordinates, and at each the class leads every other strictly.
+    The points are in cube coordinates, and at each the class leads every other strictly. The regions are convex, and
+    may be empty: each is to be settled as the cell `Subregion(key)`.
     """
 
     points: list[Vector]
     windows: list[Window]
+    regions: list[Key]
 
 
 @dataclass
