@@ -12,7 +12,7 @@ import numpy as np
 from sdn_exact.islands.climbing_escape import explore, hemmed_in, width
 from sdn_exact.islands.climbing_margins import Margins
 from sdn_exact.islands.climbing_peaks import ascent
-from sdn_exact.islands.climbing_population import Climbers, climb, fittest, offspring, random_starts
+from sdn_exact.islands.climbing_population import Breed, Climbers, climb, fittest, offspring, random_starts
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
@@ -21,9 +21,8 @@ from sdn_solvers.matrix import Array, Vector
 
 _MOST_CLIMBERS, _FEWEST_CLIMBERS = 400, 16
 _BATCH_COST = 20_000_000  # multiplications in one pass of a generation through the network
-_GENERATIONS = 30
 _FRESH_SHARE = 0.2
-_STRIDES = (0.15, 0.15, 0.04)  # One population follows another, and each has one scale.
+_BREEDS = (Breed(0.15, 30, True), Breed(0.15, 30, False), Breed(0.03, 12, True), Breed(0.03, 12, True))
 _WORTH_FINISHING = 8
 _MOST_LPS = 16
 _MOST_POCKETS_AT_ROWS = 20
@@ -98,13 +97,14 @@ class _Search:
 
     def _look(self) -> Iterator[None]:
         untried_rows = self.rows
-        for stride in cycle(_STRIDES):
+        for breed in cycle(_BREEDS):
+            stride = breed.stride
             parents = finished = Climbers.none(len(self.spans))
-            for _ in range(_GENERATIONS):
+            for _ in range(breed.generations):
                 yield from self._look_for_pockets(untried_rows[: self.batch], most=_MOST_POCKETS_AT_ROWS)
                 untried_rows = untried_rows[self.batch :]
                 starts, labels = self._starts(parents, stride)
-                climbers = climb(self.rough_margins, starts, labels, stride)
+                climbers = climb(self.rough_margins, starts, labels, breed)
                 parents = fittest(parents.joined(climbers), stride)
                 yield
                 chosen = _first_new(parents, finished, stride / 2)

@@ -18,6 +18,7 @@ from sdn_solvers.matrix import Array
 
 _MOST_KINKS = 40
 _SHORTEST_STEP = 1e-8
+_OFF_KINKS = 1e-12
 _NUDGE = 1e-7  # The step of the differences that measure a bend. A jump then counts as a very sharp bend.
 
 
@@ -31,7 +32,8 @@ class LocalModel(NamedTuple):
 
 def local_model(margins: Margins, point: Array, label: int, reach: float) -> LocalModel:
     """Describe the leads of a class over its rivals, with the nearest kinks that bend down within `reach`."""
-    values = margins.preactivations(point[None])
+    # On a kink itself, activations differ in which side's slope they give.
+    values = margins.preactivations(point[None] + _OFF_KINKS * np.cos(np.arange(len(point))))
     slopes = [stage.slopes(z) for stage, z in zip(margins.stages[:-1], values)]
     mixtures = margins.scores[label] - np.delete(margins.scores, label, 0)
     on_point, *on_outputs = margins.gradients(slopes, mixtures)

@@ -24,6 +24,24 @@ _STRIDES_APART = 2
 _STRIDES_OF_SCATTER = (0.3, 5.0)
 
 
+class Breed(NamedTuple):
+    """How one population is raised.
+
+    Attributes
+    ----------
+    stride : float
+        The length of a climb's first step, which sets the scale of the peaks that are looked for.
+    generations : int
+    is_relative : bool
+        Whether a height is measured against the slopes nearby. If not, climbers gather where the network is flat,
+        which is where the low peaks of a shallow network are, but is a waste of time in a deep one.
+    """
+
+    stride: float
+    generations: int
+    is_relative: bool
+
+
 class Climbers(NamedTuple):
     """Where some climbs ended, whose margin each followed, and how far from zero it was: the less, the better."""
 
@@ -48,22 +66,23 @@ def random_starts(count: int, dimension: int, random: np.random.Generator) -> Ar
     return np.clip(random.uniform(-1, 1, (count, dimension)) * stretch, -1, 1)
 
 
-def climb(margins: Margins, points: Array, labels: Array, stride: float) -> Climbers:
-    """Take each point to the level 0 of its label's margin, and then uphill by steps that shrink from `stride`."""
+def climb(margins: Margins, points: Array, labels: Array, breed: Breed) -> Climbers:
+    """Take each point to the level 0 of its label's margin, and then uphill by shrinking steps."""
     points = _to_level_zero(margins, points.astype(margins.dtype), labels)
-    stride *= max(1, (margins.dimension / 32) ** 0.5)  # A step's length is shared among the axes.
+    stride = breed.stride * max(1, (margins.dimension / 32) ** 0.5)  # A step's length is shared among the axes.
     heights, gradients = margins.with_gradients(points, labels)
     shortfalls, velocities = np.maximum(-heights, 0), np.zeros_like(points)
-    best, best_heights = points.copy(), heights
+    best, best_heights, steepness = points.copy(), heights, np.zeros_like(heights)
     for step in range(_CLIMBING_STEPS):
         poll()
         uphill = _along_faces(points, gradients)
+        steepness += np.sqrt(_squares(gradients))
         velocities = _MOMENTUM * velocities + uphill * ((1 - _MOMENTUM) / np.sqrt(_squares(uphill) + _TINY))[:, None]
         points = np.clip(points + stride * (1 - step / _CLIMBING_STEPS) * velocities, -1, 1)
         heights, gradients = margins.with_gradients(points, labels)
         np.copyto(best, points, where=(heights > best_heights)[:, None])
         best_heights = np.maximum(best_heights, heights)
-    scores = abs(best_heights) + shortfalls
+    scores = (abs(best_heights) + shortfalls) / (steepness if breed.is_relative else 1)
     # On a plateau nothing rises either, but there is no peak.
     is_useful = np.isfinite(scores) & gradients.any(1)
     return Climbers(best.astype(float), labels, scores).take(is_useful)
