@@ -60,7 +60,7 @@ def _check_regions(
     linked = {keys[region] for link in links for region in link}
     found: set[Key] = set()
     unproved: set[Key] = {()}
-    for root, deferred, witnessed in reader.checked("trees", partial(_check_tree, systems, len(keys[0]), linked)):
+    for root, deferred, witnessed in reader.checked("trees", partial(check_tree, systems, len(keys[0]), linked)):
         need(root in unproved, "a tree is for a prefix that no other tree defers")
         unproved.remove(root)
         unproved.update(deferred)
@@ -69,7 +69,7 @@ def _check_regions(
     need(found == set(keys), "the list of regions is not the list of patterns with witnesses")
 
 
-def _check_tree(
+def check_tree(
     systems: PatternSystems, length: int, linked: set[Key], entry: list[Any]
 ) -> tuple[Key, list[Key], list[Key]]:
     """Return a tree's prefix, the prefixes that it defers, and those for which it has a witness."""

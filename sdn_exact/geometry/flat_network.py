@@ -114,7 +114,7 @@ def flatten(forms: Forms) -> FlatNetwork:
         read_stop=[*(stop for _, stop in reads), 0],
     )
     rounding = composition_error(max(stop - start for start, stop in reads), forms.dimension)
-    bases, base_sizes = map(np.concatenate, zip(*(_rounded(forms.read_inputs(s.affine)) for s in network.stages)))
+    bases, base_sizes = _bases(forms)
     is_blank = ~base_sizes.any(1) & np.concatenate([~block.sizes.any(1) for block in weights])
     phases = [phase for unit in forms.units for phase in unit]
     rules = [[*((row,) for row in phase.rows), *phase.clauses] for phase in phases]
@@ -138,6 +138,17 @@ def flatten(forms: Forms) -> FlatNetwork:
         bases=np.ascontiguousarray(bases),
         base_slacks=rounding * base_sizes.sum(1),
     )
+
+
+def rebased(network: FlatNetwork, forms: Forms) -> FlatNetwork:
+    """Return `flatten(forms)`, given the same network on a box with the same fixed inputs."""
+    bases, base_sizes = _bases(forms)
+    return network._replace(bases=np.ascontiguousarray(bases), base_slacks=network.rounding * base_sizes.sum(1))
+
+
+def _bases(forms: Forms) -> _Rounded:
+    blocks = (_rounded(forms.read_inputs(stage.affine)) for stage in forms.network.stages)
+    return _Rounded(*map(np.concatenate, zip(*blocks)))
 
 
 def _hyperplanes(forms: Forms, stages: Array, is_blank: Array) -> Array:

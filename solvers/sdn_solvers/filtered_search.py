@@ -43,32 +43,33 @@ def search(solver: ClauseSolver, level: int, solved: int, hint: Array) -> int:
                 split = splits[depth]
                 split.code, split.start, split.second_start = code, solver.counts.trace_words, -1
                 write(solver, -1 - code)
-                solved, depth = _enter(solver, level, depth, code), depth + 1
+                solved, depth = enter(solver, level, depth, code), depth + 1
                 continue
             write(solver, 0)
         elif status == INFEASIBLE:
             used = write_farkas(solver, level + depth)
         if used < 0 or not has_room(solver):
             break
-        depth = _backtrack(solver, depth, used)
+        depth = backtrack(solver, depth, used)
         if depth < 0:
             answer = EMPTY
             break
         pop_rows(solver, explicit + depth)
-        solved, depth = _enter(solver, level, depth, splits[depth].code ^ 1), depth + 1
+        solved, depth = enter(solver, level, depth, splits[depth].code ^ 1), depth + 1
     pop_rows(solver, explicit)
     return answer
 
 
 @inlined
-def _enter(solver: ClauseSolver, level: int, depth: int, code: int) -> int:
+def enter(solver: ClauseSolver, level: int, depth: int, code: int) -> int:
+    """Assume a row in the split at `depth`, and return how many rows came before it."""
     copy_state(solver.lp, level + depth, level + depth + 1)
     push_row(solver, code, 1 << min(depth, _DEEPEST_BIT))
     return solver.counts.rows - 1
 
 
 @inlined
-def _backtrack(solver: ClauseSolver, depth: int, used: int) -> int:
+def backtrack(solver: ClauseSolver, depth: int, used: int) -> int:
     """Return the depth of the deepest split whose second half is still needed, or -1. `used` is a set of bits."""
     counts, trace = solver.counts, solver.trace
     for at in range(depth - 1, -1, -1):

@@ -122,6 +122,17 @@ def copy_state(lp: Simplex, source: int, target: int) -> None:
 
 
 @inlined
+def set_margin(lp: Simplex, level: int, margin: float) -> None:
+    """Move the rows that a state holds to another margin. It must then be solved again, from the first row."""
+    for column in range(len(lp.rates)):
+        if lp.nonbasic[level, column] != AT_BOUND:
+            step = (margin - lp.current.margin) * lp.direction[level, column]
+            for line in range(lp.lines[level]):
+                lp.point[level, lp.basic[level, line]] += step * lp.tableau[level, line, column]
+    lp.current.margin = margin
+
+
+@inlined
 def choose_plane(lp: Simplex, plane: int) -> None:
     """Make `plane` the hyperplane that points must lie on, and find its first axis of greatest slope."""
     steepest = 0

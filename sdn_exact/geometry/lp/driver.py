@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdn_exact.geometry.flat_network import FlatNetwork, flatten
+from sdn_exact.geometry.flat_network import FlatNetwork, flatten, rebased
 from sdn_exact.geometry.keys import key_at, span
 from sdn_exact.geometry.lp.adjacency import find_neighbours
 from sdn_exact.geometry.lp.bounding_box import widen_box
@@ -101,6 +101,12 @@ class CompiledSearch:
     @cached_property
     def network(self) -> FlatNetwork:
         return flatten(self.forms)
+
+    def within(self, forms: Forms) -> CompiledSearch:
+        """Return the search of a box inside this one, with the same free inputs. It knows no regions yet."""
+        search = CompiledSearch(forms, self.length, self.logging)
+        search.solves, search.network = self.solves, rebased(self.network, forms)
+        return search
 
     def list_below(self, prefixes: Sequence[Key]) -> Listing:
         """Search below prefixes that some input has, until this task has done its share."""

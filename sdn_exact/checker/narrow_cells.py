@@ -1,0 +1,147 @@
+"""Evidence that only some cells can be in an island: every other point is joined to guards that are 2R apart.
+
+A *guard* is a point of a region, in the closed cube. It *sees* each point with which it shares a true literal of every
+clause, for the segment between them then lies in the region. docs/cell-proofs.md has the whole argument.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sdn_exact.checker.batches import batched
+from sdn_exact.checker.region_rules import RegionRules
+from sdn_exact.checker.search_trees import check_tree
+from sdn_exact.checker.stream import RecordReader
+from sdn_exact.model.network import Key
+from sdn_exact.obligations.grammar import index, integers, literal_of
+from sdn_exact.obligations.guard_trees import (
+    CELL,
+    CONFLICT,
+    FIRST_GUARD,
+    FIRST_SUM,
+    MOST_WORDS,
+    POSTPONED,
+    code_set,
+    codes_in,
+    leaves,
+)
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.pieces import Subregion
+from sdn_exact.obligations.questions import NarrowCells
+from sdn_exact.obligations.rejection import need
+from sdn_exact.obligations.trees import POINT_BITS
+from sdn_exact.obligations.windows import forms_within
+from sdn_solvers.matrix import Array
+
+Part = tuple[Key, int]
+"""The points of a region that meet a set of codes."""
+
+_LEAVES_AT_ONCE = 2048
+
+
+def check_narrow_cells(question: NarrowCells, reader: RecordReader) -> list[Subregion]:
+    """Check that every region in question is covered, and return the cells that are not shown to be in a wide piece."""
+    systems, thresholds = question.systems, question.thresholds
+    unproved = {(key, 0) for key in _regions(question, reader) if question.label in (None, key[-1])}
+    # In units of 2^-POINT_BITS. The cube is 2 wide, so 3 is as far out of reach as any greater width.
+    widths = [
+        math.ceil(min(2 * thresholds.radius / scale, 3) * 2**POINT_BITS)
+        for scale in thresholds.scales(systems.forms.box)
+    ]
+    cells = []
+    for part, postponed, narrow in reader.checked("covers", partial(_check_cover, systems, widths)):
+        need(part in unproved, "a cover is for a part of a region that needs none")
+        unproved.remove(part)
+        unproved.update(postponed)
+        cells += narrow
+    need(not unproved, "some part of a region has no cover")
+    need(reader.take("narrow_cells") == len(cells), "the count of narrow cells is wrong")
+    return cells
+
+
+def _regions(question: NarrowCells, reader: RecordReader) -> list[Key]:
+    """Return the keys of all the regions that meet the window."""
+    systems, forms = question.systems, question.systems.forms
+    if question.window is not None:
+        systems = PatternSystems(forms_within(forms, question.window))
+    length, keys = len(forms.units), []
+    unproved: set[Key] = {()}
+    for root, deferred, witnessed in reader.checked("key_trees", partial(check_tree, systems, length, set())):
+        need(root in unproved, "a tree is for a prefix that no other tree defers")
+        need(all(len(key) == length for key in witnessed), "a tree ends at a prefix that has regions")
+        unproved.remove(root)
+        unproved.update(deferred)
+        keys += witnessed
+    need(not unproved, "the trees do not cover every pattern")
+    return keys
+
+
+def _check_cover(
+    systems: PatternSystems, widths: Sequence[int], entry: list[Any]
+) -> tuple[Part, list[Part], list[Subregion]]:
+    """Return the part that an entry covers, the parts that it postpones, and its narrow cells."""
+    phases, given, tree, guards, narrow, sizes, terms = entry
+    key, tree = systems.key(phases, len(systems.forms.units)), integers(tree)
+    region = RegionRules(systems, key)
+    need(max(len(tree), len(guards) // (len(widths) + 2), len(sizes)) <= MOST_WORDS, "a cover is too large")
+    need({-1 - word for word in tree if word < 0} <= region.splittable, "a split is on no hyperplane of a clause")
+    assumed = code_set(index(code, region.code_count) for code in given)
+    truths, cells = _check_guards(region, widths, integers(guards), narrow)
+    nogoods, postponed = region.refuted_by(integers(sizes), integers(terms)), []
+    for batch in batched(leaves(tree, assumed), _LEAVES_AT_ONCE):
+        words, sets = zip(*batch)
+        _check_leaves(region, np.array(words, np.int64), region.assuming(sets), truths, nogoods)
+        cells += [codes_in(codes) for word, codes in batch if word == CELL]
+        postponed += [(key, codes) for word, codes in batch if word == POSTPONED]
+    return (key, assumed), postponed, [Subregion(key, tuple(map(literal_of, codes))) for codes in cells]
+
+
+def _check_guards(
+    region: RegionRules, widths: Sequence[int], words: list[int], narrow: list[Any]
+) -> tuple[Array, list[list[int]]]:
+    """Check that each guard is joined to a wide set or a narrow cell. Return the codes true at each, and the cells."""
+    table = np.array(words, np.int64).reshape(-1, len(widths) + 2)
+    bits, links, numerators = table[:, :1], table[:, 1], table[:, 2:]
+    need(((bits >= 0) & (bits <= POINT_BITS)).all(), "a guard is on too fine a grid")
+    need(((numerators >= -(1 << bits)) & (numerators <= 1 << bits)).all(), "a guard is outside the domain")
+    need(((links >= 0) & (links < len(links))).all(), "a guard is linked to no guard")
+    points = numerators << (POINT_BITS - bits)
+    truths = region.true_at(points)
+    need(truths[:, region.rows].all(), "a guard breaks an explicit rule")
+    need(region.meets(truths & truths[links]).all(), "a guard does not see the one that it is linked to")
+
+    roots = links
+    for _ in range(len(links).bit_length()):
+        roots = roots[roots]
+    least, greatest = points.copy(), points.copy()
+    np.minimum.at(least, roots, points)
+    np.maximum.at(greatest, roots, points)
+    is_settled: Array = np.any(greatest - least >= widths, axis=1)
+    cells = []
+    for guard, *codes in narrow:
+        cells.append(sorted({index(code, region.code_count) for code in codes}))
+        need(truths[index(guard, len(links)), cells[-1]].all(), "a narrow cell does not hold its guard")
+        is_settled[roots[guard]] = True
+    need(region.meets(region.assuming([*map(code_set, cells)])).all(), "a narrow cell is not convex")
+    need(is_settled[roots].all(), "some guards are neither 2R apart nor in a narrow cell")
+    return truths, cells
+
+
+def _check_leaves(region: RegionRules, words: Array, assumed: Array, truths: Array, nogoods: Array) -> None:
+    possible = ~assumed[:, np.arange(region.code_count) ^ 1]
+    is_broken = ~region.meets(possible[words == CONFLICT]).all(1)
+    need(is_broken.all(), "a branch is closed although no rule is contradicted")
+    need(region.meets(assumed[words == CELL]).all(), "a narrow cell is not convex")
+
+    at = (words >= FIRST_SUM) & (words % 2 == FIRST_SUM % 2)
+    need(not (nogoods[(words[at] - FIRST_SUM) // 2] & ~assumed[at]).any(), "a sum uses a rule that is not assumed")
+
+    at = (words >= FIRST_GUARD) & (words % 2 == FIRST_GUARD % 2)
+    seen = truths[(words[at] - FIRST_GUARD) // 2]
+    sees_all = region.meets(assumed[at] & seen) | ~region.meets(possible[at] & ~seen)
+    need(sees_all.all(), "a guard does not see all of its part")

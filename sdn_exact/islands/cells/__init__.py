@@ -1,0 +1,1 @@
+"""Which cells can be in an island: the search that answers `NarrowCells`."""
