@@ -147,7 +147,7 @@ class Circuit:
         slope = rising if form[ONE] > 0 else falling
         if not form.terms or ((form.is_constant or rising == falling) and slope.if_first == TRUE):
             return form * slope.first
-        z, scale = _normalised(form)
+        z, scale = normalised(form)
         if scale < 0:
             rising, falling = falling, rising
         reach = power_above(max(abs(value) for side in (rising, falling) for value in (side.first, side.second)))
@@ -171,7 +171,7 @@ class Circuit:
                 return FALSE
             if constant + sum(reach for reach in reaches if reach < 0) > 0:
                 return TRUE
-        z, scale = _normalised(form)
+        z, scale = normalised(form)
         if z not in self._owners:
             self._owners[z] = self._add(z, _NONE, _NONE, None)
         node = self.nodes[self._owners[z]]
@@ -206,7 +206,7 @@ class Circuit:
 
     def watch(self, form: Form) -> tuple[int, Fraction]:
         """Add a node that shares its pre-activation z with no other. Return it, and the s > 0 with form = s · z."""
-        z, scale = _normalised(form) if form.terms else (Form.number(-1), Fraction(1))
+        z, scale = normalised(form) if form.terms else (Form.number(-1), Fraction(1))
         return self._add(z if scale > 0 else -z, _NONE, _NONE, None), abs(scale)
 
     def _input(self, low: Rational, high: Rational, whole: bool) -> Form:
@@ -231,7 +231,7 @@ class Circuit:
         return index
 
 
-def _normalised(form: Form) -> tuple[Form, Fraction]:
+def normalised(form: Form) -> tuple[Form, Fraction]:
     """Return (z, s) with form = s · z: |s| is a power of two, and z's last coefficient is positive."""
     poll()
     scale = power_above(Fraction(sum(map(abs, form.terms.values())), form.denominator))

@@ -14,7 +14,7 @@ from sdn_exact.encoding.form import Form
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
 
-MAX_NODES = 20_000
+MAX_NODES, MAX_MARGIN_NODES = 20_000, 4096
 NUMBER_BITS, BITS_AN_INPUT = 2**15, 128
 FREE_ENTRIES, ENTRIES_A_TERM = 2**21, 64
 

@@ -91,14 +91,20 @@ class SpooledList:
                 self._file.close()
 
     def __iter__(self) -> Iterator[Any]:
+        self._require_whole()
+        return map(self.__getitem__, range(len(self._starts)))
+
+    def __getitem__(self, index: int) -> Any:
+        self._require_whole()
+        self._file.seek(self._starts[index])
+        return pickle.load(self._file)
+
+    def _require_whole(self) -> None:
         if self._failure:
             raise FileError(
                 f"The evidence could not be kept in a temporary file: {self._failure.strerror}. "
                 "Free space, or set TMPDIR to another folder, and run again."
             )
-        for start in self._starts:
-            self._file.seek(start)
-            yield pickle.load(self._file)
 
 
 class EvidenceLog(dict[str, SpooledList]):

@@ -8,14 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sdn_exact.encoding.circuit import Circuit, Every, Node, Sign, Slope
+from sdn_exact.encoding.circuit import Circuit, Every, Sign, Slope
+from sdn_exact.encoding.float_forms import rounded, rounded_forms
 from sdn_exact.encoding.form import ONE
-from sdn_exact.encoding.limits import MAX_NODES
 from sdn_exact.encoding.query import Query
-from sdn_exact.errors import ModelError
 from sdn_solvers.matrix import Array
-from sdn_solvers.rounding import TINY, circuit_error
-from sdn_solvers.stopping import polling
+from sdn_solvers.rounding import circuit_error
 
 FEW_INPUTS, _FEW_INPUTS_WITH_DIFFERENCES = 8, 6
 
@@ -65,12 +63,6 @@ def polarity(condition: Any) -> Any:
     return 1 - 2 * (condition & 1)
 
 
-def rounded(numerator: int, denominator: int) -> float:
-    """Return the nearest float, but keep the sign of a number that would underflow."""
-    value = numerator / denominator
-    return value if abs(value) >= TINY or not numerator else TINY if numerator > 0 else -TINY
-
-
 def flatten(query: Query) -> FlatCircuit:
     circuit, nodes = query.circuit, query.circuit.nodes
     rising, falling = _slopes(node.rising for node in nodes), _slopes(node.falling for node in nodes)
@@ -80,7 +72,7 @@ def flatten(query: Query) -> FlatCircuit:
     read = np.concatenate([all_parts, *switches, [query.given, circuit.domain, query.goal]])
     signed = np.array([condition.node if isinstance(condition, Sign) else -1 for condition in circuit.conditions])
     return FlatCircuit(
-        *_forms(nodes),
+        *rounded_forms(nodes),
         blocks=np.array([*(block.start for block in circuit.blocks()), len(nodes)]),
         steps=np.array(circuit.steps, np.float64),
         rising=rising,
@@ -131,20 +123,3 @@ def _few_inputs(circuit: Circuit) -> int:
     neurons = (node for node in circuit.nodes if node.rising != node.falling)
     count = 1 + max((i for node in neurons for i in node.form.terms if i < circuit.inputs), default=ONE)
     return count if count <= (_FEW_INPUTS_WITH_DIFFERENCES if circuit.links else FEW_INPUTS) else 0
-
-
-def _forms(nodes: list[Node]) -> tuple[Array, Array, Array, Array]:
-    count = len(nodes)
-    if count > MAX_NODES:
-        raise ModelError(
-            f"The specification needs {count:,} inputs, neurons and comparisons, above the limit of {MAX_NODES:,}. "
-            "Fix some inputs, or use a smaller network."
-        )
-    weights, bias, (starts, stops) = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
-    for index, node in enumerate(polling(nodes)):
-        terms, read = node.form.terms, node.form.variables
-        bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
-        if read:
-            weights[index, read] = [rounded(terms[variable], node.form.denominator) for variable in read]
-            starts[index], stops[index] = read[0], read[-1] + 1
-    return weights, bias, starts, stops

@@ -13,11 +13,12 @@ import numpy as np
 
 from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.circuit import Circuit
+from sdn_exact.encoding.float_forms import rounded
 from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.query import Query
 from sdn_exact.specs.branch_and_bound import workspace
 from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record, advance, confirm
-from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, flatten, rounded
+from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, flatten
 from sdn_exact.specs.branch_and_bound.sampling import best_sample
 from sdn_solvers.matrix import Array, Vector
 
