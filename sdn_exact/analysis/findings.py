@@ -14,7 +14,7 @@ from sdn_exact.errors import OptionError
 from sdn_exact.geometry.hit_and_run import hit_and_run
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_sets import RegionSet
-from sdn_exact.model.network import Network, Pattern
+from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import Numbers, exact_text, json_number, short_text, to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.display import Drawable
@@ -23,6 +23,7 @@ from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.rounding import TINY
 
 if TYPE_CHECKING:
+    from sdn_exact.geometry.witnesses import Ball
     from sdn_exact.proofs.proof import Proof
 
 Kind = Literal["island", "protrusion"]
@@ -225,6 +226,7 @@ class Finding(Component):
         evidence: Literal["proved", "estimated"],
         touches_domain_edge: bool,
         share_bounds: tuple[Real, Real] | None = None,
+        deep: Ball | None = None,
     ) -> Finding:
         """Make a finding, with a witness in the set's first cell or region and an adversarial pair.
 
@@ -232,12 +234,14 @@ class Finding(Component):
         ----------
         region_set, ball, thresholds, kind, evidence, touches_domain_edge, share_bounds
             The attributes that are already known.
+        deep : Ball, optional
+            The witness and its depth, if they are known too.
         """
         from sdn_exact.geometry.witnesses import adversarial_pair, inner_ball
 
         forms, problem = region_set.region_complex.forms, next(region_set.problems())
         scales = thresholds.scales(forms.box)
-        deep = inner_ball(problem, forms.box, scales)
+        deep = deep or inner_ball(problem, forms.box, scales)
         inside, outside = adversarial_pair(region_set, problem.forms, deep, scales)
         floats = [[*map(to_float, point)] for point in (deep.center, inside, outside)]
         replayed = forms.network.classify(floats, forms.network.dtype).tolist()
@@ -268,11 +272,12 @@ class Finding(Component):
         return (self.witness_replayed, *self.pair.replayed) != (self.label, *self.pair.labels)
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, float, int, Vector]:
+    def rank(self) -> tuple[bool, bool, bool, float, Key, Vector]:
         """The sort key: proved first, then islands, then those clear of the domain's edge, then the smallest."""
         measure = self.share if self.kind == "protrusion" else self.ball.size or self.ball.size_bounds[1]
         order = self.evidence != "proved", self.kind != "island", self.touches_domain_edge
-        return *order, float(f"{to_float(measure or 0):.5g}"), int(self.region_set.regions.min()), self.witness
+        first_key = key_at(self.region_set.region_complex.keys, int(self.region_set.regions.min()))
+        return *order, float(f"{to_float(measure or 0):.5g}"), first_key, self.witness
 
     def proof(self) -> Proof:
         """Return a proof that this is an island or a protrusion."""

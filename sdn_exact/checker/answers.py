@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from sdn_exact.checker.kernel import check_answer, check_point
+from sdn_exact.checker.paths import check_paths
 from sdn_exact.checker.search_trees import CheckedTrees
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.model.network import Key
@@ -14,7 +15,7 @@ from sdn_exact.obligations.grammar import integers, rationals
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Argument, Conclusion, Question, StatedFinding
 from sdn_exact.obligations.rejection import Rejected, need
-from sdn_exact.obligations.systems import ClauseSystem
+from sdn_exact.obligations.systems import ClauseSystem, ScaledPoint
 
 
 def check_argument(argument: Argument[Conclusion], reader: RecordReader) -> Conclusion:
@@ -36,7 +37,9 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
     """
     match question:
         case questions.HasPoint(system):
-            return _has_point(system, reader)
+            return _answer(system, reader) is not None
+        case questions.FindPoint(system):
+            return _answer(system, reader)
         case questions.Hint():
             return reader.take(question.record)
         case questions.Satisfies(system, point):
@@ -68,14 +71,20 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.narrow_cells import check_narrow_cells
 
             return check_narrow_cells(question, reader)
+        case questions.Paths():
+            return check_paths(question, reader)
+        case questions.ExactRadius(cells, scales):
+            from sdn_exact.checker.solids import measure
+
+            return measure(cells).radius(scales)
     raise Rejected("the claim raises a question that this checker does not know")
 
 
-def _has_point(system: ClauseSystem, reader: RecordReader) -> bool:
+def _answer(system: ClauseSystem, reader: RecordReader) -> ScaledPoint | None:
     words = iter(integers(reader.take("answer")))
     point = check_answer(system, next(words), words)
     need(next(words, None) is None, "an answer has words left over")
-    return point is not None
+    return point
 
 
 def _keys(systems: PatternSystems, length: int, reader: RecordReader) -> list[Key]:

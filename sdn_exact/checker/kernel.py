@@ -19,7 +19,7 @@ def check_answer(system: ClauseSystem, first: int, words: Iterator[int]) -> Scal
         return None
     point = read_point(first, words, system.dimension)
     if system.plane is not None:
-        point = _onto(system.forms[system.plane][0], point)
+        point = onto(system.forms[system.plane][0], point)
     _check_rules(system, point)
     return point
 
@@ -56,7 +56,7 @@ def read_point(first: int, words: Iterator[int], dimension: int) -> ScaledPoint:
     return point
 
 
-def _onto(plane: Sequence[int], point: ScaledPoint) -> ScaledPoint:
+def onto(plane: Sequence[int], point: ScaledPoint) -> ScaledPoint:
     """Move a point onto the plane, along the first axis of greatest slope."""
     slopes = [*map(abs, plane[:-1])]
     axis = slopes.index(slope := max(slopes))

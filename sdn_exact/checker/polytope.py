@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpz_mat
 
-from sdn_exact.obligations.systems import dot
+from sdn_exact.obligations.systems import dot, scaled
+from sdn_solvers.stopping import poll
 
 Homogeneous = tuple[int, ...]
 """The coefficients of a half-space, or the coordinates of a point, up to a positive factor."""
@@ -41,6 +42,15 @@ def cube(size: int) -> Polytope:
     rows = box_rows([-1] * size, [1] * size)
     corners = ((*corner, 1) for corner in product((-1, 1), repeat=size))
     return [Vertex(corner, frozenset(row for row in rows if not dot(row, corner))) for corner in corners]
+
+
+def simplex_around(lower: Sequence[Fraction], upper: Sequence[Fraction]) -> Polytope:
+    """Return a simplex that holds a box. Unlike the box, it has few vertices in any dimension."""
+    size, reach = len(lower), sum(upper) - sum(lower)
+    rows = [*box_rows(lower, upper)[:size], primitive(scaled((*[Fraction(-1)] * size, Fraction(sum(upper))))[:-1])]
+    corners = [tuple(low + reach if i == j else low for i, low in enumerate(lower)) for j in range(size + 1)]
+    points = (primitive(scaled(corner)) for corner in corners)
+    return [Vertex(point, frozenset(row for row in rows if not dot(row, point))) for point in points]
 
 
 def clipped(polytope: Polytope, rows: Iterable[Homogeneous]) -> Polytope:
@@ -95,6 +105,9 @@ def _simplices(face: Polytope, dimension: int) -> Iterator[list[Homogeneous]]:
     if dimension == 0:
         yield [face[0].point]
         return
+    if len(face) <= dimension:
+        return
+    poll()
     rows = frozenset().union(*(v.tight for v in face)) - face[0].tight
     for members in {tuple(i for i, v in enumerate(face) if row in v.tight) for row in rows}:
         for corners in _simplices([face[i] for i in members], dimension - 1):

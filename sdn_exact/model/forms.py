@@ -97,9 +97,13 @@ class Forms:
         """Return one stage's pre-activations. Those of the last stage are the network's outputs."""
         return self._preactivations(key[: self.network.first_units[stage]], stage)
 
-    def _stage_hyperplanes(self, prefix: Key, stage: int) -> Matrix:
-        z, (plus, minus, constants) = self._preactivations(prefix, stage), self._hyperplane_columns[stage]
+    def hyperplanes_of(self, z: Matrix, stage: int) -> Matrix:
+        """Return a stage's hyperplanes, given its pre-activations as forms; or their values, given one column."""
+        plus, minus, constants = self._hyperplane_columns[stage]
         return _plus_constants(z[plus] if None in minus else z[plus] - z[minus], constants)
+
+    def _stage_hyperplanes(self, prefix: Key, stage: int) -> Matrix:
+        return self.hyperplanes_of(self._preactivations(prefix, stage), stage)
 
     @cached_property
     def _hyperplane_columns(self) -> list[tuple[list[int], list[Any], list[Any]]]:

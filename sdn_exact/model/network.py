@@ -465,7 +465,7 @@ class Network(Drawable):
         point : array
             Text such as `"0.1"` is exact, and a float is its binary value.
         """
-        *_, (outputs, _) = self._exact_pass(point)
+        *_, (outputs, _) = self.exact_pass(point)
         return tuple(outputs.fractions())
 
     def key_exact(self, point: Numbers) -> Key:
@@ -475,7 +475,7 @@ class Network(Drawable):
         ----------
         point : array
         """
-        return tuple(phase for _, phases in self._exact_pass(point) for phase in phases)
+        return tuple(phase for _, phases in self.exact_pass(point) for phase in phases)
 
     def classify_exact(self, point: Numbers) -> int:
         """Return the class of one input, in exact arithmetic.
@@ -486,12 +486,18 @@ class Network(Drawable):
         """
         return self.key_exact(point)[-1]
 
-    def _exact_pass(self, point: Numbers) -> Iterator[tuple[Matrix, list[int]]]:
-        """Yield each stage's pre-activations and phases. Numerators are far quicker to work on than Fractions."""
+    def exact_pass(self, point: Numbers) -> Iterator[tuple[Matrix, list[int]]]:
+        """Yield each stage's pre-activations and phases at one input, in exact arithmetic.
+
+        Parameters
+        ----------
+        point : array
+        """
         signals = Matrix.of(self.point(point))
         for stage in self.stages:
             read = signals[stage.affine.start : stage.affine.stop].reduced()
             z = stage.affine.matrix @ Matrix.join([read, Matrix.of([1])])
+            # Numerators are far quicker to work on than Fractions.
             activation, numerators = stage.activation.magnified(z.denominator), z.numerators[None]
             yield z, activation.choose(numerators)[0].tolist()
             outputs = Matrix.of(activation.apply(numerators)[0])

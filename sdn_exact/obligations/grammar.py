@@ -34,6 +34,13 @@ def rationals(values: Any, count: int) -> list[Fraction]:
     return [Fraction(numerator, denominator) for numerator in numerators]
 
 
+def cube_point(values: Any, dimension: int) -> list[int]:
+    """Read a point of the closed cube: its numerators, followed by their positive denominator."""
+    point = integers(values)
+    need(len(point) == dimension + 1 and 0 < point[-1] >= max(map(abs, point)), "a point is outside the domain")
+    return point
+
+
 def index(value: Any, count: int) -> int:
     if type(value) is not int or not 0 <= value < count:
         raise ValueError("not an index")

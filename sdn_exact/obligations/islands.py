@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.obligations.grammar import integers, literal_of, rationals
+from sdn_exact.obligations.grammar import cube_point, literal_of, rationals
 from sdn_exact.obligations.partition import groups
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
@@ -93,8 +93,7 @@ def _radius_at_least(systems: PatternSystems, members: list[Subregion], threshol
     """Bound the radius of the members' union from below, by two points of its closure."""
     scales, ends = thresholds.scales(systems.forms.box), []
     for index, coordinates in (yield DistantPoints(members, thresholds)):
-        system, point = members[index].system(systems), integers(coordinates)
-        need(len(point) == len(scales) + 1 and 0 < point[-1] >= max(map(abs, point)), "a point is outside the domain")
+        system, point = members[index].system(systems), cube_point(coordinates, len(scales))
         # A point is in the closure if some literal of each rule is >= 0 there, and they can all hold at once.
         kept = [
             [one for one in map(literal_of, rule) if one.sign * dot(system.forms[one.hyperplane][0], point) >= 0]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 from sdn_exact.model.activations import walls
@@ -16,10 +16,15 @@ from sdn_exact.obligations.systems import ClauseSystem, CodedClauses, FormTable,
 from sdn_solvers.literals import Literal, code_of
 
 _CACHED_ENTRIES = 6_000_000
+_CACHED_SYSTEMS = 64
 
 
 class PatternSystems:
-    """The systems of one network on one domain. `walls(unit, phase)` gives the codes of the walls to each phase."""
+    """The systems of one network on one domain.
+
+    `inside(key)` is the interior of the inputs with a key. `walls(unit, phase)` gives the codes of the walls to each
+    phase.
+    """
 
     def __init__(self, forms: Forms) -> None:
         self.forms = forms
@@ -29,6 +34,7 @@ class PatternSystems:
         size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_hyperplanes)) * (forms.dimension + 1)))
         self._rules = lru_cache(size)(self._phase_rules)
         self._hyperplanes = lru_cache(size)(self._stage_hyperplanes)
+        self.inside = lru_cache(_CACHED_SYSTEMS)(self._inside)
         self.walls = lru_cache(size)(self._wall_codes)
 
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
@@ -38,8 +44,7 @@ class PatternSystems:
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 
-    def inside(self, key: Key) -> ClauseSystem:
-        """The interior of the inputs with this key."""
+    def _inside(self, key: Key) -> ClauseSystem:
         return self.extended(self.everything, key, range(len(key)))
 
     def on_wall(self, key: Key, wall: Literal) -> ClauseSystem:
@@ -95,6 +100,18 @@ class PatternSystems:
         return system.with_hyperplanes(FormTable.of(sides)).with_clauses(
             [[Literal(hyperplane, 1) for hyperplane in sides]]
         )
+
+    def units_naming(self, hyperplanes: Iterable[int]) -> set[int]:
+        """Return the units with a phase whose rules name one of these hyperplanes."""
+        return {unit for hyperplane in hyperplanes for unit in self._named_by.get(hyperplane, ())}
+
+    @cached_property
+    def _named_by(self) -> dict[int, set[int]]:
+        units: dict[int, set[int]] = {}
+        for unit, phases in enumerate(self.forms.units):
+            for literal in (one for rows, clauses, _ in phases for rule in (rows, *clauses) for one in rule):
+                units.setdefault(literal.hyperplane, set()).add(unit)
+        return units
 
     def _wall_codes(self, unit: int, here: int) -> list[set[int]]:
         """Return the walls from one phase of a unit to each phase."""

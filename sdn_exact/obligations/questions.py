@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sdn_exact.model.domain import Domain
@@ -17,7 +18,7 @@ from sdn_exact.model.network import Key
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.patterns import PatternSystems
-from sdn_exact.obligations.systems import ClauseSystem, ScaledPoint
+from sdn_exact.obligations.systems import ClauseSystem, PointName, ScaledPoint
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -57,6 +58,13 @@ class Hint(Question):
 @dataclass
 class HasPoint(Question):
     """Does the system have a point? Reply: True or False."""
+
+    system: ClauseSystem
+
+
+@dataclass
+class FindPoint(Question):
+    """Which point does the system have? Reply: a `ScaledPoint`, or None if it has none."""
 
     system: ClauseSystem
 
@@ -191,3 +199,32 @@ class NarrowCells(Question):
     thresholds: Thresholds
     label: int | None = None
     window: Window | None = None
+
+
+class CheckedPath(NamedTuple):
+    """What a path within one class shows: that its junctions lie in one component, and whether that is 2R wide.
+
+    A *junction* is a point whose neighbourhood lies in one component, but for a set without interior.
+    """
+
+    junctions: list[PointName]
+    is_wide: bool
+
+
+@dataclass
+class Paths(Question):
+    """Which paths does the proof give? Reply: an iterable of `CheckedPath`."""
+
+    systems: PatternSystems
+    thresholds: Thresholds
+
+
+@dataclass
+class ExactRadius(Question):
+    """What is the limiting radius of a union of disjoint convex cells? No record. Reply: a Fraction.
+
+    Each cell is a system with an interior, whose rows imply its clauses, and with bounds that hold on it.
+    """
+
+    cells: Sequence[tuple[ClauseSystem, Sequence[Fraction]]]
+    scales: Vector

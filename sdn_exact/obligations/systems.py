@@ -6,7 +6,9 @@ is twice the hyperplane's number, plus 1 for negative; so `code >> 1` is the hyp
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
 from operator import mul
 from typing import NamedTuple
 
@@ -17,10 +19,21 @@ ScaledForm = tuple[Sequence[int], int]
 """An affine form's numerators, the constant last, and their positive denominator."""
 ScaledPoint = Sequence[int]
 """A point's numerators, then their positive denominator."""
+PointName = tuple[int, ...]
+"""A `ScaledPoint` in lowest terms, so that equal points have equal names."""
 
 
 def scaled(point: Vector) -> ScaledPoint:
     return Matrix.of([*point, 1]).numerators.tolist()
+
+
+def name_of(point: ScaledPoint) -> PointName:
+    divisor = math.gcd(*point)
+    return tuple(entry // divisor for entry in point)
+
+
+def coordinates(point: ScaledPoint) -> Vector:
+    return tuple(Fraction(entry, point[-1]) for entry in point[:-1])
 
 
 def dot(form: Sequence[int], point: ScaledPoint) -> int:

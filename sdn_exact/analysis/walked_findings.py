@@ -1,0 +1,127 @@
+"""The finding for an island that was proved by walking outwards, with no list of the other regions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sdn_exact.analysis.balls import LimitingBall
+from sdn_exact.analysis.findings import Finding
+from sdn_exact.errors import OptionError
+from sdn_exact.geometry.cells import CellDecomposition
+from sdn_exact.geometry.region_complex import RegionComplex
+from sdn_exact.geometry.region_sets import Extent, RegionSet
+from sdn_exact.geometry.state import SearchState
+from sdn_exact.islands.walks.exact_walk import Walked
+from sdn_exact.islands.walks.island import Island, measured
+from sdn_exact.model.numbers import Numbers
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.obligations.closure import Bounds
+from sdn_exact.obligations.components import is_within
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.pieces import Subregion
+from sdn_exact.runtime.work import Work
+from sdn_solvers.moments import Solid
+
+if TYPE_CHECKING:
+    from sdn_exact.proofs.proof import Proof
+
+_CHEAP_MEASURING_STEPS = 3000  # about a fifth of a second
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WalkedFinding(Finding):
+    """An island that was proved without listing the regions.
+
+    Attributes
+    ----------
+    enclosure : tuple of Fraction or None
+        If its regions were too many to list: bounds on u_j and -u_j in turn, in cube coordinates, of a box that its
+        class does not leave. The finding is then all of the class in that box, which is one island or more, and
+        `regions`, `patterns` and `sample` know only the witness's region.
+    """
+
+    enclosure: Bounds | None = field(default=None, kw_only=True)
+
+    def contains(self, point: Numbers) -> bool:
+        """Decide exactly whether an input lies in this set, taking its own pattern and class on a boundary.
+
+        Parameters
+        ----------
+        point : array
+        """
+        if self.enclosure is None:
+            return super().contains(point)
+        box, exact = self.region_set.region_complex.forms.box, self.network.point(point)
+        is_in_box = box.contains(exact) and is_within(box.to_cube(exact), self.enclosure)
+        return is_in_box and self.network.classify_exact(exact) == self.label
+
+    def exact_ball(self) -> LimitingBall:
+        """Return the limiting ball in Fractions. It needs all the island's cells, and few vertices or free inputs."""
+        if self.enclosure is not None:
+            raise OptionError("This island's regions were not listed. Use ball.radius_bounds, or component_at.")
+        return super().exact_ball()
+
+    def proof(self) -> Proof:
+        """Return a proof that this is an island."""
+        from sdn_exact.islands.proof import island_proof
+        from sdn_exact.islands.search import IslandSearch
+
+        work = Work()
+        search = IslandSearch(self.region_set.region_complex.forms, self.thresholds, work)
+        return island_proof(search, [self.witness], False, work, f"At {self.thresholds}: {self!r}.")
+
+    def to_json(self) -> dict[str, Any]:
+        return super().to_json() | ({} if self.enclosure is None else {"regions": None})
+
+
+def island_finding(island: Island, thresholds: Thresholds) -> Finding:
+    """Return an island as `verify` reports it, with an exact ball where that is cheap.
+
+    Parameters
+    ----------
+    island : Island
+    thresholds : Thresholds
+        Those of the ledger that proved it.
+    """
+    systems, outline = PatternSystems(island.forms), island.outline
+    box, scales = island.forms.box, thresholds.scales(island.forms.box)
+    if isinstance(outline, Walked):
+        region_set = _region_set(systems, island, [member.cell for member in outline.members])
+        ball, extent = _listed_ball(systems, island, outline, thresholds)
+    else:
+        region_set = _region_set(systems, island, [island.first_cell])
+        extent = Extent(region_set.exact_extent().reached, outline.inner)
+        ball = LimitingBall.bounded(extent, False, box, scales)
+    touches = max(extent.bounds) == 1
+    finding = Finding.with_witnesses(region_set, ball, thresholds, "island", "proved", touches, deep=island.ball)
+    attributes = {one.name: getattr(finding, one.name) for one in fields(finding)}
+    return WalkedFinding(**attributes, enclosure=None if isinstance(outline, Walked) else outline.inner)
+
+
+def _listed_ball(
+    systems: PatternSystems, island: Island, walked: Walked, thresholds: Thresholds
+) -> tuple[LimitingBall, Extent]:
+    box, scales = island.forms.box, thresholds.scales(island.forms.box)
+    if measure := island.measure or measured(systems, walked, _CHEAP_MEASURING_STEPS):
+        ends = tuple(end for low, high in zip(measure.lower, measure.upper) for end in (high, -low))
+        return LimitingBall.exact(Solid(*measure), box, scales), Extent(ends, ends)
+    for direction in range(2 * len(scales)):
+        walked.furthest(systems, direction)
+    extent = Extent(walked.box, walked.box)
+    return LimitingBall.bounded(extent, len(walked.members) == 1, box, scales), extent
+
+
+def _region_set(systems: PatternSystems, island: Island, cells: list[Subregion]) -> RegionSet:
+    """Put the cells in a region complex of their own, with the rival's region. The witness's cell comes first."""
+    cells = sorted(cells)
+    keys = sorted({island.rival.key, *(cell.key for cell in cells)})
+    numbers = {key: number for number, key in enumerate(keys)}
+    owners, rows = np.array([numbers[cell.key] for cell in cells]), [sorted(one.system(systems).rows) for one in cells]
+    starts, codes = np.cumsum([0, *map(len, rows)]), np.array([code for one in rows for code in one], np.int64)
+    known = SearchState(np.array(keys, np.int16), set())
+    known.decomposition = CellDecomposition(owners, starts, codes, np.empty((0, 2), np.int64))
+    order = np.argsort([cell != island.first_cell for cell in cells], kind="stable")
+    return RegionSet(RegionComplex(island.forms, known, "lp", partial=True), np.unique(owners), order)

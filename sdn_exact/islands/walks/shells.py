@@ -1,0 +1,79 @@
+"""Shutting in a component of many cells by a shell that its class does not meet."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_exact.encoding.limits import TooLarge
+from sdn_exact.encoding.shell import class_in_shell
+from sdn_exact.islands.walks.points import padded
+from sdn_exact.model.forms import Forms
+from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.obligations.closure import Bounds, longest_side
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
+from sdn_solvers.matrix import Array
+
+_MARGINS = (0.25, 1.0, 0.05)  # How far beyond the part that has been seen the shell starts, as a share of its width.
+_THICKNESS = 1 / 64
+_MOST_BITS = 60
+
+
+class Shell(NamedTuple):
+    """The class has no point within `outer` and beyond `inner`; `records` prove it."""
+
+    inner: Bounds
+    outer: Bounds
+    records: ProofSteps
+
+    @property
+    def box(self) -> Bounds:
+        """Bounds on whatever of the class is inside."""
+        return self.inner
+
+
+def find_shell(forms: Forms, thresholds: Thresholds, label: int, reach: Array, work: Work, tasks: int) -> Shell | None:
+    """Try a few shells, narrower than R, around a float box. Each may take so many tasks of the branch and bound."""
+    scales, widths = thresholds.scales(forms.box), np.repeat(reach[::2] + reach[1::2], 2)
+    if not widths.min() > 0:
+        return None
+    bits = min(8 - math.frexp(widths.min() * _THICKNESS)[1], _MOST_BITS)
+    for margin in _MARGINS:
+        start = np.minimum(reach + widths * margin, (reach + 1) / 2)  # clear of the cube's surface, if there is room
+        inner, outer = padded(start, bits), padded(start + widths * _THICKNESS, bits)
+        has_thickness = all(a < b or a == 1 for a, b in zip(inner, outer))
+        if has_thickness and longest_side(inner, scales) < thresholds.radius:
+            try:
+                search = BranchAndBound([class_in_shell(forms, label, inner, outer)], _Rationed(work, tasks))
+                if search.first_point() is None:
+                    return Shell(inner, outer, search.records)
+            except (_OutOfTasks, TooLarge):
+                return None
+    return None
+
+
+class _OutOfTasks(Exception):
+    pass
+
+
+class _Rationed(Work):
+    """Work on one thread that ends after a number of tasks, so at the same place on any machine."""
+
+    def __init__(self, whole: Work, tasks: int) -> None:
+        super().__init__(workers=1, progress=False)
+        self.whole, self.tasks = whole, tasks
+
+    @contextmanager
+    def bar(self, title: str, unit: str, total: int | None = None) -> Iterator[Callable[[int], None]]:
+        yield self._spend
+
+    def _spend(self, tasks: int) -> None:
+        self.whole.check()
+        self.tasks -= tasks
+        if self.tasks < 0:
+            raise _OutOfTasks
