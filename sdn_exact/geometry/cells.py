@@ -12,7 +12,8 @@ from sdn_solvers.matrix import Array
 class CellDecomposition:
     """Cell i is the subset of the cube, in region `owners[i]`, where the rows `codes[starts[i] : starts[i + 1]]` hold.
 
-    `contacts` are pairs of cells with a common boundary: enough of them to connect each piece and each component.
+    `contacts` are pairs of cells: enough of them to connect each piece and each component. The vertex geometry gives
+    those with a common boundary, and the LP geometry any two of sets that touch.
     """
 
     owners: Array

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
+from sdn_exact.obligations.systems import ClauseSystem
 from sdn_solvers.feasibility import FeasibilityProblem
-from sdn_solvers.literals import Literal, Rules
+from sdn_solvers.literals import Literal, Rules, literal_of
 from sdn_solvers.matrix import Matrix
 
 
@@ -39,4 +43,16 @@ def contact_problem(
         wall,
         Rules((*mine.rows, *extra[0]), mine.clauses),
         Rules(renumbered((*theirs.rows, *extra[1])), tuple(map(renumbered, theirs.clauses))),
+    )
+
+
+def problem_of(system: ClauseSystem) -> FeasibilityProblem:
+    """Put a system as the solvers take it."""
+    common = math.lcm(*{denominator for _, denominator in system.forms.values()})
+    forms = np.zeros((max(system.forms, default=0) + 1, system.dimension + 1), dtype=object)
+    for hyperplane, (row, denominator) in system.forms.items():
+        forms[hyperplane] = [entry * (common // denominator) for entry in row]
+    clauses = (*zip(sorted(system.rows)), *system.clauses)
+    return FeasibilityProblem(
+        Matrix(forms, common), tuple(tuple(map(literal_of, clause)) for clause in clauses), system.plane
     )

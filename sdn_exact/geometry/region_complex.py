@@ -196,16 +196,17 @@ class RegionComplex:
         self.known.keys, self.known.by_vertices, self.known.pending = self._subdivision.keys, True, set()
 
     def _decomposition_by_lp(self, work: Work) -> CellDecomposition:
-        from sdn_exact.geometry.lp.decomposition import cells_by_lp, contacts_by_lp
+        from sdn_exact.geometry.lp.decomposition import CellSearch
 
-        limit = self.limits.piece_solves
-        cells = cells_by_lp(self.forms, self.keys, work, limit)
-        if len(cells.owners) == len(self.keys):  # Each region is one cell: link it to the first of its component.
+        search = CellSearch(self.forms, self.keys, work, self.limits.piece_solves)
+        search.cut_regions()
+        if search.has_whole_regions:  # Linking each region to the first of its component spares listing the edges.
             labels = self.region_labels(work)
             firsts = np.unique(labels, return_index=True)[1]
-            return replace(cells, contacts=np.column_stack([np.arange(len(labels)), firsts[labels]]))
-        edges = self.within_classes(self.edges(work))
-        return replace(cells, contacts=contacts_by_lp(self.forms, self.keys, cells, edges, work, limit))
+            search.join_regions(np.column_stack([np.arange(len(labels)), firsts[labels]]))
+        else:
+            search.join_regions(self.within_classes(self.edges(work)))
+        return search.decomposition()
 
     def pieces(self, work: Work) -> tuple[Array, Array]:
         """Return the piece and the component of each cell of the cell decomposition."""

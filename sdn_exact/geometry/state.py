@@ -29,7 +29,7 @@ class Limits:
     vertices : int
         Vertices that the vertex geometry holds.
     piece_solves : int
-        LPs solved to cut regions into pieces, and again to connect them.
+        LPs solved to cut regions into convex cells, and to connect those. They run at 5,000 to 20,000 a second.
     share_cells : int
         Comparisons of a cell with a ball, in finding the share of each ball that its class fills.
     estimates : int
@@ -48,7 +48,7 @@ class Limits:
 
     regions: int = 5_000_000
     vertices: int = 10_000_000
-    piece_solves: int = 100_000
+    piece_solves: int = 500_000
     share_cells: int = 50_000_000
     estimates: int = 32
 

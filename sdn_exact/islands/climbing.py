@@ -80,7 +80,7 @@ class _Search:
     def __init__(self, forms: Forms, thresholds: Thresholds, starts: Array | None, seed: int) -> None:
         self.margins, self.rough_margins = Margins(forms), Margins(forms, np.float32)
         self.has_jumps = not forms.network.continuous
-        self.spans = np.array([float(min(2 * thresholds.radius / scale, 4)) for scale in thresholds.scales(forms.box)])
+        self.spans = np.minimum([to_float(2 * thresholds.radius / scale) for scale in thresholds.scales(forms.box)], 4)
         self.random = np.random.default_rng(seed)
         self.rows = self.random.permutation(_on_cube(forms, starts))
         self.batch = int(np.clip(_BATCH_COST // self.margins.cost, _FEWEST_CLIMBERS, _MOST_CLIMBERS))

@@ -33,7 +33,7 @@ class Slopes(NamedTuple):
 class FloatLayer:
     """One stage of a network. `blocks[0]` weighs the cube coordinates, and `blocks[n]` the outputs of layer n - 1."""
 
-    def __init__(self, forms: Forms, stage: Layer, dtype: type) -> None:
+    def __init__(self, forms: Forms, stage: Layer, dtype: type[np.floating]) -> None:
         self.activation, self.width, self.outputs = stage.activation, stage.affine.width, stage.outputs
         self.dimension, bias = forms.dimension, stage.affine.matrix.floats[:, -1]
         blocks = dict(_blocks(forms.network, stage.affine)) or {0: np.zeros((self.width, forms.network.inputs))}
@@ -123,7 +123,7 @@ class Margins:
         Roughly the number of multiplications that one point takes.
     """
 
-    def __init__(self, forms: Forms, dtype: type = np.float64) -> None:
+    def __init__(self, forms: Forms, dtype: type[np.floating] = np.float64) -> None:
         network, self.dtype = forms.network, dtype
         self.dimension, self.classes = forms.dimension, network.classes
         self.stages = [FloatLayer(forms, stage, dtype) for stage in network.stages]

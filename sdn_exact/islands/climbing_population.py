@@ -127,7 +127,8 @@ def offspring(parents: Climbers, count: int, stride: float, random: np.random.Ge
     on the cube's faces often differ in few coordinates.
     """
     points, labels, _ = parents.take((random.random(count) ** 2 * len(parents.labels)).astype(int))
-    spreads = stride * np.exp(random.uniform(*np.log(_STRIDES_OF_SCATTER), (count, 1)))
+    least, most = np.log(_STRIDES_OF_SCATTER)
+    spreads = stride * np.exp(random.uniform(least, most, (count, 1)))
     close = points[: count // 2]
     is_redrawn = random.random(close.shape) < 1.5 / close.shape[1]
     close[is_redrawn] = random.uniform(-1.3, 1.3, is_redrawn.sum())

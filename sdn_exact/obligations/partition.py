@@ -9,6 +9,11 @@ class Partition:
         for pair in pairs:
             self.join(*pair)
 
+    def add(self) -> int:
+        """Return a new item, which is joined to no other."""
+        self._parents.append(len(self._parents))
+        return self._parents[-1]
+
     def find(self, item: int) -> int:
         parents = self._parents
         while parents[item] != item:

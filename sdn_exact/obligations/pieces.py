@@ -1,4 +1,7 @@
-"""Pieces and components where regions need not be convex, with any number of inputs."""
+"""Pieces and components where regions need not be convex, from stated cells that are compared in pairs.
+
+Stored proofs may argue so. New ones argue by `cell_trees`.
+"""
 
 from __future__ import annotations
 

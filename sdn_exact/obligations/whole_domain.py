@@ -9,6 +9,7 @@ from typing import NamedTuple
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.model.wording import point_text
+from sdn_exact.obligations.cell_trees import cells_by_descent
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.islands import islands
 from sdn_exact.obligations.patterns import PatternSystems
@@ -36,6 +37,7 @@ NOUNS = {
 }
 """What a claim can count."""
 _FINDING_KINDS = ("island", "protrusion")
+_Connect = Callable[[PatternSystems, RegionGraph], Argument[tuple[list[Subregion], list[int], list[int]]]]
 
 
 class _Derived(NamedTuple):
@@ -52,8 +54,12 @@ def counts_and_verdict(systems: PatternSystems, claim: ProofRecord) -> Argument[
     need(stated.keys() <= NOUNS.keys(), "the claim has a count of an unknown kind")
     need(has_classes or (stated.keys() <= {"regions", "edges"} and "verdict" not in claim), "components need classes")
     key_length = systems.forms.network.first_units[-1 if has_classes else -2]
-    derive = {"cells": _by_cells, "trees": _by_trees}[claim["evidence"]]
-    derived = yield from derive(systems, key_length, set(stated))
+    need(claim["evidence"] in ("cells", "trees"), "the evidence is of an unknown kind")
+    if claim["evidence"] == "cells":
+        derived = yield from _by_cells(systems, key_length, set(stated))
+    else:
+        connect = {"pairs": connected_cells, "descent": cells_by_descent}[claim.get("contacts", "pairs")]
+        derived = yield from _by_trees(systems, key_length, set(stated), connect)
     if "edges" in stated:
         yield EdgeList(derived.graph)
     counts = {name: derived.counts[name] for name in stated}
@@ -80,7 +86,7 @@ def _findings_in_cells(
     yield FindingsInCells(graph, thresholds, findings, complete)
 
 
-def _by_trees(systems: PatternSystems, key_length: int, wanted: set[str]) -> Argument[_Derived]:
+def _by_trees(systems: PatternSystems, key_length: int, wanted: set[str], connect: _Connect) -> Argument[_Derived]:
     """The regions of a continuous network are convex, so they are its pieces. Other networks' are cut into cells."""
     of_pieces = wanted & {"pieces", "components"}
     needs_cells = bool(of_pieces) and not systems.forms.network.continuous
@@ -88,7 +94,7 @@ def _by_trees(systems: PatternSystems, key_length: int, wanted: set[str]) -> Arg
     graph: RegionGraph = yield RegionsByTrees(systems, key_length, with_edges, with_region_components)
     counts = {name: graph.count(name) for name in wanted - of_pieces}
     if needs_cells:
-        cells, pieces, components = yield from connected_cells(systems, graph)
+        cells, pieces, components = yield from connect(systems, graph)
         counts |= {"pieces": len(set(pieces)), "components": len(set(components))}
     elif of_pieces:
         counts |= {"pieces": graph.count("regions"), "components": graph.count("region_components")}

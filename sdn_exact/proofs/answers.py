@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Generator
 from typing import Any, TypeVar
 
-import numpy as np
-
-from sdn_exact.obligations.grammar import ProofRecord, literal_of
+from sdn_exact.geometry.problems import problem_of
+from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.questions import Argument, Conclusion, Question
 from sdn_exact.obligations.systems import ClauseSystem
 from sdn_exact.obligations.trees import REFUTED
 from sdn_exact.proofs.records import words
 from sdn_solvers.evidence import Point
-from sdn_solvers.feasibility import FeasibilityProblem
-from sdn_solvers.matrix import Matrix
 
 Result = TypeVar("Result")
 Answering = Generator[ProofRecord, None, Result]
@@ -60,15 +56,3 @@ def has_point(system: ClauseSystem, compiled: bool = False) -> Answering[bool]:
     exact = answer or ClauseSearch(problem, compiled=compiled).decide()
     yield {"answer": words(tree_of(exact))}
     return isinstance(exact, Point)
-
-
-def problem_of(system: ClauseSystem) -> FeasibilityProblem:
-    """Put a system as the solvers take it."""
-    common = math.lcm(*{denominator for _, denominator in system.forms.values()})
-    forms = np.zeros((max(system.forms, default=0) + 1, system.dimension + 1), dtype=object)
-    for hyperplane, (row, denominator) in system.forms.items():
-        forms[hyperplane] = [entry * (common // denominator) for entry in row]
-    clauses = (*zip(sorted(system.rows)), *system.clauses)
-    return FeasibilityProblem(
-        Matrix(forms, common), tuple(tuple(map(literal_of, clause)) for clause in clauses), system.plane
-    )

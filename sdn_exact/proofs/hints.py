@@ -1,4 +1,4 @@
-"""The choices that the arguments about pieces and islands ask for."""
+"""The choices that the arguments about islands ask for."""
 
 from __future__ import annotations
 
@@ -8,26 +8,21 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.geometry.keys import span
-from sdn_exact.geometry.problems import region_problem
+from sdn_exact.geometry.problems import problem_of
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet, direction_form
 from sdn_exact.obligations.islands import DistantPoints, NarrowBox
 from sdn_exact.obligations.patterns import PatternSystems
-from sdn_exact.obligations.pieces import ConvexCells, Subregion
+from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.obligations.questions import Hint
-from sdn_exact.proofs.answers import problem_of
 from sdn_exact.proofs.records import rational_words
 from sdn_solvers.clause_search import ClauseSearch
-from sdn_solvers.literals import code_of
 from sdn_solvers.matrix import Vector
 
 
 def choose(hint: Hint, region_complex: RegionComplex, systems: PatternSystems) -> Any:
     """Return the value of a hint's record."""
     match hint:
-        case ConvexCells(key):
-            cells = ClauseSearch(region_problem(systems.forms, key), compiled=True).cells()
-            return [[*map(code_of, cell.rows)] for cell in cells]
         case NarrowBox():
             return _narrow_box(hint, region_complex, systems)
         case DistantPoints():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,17 @@ from sdn_exact.obligations import questions
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Question, StatedFinding
+from sdn_exact.obligations.trees import REFUTED
 from sdn_exact.obligations.whole_domain import NOUNS, counts_and_verdict, verdict_record
-from sdn_exact.proofs.answers import Answering, answer_all, has_point
+from sdn_exact.proofs.answers import Answering, answer_all
 from sdn_exact.proofs.proof import Proof
-from sdn_exact.proofs.records import chunked, rational_words
+from sdn_exact.proofs.records import chunked, rational_words, words
 from sdn_exact.proofs.search_trees import TreeWriter
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Vector
+
+if TYPE_CHECKING:
+    from sdn_exact.geometry.lp.system_solver import SystemSolver
 
 _COUNTS = {
     "regions": ("regions",),
@@ -56,6 +60,8 @@ def whole_domain_proof(
     has_cells = region_complex.measurable and region_complex.keys.size > 0
     evidence = "cells" if has_cells and (region_complex.by_vertices or of == "components") else "trees"
     claim = {"kind": "survey", "classes": region_complex.has_classes, "evidence": evidence, "counts": counts}
+    if evidence == "trees" and of == "components" and not region_complex.forms.network.continuous:
+        claim["contacts"] = "descent"
     if verdict is not None:
         claim |= verdict_record(*verdict)
     text = f"There are exactly {', '.join(counted(count, NOUNS[name]) for name, count in counts.items())}."
@@ -115,6 +121,12 @@ class _Prover:
         work = Work(self.work.workers, progress=self.work.progress)
         return _Prover, (self.region_complex, self.claim, self.findings, work)
 
+    @cached_property
+    def _solver(self) -> SystemSolver:
+        from sdn_exact.geometry.lp.system_solver import SystemSolver  # It loads the LP solver.
+
+        return SystemSolver()
+
     def records(self) -> Iterator[ProofRecord]:
         systems = PatternSystems(self.region_complex.forms)
         yield from answer_all(counts_and_verdict.argue(systems, self.claim), partial(self._answer, systems))
@@ -122,7 +134,9 @@ class _Prover:
     def _answer(self, systems: PatternSystems, question: Question) -> Answering[Any]:
         match question:
             case questions.HasPoint(system):
-                return (yield from has_point(system, compiled=True))
+                answer = self._solver.answer(system)
+                yield {"answer": words(answer)}
+                return answer[0] != REFUTED
             case questions.Hint():
                 from sdn_exact.proofs.hints import choose  # It loads the LP solver.
 

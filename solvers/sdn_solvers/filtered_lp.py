@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from fractions import Fraction
 
 import numpy as np
@@ -14,8 +14,9 @@ from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.filtered_search import EMPTY, FOUND, INCONCLUSIVE, search
 from sdn_solvers.filtered_state import ClauseSolver, new_clause_solver
 from sdn_solvers.literals import Literal, code_of, sign_of
+from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import form_errors
-from sdn_solvers.simplex import FEASIBLE, choose_plane, hold_equal, start
+from sdn_solvers.simplex import FEASIBLE, MARGIN, choose_plane, hold_equal, start
 
 _TRACE_WORDS = 1 << 16
 
@@ -23,9 +24,10 @@ _TRACE_WORDS = 1 << 16
 class FilteredLP(ExactLP):
     """Tries floats with error bounds first. Its points meet their rows, but need not be deep inside."""
 
-    def __init__(self, problem: FeasibilityProblem) -> None:
+    def __init__(self, problem: FeasibilityProblem, most_literals: int = 0) -> None:
+        """`most_literals` makes room for other clauses than the problem's."""
         super().__init__(problem.forms, problem.plane)
-        forms, literals = problem.forms.floats, sum(map(len, problem.clauses))
+        forms, literals = problem.forms.floats, max(most_literals, sum(map(len, problem.clauses)))
         self._solver = new_clause_solver(
             len(forms), self.size, 2, min(literals, len(forms)) + 1, literals, _TRACE_WORDS
         )
@@ -57,6 +59,16 @@ class FilteredLP(ExactLP):
         return sum(map(abs, slopes)) + sign_of(code) * constant <= 0
 
     def _search(self, rows: set[int], clauses: list[list[int]]) -> Point | list[int] | None:
+        found = self.search_codes(rows, clauses, self.plane)
+        if found is None or isinstance(found, list):
+            return found
+        point = tuple(map(Fraction, found.tolist()))
+        return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))
+
+    def search_codes(
+        self, rows: Set[int], clauses: Sequence[Sequence[int]], plane: int | None
+    ) -> Array | list[int] | None:
+        """Like `decide`, for row codes and on any plane. A point is in floats, and has yet to go `onto_plane`."""
         if any(code ^ 1 in rows for code in rows):
             return None
         solver, explicit = self._solver, np.array(sorted(rows), np.int64)
@@ -67,17 +79,15 @@ class FilteredLP(ExactLP):
             solver.literals[: ends[-1]] = [code for clause in clauses for code in clause]
         counts = solver.counts
         counts.rows, counts.clauses, counts.trace_words = len(rows), len(clauses), 0
-        answer = call(
-            _decide, solver, -1 if self.plane is None else self.plane, is_long=solver.lp.forms.size > LONG_CALL_ENTRIES
-        )
+        answer = call(_decide, solver, -1 if plane is None else plane, is_long=solver.lp.forms.size > LONG_CALL_ENTRIES)
         if answer == FOUND:
-            point = tuple(map(Fraction, solver.witness.tolist()))
-            return Point(point if self.plane is None else onto_plane(point, self.forms.numerators[self.plane]))
+            return solver.witness.copy()
         return solver.trace[: counts.trace_words].tolist() if answer == EMPTY else None
 
 
 @kernel
 def _decide(solver: ClauseSolver, plane: int) -> int:
+    solver.lp.current.plane, solver.lp.current.margin = -1, MARGIN  # The last problem may have had a plane.
     start(solver.lp, 0, -1)
     if plane >= 0:
         choose_plane(solver.lp, plane)

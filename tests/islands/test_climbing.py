@@ -5,7 +5,6 @@ from itertools import islice
 
 import numpy as np
 import pytest
-from small_networks import chain, diamond, random_network
 
 import sdn_exact as sx
 from sdn_exact.errors import Stopped
@@ -18,6 +17,7 @@ from sdn_exact.model.network import Affine, Layer
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Matrix
+from small_networks import chain, diamond, random_network
 
 DEFAULT = Thresholds.read("4%", 0)
 PEAK = [0.3, -0.55, 0.7]

@@ -9,9 +9,10 @@ from convex_oracle import vertices
 from sdn_exact.checker.answers import checked_reply
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.geometry.lp.exact_search import tree_of
+from sdn_exact.geometry.problems import problem_of
 from sdn_exact.obligations.questions import HasPoint
 from sdn_exact.obligations.systems import ClauseSystem, FormTable
-from sdn_exact.proofs.answers import gathered, has_point, problem_of
+from sdn_exact.proofs.answers import gathered, has_point
 from sdn_exact.proofs.records import words
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Farkas, Optimum, Point

@@ -1,89 +1,91 @@
-"""The cell decomposition by LP: each region cut by its clauses, and enough contacts to connect the cells."""
+"""The cell decomposition by LP. It runs the argument that proves it, `obligations.cell_trees`."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import combinations, pairwise, product
+from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.geometry.keys import key_at
-from sdn_exact.geometry.lp.exact_search import Contact, meet
-from sdn_exact.geometry.problems import region_problem
+from sdn_exact.geometry.lp.system_solver import SystemSolver
 from sdn_exact.model.forms import Forms
+from sdn_exact.obligations.cell_trees import CellForest
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.questions import Argument, HasPoint
+from sdn_exact.obligations.trees import REFUTED
 from sdn_exact.runtime.work import Work
-from sdn_solvers.clause_search import ClauseSearch
-from sdn_solvers.literals import Literal, code_of
+from sdn_solvers.literals import code_of
 from sdn_solvers.matrix import Array
 
-_SOLVES_BEFORE_FORECAST = 1000
+_SOLVES_BEFORE_FORECAST = 5000
 _FEW_REGIONS = 30  # Cutting this many takes less time than loading numba.
 
 
-def cells_by_lp(forms: Forms, keys: Array, work: Work, limit: int) -> CellDecomposition:
-    """Cut each region by its clauses. Stops as soon as that looks like taking more than `limit` solves."""
-    solves = 0
-    cells: dict[int, list[tuple[Literal, ...]]] = {}
+class CellSearch:
+    """Cuts regions into cells and then joins them, in at most `limit` solves in all."""
 
-    def tick() -> None:
-        nonlocal solves
-        solves += 1
-        if solves > _SOLVES_BEFORE_FORECAST and solves * len(keys) > limit * (len(cells) + 1):
-            raise _over_limit(limit)
-        work.check()
+    def __init__(self, forms: Forms, keys: Array, work: Work, limit: int) -> None:
+        self.keys = [key_at(keys, region) for region in range(len(keys))]
+        self.work, self.limit, self.solves = work, limit, 0
+        self._forest = CellForest(PatternSystems(forms))
+        self._solver = SystemSolver(compiled=len(keys) > _FEW_REGIONS)
 
-    with work.bar("cells", "regions", len(keys)) as advance:
-        for region in np.random.default_rng(0).permutation(len(keys)).tolist():  # shuffled, for a fair forecast
-            problem = region_problem(forms, key_at(keys, region))
-            if all(len(clause) == 1 for clause in problem.clauses):
-                cells[region] = [tuple(clause[0] for clause in problem.clauses)]
-            else:
-                cells[region] = [cell.rows for cell in ClauseSearch(problem, tick, len(keys) > _FEW_REGIONS).cells()]
-            advance(1)
-    rows = [cell for region in range(len(keys)) for cell in cells[region]]
-    return CellDecomposition(
-        np.repeat(np.arange(len(keys)), [len(cells[region]) for region in range(len(keys))]),
-        np.cumsum([0, *map(len, rows)]),
-        np.array([code_of(row) for cell in rows for row in cell], np.int64),
-        np.empty((0, 2), np.int64),
-    )
+    def cut_regions(self) -> None:
+        """Find each region's cells and pieces. Stops as soon as that looks like taking too many solves."""
 
+        def forecast() -> None:
+            if self.solves > _SOLVES_BEFORE_FORECAST and self.solves * len(self.keys) > self.limit * (done + 1):
+                raise self._over_limit(self.solves * len(self.keys) / (done + 1))
 
-def contacts_by_lp(forms: Forms, keys: Array, cells: CellDecomposition, edges: Array, work: Work, limit: int) -> Array:
-    """Return contacts that span every piece, and then every component. `edges` are those within each class."""
-    from networkx.utils import UnionFind
+        shuffled = np.random.default_rng(0).permutation(len(self.keys)).tolist()  # for a fair forecast
+        with self.work.bar("pieces", "regions", len(self.keys)) as advance:
+            for done, region in enumerate(shuffled):  # noqa: B007
+                self._run(self._forest.cut_region(self.keys[region]), forecast)
+                advance(1)
 
-    joined, contacts, solves = UnionFind(range(len(cells.owners))), [], 0
-    with work.bar("pieces", "pairs") as advance:
-        for first, second, certain in _candidate_contacts(cells, edges):
-            if joined[first] == joined[second]:
-                continue
-            if (solves := solves + 1) > limit:
-                raise _over_limit(limit)
-            advance(1)
-            here, there = key_at(keys, cells.owners[first]), key_at(keys, cells.owners[second])
-            rows = cells.rows(first), cells.rows(second)
-            if certain or isinstance(meet(forms, here, there, rows, len(keys) > _FEW_REGIONS), Contact):
-                joined.union(first, second)
-                contacts.append((first, second))
-    return np.array(contacts, np.int64).reshape(-1, 2)
+    @property
+    def has_whole_regions(self) -> bool:
+        """Whether each region is one piece, so that the components are the region components."""
+        return len(self._forest.cells) - len(self._forest.links) == len(self.keys)
 
+    def join_regions(self, edges: Array) -> None:
+        """Join the pieces into components. `edges` must connect each region component, and be all of its edges
+        unless `has_whole_regions`.
+        """
+        pairs = ((self.keys[here], self.keys[there]) for here, there in edges.tolist())
+        with self.work.bar("components", "solves") as advance:
+            self._run(self._forest.join_regions(pairs), lambda: advance(1))
 
-def _candidate_contacts(cells: CellDecomposition, edges: Array) -> Iterator[tuple[int, int, bool]]:
-    """Yield the pairs of cells within each region and then along each edge, and whether they are bound to touch."""
-    firsts = np.searchsorted(cells.owners, np.arange(cells.owners[-1] + 2)).tolist()
-    of_region = [range(first, last) for first, last in pairwise(firsts)]
-    for group in of_region:
-        yield from ((first, second, False) for first, second in combinations(group, 2))
-    for here, there in edges.tolist():
-        alone = len(of_region[here]) == len(of_region[there]) == 1
-        yield from ((first, second, alone) for first, second in product(of_region[here], of_region[there]))
+    def decomposition(self) -> CellDecomposition:
+        cells, regions = self._forest.cells, {key: region for region, key in enumerate(self.keys)}
+        explicit = {key: sorted(self._forest.systems.inside(key).rows) for key in self.keys}
+        owners = np.array([regions[cell.key] for cell in cells])
+        order = np.argsort(owners, kind="stable")
+        codes = [[*explicit[cells[index].key], *map(code_of, cells[index].rows)] for index in order.tolist()]
+        return CellDecomposition(
+            owners[order],
+            np.cumsum([0, *map(len, codes)]),
+            np.array([code for cell in codes for code in cell], np.int64),
+            np.argsort(order)[np.array(self._forest.links, np.int64).reshape(-1, 2)],
+        )
 
+    def _run(self, argument: Argument[None], after_solve: Callable[[], None]) -> None:
+        with suppress(StopIteration):
+            question = next(argument)
+            while isinstance(question, HasPoint):
+                self.solves += 1
+                if self.solves > self.limit:
+                    raise self._over_limit(None)
+                self.work.check()
+                after_solve()
+                question = argument.send(self._solver.answer(question.system)[0] != REFUTED)
 
-def _over_limit(limit: int) -> OverLimit:
-    return OverLimit(
-        f"Cutting the regions into pieces would take more than {limit:,} solves. "
-        "Raise --max-piece-solves, or take a slice with --fix or --range."
-    )
+    def _over_limit(self, forecast: float | None) -> OverLimit:
+        guess = "" if forecast is None else f" (roughly {float(f'{forecast:.1g}'):,.0f}, by an estimate)"
+        return OverLimit(
+            f"Cutting the regions into pieces would take more than {self.limit:,} solves{guess}. "
+            "Raise --max-piece-solves, or take a slice with --fix or --range."
+        )
