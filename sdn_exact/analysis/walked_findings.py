@@ -108,9 +108,8 @@ def _listed_ball(
     if measure := island.measure or measured(systems, walked, _CHEAP_MEASURING_STEPS):
         ends = tuple(end for low, high in zip(measure.lower, measure.upper) for end in (high, -low))
         return LimitingBall.exact(Solid(*measure), box, scales), Extent(ends, ends)
-    for direction in range(2 * len(scales)):
-        walked.furthest(systems, direction)
-    extent = Extent(walked.box, walked.box)
+    ends = walked.exact_box(systems)
+    extent = Extent(ends, ends)
     return LimitingBall.bounded(extent, len(walked.members) == 1, box, scales), extent
 
 

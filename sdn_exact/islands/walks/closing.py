@@ -88,7 +88,7 @@ class Closer:
         """Replace an island's shell by its cells, walking from a site of it."""
         walk = ExactWalk(self.systems, self.probe, site)
         deque(walk.steps(), maxlen=0)
-        self._decide(walk.walked)  # It tightens the cells' bounds, which the shell has shown narrow enough.
+        self._is_narrow(walk.walked)  # The shell has shown that it is, but the bounds may need tightening.
         self.known.add_cells(island, walk.walked)
         island.outline = walk.walked
 
@@ -124,25 +124,28 @@ class Closer:
             box = hull([box or member.bounds, member.bounds])
             for axis, span in enumerate(self.known.spans):
                 if box[2 * axis] + box[2 * axis + 1] >= span:
-                    ends = [walk.walked.furthest(self.systems, 2 * axis + side) for side in (0, 1)]
-                    box = walk.walked.box
-                    if box[2 * axis] + box[2 * axis + 1] >= span:
+                    ends = [(walk.walked.furthest(self.systems, side), side) for side in (2 * axis, 2 * axis + 1)]
+                    if sum(end.reach(side) for end, side in ends) >= span:
                         there, back = (walk.path_to(*end) for end in ends)
                         self.known.paths.append((back.reversed().then(there), True))
                         return True
         return False
 
+    def _is_narrow(self, walked: Walked) -> bool:
+        """Return whether the cells' bounds show a radius below R, once they are as tight as that needs."""
+        scales, radius, count = self.known.scales, self.known.thresholds.radius, len(walked.members)
+        if radius_at_most([member.bounds for member in walked.members], scales) < radius:
+            return True
+        box = walked.exact_box(self.systems)
+        if radius_at_most([box] * count, scales) >= radius:
+            return False
+        walked.tighten(box)
+        return True
+
     def _decide(self, walked: Walked) -> tuple[bool, Measure | None]:
         """Return whether a component is shown to be an island, and its exact measure if bounds cannot show that."""
         scales, radius = self.known.scales, self.known.thresholds.radius
-
-        def is_narrow() -> bool:
-            return radius_at_most([member.bounds for member in walked.members], scales) < radius
-
-        if not is_narrow():
-            for direction in range(2 * len(scales)):
-                walked.furthest(self.systems, direction)
-        if is_narrow():
+        if self._is_narrow(walked):
             return True, None
         measure = measured(self.systems, walked, _MEASURING_STEPS)
         return measure is not None and measure.radius(scales) < radius, measure

@@ -31,14 +31,21 @@ _BOX_BITS = (24, 14)  # A box is first tried this near the extremes that floats 
 
 @dataclass(eq=False)
 class Member:
-    """A convex cell with a point inside, and a path to that from its `parent`'s. `extremes` are exact, if known."""
+    """A convex cell with a point inside, and a path to that from its `parent`'s.
+
+    `bounds` hold on it. `extremes` has how far it reaches exactly, in the directions where that has been asked.
+    """
 
     cell: Subregion
     point: PointName
     parent: Member | None
     way_in: Path
     bounds: Bounds = ()
-    extremes: dict[int, PointName] = field(default_factory=dict)
+    extremes: dict[int, Optimum] = field(default_factory=dict)
+
+    def reach(self, direction: int) -> Fraction:
+        """Return the best bound that is known."""
+        return self.extremes[direction].value if direction in self.extremes else self.bounds[direction]
 
 
 @dataclass(eq=False)
@@ -56,16 +63,24 @@ class Walked:
         """Return paths that join the cells' points."""
         return [member.way_in for member in self.members if member.parent]
 
-    def furthest(self, systems: PatternSystems, direction: int) -> tuple[Member, PointName]:
-        """Make `box` exact in one direction, and return the point of a cell's closure that reaches furthest."""
+    def furthest(self, systems: PatternSystems, direction: int) -> Member:
+        """Return the cell that reaches furthest in one direction, of those with bounds. It has that extreme."""
         while True:
-            member = max((one for one in self.members if one.bounds), key=lambda one: one.bounds[direction])
+            member = max((one for one in self.members if one.bounds), key=lambda one: one.reach(direction))
             if direction in member.extremes:
-                return member, member.extremes[direction]
-            best = _supremum(member.cell.system(systems), member.bounds, direction)
-            member.extremes[direction] = name_of(scaled(best.point))
-            member.bounds = (*member.bounds[:direction], best.value, *member.bounds[direction + 1 :])
-            self.answers.pop(member.cell, None)
+                return member
+            member.extremes[direction] = _supremum(member.cell.system(systems), member.bounds, direction)
+
+    def exact_box(self, systems: PatternSystems) -> Bounds:
+        directions = range(2 * systems.forms.dimension)
+        return tuple(self.furthest(systems, direction).reach(direction) for direction in directions)
+
+    def tighten(self, box: Bounds) -> None:
+        """Cut the cells' bounds down to a box that holds them all. Those that change must be proved again."""
+        for member in self.members:
+            if (bounds := tuple(map(min, member.bounds, box))) != member.bounds:
+                member.bounds = bounds
+                self.answers.pop(member.cell, None)
 
 
 def question_name(question: Question) -> Any:
@@ -99,9 +114,9 @@ class ExactWalk:
             if self.rival:
                 return
 
-    def path_to(self, member: Member, point: PointName) -> Path:
-        """Return a path from the first site to a point of a cell's closure."""
-        keys, points = [member.cell.key], [point]
+    def path_to(self, member: Member, direction: int) -> Path:
+        """Return a path from the first site to one of a cell's extremes."""
+        keys, points = [member.cell.key], [name_of(scaled(member.extremes[direction].point))]
         while member.parent:
             keys += member.way_in.keys[::-1]
             points += member.way_in.points[:0:-1]
