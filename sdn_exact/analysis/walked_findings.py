@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field, fields
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall
 from sdn_exact.analysis.findings import Finding
+from sdn_exact.checker.solids import MAX_VERTICES
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.cells import CellDecomposition
-from sdn_exact.geometry.region_complex import RegionComplex
+from sdn_exact.geometry.region_complex import MEASURED_INPUTS, RegionComplex
 from sdn_exact.geometry.region_sets import Extent, RegionSet
 from sdn_exact.geometry.state import SearchState
 from sdn_exact.islands.walks.exact_walk import Walked
 from sdn_exact.islands.walks.island import Island, measured
 from sdn_exact.model.numbers import Numbers
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.obligations.closure import Bounds
+from sdn_exact.obligations.closure import Bounds, longest_side
 from sdn_exact.obligations.components import is_within
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
@@ -28,7 +31,8 @@ from sdn_solvers.moments import Solid
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
-_CHEAP_MEASURING_STEPS = 3000  # about a fifth of a second
+_CHEAP_STEPS, _FEW_VERTICES = 3000, 100  # about a fifth of a second
+_BOX_PRECISION = Fraction(1, 10**5)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -105,11 +109,11 @@ def _listed_ball(
     systems: PatternSystems, island: Island, walked: Walked, thresholds: Thresholds
 ) -> tuple[LimitingBall, Extent]:
     box, scales = island.forms.box, thresholds.scales(island.forms.box)
-    if measure := island.measure or measured(systems, walked, _CHEAP_MEASURING_STEPS):
+    limits = (math.inf, MAX_VERTICES) if len(scales) <= MEASURED_INPUTS else (_CHEAP_STEPS, _FEW_VERTICES)
+    if measure := island.measure or measured(systems, walked, *limits):
         ends = tuple(end for low, high in zip(measure.lower, measure.upper) for end in (high, -low))
         return LimitingBall.exact(Solid(*measure), box, scales), Extent(ends, ends)
-    ends = walked.exact_box(systems)
-    extent = Extent(ends, ends)
+    extent = walked.extent(systems, longest_side(walked.box, scales) / max(scales) * _BOX_PRECISION)
     return LimitingBall.bounded(extent, len(walked.members) == 1, box, scales), extent
 
 

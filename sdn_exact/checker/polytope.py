@@ -62,12 +62,11 @@ def clipped(polytope: Polytope, rows: Iterable[Homogeneous]) -> Polytope:
         if min(values) >= 0:
             continue
         kept = [v if value else Vertex(v.point, v.tight | {row}) for v, value in zip(polytope, values) if value >= 0]
-        for (inner, above), (outer, below) in product(zip(polytope, values), repeat=2):
-            # Two vertices share an edge iff no third is tight on all the rows that both are.
-            if (
-                above > 0 > below
-                and sum(map((common := inner.tight & outer.tight).issubset, (v.tight for v in polytope))) == 2
-            ):
+        inside, outside = ([(v, value) for v, value in zip(polytope, values) if side * value > 0] for side in (1, -1))
+        for (inner, above), (outer, below) in product(inside, outside):
+            # Two vertices share an edge iff no third is tight on all the rows that both are. That takes d - 1 rows.
+            common = inner.tight & outer.tight
+            if len(common) >= len(row) - 2 and sum(common <= v.tight for v in polytope) == 2:
                 kept.append(
                     Vertex(primitive([above * q - below * p for p, q in zip(inner.point, outer.point)]), common | {row})
                 )

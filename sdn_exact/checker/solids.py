@@ -7,13 +7,13 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from sdn_exact.checker.polytope import Polytope, box_rows, clipped, moments, primitive, simplex_around, total
-from sdn_exact.obligations.grammar import sign_of
+from sdn_exact.obligations.closure import rows_meeting
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.systems import ClauseSystem, coordinates
 from sdn_solvers.matrix import Vector
 from sdn_solvers.stopping import polling
 
-MAX_VERTICES = 400
+MAX_VERTICES = 1000
 
 
 class Measure(NamedTuple):
@@ -29,19 +29,21 @@ class Measure(NamedTuple):
         return max(max(high - middle, middle - low) * scale for low, middle, high, scale in axes)
 
 
-def measure(cells: Sequence[tuple[ClauseSystem, Sequence[Fraction]]]) -> Measure:
+def measure(cells: Sequence[tuple[ClauseSystem, Vector]], most_vertices: int = MAX_VERTICES) -> Measure:
     """Measure disjoint cells, as in `ExactRadius`. A cell with too many vertices is rejected."""
-    polytopes = [_polytope(system, bounds) for system, bounds in cells]
+    polytopes = [_polytope(system, bounds, most_vertices) for system, bounds in cells]
     sums = map(total, zip(*map(moments, polytopes)))
     *integrals, volume = (Fraction(int(one.numerator), int(one.denominator)) for one in sums)
     axes = list(zip(*(coordinates(vertex.point) for polytope in polytopes for vertex in polytope)))
     return Measure(volume, tuple(one / volume for one in integrals), tuple(map(min, axes)), tuple(map(max, axes)))
 
 
-def _polytope(system: ClauseSystem, bounds: Sequence[Fraction]) -> Polytope:
-    polytope = simplex_around([-bound for bound in bounds[1::2]], bounds[::2])
-    rows = [primitive(system.forms[code >> 1][0], sign_of(code)) for code in sorted(system.rows)]
-    for row in polling([*box_rows([-1] * system.dimension, [1] * system.dimension), *rows]):
+def _polytope(system: ClauseSystem, bounds: Vector, most_vertices: int) -> Polytope:
+    """Cut a simplex down to the cell. A row or a side of the cube that misses the cell's box is redundant."""
+    size, polytope = system.dimension, simplex_around([-bound for bound in bounds[1::2]], bounds[::2])
+    cube = zip(box_rows([-1] * size, [1] * size), (*bounds[1::2], *bounds[::2]))
+    rows = [primitive(system.forms[row.hyperplane][0], row.sign) for row in rows_meeting(system, bounds)]
+    for row in polling([*(side for side, bound in cube if bound >= 1), *rows]):
         polytope = clipped(polytope, [row])
-        need(len(polytope) <= MAX_VERTICES, "a cell has too many vertices for an exact centre")
+        need(len(polytope) <= most_vertices, "a cell has too many vertices for an exact centre")
     return polytope

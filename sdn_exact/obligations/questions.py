@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sdn_exact.model.domain import Domain
@@ -226,5 +225,5 @@ class ExactRadius(Question):
     Each cell is a system with an interior, whose rows imply its clauses, and with bounds that hold on it.
     """
 
-    cells: Sequence[tuple[ClauseSystem, Sequence[Fraction]]]
+    cells: Sequence[tuple[ClauseSystem, Vector]]
     scales: Vector

@@ -136,7 +136,7 @@ class Closer:
         scales, radius, count = self.known.scales, self.known.thresholds.radius, len(walked.members)
         if radius_at_most([member.bounds for member in walked.members], scales) < radius:
             return True
-        box = walked.exact_box(self.systems)
+        box = walked.extent(self.systems).bounds
         if radius_at_most([box] * count, scales) >= radius:
             return False
         walked.tighten(box)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from fractions import Fraction
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.checker.paths import sides_at
-from sdn_exact.geometry.region_sets import direction_form
+from sdn_exact.geometry.region_sets import Extent, direction_form
 from sdn_exact.islands.walks.points import Path, Site, approaching, cell_at, is_generic, padded
 from sdn_exact.islands.walks.probe import Probe
 from sdn_exact.islands.walks.solving import Answer, solve
@@ -63,17 +63,21 @@ class Walked:
         """Return paths that join the cells' points."""
         return [member.way_in for member in self.members if member.parent]
 
-    def furthest(self, systems: PatternSystems, direction: int) -> Member:
-        """Return the cell that reaches furthest in one direction, of those with bounds. It has that extreme."""
+    def furthest(self, systems: PatternSystems, direction: int, slack: Fraction = Fraction(0)) -> Member:
+        """Return a cell with an exact extreme in one direction, which no cell with bounds passes by over `slack`."""
+        members = [member for member in self.members if member.bounds]
         while True:
-            member = max((one for one in self.members if one.bounds), key=lambda one: one.reach(direction))
-            if direction in member.extremes:
-                return member
+            best = max((one for one in members if direction in one.extremes), key=_by(direction), default=None)
+            member = max(members, key=_by(direction))
+            if best and best.reach(direction) + slack >= member.reach(direction):
+                return best
             member.extremes[direction] = _supremum(member.cell.system(systems), member.bounds, direction)
 
-    def exact_box(self, systems: PatternSystems) -> Bounds:
-        directions = range(2 * systems.forms.dimension)
-        return tuple(self.furthest(systems, direction).reach(direction) for direction in directions)
+    def extent(self, systems: PatternSystems, slack: Fraction = Fraction(0)) -> Extent:
+        """Bound the bounding box to within `slack`; and exactly, where it may touch the cube's surface."""
+        slacks = [slack if bound < 1 else Fraction(0) for bound in self.box]
+        reached = tuple(self.furthest(systems, n, allowed).reach(n) for n, allowed in enumerate(slacks))
+        return Extent(reached, tuple(max(member.reach(n) for member in self.members) for n in range(len(slacks))))
 
     def tighten(self, box: Bounds) -> None:
         """Cut the cells' bounds down to a box that holds them all. Those that change must be proved again."""
@@ -81,6 +85,10 @@ class Walked:
             if (bounds := tuple(map(min, member.bounds, box))) != member.bounds:
                 member.bounds = bounds
                 self.answers.pop(member.cell, None)
+
+
+def _by(direction: int) -> Callable[[Member], Fraction]:
+    return lambda member: member.reach(direction)
 
 
 def question_name(question: Question) -> Any:

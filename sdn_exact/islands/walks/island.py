@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from itertools import count
 
-from sdn_exact.checker.solids import Measure, measure
+from sdn_exact.checker.solids import MAX_VERTICES, Measure, measure
 from sdn_exact.geometry.witnesses import Ball, inner_ball
 from sdn_exact.islands.walks.exact_walk import Walked
 from sdn_exact.islands.walks.points import Site
@@ -82,8 +82,8 @@ class _TooLong(Exception):
     pass
 
 
-def measured(systems: PatternSystems, walked: Walked, steps: int) -> Measure | None:
-    """Measure a component exactly, unless its cells have too many vertices or that takes more than so many steps."""
+def measured(systems: PatternSystems, walked: Walked, steps: float, vertices: int = MAX_VERTICES) -> Measure | None:
+    """Measure a component exactly, unless that takes more steps in all, or a cell has more vertices, than these."""
     outer, taken = current_check(), count()
 
     def check() -> None:
@@ -94,6 +94,6 @@ def measured(systems: PatternSystems, walked: Walked, steps: int) -> Measure | N
     cells = [(member.cell.system(systems), member.bounds) for member in walked.members]
     try:
         with watching(check):
-            return measure(cells)
+            return measure(cells, vertices)
     except (_TooLong, Rejected):
         return None
