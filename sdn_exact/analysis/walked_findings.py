@@ -11,27 +11,31 @@ import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall
 from sdn_exact.analysis.findings import Finding
-from sdn_exact.checker.solids import MAX_VERTICES
+from sdn_exact.checker.solids import MAX_VERTICES, Measure, enclosed_measure, exact_measure
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.geometry.region_complex import MEASURED_INPUTS, RegionComplex
 from sdn_exact.geometry.region_sets import Extent, RegionSet
 from sdn_exact.geometry.state import SearchState
 from sdn_exact.islands.walks.exact_walk import Walked
-from sdn_exact.islands.walks.island import Island, measured
-from sdn_exact.model.numbers import Numbers
+from sdn_exact.islands.walks.island import Island
+from sdn_exact.islands.walks.measuring import polytopes_of, within_steps
+from sdn_exact.islands.walks.probe import Probe
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.numbers import Numbers, to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.closure import Bounds, longest_side
 from sdn_exact.obligations.components import is_within
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.runtime.work import Work
+from sdn_solvers.matrix import Vector
 from sdn_solvers.moments import Solid
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
-_CHEAP_STEPS, _FEW_VERTICES = 3000, 100  # about a fifth of a second
+_CHEAP_STEPS, _MOST_VERTICES, _MOST_EXACT_COORDINATES = 4000, 1000, 200  # each some tenths of a second
 _BOX_PRECISION = Fraction(1, 10**5)
 
 
@@ -63,7 +67,7 @@ class WalkedFinding(Finding):
         return is_in_box and self.network.classify_exact(exact) == self.label
 
     def exact_ball(self) -> LimitingBall:
-        """Return the limiting ball in Fractions. It needs all the island's cells, and few vertices or free inputs."""
+        """Return the limiting ball in Fractions. It needs all the island's cells, and at most four free inputs."""
         if self.enclosure is not None:
             raise OptionError("This island's regions were not listed. Use ball.radius_bounds, or component_at.")
         return super().exact_ball()
@@ -109,12 +113,32 @@ def _listed_ball(
     systems: PatternSystems, island: Island, walked: Walked, thresholds: Thresholds
 ) -> tuple[LimitingBall, Extent]:
     box, scales = island.forms.box, thresholds.scales(island.forms.box)
-    limits = (math.inf, MAX_VERTICES) if len(scales) <= MEASURED_INPUTS else (_CHEAP_STEPS, _FEW_VERTICES)
-    if measure := island.measure or measured(systems, walked, *limits):
+    if measure := _cheap_measure(systems, island, walked):
         ends = tuple(end for low, high in zip(measure.lower, measure.upper) for end in (high, -low))
-        return LimitingBall.exact(Solid(*measure), box, scales), Extent(ends, ends)
+        return _measured_ball(measure, box, scales), Extent(ends, ends)
     extent = walked.extent(systems, longest_side(walked.box, scales) / max(scales) * _BOX_PRECISION)
     return LimitingBall.bounded(extent, len(walked.members) == 1, box, scales), extent
+
+
+def _cheap_measure(systems: PatternSystems, island: Island, walked: Walked) -> Measure | None:
+    """Measure exactly with few inputs, as a listing does, or with few vertices; or else closely, if that is quick."""
+    has_few_inputs = island.forms.dimension <= MEASURED_INPUTS
+    with within_steps(math.inf if has_few_inputs else _CHEAP_STEPS):
+        most = MAX_VERTICES if has_few_inputs else _MOST_VERTICES // len(walked.members)
+        polytopes = polytopes_of(systems, Probe(island.forms), walked, most)
+        if has_few_inputs or sum(map(len, polytopes)) * island.forms.dimension <= _MOST_EXACT_COORDINATES:
+            return exact_measure(polytopes)
+        return island.measure or enclosed_measure(polytopes)
+    return island.measure
+
+
+def _measured_ball(measure: Measure, box: Domain, scales: Vector) -> LimitingBall:
+    ball = LimitingBall.exact(Solid(*measure[:4]), box, scales)
+    if not measure.error:
+        return ball
+    radii, sizes = measure.radius_bounds(box.half_widths), measure.radius_bounds(scales)
+    volume, center = to_float(ball.volume or 0), tuple(map(to_float, ball.center or ()))
+    return LimitingBall("enclosed", ball.box, radii, sizes, volume, center, to_float(radii[1]), to_float(sizes[1]))
 
 
 def _region_set(systems: PatternSystems, island: Island, cells: list[Subregion]) -> RegionSet:

@@ -73,10 +73,10 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             return check_narrow_cells(question, reader)
         case questions.Paths():
             return check_paths(question, reader)
-        case questions.ExactRadius(cells, scales):
-            from sdn_exact.checker.solids import measure
+        case questions.RadiusBelow():
+            from sdn_exact.checker.solids import is_radius_below
 
-            return measure(cells).radius(scales)
+            return is_radius_below(question)
     raise Rejected("the claim raises a question that this checker does not know")
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from flint import fmpq, fmpz_mat
 
-from sdn_exact.obligations.systems import dot, scaled
+from sdn_exact.obligations.systems import dot
 from sdn_solvers.stopping import poll
 
 Homogeneous = tuple[int, ...]
@@ -44,13 +44,11 @@ def cube(size: int) -> Polytope:
     return [Vertex(corner, frozenset(row for row in rows if not dot(row, corner))) for corner in corners]
 
 
-def simplex_around(lower: Sequence[Fraction], upper: Sequence[Fraction]) -> Polytope:
-    """Return a simplex that holds a box. Unlike the box, it has few vertices in any dimension."""
-    size, reach = len(lower), sum(upper) - sum(lower)
-    rows = [*box_rows(lower, upper)[:size], primitive(scaled((*[Fraction(-1)] * size, Fraction(sum(upper))))[:-1])]
-    corners = [tuple(low + reach if i == j else low for i, low in enumerate(lower)) for j in range(size + 1)]
-    points = (primitive(scaled(corner)) for corner in corners)
-    return [Vertex(point, frozenset(row for row in rows if not dot(row, point))) for point in points]
+def cone(rows: Sequence[Homogeneous]) -> Polytope:
+    """Return the rays of the cone where d + 1 independent rows are >= 0. `clipped` takes them as it does vertices."""
+    inverse, _ = fmpz_mat(rows).inv().transpose().numer_denom()
+    rays = (primitive([*map(int, column)]) for column in inverse.tolist())
+    return [Vertex(ray, frozenset(row for row in rows if not dot(row, ray))) for ray in rays]
 
 
 def clipped(polytope: Polytope, rows: Iterable[Homogeneous]) -> Polytope:

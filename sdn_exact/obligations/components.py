@@ -8,7 +8,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from fractions import Fraction
 from itertools import combinations
 from typing import Any
 
@@ -22,10 +21,10 @@ from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.obligations.questions import (
     Argument,
     CheckedPath,
-    ExactRadius,
     FindPoint,
     Hint,
     Paths,
+    RadiusBelow,
     Satisfies,
     StatedFinding,
     Unsatisfiable,
@@ -55,6 +54,14 @@ class IslandOutline(Hint):
 
     record = "island"
     witness: Vector
+
+
+@dataclass
+class Facets(Hint):
+    """Which rows should the search for a cell's vertices start from? Any will do, and its facets are quickest."""
+
+    record = "facets"
+    cell: Subregion
 
 
 class OtherComponents(Hint):
@@ -159,16 +166,15 @@ class _Components:
         cells, boxes = yield from self._closed(stated, alone=False)
         need((yield from self._set_of(cells[0])) == self._joined(scaled(point)), "no path joins a witness to its cells")
         if radius_at_most(boxes, self.scales) >= self.radius:
-            _, radius = yield from self._measured(cells, boxes)
-            need(radius < self.radius, "a finding is too large for an island")
+            need((yield from self._is_radius_below(cells)), "a finding is too large for an island")
         for cell in cells:
             self._island_cells.setdefault(cell.key, []).append(cell)
 
     def bulky(self, stated: Any) -> Argument[None]:
         """Show that some cells make one component whose limiting radius is R or more."""
-        joined, radius = yield from self._measured(*(yield from self._closed(stated, alone=False)))
-        need(radius >= self.radius, "an island is not stated")
-        self._settled.add(joined)
+        cells, _ = yield from self._closed(stated, alone=False)
+        need(not (yield from self._is_radius_below(cells)), "an island is not stated")
+        self._settled.add((yield from self._set_of(cells[0])))
 
     def lone_class(self, stated: Any) -> Argument[None]:
         """Cells that nothing else touches fill the domain, if one has an interior. There is then no island."""
@@ -194,17 +200,17 @@ class _Components:
             boxes.append((yield from closed.seal(cell)))
         return cells, boxes
 
-    def _measured(self, cells: list[Subregion], boxes: list[Bounds]) -> Argument[tuple[int | PointName, Fraction]]:
-        """Show that closed cells are disjoint and make one component. Return its set of points, and its radius."""
+    def _is_radius_below(self, cells: list[Subregion]) -> Argument[bool]:
+        """Show that closed cells are disjoint and make one component, and compare its limiting radius with R."""
         for here, there in combinations(cells, 2):
             is_parted = here.key != there.key or any(Literal(h, -sign) in there.rows for h, sign, _ in here.rows)
             need(is_parted, "two cells may overlap")
-        sets = set()
+        sets, polytopes = set(), []
         for cell in cells:
             sets.add((yield from self._set_of(cell)))
+            polytopes.append((cell.system(self.systems), integers((yield Facets(cell)))))
         need(len(sets) == 1, "no path joins two cells of a component")
-        bounded = [(cell.system(self.systems), box) for cell, box in zip(cells, boxes)]
-        return sets.pop(), (yield ExactRadius(bounded, self.scales))
+        return (yield RadiusBelow(polytopes, self.scales, self.radius))
 
 
 def is_within(point: Vector, bounds: Bounds) -> bool:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 from sdn_exact.model.domain import Domain
@@ -219,11 +220,12 @@ class Paths(Question):
 
 
 @dataclass
-class ExactRadius(Question):
-    """What is the limiting radius of a union of disjoint convex cells? No record. Reply: a Fraction.
+class RadiusBelow(Question):
+    """Is the limiting radius of a union of disjoint convex cells below `radius`? No record. Reply: True or False.
 
-    Each cell is a system with an interior, whose rows imply its clauses, and with bounds that hold on it.
+    Each cell is a system with an interior, whose rows imply its clauses, and an unchecked list of rows to start from.
     """
 
-    cells: Sequence[tuple[ClauseSystem, Vector]]
+    cells: Sequence[tuple[ClauseSystem, Sequence[int]]]
     scales: Vector
+    radius: Fraction

@@ -7,13 +7,14 @@ from functools import cached_property
 
 import numpy as np
 
-from sdn_exact.checker.solids import Measure
+from sdn_exact.checker.solids import Measure, decisive_measure
 from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_sets import direction_form
 from sdn_exact.islands.walks.exact_walk import ExactWalk, Walked
 from sdn_exact.islands.walks.float_walk import FloatWalk
-from sdn_exact.islands.walks.island import Island, deep_ball, measured, roomiest
+from sdn_exact.islands.walks.island import Island, deep_ball, roomiest
 from sdn_exact.islands.walks.known import KnownComponents
+from sdn_exact.islands.walks.measuring import polytopes_of, within_steps
 from sdn_exact.islands.walks.points import Path, Site, cell_at, is_inside, key_at, rounded
 from sdn_exact.islands.walks.probe import Probe
 from sdn_exact.islands.walks.shells import find_shell
@@ -143,12 +144,14 @@ class Closer:
         return True
 
     def _decide(self, walked: Walked) -> tuple[bool, Measure | None]:
-        """Return whether a component is shown to be an island, and its exact measure if bounds cannot show that."""
+        """Return whether a component is shown to be an island, and its measure if bounds cannot show that."""
         scales, radius = self.known.scales, self.known.thresholds.radius
         if self._is_narrow(walked):
             return True, None
-        measure = measured(self.systems, walked, _MEASURING_STEPS)
-        return measure is not None and measure.radius(scales) < radius, measure
+        measure = None
+        with within_steps(_MEASURING_STEPS):
+            measure = decisive_measure(polytopes_of(self.systems, self.probe, walked), scales, radius)
+        return measure is not None and measure.radius_bounds(scales)[1] < radius, measure
 
 
 def _overlap(first: Bounds, second: Bounds) -> bool:

@@ -34,6 +34,7 @@ class Member:
     """A convex cell with a point inside, and a path to that from its `parent`'s.
 
     `bounds` hold on it. `extremes` has how far it reaches exactly, in the directions where that has been asked.
+    `facets` are the rows to find its vertices from, if that has been tried.
     """
 
     cell: Subregion
@@ -42,6 +43,7 @@ class Member:
     way_in: Path
     bounds: Bounds = ()
     extremes: dict[int, Optimum] = field(default_factory=dict)
+    facets: list[int] = field(default_factory=list)
 
     def reach(self, direction: int) -> Fraction:
         """Return the best bound that is known."""

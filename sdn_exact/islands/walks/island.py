@@ -1,11 +1,10 @@
-"""A proved island, and the measures of a component whose cells are known."""
+"""A proved island, and a witness deep inside it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from itertools import count
 
-from sdn_exact.checker.solids import MAX_VERTICES, Measure, measure
+from sdn_exact.checker.solids import Measure
 from sdn_exact.geometry.witnesses import Ball, inner_ball
 from sdn_exact.islands.walks.exact_walk import Walked
 from sdn_exact.islands.walks.points import Site
@@ -13,12 +12,10 @@ from sdn_exact.islands.walks.shells import Shell
 from sdn_exact.model.forms import Forms
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
-from sdn_exact.obligations.rejection import Rejected
 from sdn_exact.obligations.systems import name_of, scaled
 from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.literals import literal_of
 from sdn_solvers.matrix import Vector
-from sdn_solvers.stopping import current_check, watching
 
 
 @dataclass(eq=False)
@@ -37,7 +34,7 @@ class Island:
     outline : Walked or Shell
         All its cells; or a shell around it, which may hold other islands too.
     measure : Measure or None
-        Its exact centre, where bounds did not show that it is an island.
+        Its centre, where bounds did not show that it is an island.
     """
 
     forms: Forms
@@ -76,24 +73,3 @@ def deep_ball(systems: PatternSystems, cell: Subregion, scales: Vector) -> Ball:
 def roomiest(walked: Walked) -> Subregion:
     """Return the cell whose box has the longest short side."""
     return max(walked.members, key=lambda one: min(map(sum, zip(one.bounds[::2], one.bounds[1::2])))).cell
-
-
-class _TooLong(Exception):
-    pass
-
-
-def measured(systems: PatternSystems, walked: Walked, steps: float, vertices: int = MAX_VERTICES) -> Measure | None:
-    """Measure a component exactly, unless that takes more steps in all, or a cell has more vertices, than these."""
-    outer, taken = current_check(), count()
-
-    def check() -> None:
-        outer()
-        if next(taken) > steps:
-            raise _TooLong
-
-    cells = [(member.cell.system(systems), member.bounds) for member in walked.members]
-    try:
-        with watching(check):
-            return measure(cells, vertices)
-    except (_TooLong, Rejected):
-        return None

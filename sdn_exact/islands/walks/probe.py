@@ -53,10 +53,10 @@ class Probe:
         self._lp.forms[hyperplanes:, :-1], self._lp.norms[hyperplanes:] = np.eye(size), 1
         self._chosen = np.zeros(2 * hyperplanes, bool)
 
-    def shape_of(self, cell: Subregion) -> Shape | None:
-        """Return the shape of a convex cell, without its facets; or None if floats find no point in it."""
+    def shape_of(self, cell: Subregion, with_facets: bool = False) -> Shape | None:
+        """Return the shape of a convex cell; or None if floats find no point in it."""
         rows = np.array([*map(code_of, cell.rows)], np.int64)
-        return self._shape(self._rows(cell.key, rows, _NO_POINT), with_facets=False)
+        return self._shape(self._rows(cell.key, rows, _NO_POINT), with_facets)
 
     def enter(self, key: Key, point: Array) -> Array:
         """Return the rows of a roomy cell of a region, about a point. `shape` is then that cell's."""

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, cast
 
-from sdn_exact.checker.solids import measure
 from sdn_exact.islands.walks.exact_walk import Member, Walked, question_name
 from sdn_exact.islands.walks.island import Island
 from sdn_exact.islands.walks.known import KnownComponents, Place
@@ -14,7 +13,7 @@ from sdn_exact.islands.walks.shells import Shell
 from sdn_exact.islands.walks.solving import Answer, solve
 from sdn_exact.obligations import questions
 from sdn_exact.obligations.closure import CellBox
-from sdn_exact.obligations.components import IslandOutline, OtherComponents, PathsFor, PointOfCell
+from sdn_exact.obligations.components import Facets, IslandOutline, OtherComponents, PathsFor, PointOfCell
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.obligations.questions import CheckedPath, Question
@@ -36,6 +35,7 @@ class ComponentProver:
         self._members: dict[Subregion, Member] = {}
         self._answers: dict[Any, Answer] = {}
         self._shell: Shell | None = None
+        self._is_island = True  # whether the component in question is one
 
     def answer(self, question: Question) -> Answering[Any]:
         match question:
@@ -55,8 +55,8 @@ class ComponentProver:
                 return answer.point is not None
             case questions.Unsatisfiable() if self._shell:
                 yield from self._shell.records()
-            case questions.ExactRadius(cells, scales):
-                return measure(cells).radius(scales)
+            case questions.RadiusBelow():
+                return self._is_island
             case questions.Satisfies():
                 pass  # It takes no record.
             case _:
@@ -92,9 +92,11 @@ class ComponentProver:
                 island, member = self._places[witness]
                 return self._outline(cast(Island, island), member)
             case OtherComponents():
-                lone = self.known.lone
+                lone, self._is_island = self.known.lone, False
                 others = [lone] if lone else self.known.bulky
                 return [{"alone": bool(lone), "cells": self._cells(walked)} for walked in others]
+            case Facets(cell):
+                return self._members[cell].facets
             case CellBox(cell):
                 return rational_words(self._members[cell].bounds)
         raise NotImplementedError(type(hint).__name__)
