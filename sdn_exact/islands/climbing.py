@@ -22,9 +22,11 @@ from sdn_solvers.matrix import Array, Vector
 _MOST_CLIMBERS, _FEWEST_CLIMBERS = 400, 16
 _BATCH_COST = 20_000_000  # multiplications in one pass of a generation through the network
 _FRESH_SHARE = 0.2
-_BREEDS = (Breed(0.15, 30, True), Breed(0.15, 30, False), Breed(0.03, 12, True), Breed(0.03, 12, True))
+_COARSE, _COARSE_AND_FLAT, _FINE = Breed(0.15, 30, True), Breed(0.15, 30, False), Breed(0.03, 6, True)
+_SHALLOW_BREEDS = (_COARSE, _COARSE_AND_FLAT, _FINE, _FINE)
+_DEEP_BREEDS = (*[_FINE] * 20, _COARSE)  # With more than two layers, most islands are specks on a rough boundary.
 _WORTH_FINISHING = 8
-_MOST_LPS = 16
+_MOST_LPS = 30
 _MOST_POCKETS_AT_ROWS = 20
 _STEPS_APART = 50
 _SMALL = 0.25  # of 2R. A component this narrow is quick to prove, and sure to be an island.
@@ -79,6 +81,7 @@ class _Search:
 
     def __init__(self, forms: Forms, thresholds: Thresholds, starts: Array | None, seed: int) -> None:
         self.margins, self.rough_margins = Margins(forms), Margins(forms, np.float32)
+        self.breeds = _DEEP_BREEDS if len(forms.network.layers) > 2 else _SHALLOW_BREEDS
         self.has_jumps = not forms.network.continuous
         self.spans = np.minimum([to_float(2 * thresholds.radius / scale) for scale in thresholds.scales(forms.box)], 4)
         self.random = np.random.default_rng(seed)
@@ -97,7 +100,7 @@ class _Search:
 
     def _look(self) -> Iterator[None]:
         untried_rows = self.rows
-        for breed in cycle(_BREEDS):
+        for breed in cycle(self.breeds):
             stride = breed.stride
             parents = finished = Climbers.none(len(self.spans))
             for _ in range(breed.generations):

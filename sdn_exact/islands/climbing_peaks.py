@@ -17,7 +17,7 @@ from sdn_solvers.highs import HotModel
 from sdn_solvers.matrix import Array
 
 _MOST_KINKS = 40
-_SHORTEST_STEP = 1e-8
+_SHORTEST_STEP, _LONGEST_STEP = 1e-8, 0.15
 _OFF_KINKS = 1e-12
 _NUDGE = 1e-7  # The step of the differences that measure a bend. A jump then counts as a very sharp bend.
 
@@ -94,7 +94,7 @@ def best_step(model: LocalModel, lower: Array, upper: Array) -> Array | None:
 
 
 def ascent(margins: Margins, point: Array, label: int, reach: float) -> Iterator[tuple[Array, float]]:
-    """Yield a point and its margin, and again after each LP, until a peak. A step is at most `reach` along an axis."""
+    """Yield a point and its margin, and again after each LP, until a peak. `reach` limits the first step."""
     shares = 0.5 ** np.arange(6)[:, None]
     height = margins.with_gradients(point[None], np.array([label]))[0][0]
     while reach > _SHORTEST_STEP:
@@ -108,5 +108,7 @@ def ascent(margins: Margins, point: Array, label: int, reach: float) -> Iterator
         best = heights.argmax()
         if heights[best] > height:
             point, height = tried[best], heights[best]
+            if best == 0 and abs(step).max() > 0.99 * reach:
+                reach = min(2 * reach, _LONGEST_STEP)
         else:
             reach = min(reach, abs(step).max()) / 64
