@@ -9,7 +9,6 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,7 @@ from sdn_exact.checker.region_rules import RegionRules
 from sdn_exact.checker.search_trees import check_tree
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.model.network import Key
-from sdn_exact.obligations.grammar import index, integers, literal_of
+from sdn_exact.obligations.grammar import ProofRecord, index, literal_of
 from sdn_exact.obligations.guard_trees import (
     CELL,
     CONFLICT,
@@ -30,6 +29,7 @@ from sdn_exact.obligations.guard_trees import (
     codes_in,
     leaves,
 )
+from sdn_exact.obligations.packing import unpacked
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.obligations.questions import NarrowCells
@@ -82,17 +82,16 @@ def _regions(question: NarrowCells, reader: RecordReader) -> list[Key]:
 
 
 def _check_cover(
-    systems: PatternSystems, widths: Sequence[int], entry: list[Any]
+    systems: PatternSystems, widths: Sequence[int], entry: ProofRecord
 ) -> tuple[Part, list[Part], list[Subregion]]:
     """Return the part that an entry covers, the parts that it postpones, and its narrow cells."""
-    phases, given, tree, guards, narrow, sizes, terms = entry
-    key, tree = systems.key(phases, len(systems.forms.units)), integers(tree)
-    region = RegionRules(systems, key)
-    need(max(len(tree), len(guards) // (len(widths) + 2), len(sizes)) <= MOST_WORDS, "a cover is too large")
-    need({-1 - word for word in tree if word < 0} <= region.splittable, "a split is on no hyperplane of a clause")
-    assumed = code_set(index(code, region.code_count) for code in given)
-    truths, cells = _check_guards(region, widths, integers(guards), narrow)
-    nogoods, postponed = region.refuted_by(integers(sizes), integers(terms)), []
+    key, tree = systems.key(entry["key"], len(systems.forms.units)), unpacked(entry["tree"])
+    region, sizes = RegionRules(systems, key), unpacked(entry["sizes"])
+    need(max(len(tree), len(sizes)) <= MOST_WORDS, "a cover is too large")
+    need({-1 - word for word in set(tree) if word < 0} <= region.splittable, "a split is on no hyperplane of a clause")
+    assumed = code_set(index(code, region.code_count) for code in entry["codes"])
+    truths, cells = _check_guards(region, widths, entry)
+    nogoods, postponed = region.refuted_by(sizes, unpacked(entry["terms"]), unpacked(entry["weights"])), []
     for batch in batched(leaves(tree, assumed), _LEAVES_AT_ONCE):
         words, sets = zip(*batch)
         _check_leaves(region, np.array(words, np.int64), region.assuming(sets), truths, nogoods)
@@ -101,21 +100,25 @@ def _check_cover(
     return (key, assumed), postponed, [Subregion(key, tuple(map(literal_of, codes))) for codes in cells]
 
 
-def _check_guards(
-    region: RegionRules, widths: Sequence[int], words: list[int], narrow: list[Any]
-) -> tuple[Array, list[list[int]]]:
-    """Check that each guard is joined to a wide set or a narrow cell. Return the codes true at each, and the cells."""
-    table = np.array(words, np.int64).reshape(-1, len(widths) + 2)
-    bits, links, numerators = table[:, :1], table[:, 1], table[:, 2:]
+def _read_guards(entry: ProofRecord, dimension: int) -> tuple[Array, Array]:
+    """Return the guards, in units of 2^-POINT_BITS, and the number of the guard that each is linked to."""
+    bits, numerators, links = (np.array(unpacked(entry[name]), np.int64) for name in ("bits", "points", "links"))
+    need(len(bits) == len(links) <= MOST_WORDS, "the guards and their links do not match, or are too many")
+    bits, numerators = bits[:, None], numerators.reshape(len(links), dimension)
     need(((bits >= 0) & (bits <= POINT_BITS)).all(), "a guard is on too fine a grid")
     need(((numerators >= -(1 << bits)) & (numerators <= 1 << bits)).all(), "a guard is outside the domain")
     need(((links >= 0) & (links < len(links))).all(), "a guard is linked to no guard")
-    points = numerators << (POINT_BITS - bits)
+    return numerators << (POINT_BITS - bits), links
+
+
+def _check_guards(region: RegionRules, widths: Sequence[int], entry: ProofRecord) -> tuple[Array, list[list[int]]]:
+    """Check that each guard is joined to a wide set or a narrow cell. Return the codes true at each, and the cells."""
+    points, links = _read_guards(entry, len(widths))
     truths = region.true_at(points)
     need(truths[:, region.rows].all(), "a guard breaks an explicit rule")
     need(region.meets(truths & truths[links]).all(), "a guard does not see the one that it is linked to")
 
-    roots = links
+    roots = links  # However far the links are followed, they lead to a guard of the same piece.
     for _ in range(len(links).bit_length()):
         roots = roots[roots]
     least, greatest = points.copy(), points.copy()
@@ -123,7 +126,7 @@ def _check_guards(
     np.maximum.at(greatest, roots, points)
     is_settled: Array = np.any(greatest - least >= widths, axis=1)
     cells = []
-    for guard, *codes in narrow:
+    for guard, *codes in entry["narrow"]:
         cells.append(sorted({index(code, region.code_count) for code in codes}))
         need(truths[index(guard, len(links)), cells[-1]].all(), "a narrow cell does not hold its guard")
         is_settled[roots[guard]] = True

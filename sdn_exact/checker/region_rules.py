@@ -6,6 +6,7 @@ A test in floats stands only beyond an error bound from `sdn_solvers.rounding`. 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.systems import dot
 from sdn_exact.obligations.trees import POINT_BITS
-from sdn_solvers.literals import row_code
+from sdn_solvers.literals import sign_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY, form_errors, sum_error
 
@@ -57,24 +58,25 @@ class RegionRules:
             values[point, hyperplane] = (value > 0) - (value < 0)
         return np.stack([values > 0, values < 0], axis=2).reshape(-1, self.code_count)
 
-    def refuted_by(self, sizes: list[int], terms: list[int]) -> Array:
+    def refuted_by(self, sizes: list[int], terms: list[int], weights: list[int]) -> Array:
         """Check weighted sums, and return for each the set of codes that cannot all hold in the open cube.
 
-        `terms` has a hyperplane and a weight in turn, and `sizes` says how many such pairs each sum has.
+        `sizes` says how many of the terms, which are codes, and of their weights each sum has.
         """
-        need(min(sizes, default=1) > 0 and 2 * sum(sizes) == len(terms), "the sums and their terms do not match")
-        sums, hyperplanes = np.repeat(np.arange(len(sizes)), sizes), np.array(terms[::2], np.int64)
-        # Clipping and rounding keep a weight's sign, and any weights with those signs may refute the codes.
-        weights = np.array(terms[1::2], object).clip(-_LARGEST_WEIGHT, _LARGEST_WEIGHT).astype(float)
-        is_named = (hyperplanes >= 0) & (hyperplanes < len(self._floats)) & (weights != 0)
-        need(is_named.all(), "a sum has a term that is no rule")
+        need(min(sizes, default=1) > 0 and sum(sizes) == len(terms) == len(weights), "the sums' sizes are wrong")
+        sums, codes = np.repeat(np.arange(len(sizes)), sizes), np.array(terms, np.int64)
+        need(min(terms, default=0) >= 0 and min(weights, default=1) > 0, "a sum has a term that is not positive")
         nogoods, dense = np.zeros((len(sizes), self.code_count), bool), np.zeros((len(sizes), len(self._floats)))
-        nogoods[sums, row_code(hyperplanes, weights)], dense[sums, hyperplanes] = True, weights
-        starts = 2 * np.cumsum([0, *sizes])
+        nogoods[sums, codes] = True
+        # Any positive weights may refute the codes, so it does no harm to change them.
+        floats = np.array(weights, object).clip(max=_LARGEST_WEIGHT).astype(float)
+        dense[sums, codes >> 1] = sign_of(codes) * floats
+        starts = np.cumsum([0, *sizes])
         for number in np.flatnonzero(~self._are_negative(dense)).tolist():
-            codes = frozenset(np.flatnonzero(nogoods[number]).tolist())
-            words = [sizes[number], *terms[starts[number] : starts[number + 1]]]
-            check_refutation(self._system._replace(rows=codes, clauses=()), iter(words))
+            own = slice(starts[number], starts[number + 1])
+            pairs = [(code >> 1, sign_of(code) * weight) for code, weight in zip(terms[own], weights[own])]
+            system = self._system._replace(rows=frozenset(terms[own]), clauses=())
+            check_refutation(system, chain([len(pairs)], *pairs))
         return nogoods
 
     def _are_negative(self, weights: Array) -> Array:

@@ -16,7 +16,7 @@ POSTPONED = 2  # Another entry has the tree for these assumptions.
 FIRST_GUARD = 3  # Plus 2i: guard i sees every point that meets them.
 FIRST_SUM = 4  # Plus 2i: weighted sum i refutes them.
 
-MOST_WORDS = 1 << 16
+MOST_WORDS = 1 << 17
 """The limit on the words of one tree, on its guards and on its sums."""
 
 

@@ -12,7 +12,7 @@ from sdn_solvers.simplex import Simplex, hyperplane_of, sign_of, value_at
 from sdn_solvers.vectors import add_multiple
 
 POINT_SCALE = 2.0**44  # Witnesses are multiples of its inverse.
-_SHORT_WEIGHTS, _LONG_WEIGHTS = 2.0**16, 2.0**52
+SHORT_WEIGHTS, _LONG_WEIGHTS = 2.0**16, 2.0**52
 _NEGLIGIBLE_MULTIPLIER = 1e-8  # It only chooses the rows for which exact arithmetic will seek a certificate.
 
 
@@ -51,15 +51,18 @@ def _clears(lp: Simplex, code: int, point: Array, drift: float) -> bool:
 
 
 @subroutine
-def write_farkas(solver: ClauseSolver, level: int) -> int:
-    """Round the multipliers of an infeasible state to integers and check them. Return the bits that they use, or -1."""
-    lp, sums, begin = solver.lp, solver.sums, solver.counts.trace_words
+def write_farkas(solver: ClauseSolver, lp: Simplex, level: int, scale: float) -> int:
+    """Round the multipliers of an infeasible state to integers and check them. Return the bits that they use, or -1.
+
+    `lp` has the solver's forms, and rows that it assumes. The largest weight is `scale`, or more if that is too coarse.
+    """
+    sums, begin = solver.sums, solver.counts.trace_words
     size = len(lp.rates)
     largest = 1.0 if lp.current.entering >= 0 else 0.0
     for j in range(size):
         if lp.nonbasic[level, j] >= 0:
             largest = max(largest, abs(lp.rates[j]))
-    for scale in (_SHORT_WEIGHTS, _LONG_WEIGHTS):
+    while scale <= _LONG_WEIGHTS:
         solver.counts.trace_words, used, error, terms = begin, 0, 0.0, 0
         write(solver, 0)
         for j in range(size + 1):
@@ -86,14 +89,15 @@ def write_farkas(solver: ClauseSolver, level: int) -> int:
         if -np.inf < maximum < -error:
             solver.trace[begin] = terms
             return used
+        scale *= 4 if scale < SHORT_WEIGHTS else _LONG_WEIGHTS / SHORT_WEIGHTS
     solver.counts.trace_words = begin
-    return _defer(solver, level)
+    return _defer(solver, lp, level)
 
 
 @inlined
-def _defer(solver: ClauseSolver, level: int) -> int:
+def _defer(solver: ClauseSolver, lp: Simplex, level: int) -> int:
     """Defer the certificate of an infeasible state, noting the rows that matter. Return the bits they use, or -1."""
-    lp, counts, size = solver.lp, solver.counts, len(solver.lp.rates)
+    counts, size = solver.counts, len(lp.rates)
     if counts.deferred >= counts.most_deferred:
         counts.overflowed = True
         return -1

@@ -8,7 +8,7 @@ from __future__ import annotations
 import numpy as np
 
 from sdn_solvers.compiled import inlined, subroutine
-from sdn_solvers.filtered_checks import is_witness, write_farkas
+from sdn_solvers.filtered_checks import SHORT_WEIGHTS, is_witness, write_farkas
 from sdn_solvers.filtered_state import ClauseSolver, has_room, pop_rows, push_row, write
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
@@ -47,7 +47,7 @@ def search(solver: ClauseSolver, level: int, solved: int, hint: Array) -> int:
                 continue
             write(solver, 0)
         elif status == INFEASIBLE:
-            used = write_farkas(solver, level + depth)
+            used = write_farkas(solver, lp, level + depth, SHORT_WEIGHTS)
         if used < 0 or not has_room(solver):
             break
         depth = backtrack(solver, depth, used)

@@ -16,13 +16,12 @@ from sdn_exact.obligations.questions import Window
 from sdn_exact.obligations.rejection import Rejected
 from small_networks import chain, diamond, gaussian
 
-KEY, CODES, TREE, GUARDS, NARROW, SIZES, TERMS = range(7)
-
 
 @cache
 def _true_answer():
     question = question_about(gaussian([3, 6, 4, 2], sx.Door(2), 1), "0.2")
-    return question, answered(question, budget=3)[1]
+    trees, *covers, count = answered(question, budget=3)[1]
+    return question, [trees, {"covers": [entry for record in covers for entry in record["covers"]]}, count]
 
 
 def true_answer():
@@ -43,7 +42,7 @@ def assert_rejected(question, records):
 def test_the_true_answer_is_accepted_and_has_every_kind_of_evidence():
     question, records = true_answer()
     assert checked(question, records)
-    assert {POSTPONED, FIRST_GUARD, FIRST_SUM} <= {word for entry in entries(records) for word in entry[TREE]}
+    assert {POSTPONED, FIRST_GUARD, FIRST_SUM} <= {word for entry in entries(records) for word in entry["tree"]}
 
 
 @pytest.mark.parametrize("record", range(3))
@@ -62,34 +61,34 @@ def test_no_entry_can_be_dropped_or_repeated(name, at):
         assert_rejected(question, records)
 
 
-def _negated_weights(terms):
-    return [-word if n % 2 else word for n, word in enumerate(terms)]
-
-
 DAMAGE = {
-    "a tree cut short": (TREE, lambda tree: tree[:-1]),
-    "a tree with a word left over": (TREE, lambda tree: [*tree, CONFLICT]),
-    "a split with its halves swapped": (TREE, lambda tree: [tree[0] ^ 1, *tree[1:]]),
-    "a split on no hyperplane": (TREE, lambda tree: [-(10**12), *tree[1:]]),
-    "a false conflict": (TREE, lambda tree: [CONFLICT]),
-    "a cell that is not convex": (TREE, lambda tree: [CELL]),
-    "one guard for everything": (TREE, lambda tree: [FIRST_GUARD]),
-    "one sum for everything": (TREE, lambda tree: [FIRST_SUM]),
-    "a part that postpones itself": (TREE, lambda tree: [POSTPONED]),
-    "an assumption more": (CODES, lambda codes: [*codes, 0, 1]),
-    "a key cut short": (KEY, lambda key: key[:-1]),
-    "no guards": (GUARDS, lambda guards: []),
-    "a guard cut short": (GUARDS, lambda guards: guards[:-1]),
-    "a guard outside the cube": (GUARDS, lambda guards: [0, *guards[1:]]),
-    "a guard on too fine a grid": (GUARDS, lambda guards: [64, *guards[1:]]),
-    "a link to no guard": (GUARDS, lambda guards: [guards[0], -1, *guards[2:]]),
-    "a guard mirrored": (GUARDS, lambda guards: [*guards[:2], *(-word for word in guards[2:5]), *guards[5:]]),
-    "no links": (GUARDS, lambda guards: [n // 5 if n % 5 == 1 else word for n, word in enumerate(guards)]),
-    "weights negated": (TERMS, _negated_weights),
-    "a weight of zero": (TERMS, lambda terms: [terms[0], 0, *terms[2:]]),
-    "a term on no hyperplane": (TERMS, lambda terms: [-1, *terms[1:]]),
-    "terms cut short": (TERMS, lambda terms: terms[:-2]),
-    "a sum of nothing": (SIZES, lambda sizes: [0, *sizes]),
+    "a tree cut short": ("tree", lambda tree: tree[:-1]),
+    "a tree with a word left over": ("tree", lambda tree: [*tree, CONFLICT]),
+    "a split with its halves swapped": ("tree", lambda tree: [tree[0] ^ 1, *tree[1:]]),
+    "a split on no hyperplane": ("tree", lambda tree: [-(10**12), *tree[1:]]),
+    "a false conflict": ("tree", lambda tree: [CONFLICT]),
+    "a cell that is not convex": ("tree", lambda tree: [CELL]),
+    "one guard for everything": ("tree", lambda tree: [FIRST_GUARD]),
+    "one sum for everything": ("tree", lambda tree: [FIRST_SUM]),
+    "a part that postpones itself": ("tree", lambda tree: [POSTPONED]),
+    "an assumption more": ("codes", lambda codes: [*codes, 0, 1]),
+    "a key cut short": ("key", lambda key: key[:-1]),
+    "no guards": ("points", lambda points: []),
+    "a guard cut short": ("points", lambda points: points[:-1]),
+    "guards mirrored": ("points", lambda points: [-word for word in points]),
+    "a guard outside the cube": ("bits", lambda bits: [0, *bits[1:]]),
+    "a guard on too fine a grid": ("bits", lambda bits: [64, *bits[1:]]),
+    "one grid for all": ("bits", lambda bits: bits[:1]),
+    "a link to no guard": ("links", lambda links: [-1, *links[1:]]),
+    "no links": ("links", lambda links: list(range(len(links)))),
+    "terms negated": ("terms", lambda terms: [code ^ 1 for code in terms]),
+    "a term below the codes": ("terms", lambda terms: [-1, *terms[1:]]),
+    "a term above the codes": ("terms", lambda terms: [1000, *terms[1:]]),
+    "terms cut short": ("terms", lambda terms: terms[:-1]),
+    "weights negated": ("weights", lambda weights: [-weight for weight in weights]),
+    "weights of zero": ("weights", lambda weights: [0] * len(weights)),
+    "a weight too heavy": ("weights", lambda weights: [hex(2**2000), *weights[1:]]),
+    "a sum of nothing": ("sizes", lambda sizes: [0, *sizes]),
 }
 
 
@@ -99,10 +98,10 @@ def test_damage_to_a_cover_is_rejected(damage):
     entry = next(
         entry
         for entry in entries(records)
-        if {FIRST_GUARD, FIRST_SUM} <= set(entry[TREE]) and not entry[NARROW] and POSTPONED not in entry[TREE]
+        if {FIRST_GUARD, FIRST_SUM} <= set(entry["tree"]) and not entry["narrow"] and POSTPONED not in entry["tree"]
     )
     entry[field] = change(entry[field])
-    records[-1]["narrow_cells"] += entry[TREE].count(CELL)
+    records[-1]["narrow_cells"] += entry["tree"].count(CELL)
     assert_rejected(question, records)
 
 
@@ -113,9 +112,9 @@ def test_damage_to_a_cover_is_rejected(damage):
 )
 def test_damage_to_a_narrow_cell_is_rejected(change):
     question, records = true_answer()
-    entry = next(entry for entry in entries(records) if len(entry[NARROW]) == 1 and len(entry[NARROW][0]) > 1)
-    entry[NARROW] = change(entry[NARROW][0])
-    records[-1]["narrow_cells"] += len(entry[NARROW]) - 1
+    entry = next(entry for entry in entries(records) if len(entry["narrow"]) == 1 and len(entry["narrow"][0]) > 1)
+    entry["narrow"] = change(entry["narrow"][0])
+    records[-1]["narrow_cells"] += len(entry["narrow"]) - 1
     assert_rejected(question, records)
 
 
@@ -139,9 +138,9 @@ def test_guards_in_two_pieces_of_a_region_cannot_be_linked():
     network = chain([[[1, 0, 0], [0, 1, 0]], [[0, 0, 1]]], [sx.Door(2)])
     question = question_about(network, "0.75")
     cells, records = answered(question)
-    [entry] = [entry for entry in entries(records) if entry[KEY] == [1, 1, 1]]
-    assert len(entry[NARROW]) == 2
-    entry[GUARDS], entry[NARROW] = [0, 1, 1, -1, 0, 1, -1, 1], []
+    [entry] = [entry for entry in entries(records) if entry["key"] == [1, 1, 1]]
+    assert len(entry["narrow"]) == 2
+    entry.update(bits=[0, 0], points=[1, -1, -1, 1], links=[1, 1], narrow=[])
     records[-1]["narrow_cells"] = len(cells) - 2
     with pytest.raises(Rejected, match="does not see"):
         checked(question, records)
@@ -153,7 +152,7 @@ def test_what_rounding_hides_is_decided_exactly():
     network = chain([[[1, 0], [-1, thin], [-1, 1 + thin], [1, -1]], [[1, 1, 1, 1, 0]]], [sx.Relu()])
     region = RegionRules(question_about(network, 0).systems, (1, 1, 1, 0, 1))
     assert region.true_at(np.array([[1 << 44]]))[0, 4:8].tolist() == [True, False, False, False]
-    assert np.flatnonzero(region.refuted_by([2], [0, -(2**80), 1, -(2**80)])).tolist() == [1, 3]
-    for terms in ([0, 1, 1, 1], [2, 1, 3, 1]):
+    assert np.flatnonzero(region.refuted_by([2], [1, 3], [2**80, 2**80])).tolist() == [1, 3]
+    for terms in ([0, 2], [4, 6]):
         with pytest.raises(Rejected):
-            region.refuted_by([2], terms)
+            region.refuted_by([2], terms, [1, 1])

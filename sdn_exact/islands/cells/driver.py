@@ -18,7 +18,7 @@ from sdn_exact.geometry.problems import region_problem
 from sdn_exact.islands.cells.cover import cover_region, load_region
 from sdn_exact.islands.cells.entries import CoverEntry, Part
 from sdn_exact.islands.cells.exact import ExactCompletion
-from sdn_exact.islands.cells.guards import link_guards
+from sdn_exact.islands.cells.links import link_guards
 from sdn_exact.islands.cells.workspace import Cover, new_workspace
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
@@ -33,10 +33,10 @@ from sdn_solvers.rounding import form_errors
 from sdn_solvers.stopping import poll
 
 # Work is counted in guards and sums, and so does not depend on the machine.
-_BUDGET_COST = 65_536  # One entry's guards and sums × inputs: about a tenth of a second.
+_BUDGET_COST = 32_768  # One entry's guards and sums × inputs: about 0.05 s.
 _LEAST_BUDGET = 32
-_REGION_COST, _EXACT_COST = 8, 50
-_LISTING_SOLVES = 4  # for each unit of the budget
+_REGION_COST, _NARROW_COST, _EXACT_COST = 8, 16, 50
+_LISTING_SOLVES, _STEPS_IN_VAIN = 4, 4  # for each unit of the budget
 
 
 class _State(NamedTuple):
@@ -67,15 +67,13 @@ class CoverSearch:
         if part.codes:
             _push_rows(solver, [code for code in part.codes if not solver.signs[code >> 1]])
         self._call(cover_region, solver, cover)
-        self._call(link_guards, solver, cover)
+        self._call(link_guards, solver, cover, _STEPS_IN_VAIN * self.budget)
         entry = _entry(part, solver, cover)
-        work = _REGION_COST + len(entry.guards) + len(entry.sizes)
+        work = _REGION_COST + len(entry.links) + len(entry.sizes) + _NARROW_COST * len(entry.narrow)
         if not cover.counts.inexact:
             return entry, work
-        deferred = np.flatnonzero(cover.sum_is_deferred[: cover.counts.sums]).tolist()
-        completion = ExactCompletion(self.forms, entry)
-        entry = completion.completed(deferred, self._certificates)
-        return entry, work + _EXACT_COST * (len(deferred) + completion.solves)
+        completion = ExactCompletion(self.forms, entry, self._certificates)
+        return completion.completed(), work + _EXACT_COST * (cover.counts.inexact + completion.solves)
 
     @cached_property
     def _widths(self) -> Array:
@@ -131,31 +129,28 @@ def _push_rows(solver: ClauseSolver, codes: list[int]) -> None:
 
 def _entry(part: Part, solver: ClauseSolver, cover: Cover) -> CoverEntry:
     guards, starts = cover.guards[: cover.counts.guards], cover.sum_starts[: cover.counts.sums + 1]
-    bits, links = guards["bits"], guards["link"]
-    numerators = cover.points[: len(guards)] * (1 << bits)[:, None]
-    roots = np.flatnonzero(~guards["is_wide"] & (links == np.arange(len(guards)))).tolist()
+    bits, links, numbers = guards["bits"], guards["link"], np.arange(len(guards))
+    roots = np.flatnonzero(~guards["is_wide"] & (links == numbers)).tolist()
     return CoverEntry(
         part=part,
-        tree=_compact(solver.trace[: solver.counts.trace_words]),
-        guards=_compact(np.column_stack([bits, links, numerators.astype(np.int64)])),
         narrow=[[root, *_cell_around(solver, cover, root)] for root in roots],
-        sizes=_compact(np.diff(starts) // 2),
-        terms=_compact(cover.sum_terms[: starts[-1]]),
+        tree=solver.trace[: solver.counts.trace_words].copy(),
+        bits=bits.copy(),
+        points=(cover.points[: len(guards)] * (1 << bits)[:, None]).astype(np.int64),
+        links=links.copy(),
+        sizes=starts[1:] - starts[:-1],
+        terms=cover.sum_codes[: starts[-1]].copy(),
+        weights=cover.sum_weights[: starts[-1]].copy(),
     )
 
 
 def _cell_around(solver: ClauseSolver, cover: Cover, guard: int) -> list[int]:
     """Return few codes that are true at a guard and meet each clause that the region's own rows do not."""
-    true = int.from_bytes(cover.truths[guard].astype("<i8").tobytes(), "little")
+    is_true = cover.truths[guard // 64] >> guard % 64 & 1
     rows, starts = solver.lp.rows[: cover.counts.explicit].tolist(), solver.clause_starts
     chosen = set(rows)
     for clause in range(solver.counts.clauses):
         codes = solver.literals[starts[clause] : starts[clause + 1]].tolist()
         if chosen.isdisjoint(codes):
-            chosen.add(next(code for code in codes if true >> code & 1))
+            chosen.add(next(code for code in codes if is_true[code]))
     return sorted(chosen.difference(rows))
-
-
-def _compact(integers: Array) -> Array:
-    """Return a copy in the smallest type that holds it, since evidence is spooled to disk."""
-    return integers.astype(np.min_scalar_type(-1 - int(abs(integers).max(initial=0))))

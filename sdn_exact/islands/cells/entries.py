@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sdn_exact.model.network import Key
-from sdn_exact.obligations.grammar import literal_of
+from sdn_exact.obligations.grammar import ProofRecord, literal_of
 from sdn_exact.obligations.guard_trees import CELL, POSTPONED, code_set, codes_in, leaves
 from sdn_exact.obligations.pieces import Subregion
-from sdn_exact.proofs.records import words
+from sdn_exact.proofs.packing import packed
 from sdn_solvers.matrix import Array
 
 
@@ -20,14 +20,17 @@ class Part(NamedTuple):
 
 
 class CoverEntry(NamedTuple):
-    """docs/cell-proofs.md describes the fields. `narrow` lists a guard and then the codes of a cell that holds it."""
+    """docs/cell-proofs.md describes the fields."""
 
     part: Part
-    tree: Array
-    guards: Array
     narrow: list[list[int]]
+    tree: Array
+    bits: Array
+    points: Array
+    links: Array
     sizes: Array
     terms: Array
+    weights: Array
 
     def cells(self) -> list[Subregion]:
         """Return the narrow cells, in the checker's order."""
@@ -37,9 +40,10 @@ class CoverEntry(NamedTuple):
     def postponed(self) -> list[Part]:
         return [Part(self.part.key, tuple(codes)) for codes in self._leaves(POSTPONED)]
 
-    def stated(self) -> list[Any]:
-        tree, guards, sizes, terms = map(words, (self.tree, self.guards.ravel(), self.sizes, self.terms))
-        return [list(self.part.key), list(self.part.codes), tree, guards, self.narrow, sizes, terms]
+    def stated(self) -> ProofRecord:
+        (key, codes), narrow, *arrays = self
+        lists = {name: packed(array.ravel()) for name, array in zip(self._fields[2:], arrays)}
+        return {"key": list(key), "codes": list(codes), "narrow": narrow, **lists}
 
     def _leaves(self, kind: int) -> list[list[int]]:
         if kind not in self.tree:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,26 +24,22 @@ _MOST_SOLVES = 48  # for one entry; the parts that are then left are postponed
 class ExactCompletion:
     """Completes one entry. An exact search places no guards: it returns every cell that it cannot refute as narrow."""
 
-    def __init__(self, forms: Forms, entry: CoverEntry) -> None:
-        self._problem, self._entry = region_problem(forms, entry.part.key), entry
+    def __init__(self, forms: Forms, entry: CoverEntry, certificates: DeferredCertificates) -> None:
+        self._problem, self._entry, self._certificates = region_problem(forms, entry.part.key), entry, certificates
         clauses = [[*map(code_of, clause)] for clause in self._problem.clauses]
         self._rows = {clause[0] for clause in clauses if len(clause) == 1}
         self._clauses = [clause for clause in clauses if len(clause) > 1]
-        self._sums: list[list[int]] = []
+        self._sizes, self._terms, self._weights = list[int](), list[int](), list[int]()
         self.solves = 0
 
-    def completed(self, deferred: list[int], certificates: DeferredCertificates) -> CoverEntry:
+    def completed(self) -> CoverEntry:
         """Find the weights of the deferred sums. Replace each leaf that is unsettled, or whose sum has no weights."""
-        entry, key = self._entry, self._entry.part.key
-        terms, starts = entry.terms.tolist(), (2 * np.cumsum([0, *entry.sizes])).tolist()
-        renumbered: dict[int, int] = {}
-        for number in range(len(entry.sizes)):
-            pairs = terms[starts[number] : starts[number + 1]]
-            if number in deferred:
-                poll()
-                leaf = certificates.leaf(key, key, [*map(row_code, pairs[::2], pairs[1::2])], None)
-                pairs = leaf[1:] if leaf else []
-            renumbered[FIRST_SUM + 2 * number] = self._add_sum(pairs) if pairs else UNSETTLED
+        entry = self._entry
+        terms, weights, starts = entry.terms.tolist(), entry.weights.tolist(), np.cumsum([0, *entry.sizes]).tolist()
+        renumbered = {
+            FIRST_SUM + 2 * number: self._kept_sum(terms[start:stop], weights[start:stop])
+            for number, (start, stop) in enumerate(pairwise(starts))
+        }
         words = [renumbered.get(word, word) for word in entry.tree.tolist()]
         found, tree = leaves(words, code_set(entry.part.codes)), list[int]()
         for word in words:
@@ -50,17 +47,32 @@ class ExactCompletion:
             tree += self._subtree(self._rows.union(codes_in(assumed))) if word == UNSETTLED else [word]
         return entry._replace(
             tree=np.array(tree),
-            sizes=np.array([len(pairs) // 2 for pairs in self._sums], np.int64),
-            terms=np.array([word for pairs in self._sums for word in pairs], object),
+            sizes=np.array(self._sizes, np.int64),
+            terms=np.array(self._terms, np.int64),
+            weights=np.array(self._weights, object),
         )
 
     @cached_property
     def _lp(self) -> ExactLP:
         return ExactLP(self._problem.forms)
 
-    def _add_sum(self, pairs: list[int]) -> int:
-        self._sums.append(pairs)
-        return FIRST_SUM + 2 * (len(self._sums) - 1)
+    def _kept_sum(self, terms: list[int], weights: list[int]) -> int:
+        """Return the leaf that stands for one of the compiled search's sums."""
+        if any(weights):
+            return self._add_sum(terms, weights)
+        poll()
+        leaf = self._certificates.leaf(self._entry.part.key, self._entry.part.key, terms, None)
+        return self._add_refutation(leaf) if leaf else UNSETTLED
+
+    def _add_refutation(self, words: list[int]) -> int:
+        hyperplanes, weights = words[1::2], words[2::2]
+        return self._add_sum([*map(row_code, hyperplanes, weights)], [*map(abs, weights)])
+
+    def _add_sum(self, terms: list[int], weights: list[int]) -> int:
+        self._sizes.append(len(terms))
+        self._terms += terms
+        self._weights += weights
+        return FIRST_SUM + 2 * (len(self._sizes) - 1)
 
     def _subtree(self, assumed: set[int]) -> list[int]:
         unmet = [
@@ -76,7 +88,7 @@ class ExactCompletion:
         self.solves += 1
         answer = self._lp.point([*map(literal_of, sorted(assumed))])
         if isinstance(answer, Farkas):
-            return [self._add_sum(tree_of(answer)[2:])]
+            return [self._add_refutation(tree_of(answer)[1:])]
         if not unmet:
             return [CELL]
         code = min(unmet, key=len)[0]

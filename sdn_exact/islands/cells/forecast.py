@@ -1,9 +1,9 @@
-"""A rough estimate of how long the cell stream takes, by sampling the tree of its tasks."""
+"""A rough estimate of how long the cell stream takes, by sampling the tree of its tasks. No clock is read."""
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +11,15 @@ from sdn_exact.islands.cells.entries import Part
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.thresholds import Thresholds
 
-_MOST_ENTRIES = 400_000  # of the rules of one region; beyond it even a probe is slow
-_SECONDS = 1.5
-_PROBES, _FEWEST_PER_LENGTH, _SOLVES_A_PROBE = 1000, 8, 8
-_REGIONS, _PARTS_PER_ROUND, _PROBE_BUDGET = 200, 24, 512
+if TYPE_CHECKING:
+    from sdn_exact.geometry.lp.driver import CompiledSearch
+    from sdn_exact.islands.cells.driver import CoverSearch
+
+_PROBES, _FEWEST_PER_LENGTH, _SOLVES_A_PROBE = 1000, 4, 8
+_PROBED_ENTRIES = 5_000_000  # of the rules of all the probes of prefixes together
+_PARTS_A_ROUND, _BUDGETS_A_ROUND, _BUDGETS_IN_ALL = 200, 4, 16
+_SECONDS_A_BUDGET = 0.05
+_HOPELESS = 1e15  # regions or seconds; an estimate stops there
 
 Weighted = list[tuple[Part, float]]
 """Each part with how many it stands for."""
@@ -31,60 +36,60 @@ def estimated_seconds(forms: Forms, thresholds: Thresholds) -> float | None:
     Returns
     -------
     float or None
-        None if the network is too large to probe. Settling the narrow cells is not included.
+        None if the network is too large to probe. Settling the narrow cells is not included. An estimate of more than
+        some hours tends to be far too low.
     """
-    if forms.hyperplane_count * (forms.dimension + 1) > _MOST_ENTRIES:
+    probes = min(_PROBES, _PROBED_ENTRIES // (forms.hyperplane_count * (forms.dimension + 1) + 1))
+    length = forms.network.first_units[-1]
+    if probes < _FEWEST_PER_LENGTH * length:
         return None
-    return _Probes(forms, thresholds).seconds()
+    from sdn_exact.islands.cells.driver import CoverSearch  # loads numba
+
+    search, random = CoverSearch(forms, thresholds, logging=False), np.random.default_rng(0)
+    regions = _sampled_regions(search.regions, probes // length, random)
+    return _HOPELESS if regions is None else _budgets_to_cover(search, regions, random) * _SECONDS_A_BUDGET
 
 
-class _Probes:
-    """Of the tasks at each depth a few are done, and each stands for those that are not."""
+def _sampled_regions(search: CompiledSearch, kept: int, random: np.random.Generator) -> Weighted | None:
+    """Return regions whose weights add up to an estimate of their number, or None if that is hopelessly large."""
+    search.solves, found = _SOLVES_A_PROBE, Weighted()
+    waiting: dict[int, Weighted] = defaultdict(list, {0: [(Part(()), 1.0)]})
+    while waiting:
+        for part, weight in _thinned(waiting.pop(min(waiting)), kept, random):
+            if weight > _HOPELESS:
+                return None
+            listing = search.list_below([part.key])
+            found += [(Part(tuple(key)), weight) for keys in listing.keys for key in keys.tolist()]
+            for prefix in listing.pending:
+                waiting[len(prefix)].append((Part(prefix), weight))
+    return found
 
-    def __init__(self, forms: Forms, thresholds: Thresholds) -> None:
-        from sdn_exact.islands.cells.driver import CoverSearch  # loads numba
 
-        self._search, self._random = CoverSearch(forms, thresholds, logging=False), np.random.default_rng(0)
-        self._search.regions.solves = _SOLVES_A_PROBE
-        self._search.budget = min(self._search.budget, _PROBE_BUDGET)
+def _budgets_to_cover(search: CoverSearch, parts: Weighted, random: np.random.Generator) -> float:
+    """Each round covers a sample of the parts that the last postponed, which then stands for all of them."""
+    budget, total, spent = search.budget, 0.0, 0.0
+    search.budget = max(budget // 4, 1)
+    while parts:
+        chosen, parts = _thinned(parts, _PARTS_A_ROUND, random), []
+        allowed = spent + (_BUDGETS_A_ROUND if spent < _BUDGETS_IN_ALL else 0)
+        sampled = cost = 0.0
+        for at in random.permutation(len(chosen)):
+            part, weight = chosen[at]
+            entry, work = search.cover(part)
+            parts += [(postponed, weight) for postponed in entry.postponed()]
+            sampled, cost, spent = sampled + weight, cost + weight * work / budget, spent + work / budget
+            if spent > allowed:
+                break
+        factor = sum(weight for _, weight in chosen) / sampled
+        total, parts = total + factor * cost, [(part, factor * weight) for part, weight in parts]
+    return total
 
-    def seconds(self) -> float | None:
-        parts, total = self._sampled_regions(), 0.0
-        if not parts:
-            return None
-        self._search.cover(parts[0][0])  # Loading the kernels does not count.
-        deadline, kept = time.thread_time() + _SECONDS, _REGIONS
-        while parts:
-            chosen, parts = self._thinned(parts, kept), []
-            for part, weight in chosen:
-                begun = time.thread_time()
-                postponed = self._search.cover(part)[0].postponed()
-                total += weight * (time.thread_time() - begun)
-                parts += [(one, weight) for one in postponed]
-            kept = _PARTS_PER_ROUND if time.thread_time() < deadline else 1
-        return total
 
-    def _sampled_regions(self) -> Weighted:
-        """Return regions whose weights add up to an estimate of their number, or none if that takes too long."""
-        search, found, deadline = self._search.regions, Weighted(), None
-        waiting: dict[int, Weighted] = defaultdict(list, {0: [(Part(()), 1.0)]})
-        while waiting:
-            chosen = self._thinned(waiting.pop(min(waiting)), max(_FEWEST_PER_LENGTH, _PROBES // search.length))
-            for part, weight in chosen:
-                listing = search.list_below([part.key])
-                found += [(Part(tuple(key)), weight) for keys in listing.keys for key in keys.tolist()]
-                for prefix in listing.pending:
-                    waiting[len(prefix)].append((Part(prefix), weight))
-                deadline = deadline or time.thread_time() + _SECONDS
-                if time.thread_time() > deadline:
-                    return []
-        return found
-
-    def _thinned(self, parts: Weighted, kept: int) -> Weighted:
-        """Choose at most `kept` parts, evenly spaced by weight, and share the whole weight out among them."""
-        if len(parts) <= kept:
-            return parts
-        totals = np.cumsum([weight for _, weight in parts])
-        share = totals[-1] / kept
-        marks = np.searchsorted(totals, (np.arange(kept) + self._random.random()) * share).clip(max=len(parts) - 1)
-        return [(parts[at][0], float(count * share)) for at, count in zip(*np.unique(marks, return_counts=True))]
+def _thinned(parts: Weighted, kept: int, random: np.random.Generator) -> Weighted:
+    """Choose at most `kept` parts, evenly spaced by weight, and share the whole weight out among them."""
+    if len(parts) <= kept:
+        return parts
+    totals = np.cumsum([weight for _, weight in parts])
+    share = totals[-1] / kept
+    marks = np.searchsorted(totals, (np.arange(kept) + random.random()) * share).clip(max=len(parts) - 1)
+    return [(parts[at][0], float(count * share)) for at, count in zip(*np.unique(marks, return_counts=True))]

@@ -1,36 +1,80 @@
-"""Kernels that place guards, and link each to guards that span 2R."""
+"""Kernels that find a guard that sees all of a part of a region.
+
+It does if, in each clause, it meets an assumed literal or else every literal that is still open. So a part stands for
+many convex cells, and is split only where no point can meet that many literals at once.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
 from sdn_exact.islands.cells.workspace import (
-    CELL_LEVEL,
+    EVERY_BIT,
     INSET,
-    LONGEST_WALK,
+    LEAF,
+    OPEN,
+    ROOT,
+    TRIAL,
     Cover,
-    empty,
-    insert,
-    share_every_clause,
+    bit_of,
+    blocks_for,
+    first_in,
+    has,
+    numbers_below,
 )
-from sdn_solvers.compiled import inlined, kernel, subroutine
-from sdn_solvers.filtered_state import ClauseSolver
-from sdn_solvers.rounding import TINY
-from sdn_solvers.simplex import (
-    FEASIBLE,
-    MARGIN,
-    copy_state,
-    hyperplane_of,
-    row_code,
-    set_margin,
-    solve,
-    start,
-    value_at,
-)
+from sdn_exact.obligations.guard_trees import FIRST_GUARD
+from sdn_solvers.compiled import inlined, inlined_before_typing, subroutine
+from sdn_solvers.filtered_state import ClauseSolver, write
+from sdn_solvers.simplex import FEASIBLE, MARGIN, copy_state, hyperplane_of, set_margin, sign_of, solve, value_at
 
 # A guard lies on the coarsest of these grids that its cell has room for, which keeps proofs short.
 _GRID_BITS = (6, 9, 13, 22, 44)
-_FINE_GRID = 3  # Coarser grids cost too much of a narrow cell's width.
+COARSE_GRID, FINE_GRID = 0, 3
+
+
+@inlined
+def reuse_guard(solver: ClauseSolver, cover: Cover) -> tuple[int, int]:
+    """Close the part with an earlier guard."""
+    count = cover.counts.guards
+    for block in range(blocks_for(count) - 1, -1, -1):
+        seeing, clause = numbers_below(count, block), solver.counts.clauses - 1
+        while seeing and clause >= 0:
+            meet_one, meet_all = 0, -1
+            for i in range(solver.clause_starts[clause], solver.clause_starts[clause + 1]):
+                code = solver.literals[i]
+                side = solver.signs[hyperplane_of(code)] * sign_of(code)
+                meet_one |= cover.truths[block, code] if side > 0 else 0
+                meet_all &= cover.truths[block, code] if side >= 0 else -1
+            seeing &= meet_one | meet_all
+            clause -= 1
+        if seeing:
+            return _cite(solver, cover, first_in(block, seeing))
+    return OPEN, 0
+
+
+@inlined_before_typing
+def new_guard(solver: ClauseSolver, cover: Cover) -> tuple[int, int]:
+    """Close the part with a new guard, or split on a literal that stands in the way of one."""
+    probe, rows = cover.probe, cover.counts.explicit
+    for clause in range(solver.counts.clauses):
+        first, stop, is_met = solver.clause_starts[clause], solver.clause_starts[clause + 1], cover.met_by[clause] >= 0
+        if stop - first == 2 and not is_met:
+            # If a literal of a pair and its opposite are both wanted, an LP would find no better split.
+            for row in range(cover.counts.explicit, rows):
+                if probe.rows[row] == solver.literals[first] ^ 1:
+                    return solver.literals[first], 0
+        for i in range(first, stop):
+            code = solver.literals[i]
+            if code == cover.met_by[clause] or (not is_met and solver.signs[hyperplane_of(code)] == 0):
+                probe.rows[rows] = code
+                rows += 1
+    copy_state(probe, ROOT, TRIAL)
+    if solve(probe, TRIAL, cover.counts.explicit, rows) != FEASIBLE:
+        return _obstacle(solver, cover, rows), 0
+    if not place_guard(solver, cover, rows, COARSE_GRID):
+        return OPEN, 0
+    cover.counts.guards += 1
+    return _cite(solver, cover, cover.counts.guards - 1)
 
 
 @subroutine
@@ -40,117 +84,57 @@ def place_guard(solver: ClauseSolver, cover: Cover, rows: int, first_grid: int) 
     point, guard = cover.points[number], cover.guards[number]
     for grid in range(first_grid, len(_GRID_BITS)):
         scale = float(1 << _GRID_BITS[grid])
-        copy_state(probe, CELL_LEVEL, INSET)
+        copy_state(probe, TRIAL, INSET)
         set_margin(probe, INSET, MARGIN + 0.5 / scale)
         is_inside = solve(probe, INSET, 0, rows) == FEASIBLE
         probe.current.margin = MARGIN
-        if not is_inside:
-            continue
         for j in range(len(point)):
             point[j] = np.rint(probe.point[INSET, j] * scale) / scale
             is_inside &= abs(point[j]) <= 1
-        for i in range(rows):
+        for i in range(rows if is_inside else 0):
             is_inside &= value_at(probe.forms, probe.rows[i], point) > probe.errors[hyperplane_of(probe.rows[i])]
-        if is_inside:
-            guard.bits, guard.link, guard.is_wide = _GRID_BITS[grid], number, False
-            empty(cover.truths[number])
-            for i in range(solver.clause_starts[solver.counts.clauses]):
-                code = solver.literals[i]
-                if value_at(probe.forms, code, point) > probe.errors[hyperplane_of(code)]:
-                    insert(cover.truths[number], code)
-            return True
-    return False
-
-
-@kernel
-def link_guards(solver: ClauseSolver, cover: Cover) -> None:
-    """Join as many guards as it can to wide sets. Each of the others is linked to itself or to an earlier one."""
-    guards, count, clauses = cover.guards, cover.counts.guards, solver.counts.clauses
-    for number in range(count):
-        if not _join_wide(cover, clauses, number):
-            _walk(solver, cover, number)
-    has_grown = True
-    while has_grown:
-        has_grown = False
-        for number in range(count):
-            has_grown |= not guards[number].is_wide and _join_wide(cover, clauses, number)
-    for number in range(count):
-        for other in range(0 if guards[number].is_wide else number):
-            if share_every_clause(cover.clause_sets, clauses, cover.truths[number], cover.truths[other]):
-                guards[number].link = other
-                break
-
-
-@subroutine
-def _join_wide(cover: Cover, clauses: int, number: int) -> bool:
-    """Link a guard to a wide one that it sees, if there is one."""
-    guards, truths = cover.guards, cover.truths
-    for other in range(cover.counts.guards - 1, -1, -1):
-        if guards[other].is_wide and share_every_clause(cover.clause_sets, clauses, truths[number], truths[other]):
-            guards[number].link, guards[number].is_wide = other, True
-            return True
+        if not is_inside:
+            continue
+        guard.bits, guard.link, guard.is_wide = _GRID_BITS[grid], number, False
+        for i in range(solver.clause_starts[solver.counts.clauses]):
+            code = solver.literals[i]
+            cover.truths[number >> 6, code] &= ~bit_of(number)
+            if value_at(probe.forms, code, point) > probe.errors[hyperplane_of(code)]:
+                cover.truths[number >> 6, code] |= bit_of(number)
+        return True
     return False
 
 
 @inlined
-def _walk(solver: ClauseSolver, cover: Cover, origin: int) -> None:
-    """Go from a guard to an extreme point of a cell that holds it, and so on. Keep the steps if they end up wide."""
-    counts, guards, clauses = cover.counts, cover.guards, solver.counts.clauses
-    first, last = counts.guards, origin
-    for j in range(len(cover.widths)):
-        cover.span[0, j] = cover.span[1, j] = cover.points[origin, j]
-    # With clauses, a second round of the axes passes through other cells.
-    steps = min(LONGEST_WALK, 1 + len(cover.axes) * (4 if clauses else 2), len(guards) - first)
-    for step in range(steps):
-        rows = _cell_around(solver, cover, last)
-        start(cover.probe, CELL_LEVEL, _aim(cover, origin, step))
-        if solve(cover.probe, CELL_LEVEL, 0, rows) != FEASIBLE:
-            break
-        if not place_guard(solver, cover, rows, _FINE_GRID if step else 0):
-            break
-        guards[last].link = last = counts.guards
-        counts.guards += 1
-        if _spans(cover, last) or _join_wide(cover, clauses, last):
-            guards[origin].is_wide = True
-            for number in range(first, counts.guards):
-                guards[number].is_wide = True
-            return
-    counts.guards, guards[origin].link = first, origin
+def _obstacle(solver: ClauseSolver, cover: Cover, rows: int) -> int:
+    """Return the open literal with most weight in the probe's refutation, or else any open one."""
+    probe, chosen, heaviest = cover.probe, OPEN, 0.0
+    for i in range(cover.counts.explicit, rows):
+        if solver.signs[hyperplane_of(probe.rows[i])] == 0:
+            chosen = probe.rows[i]
+    for column in range(len(probe.rates) + 1):
+        is_entering = column == len(probe.rates)
+        code = probe.current.entering if is_entering else probe.nonbasic[TRIAL, column]
+        if code >= 0 and solver.signs[hyperplane_of(code)] == 0:
+            weight = (1.0 if is_entering else -probe.rates[column]) * probe.norms[hyperplane_of(code)]
+            if weight > heaviest:
+                chosen, heaviest = code, weight
+    return chosen
 
 
 @inlined
-def _cell_around(solver: ClauseSolver, cover: Cover, number: int) -> int:
-    """Give the probe the literal of each clause that a guard is deepest in, and return its number of rows."""
-    probe, explicit = cover.probe, cover.counts.explicit
+def _cite(solver: ClauseSolver, cover: Cover, number: int) -> tuple[int, int]:
+    """Each clause uses an assumed literal that the guard meets, or the failure of all those that it does not."""
+    used = 0
     for clause in range(solver.counts.clauses):
-        deepest = -np.inf
+        by_one, by_rest = EVERY_BIT, 0
         for i in range(solver.clause_starts[clause], solver.clause_starts[clause + 1]):
             code = solver.literals[i]
-            value = value_at(probe.forms, code, cover.points[number]) - probe.errors[hyperplane_of(code)]
-            depth = value / (probe.norms[hyperplane_of(code)] + TINY)
-            if i == solver.clause_starts[clause] or depth > deepest:
-                deepest, probe.rows[explicit + clause] = depth, code
-    return explicit + solver.counts.clauses
-
-
-@inlined
-def _aim(cover: Cover, origin: int, step: int) -> int:
-    """Return a step's objective: first the corner furthest from the origin, then both ends of each axis in turn."""
-    probe, spare = cover.probe, len(cover.probe.forms) - 1
-    for j in range(len(cover.widths)):
-        if step == 0:
-            probe.forms[spare, j] = (-1.0 if cover.points[origin, j] > 0 else 1.0) * (1 + j / 64)
-        else:
-            probe.forms[spare, j] = 1.0 if j == cover.axes[(step - 1) // 2 % len(cover.axes)] else 0.0
-    probe.norms[spare] = 1.0
-    return row_code(spare, -1 if step % 2 else 1)
-
-
-@inlined
-def _spans(cover: Cover, number: int) -> bool:
-    """Add a guard to the walk's span, and return whether that is 2R wide. Differences on the grids are exact."""
-    span, is_wide = cover.span, False
-    for j in range(len(cover.widths)):
-        span[0, j], span[1, j] = min(span[0, j], cover.points[number, j]), max(span[1, j], cover.points[number, j])
-        is_wide |= span[1, j] - span[0, j] >= cover.widths[j]
-    return is_wide
+            side, bit = solver.signs[hyperplane_of(code)] * sign_of(code), solver.bits[hyperplane_of(code)]
+            if not has(cover.truths, number, code):
+                by_rest |= bit if side < 0 else EVERY_BIT
+            elif side > 0:
+                by_one = min(by_one, bit)
+        used |= min(by_one, by_rest)
+    write(solver, FIRST_GUARD + 2 * number)
+    return LEAF, used

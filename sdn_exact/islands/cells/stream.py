@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 from collections.abc import Iterator
 from fractions import Fraction
@@ -69,8 +70,8 @@ class CellStream:
 
     @property
     def cleared(self) -> float:
-        """The share of the search that is closed, where the branches of each node have equal shares."""
-        return float(1 - self._open_share)
+        """The share of the search that is closed, where the branches of each node have equal shares. 1 means all."""
+        return min(float(1 - self._open_share), math.nextafter(1, 0)) if self._issued else 1.0
 
     def run(self) -> Iterator[list[Subregion]]:
         """Search until every region is covered.
@@ -102,8 +103,7 @@ class CellStream:
         """
         trees = ([list(prefix), words(tree)] for prefix, tree in chain.from_iterable(self._trees))
         yield from chunked("key_trees", trees)
-        covers = (entry.stated() for entry in chain.from_iterable(self._covers))
-        yield from chunked("covers", covers, lambda entry: sum(map(len, entry)))
+        yield from ({"covers": covers} for covers in self._covers)
         yield {"narrow_cells": len(self.cells)}
 
     def _take(self, outcome: Outcome) -> list[Subregion]:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from sdn_exact.geometry.lp.driver import CompiledSearch, Tree
 from sdn_exact.islands.cells.driver import CoverSearch
-from sdn_exact.islands.cells.entries import CoverEntry, Part
+from sdn_exact.islands.cells.entries import Part
 from sdn_exact.model.network import Key
+from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.pieces import Subregion
 
 Task = tuple[Part, ...]
@@ -32,7 +33,7 @@ class Outcome:
     tasks: list[Task] = field(default_factory=list)
     cells: list[Subregion] = field(default_factory=list)
     trees: list[tuple[Key, Tree]] = field(default_factory=list)
-    covers: list[CoverEntry] = field(default_factory=list)
+    covers: list[ProofRecord] = field(default_factory=list)
 
 
 def perform(searches: Searches, task: Task) -> Outcome:
@@ -46,7 +47,7 @@ def perform(searches: Searches, task: Task) -> Outcome:
         left += entry.postponed()
         outcome.cells += entry.cells()
         if searches.regions.logging:
-            outcome.covers.append(entry)
+            outcome.covers.append(entry.stated())
     outcome.tasks = _halves(left)
     return outcome
 

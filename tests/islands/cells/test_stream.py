@@ -10,8 +10,10 @@ import sdn_exact as sx
 from cell_streams import answered, checked, new_stream, proved_cells, question_about
 from polygon_oracle import SQUARE, Oracle, clip, moments
 from sdn_exact.errors import Stopped
+from sdn_exact.geometry.problems import region_problem
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Window
+from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.literals import sign_of
 from small_networks import DATA, chain, diamond, gaussian, lifted, random_network, stored
 
@@ -50,6 +52,16 @@ def assert_narrow_pieces_hold_cells(network, radius, budget=None):
     oracle, question = Oracle(network), question_about(network, radius)
     held = pieces_with(proved_cells(question, budget), oracle, question.systems.forms)
     assert all(piece in held for piece in oracle.pieces if width(oracle, piece) < 2 * Fraction(radius))
+
+
+def assert_islands_hold_cells(network, radius):
+    """Return the number of islands."""
+    question = question_about(network, radius)
+    forms, report = question.systems.forms, sx.verify(network, radius=radius, ratio=0, progress=False)
+    problems = (region_problem(forms, cell.key).assuming(cell.rows) for cell in proved_cells(question))
+    points = [forms.box.from_cube(ClauseSearch(problem).decide().coordinates) for problem in problems]
+    assert report.complete and all(any(map(island.contains, points)) for island in report.findings)
+    return len(report.findings)
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -129,6 +141,18 @@ def test_copies_of_each_input_make_every_thick_cell_wide():
     network = gaussian([2, 8, 6, 3], sx.Door(2))
     narrow, still_narrow = (len(proved_cells(question_about(one, "0.05"))) for one in (network, lifted(network, 4)))
     assert still_narrow < narrow / 4
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_every_island_that_listing_finds_holds_a_cell(seed):
+    assert_islands_hold_cells(random_network(seed, 3) if seed % 3 else gaussian([3, 6, 6, 3], sx.Door(2), seed), "0.5")
+
+
+def test_long_covers_are_packed():
+    question = question_about(gaussian([7, 12, 2], sx.Door(3)), "4%")
+    cells, records = answered(question)
+    assert any(isinstance(entry["points"], dict) for record in records for entry in record.get("covers", []))
+    assert checked(question, records) == cells
 
 
 def test_workers_change_neither_the_cells_nor_the_proof():
