@@ -8,11 +8,13 @@ import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall
 from sdn_exact.analysis.findings import Component
+from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.questions import region_at
 from sdn_exact.atlas.region import OnBoundary, Region
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.region_sets import RegionSet, split
 from sdn_exact.geometry.state import Limits, SearchState
+from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Numbers
@@ -34,7 +36,7 @@ def component_at(
     point : array
         Inside the domain. Text such as `"0.1"` is exact, and a float is its binary value.
     domain : Domain, optional
-        Default: the one stored in the network.
+        Default: the one stored in the network. Its one-hot groups keep the categories that the input has.
     limits : Limits, optional
         How much work cutting the regions into pieces may take.
     **running
@@ -58,7 +60,8 @@ def component_at(
     (1, Fraction(1, 2))
     """
     with Work(**running).timed() as work:
-        region = region_at(network, point, domain)
+        choices = Choices(forms_on(network, domain).box)
+        region = region_at(network, point, choices.slice(choices.of_record(network.point(point))))
         return region if isinstance(region, OnBoundary) else _component(region, point, limits, work)
 
 

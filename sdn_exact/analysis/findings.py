@@ -17,6 +17,7 @@ from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import Numbers, exact_text, json_number, short_text, to_float
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Vector
@@ -196,6 +197,8 @@ class Finding(Component):
         If so, the domain may have cut it from something larger.
     share_bounds : pair of numbers or None
         For a protrusion, its class's share of its limiting ball: proved bounds, or an estimate's 95% interval.
+    categories : tuple of str
+        The names of the one-hot inputs that are 1 in its slice, for each group that the domain leaves open.
 
     Examples
     --------
@@ -216,6 +219,7 @@ class Finding(Component):
     pair: AdversarialPair
     touches_domain_edge: bool
     share_bounds: tuple[Real, Real] | None = None
+    categories: tuple[str, ...] = ()
 
     @staticmethod
     def with_witnesses(
@@ -287,8 +291,6 @@ class Finding(Component):
             raise OptionError(
                 "An estimate has no proof. Verify a slice with at most four free inputs through its witness."
             )
-        if self.region_set.region_complex.partial:
-            raise OptionError("This island was found before the search ended. Let verify finish the region components.")
         stage = "region_components" if self.region_set.cells is None and not self.network.continuous else "components"
         verdict = StatedVerdict(self.thresholds, [(self.kind, self.witness)], complete=False)
         return whole_domain_proof(
@@ -300,6 +302,7 @@ class Finding(Component):
             "kind": self.kind,
             "evidence": self.evidence,
             **super().to_json(),
+            "categories": [*self.categories],
             "patterns": self.patterns,
             "witness": [*map(exact_text, self.witness)],
             "depth": json_number(self.depth),
@@ -332,6 +335,7 @@ class Finding(Component):
         if self.rounding_changes_class:
             facts.append(f"{self.network.dtype} rounding changes a class")
         kind = self.kind if self.evidence == "proved" else f"estimated {self.kind}"
-        return (
-            f"{kind} of class {self.network.class_name(self.label)} at {short_text(self.witness)}: {', '.join(facts)}"
-        )
+        place = short_text(self.witness)
+        if self.categories:
+            place += f" for {printable(', '.join(self.categories))}"
+        return f"{kind} of class {self.network.class_name(self.label)} at {place}: {', '.join(facts)}"

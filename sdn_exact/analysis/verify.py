@@ -1,26 +1,25 @@
-"""The main job: regions, region components, pieces, protrusions, in that order."""
+"""The main job: `verify`."""
 
 from __future__ import annotations
 
-from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from sdn_exact.analysis.bounded_findings import bounded_component, bounded_island, estimated_protrusions
-from sdn_exact.analysis.early_islands import EarlyIslandSearch
-from sdn_exact.analysis.exact_findings import measured_components, measured_finding, protrusions
-from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.one_slice import SliceVerification
 from sdn_exact.analysis.report import Report
+from sdn_exact.analysis.run import STAGES, Run
+from sdn_exact.analysis.slices import SlicesVerification
 from sdn_exact.atlas.atlas import Atlas
-from sdn_exact.atlas.building import open_region_complex
-from sdn_exact.errors import OptionError, OverLimit
-from sdn_exact.geometry.region_sets import RegionSet, split
+from sdn_exact.atlas.building import forms_on, open_region_complex
+from sdn_exact.errors import OptionError
+from sdn_exact.geometry.region_complex import METHODS as GEOMETRIES
+from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.state import Limits
+from sdn_exact.model.categories import Choices, only_slice
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import Number, counted
+from sdn_exact.model.numbers import Number
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
@@ -28,10 +27,10 @@ from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
     from distributed import Client
+    from numpy.typing import ArrayLike
+    from pandas import DataFrame
 
-STAGES = ("regions", "region-components", "pieces", "protrusions")
-_SHOWN_AT_ONCE = 3
-_SECONDS_BETWEEN_TASKS = 0.1
+METHODS = ("auto", "islands", "regions", "lp", "vertices")
 
 
 def verify(
@@ -40,6 +39,7 @@ def verify(
     radius: Number = "4%",
     ratio: Number = "0.2",
     *,
+    data: PathLike | DataFrame | ArrayLike | None = None,
     stop_after: str = "protrusions",
     method: str = "auto",
     limits: Limits | None = None,
@@ -53,8 +53,9 @@ def verify(
     """Find the islands and protrusions of a network on a domain, or prove that there are none.
 
     An *island* is a connected component of one class whose limiting ball has a radius below `radius`. A *protrusion*
-    is a piece of a region whose class fills a share below `ratio` of its limiting ball. With more than four free
-    inputs protrusions are only estimated, so "robust" needs `ratio=0`.
+    is a piece of a region whose class fills a share below `ratio` of its limiting ball. Protrusions are proved only
+    with a list of the regions and at most four free inputs; elsewhere "robust" needs `ratio=0`. A one-hot group of the
+    domain is a choice: a finding is one of the slice that some choice of categories gives.
 
     Parameters
     ----------
@@ -66,14 +67,17 @@ def verify(
         In the inputs' units. With `%`, each axis is first scaled to its width in the domain.
     ratio : number or str, default "0.2"
         From 0 to 1; 0 skips protrusions.
+    data : str, path, DataFrame or array, optional
+        Inputs, one a row, as for `data_range`. The search for islands climbs from them; they do not change the domain.
     stop_after : {"regions", "region-components", "pieces", "protrusions"}
-        The last stage to run. Default: "protrusions".
-    method : {"auto", "lp", "vertices"}
-        The geometry to search with. The answers are the same.
+        The last stage to run. Default: "protrusions". An earlier one lists the regions, and does nothing else.
+    method : {"auto", "islands", "regions", "lp", "vertices"}
+        "islands" finds the islands without listing regions, and "regions" only lists; "lp" and "vertices" list with
+        that geometry. Default: "auto", which lists where that is quick, and searches for the islands that are left.
     limits : Limits, optional
         How much work each stage may do.
     checkpoint : str or path, optional
-        An atlas file, which is resumed if it exists, and kept up to date.
+        An atlas file, which is resumed if it exists, and kept up to date. The regions are then listed.
     proof : bool, default False
         Keep the search's evidence, so that `Report.proof` need not search again.
     workers : int, optional
@@ -99,156 +103,89 @@ def verify(
     island of class sea at (0.60643, 0.25194): radius 0.272%
     """
     thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress)
+    lists = _must_list(method, stop_after, has_atlas=checkpoint is not None or isinstance(network, Atlas))
+    geometry = method if method in GEOMETRIES else "auto"
+    if isinstance(network, Atlas):
+        atlas, network = network, network.network
+        box, opened = _atlas_domain(atlas, domain), partial(_reopened, atlas, geometry, limits, proof)
+    else:
+        box = forms_on(network, domain).box
+        if checkpoint is not None:
+            only_slice(box, "A checkpoint")
+        opened = partial(
+            open_region_complex,
+            network,
+            classes=True,
+            method=geometry,
+            limits=limits,
+            checkpoint=checkpoint,
+            proof=proof,
+        )
+    searches = method in ("auto", "islands") and stop_after == STAGES[-1]
+    run = Run(thresholds, work, stop_after, lists, searches, proof, _starts(data, network))
+    return _report(network, Choices(box), opened, run)
+
+
+def _must_list(method: str, stop_after: str, has_atlas: bool) -> bool | None:
+    """Return whether the settings ask for regions, or against them; None if they leave it open."""
     if stop_after not in STAGES:
         raise OptionError(f"There is no stage {stop_after!r}. Choose from {', '.join(STAGES)}.")
-    if isinstance(network, Atlas):
-        is_of_domain = domain is None or network.network.box(domain) == network.domain
-        if not (is_of_domain and network.region_complex.has_classes):
-            raise OptionError("This atlas has no classes, or is of another domain. Pass the network instead.")
-        region_complex = network.region_complex
-        region_complex.limits = limits or region_complex.limits
+    if method not in METHODS:
+        raise OptionError(f"There is no method {method!r}. Choose from {', '.join(METHODS)}.")
+    needs_regions = has_atlas or stop_after != STAGES[-1]
+    if method == "islands" and needs_regions:
+        raise OptionError(
+            "The method islands lists no regions, so it takes no --stop-after, checkpoint or atlas. "
+            "Leave that out, or use --method auto."
+        )
+    return None if method == "auto" and not needs_regions else method != "islands"
+
+
+def _atlas_domain(atlas: Atlas, domain: Domain | None) -> Domain:
+    box = atlas.domain if domain is None else atlas.network.box(domain)
+    choices = Choices(box)
+    is_only_slice = choices.count == 1 and choices.slice(next(iter(choices))) == atlas.domain
+    if not ((box == atlas.domain or is_only_slice) and atlas.region_complex.has_classes):
+        raise OptionError("This atlas has no classes, or is of another domain. Pass the network instead.")
+    return box
+
+
+def _reopened(atlas: Atlas, geometry: str, limits: Limits | None, proof: bool, box: Domain) -> RegionComplex:
+    """An atlas of a domain with categories says nothing of its slices, so those start afresh."""
+    if box != atlas.domain:
+        return open_region_complex(atlas.network, box, True, geometry, limits, None, proof)
+    atlas.region_complex.limits = limits or atlas.region_complex.limits
+    return atlas.region_complex
+
+
+def _starts(data: PathLike | DataFrame | ArrayLike | None, network: Network) -> Array | None:
+    if data is None:
+        return None
+    from sdn_exact.formats.rows import some_rows
+
+    return some_rows(data, network)
+
+
+def _report(network: Network, choices: Choices, opened: Callable[[Domain], RegionComplex], run: Run) -> Report:
+    """Run until the end or a stop, and return all that is proved."""
+    work = run.work
+    verification: SliceVerification | SlicesVerification
+    if choices.groups:
+        whole = Atlas(open_region_complex(network, choices.domain, True, "auto", None, None, False))
+        verification = SlicesVerification(opened, choices, run, whole)
     else:
-        region_complex = open_region_complex(network, domain, True, method, limits, checkpoint, proof)
-    report = Report(Atlas(region_complex), thresholds)
+        verification = SliceVerification(opened(choices.domain), run)
+    report = verification.report
     with work.timed():
         try:
-            _Verification(report, work).through(STAGES.index(stop_after))
+            verification.verify()
         except STOPS as stop:
             report.notes.append(stop_reason(stop))
-        region_complex.keep(work)
+        verification.keep()
+    work.timeout = None  # The searches hold on to `work`, and must still give their findings and proofs.
+    verification.gather()
     if not report.complete and not report.notes:
-        report.notes.append(f"Stopped after the {stop_after.replace('-', ' ')}, as asked.")
+        report.notes.append(f"Stopped after the {run.stop_after.replace('-', ' ')}, as asked.")
     report.findings.sort(key=lambda finding: finding.rank)
     report.seconds = work.elapsed
     return report
-
-
-class _Verification:
-    """Adds to the report as it goes, so that stopping at any moment leaves it true."""
-
-    def __init__(self, report: Report, work: Work) -> None:
-        self.report, self.work = report, work
-        self.region_complex, self.thresholds = report.atlas.region_complex, report.thresholds
-        self.shown = 0
-
-    def through(self, stage: int) -> None:
-        """Run every stage up to this index of `STAGES`."""
-        region_complex, report = self.region_complex, self.report
-        measuring = region_complex.measurable and stage >= STAGES.index("pieces")
-        early = EarlyIslandSearch(region_complex.forms, self.thresholds, self.work, lambda island: self._add([island]))
-        region_complex.list_regions(self.work, measuring, None if stage == STAGES.index("regions") else early.look_at)
-        # A lone class is one component, which fills the domain.
-        self.has_boundaries = bool((region_complex.keys[:, -1] != region_complex.keys[0, -1]).any())
-        if stage >= STAGES.index("region-components"):
-            self._join(seeking=self.has_boundaries and not (measuring and region_complex.by_vertices))
-            report.region_components = int(region_complex.region_labels(self.work).max()) + 1
-        if stage < STAGES.index("pieces"):
-            return
-        try:
-            pieces, components = self._measure() if measuring else self._bound()
-        except OverLimit as limit:
-            report.notes.append(str(limit))
-            measuring = False
-        if not self.thresholds.ratio:
-            report.all_protrusions = True
-        elif stage == STAGES.index("protrusions") and measuring:
-            in_island = np.isin(components, [components[np.asarray(one.region_set.cells)[0]] for one in report.islands])
-            self._add(protrusions(region_complex, pieces, in_island, self.thresholds, self.work))
-            report.all_protrusions = True
-        elif stage == STAGES.index("protrusions"):
-            self._estimate()
-
-    def _join(self, seeking: bool) -> None:
-        """Find the region components, and look at finished ones a few at a time, so that the workers stay busy."""
-        waiting: deque[Array] = deque()
-        for regions in self.region_complex.region_components(self.work):
-            if seeking and len(regions):
-                roots = np.asarray(self.region_complex.known.roots)[regions]
-                groups = split(self.region_complex, roots, of_cells=False)
-                waiting += sorted((regions[group.regions] for group in groups), key=len)
-            pause = self.work.elapsed + _SECONDS_BETWEEN_TASKS
-            while waiting and self.work.elapsed < pause:
-                self._seek_island(waiting.popleft())
-        for regions in waiting:
-            self._seek_island(regions)
-
-    def _seek_island(self, regions: Array) -> None:
-        """A region component whose bounding box is narrow is made of islands, whatever its pieces."""
-        self.work.check()
-        component, extent = bounded_component(RegionSet(self.region_complex, regions), self.thresholds, connected=False)
-        if self._is_island(component):
-            island, findings = bounded_island(component, extent, self.thresholds), self.report.findings
-            findings[:] = [
-                one for one in findings if not (one.region_set.region_complex.partial and island.contains(one.witness))
-            ]
-            self._add([island])
-
-    def _measure(self) -> tuple[Array, Array]:
-        """Find the islands from exact volumes. Return each cell's piece and component."""
-        pieces, labels = self.region_complex.pieces(self.work)
-        components = measured_components(self.region_complex, labels, self.thresholds, self.work)
-        self._settle(pieces, sorted(components, key=lambda one: -(one.ball.volume or 0)))
-        self._replace(
-            measured_finding(one.region_set, one.ball, self.thresholds) for one in components if self._is_island(one)
-        )
-        self.report.all_islands = True
-        return pieces, labels
-
-    def _bound(self) -> tuple[Array, Array]:
-        """Find the islands from bounding boxes. Return the piece and component of each cell, or each convex region."""
-        region_complex, convex = self.region_complex, self.region_complex.forms.network.continuous
-        if convex:  # Each region is one piece.
-            pieces, labels = np.arange(len(region_complex.keys)), region_complex.region_labels(self.work)
-        else:
-            pieces, labels = region_complex.pieces(self.work)
-        bounded = []
-        for region_set in split(region_complex, labels, of_cells=not convex):
-            self.work.check()
-            bounded.append(bounded_component(region_set, self.thresholds, connected=True))
-        largest_first = sorted((one for one, _ in bounded), key=lambda one: -len(one.region_set.regions))
-        self._settle(pieces, largest_first)
-        self._replace(bounded_island(*one, self.thresholds) for one in bounded if self._is_island(one[0]))
-        unsure = sum(self._is_undecided(one) for one, _ in bounded)
-        self.report.all_islands = not unsure
-        if unsure:
-            self.report.notes.append(
-                f"The radius of {counted(unsure, 'component')} is too near R for bounds to decide. "
-                "Try another --radius, or a slice with at most four free inputs."
-            )
-        return pieces, labels
-
-    def _estimate(self) -> None:
-        most = self.region_complex.limits.estimates
-        self.report.notes.append(
-            f"Protrusions are only estimated here, on up to {most} pieces (--max-estimates). "
-            "To prove them, take a slice with at most four free inputs; --ratio 0 asks about islands alone."
-        )
-        taken = [region for island in self.report.islands for region in island.region_set.regions]
-        if self.has_boundaries:
-            candidates = np.setdiff1d(np.arange(len(self.region_complex.keys)), taken)
-            self._add(estimated_protrusions(self.region_complex, candidates, self.thresholds, self.work))
-
-    def _is_island(self, component: Component) -> bool:
-        return self.has_boundaries and component.ball.size_bounds[1] < self.thresholds.radius
-
-    def _is_undecided(self, component: Component) -> bool:
-        low, high = component.ball.size_bounds
-        return self.has_boundaries and low < self.thresholds.radius <= high
-
-    def _settle(self, pieces: Array, components: list[Component]) -> None:
-        self.report.pieces, self.report.components = int(pieces.max()) + 1, components
-
-    def _replace(self, islands: Iterable[Finding]) -> None:
-        """Islands found as whole region components give way to the components that they are made of."""
-        if self.report.findings:
-            self.report.findings = list(islands)
-        else:
-            self._add(islands)
-
-    def _add(self, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            self.report.findings.append(finding)
-            if self.shown < _SHOWN_AT_ONCE and finding.evidence == "proved" and self.work.is_long:
-                self.shown += 1
-                self.work.say(f"Proved after {self.work.elapsed:.1f} s: {finding!r}")
-            self.work.check()

@@ -10,6 +10,7 @@ from sdn_exact.checker.answers import check_argument
 from sdn_exact.checker.stream import RecordReader, read_lines
 from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.errors import DomainError, InputError, OptionError
+from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.provenance import provenance
@@ -176,6 +177,8 @@ def check_lines(
         obligations = obligations_of(ruled, box, header["claim"])
         _insist(obligations, domain, query)
         text, claim = check_argument(obligations.argument, RecordReader(lines, workers))
+        if "verdict" in claim and obligations.ignores_marks and not obligations.domain.one_hot:
+            text += _real_groups_remark(ruled, box, domain)
         return Check(True, text, ruled, obligations.domain, claim)
     except Rejected as rejection:
         return Check(False, str(rejection), network, domain)
@@ -207,9 +210,20 @@ def _insist(obligations: Obligations, domain: Domain | None, query: Claim | None
         stated = obligations.specification
         need(stated is not None and stated.meaning() == query.meaning(), "the proof is about another query")
     if domain is not None:
-        wanted = domain.with_marks((), ()) if obligations.ignores_marks else domain
+        groups = domain.one_hot if obligations.domain.one_hot else ()  # A claim that keeps its groups is about them.
+        wanted = domain.with_marks((), groups) if obligations.ignores_marks else domain
         if not _is_same(obligations.domain, wanted):
             raise Rejected(f"the proof is about another domain, {obligations.domain.text(most=6)}")
+
+
+def _real_groups_remark(network: Network, box: Domain, wanted: Domain | None) -> str:
+    """Return what to add to a verdict that takes every input as real, where some may be known as categories."""
+    if wanted is not None and Choices(wanted).groups:
+        need(box.one_hot == wanted.one_hot, "the proof is about a domain without these one-hot groups")
+    groups = (*box.one_hot, *(network.domain.one_hot if network.domain else ()))
+    if set(box.free).isdisjoint(i for group in groups for i in group):
+        return ""
+    return "; one-hot inputs are taken as real numbers, so this is no verdict on the categories"
 
 
 def _is_same(box: Domain, other: Domain) -> bool:

@@ -14,6 +14,7 @@ from sdn_exact.formats.load import load
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_vector
+from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
     from sdn_exact.specs.statements import Specification
@@ -86,6 +87,16 @@ def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
     return network.box(box)
+
+
+def read_rows(args: argparse.Namespace, network: Network, invocation: Invocation) -> Array | None:
+    """Return samples from the file that --data names, if it names one."""
+    if args.data is None:
+        return None
+    from sdn_exact.formats.rows import some_rows
+
+    with invocation.overtime():
+        return some_rows(args.data, network, args.columns, **layout_settings(args))
 
 
 def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Domain | None:

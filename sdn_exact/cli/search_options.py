@@ -1,6 +1,7 @@
 """The options that `verify`, `regions` and `demo` share."""
 
 import argparse
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import Any
 
@@ -18,8 +19,12 @@ _LIMITS = {
 }
 
 
-def add_search(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--method", choices=METHODS, default="auto", help="the geometry; the answers are the same")
+def add_search(
+    parser: argparse.ArgumentParser,
+    methods: Sequence[str] = METHODS,
+    method_help: str = "the geometry; the answers are the same",
+) -> None:
+    parser.add_argument("--method", choices=methods, default="auto", help=method_help)
     parser.add_argument("--proof", metavar="FILE", help="write a proof, for `sdn-exact check`")
     parser.add_argument("--graphml", metavar="FILE", help="write the classification graph")
     parser.add_argument("--checkpoint", metavar="FILE", help="keep the atlas in FILE, and resume from it if it exists")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.building import open_region_complex
+from sdn_exact.atlas.building import forms_on, open_region_complex
 from sdn_exact.crosscheck.claim_checks import OUTCOMES, ClaimChecker, Judgement
 from sdn_exact.crosscheck.claims import read_claims
 from sdn_exact.crosscheck.estimate import Estimate
@@ -16,6 +16,7 @@ from sdn_exact.crosscheck.items import LISTED, CheckedItem, listing
 from sdn_exact.crosscheck.reference import Reference
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.state import Limits
+from sdn_exact.model.categories import only_slice
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted
@@ -92,7 +93,10 @@ def audit(
     )
     if (definitions := str(settings["definitions"]).strip().lower()) not in DEFINITIONS:
         raise OptionError(f"The definitions are {definitions!r:.40}. Choose {' or '.join(DEFINITIONS)}.")
-    region_complex = open_region_complex(network, settings["domain"], True, method, limits, None, False)
+    box = forms_on(network, settings["domain"]).box
+    if "findings" in read.groups:  # Regions and edges are sets of real inputs, whatever the marks.
+        box = only_slice(box, "An audit of findings")
+    region_complex = open_region_complex(network, box, True, method, limits, None, False)
     thresholds = Thresholds.read(settings["radius"], settings["ratio"])
     reference = Reference.of(
         region_complex, thresholds, work, edges="edges" in read.groups, findings="findings" in read.groups

@@ -124,9 +124,8 @@ def _json_settings(entries: dict[str, Any]) -> dict[str, Any]:
     }
     if entries.get("domain") is not None:
         bounds: Any = _entries(entries["domain"])
-        settings["domain"] = Domain(
-            bounds.get("lower"), bounds.get("upper"), bounds.get("names"), constraints=bounds.get("constraints") or ()
-        )
+        restrictions = {name: bounds.get(name) or () for name in ("one_hot", "constraints")}
+        settings["domain"] = Domain(bounds.get("lower"), bounds.get("upper"), bounds.get("names"), **restrictions)
     return {name: value for name, value in settings.items() if value is not None}
 
 

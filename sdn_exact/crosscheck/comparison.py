@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sdn_exact.atlas.building import open_region_complex
+from sdn_exact.atlas.building import forms_on, open_region_complex
 from sdn_exact.crosscheck.differences import Differences, ErrorSummary, Matching, differences_of_definition
 from sdn_exact.crosscheck.estimate import Estimate
 from sdn_exact.crosscheck.items import LISTED, listing
@@ -14,6 +14,7 @@ from sdn_exact.crosscheck.reference import KINDS, Reference
 from sdn_exact.crosscheck.sampling_verifier import FEWEST_SAMPLES, MOST_SAMPLES, NEIGHBOURHOOD, SAMPLES, Sampler
 from sdn_exact.errors import Stopped
 from sdn_exact.geometry.state import Limits
+from sdn_exact.model.categories import only_slice
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted
@@ -87,7 +88,8 @@ def cross_check(
     4
     """
     thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress)
-    region_complex = open_region_complex(network, domain, True, method, limits, None, False)
+    box = only_slice(forms_on(network, domain).box, "A cross-check")
+    region_complex = open_region_complex(network, box, True, method, limits, None, False)
     sampling = Work(timeout=work.timeout and max(work.timeout / 2, _LEAST_SECONDS), progress=work.progress)
     estimates, stops = _estimates(Sampler(region_complex.forms, thresholds, seed, neighbourhood, sampling), samples)
     estimate, reference = estimates[-1], Reference.of(region_complex, thresholds, work)

@@ -67,7 +67,8 @@ class Reference:
         running: dict[str, Any] = {name: getattr(work, name) for name in ("workers", "scheduler", "progress")}
         running["timeout"] = work.remaining
         stage = "protrusions" if self.region_complex.measurable else "pieces"
-        self.report = verify(self.atlas, **self.report.thresholds.to_json(), stop_after=stage, **running)
+        thresholds = self.report.thresholds.to_json()
+        self.report = verify(self.atlas, **thresholds, stop_after=stage, method="regions", **running)
         if stop_reason(KeyboardInterrupt()) in self.report.notes:
             raise KeyboardInterrupt
         work.check()

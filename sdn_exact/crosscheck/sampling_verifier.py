@@ -17,6 +17,7 @@ from sdn_exact.crosscheck.candidates import Candidates, candidates
 from sdn_exact.crosscheck.estimate import Estimate, EstimatedFinding, Shapes
 from sdn_exact.crosscheck.explicit_rules import ExplicitRules, row_ranges, whole_cubes
 from sdn_exact.crosscheck.sample_counts import SampleCounts, uniform
+from sdn_exact.model.categories import only_slice
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
@@ -75,9 +76,8 @@ def sample_verify(
     >>> sx.sample_verify(absolute, samples=1000).verdict
     'estimated_robust'
     """
-    sampler = Sampler(
-        forms_on(network, domain), Thresholds.read(radius, ratio), seed, neighbourhood, Work(progress=progress)
-    )
+    forms = forms_on(network, only_slice(forms_on(network, domain).box, "The sampling verifier"))
+    sampler = Sampler(forms, Thresholds.read(radius, ratio), seed, neighbourhood, Work(progress=progress))
     return sampler.run(samples)
 
 

@@ -112,7 +112,7 @@ def data_range(
     if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() != ".npy":
         box = _table_range(read_table(data, header=header, decimal=decimal, total_row=total_row), network, columns)
     else:
-        box = _array_range(_read_array(data) if isinstance(data, str | os.PathLike) else data, network, columns)
+        box = _array_range(read_array(data) if isinstance(data, str | os.PathLike) else data, network, columns)
     if network and len(box) != network.inputs:
         raise DomainError(f"--columns chooses {len(box)} of the columns. Give one for each of {network.inputs} inputs.")
     return for_network(box, network, marks)
@@ -121,7 +121,7 @@ def data_range(
 def read_point(path: PathLike, network: Network, *, columns: Any = None, **layout: Any) -> Vector:
     """Read one input from a `.npy` file, or from a table with one row or one column."""
     if Path(path).suffix.lower() == ".npy":
-        return network.point(_read_array(path))
+        return network.point(read_array(path))
     try:
         table = read_table(path, **layout)
     except UnclearHeader:
@@ -215,7 +215,7 @@ def _named(box: Domain, header: Sequence[str] | None, chosen: Sequence[int], net
     return Domain(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
 
 
-def _read_array(path: PathLike) -> Any:
+def read_array(path: PathLike) -> Any:
     file = readable(path, limits.TABLE_BYTES)
     try:
         return np.lib.format.open_memmap(file, mode="r")
@@ -224,6 +224,13 @@ def _read_array(path: PathLike) -> Any:
 
 
 def _array_range(data: Any, network: Network | None, columns: Any) -> Domain:
+    header, chosen, series = array_columns(data, network, columns)
+    box = Domain([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
+    return _named(box, header, chosen, network)
+
+
+def array_columns(data: Any, network: Network | None, columns: Any) -> tuple[list[str] | None, list[int], list[Any]]:
+    """Return the header of a DataFrame or array, the columns that are the inputs, and the values of every column."""
     if hasattr(data, "iloc") and hasattr(data, "columns"):
         header = [str(name) for name in data.columns]
         series = [np.asarray(data.iloc[:, n]) for n in range(len(header))]
@@ -242,5 +249,4 @@ def _array_range(data: Any, network: Network | None, columns: Any) -> Domain:
                 f"Column {header[n] if header else n!r} has a value that is missing, infinite or not a number. "
                 "Drop or fill in those rows."
             )
-    box = Domain([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
-    return _named(box, header, chosen, network)
+    return header, chosen, series

@@ -20,12 +20,18 @@ def provenance(network: Network, box: Domain | None) -> dict[str, Any]:
     }
 
 
-def footer(network: Network, domain: Domain, *, of_regions: bool = False) -> list[str]:
-    """Return the lines that end every summary. Regions are sets of real inputs with an interior, which it then says."""
+def footer(network: Network, domain: Domain, *, of_regions: bool = False, of_categories: bool = False) -> list[str]:
+    """Return the lines that end every summary. Regions are sets of real inputs with an interior, which it then says.
+
+    A result `of_categories` takes each one-hot group as a choice.
+    """
     where = str(domain)
     if len(domain.free) < len(domain):
         where += f", a slice with {counted(len(domain) - len(domain.free), 'input')} fixed"
-    if of_regions and (domain.integer or domain.one_hot):
-        where += "; integer inputs are treated as real"
+    marks = ["integer"] if domain.integer else []
+    if not of_categories and not set(domain.free).isdisjoint(i for group in domain.one_hot for i in group):
+        marks.append("one-hot")
+    if of_regions and marks:
+        where += f"; {' and '.join(marks)} inputs are treated as real"
     rule = f"Decision rule: {network.decision_rule}." + (" Sets without interior are ignored." if of_regions else "")
     return [*map(printable, [f"Network {network.name}. Domain {where}.", rule, *network.caveats])]

@@ -24,6 +24,8 @@ KINDS = {
     "bounding_box": "local:bounding_box",
     "inner_ball": "local:inner_ball",
     "survey": "whole_domain:counts_and_verdict",
+    "islands": "island_verdict:about_one_slice",
+    "slices": "slices:over_categories",
     "specification": "specification:verdict",
 }
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ from sdn_exact.obligations.questions import (
 )
 from sdn_exact.obligations.regions import AboutRegions
 from sdn_exact.obligations.rejection import need
+from sdn_exact.obligations.verdicts import Tally, claims_all_islands
 
 NOUNS = {
     "regions": "region",
@@ -115,25 +118,14 @@ def _verdict(systems: PatternSystems, derived: _Derived, claim: ProofRecord) -> 
     findings: list[StatedFinding] = yield FindingList(systems.forms.network.inputs)
     for kind, witness in findings:
         need(kind in _FINDING_KINDS and systems.forms.box.contains(witness), "a finding is malformed")
-    if findings or complete:
+    tally = Tally.of(thresholds, [kind for kind, _ in findings], claims_all_islands(claim), complete)
+    has_only_all_islands = tally.all_islands and not complete
+    if has_only_all_islands:  # They are then all the findings at a ratio of 0.
+        stated_islands = [one for one in findings if one.kind == "island"]
+        yield from derived.findings(replace(thresholds, ratio=Fraction(0)), stated_islands, True)
+    if complete or tally.protrusions or (findings and not has_only_all_islands):
         yield from derived.findings(thresholds, findings, complete)
-    checked = verdict_record(thresholds, findings, complete)
-    need(all(claim[name] == checked[name] for name in ("islands", "protrusions")), "the findings are miscounted")
-    need(claim["verdict"] == checked["verdict"], f"the evidence supports the verdict {checked['verdict']}")
-    text = f"{checked['verdict']} at R = {checked['radius']}, r = {checked['ratio']}, with "
-    text += "exactly " if complete else "at least "
-    text += " and ".join(counted(checked[f"{kind}s"], kind) for kind in _FINDING_KINDS)
+    text = tally.text()
     if len(findings) == 1:
         text += f": the {findings[0].kind} at {point_text(findings[0].witness)}"
-    return Conclusion(text, checked)
-
-
-def verdict_record(thresholds: Thresholds, findings: Sequence[tuple[str, object]], complete: bool) -> ProofRecord:
-    """Return the keys of a claim that state the verdict which these findings support."""
-    kinds = [kind for kind, _ in findings]
-    return thresholds.to_json() | {
-        "verdict": "not_robust" if kinds else "robust" if complete else "undecided",
-        "complete": complete,
-        "islands": kinds.count("island"),
-        "protrusions": kinds.count("protrusion"),
-    }
+    return Conclusion(text, tally.confirm(claim))

@@ -19,7 +19,8 @@ from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Question, StatedFinding
 from sdn_exact.obligations.trees import REFUTED
-from sdn_exact.obligations.whole_domain import NOUNS, counts_and_verdict, verdict_record
+from sdn_exact.obligations.verdicts import Tally
+from sdn_exact.obligations.whole_domain import NOUNS, counts_and_verdict
 from sdn_exact.proofs.answers import Answering, answer_all
 from sdn_exact.proofs.proof import Proof
 from sdn_exact.proofs.records import chunked, rational_words, words
@@ -40,11 +41,17 @@ _WORDS_A_CELL = 100  # A cell is short, but takes as long to check as this many 
 
 
 class StatedVerdict(NamedTuple):
-    """Findings by kind and witness, and whether they are all there are."""
+    """Findings by kind and witness, whether they are all there are, and whether the islands at least are."""
 
     thresholds: Thresholds
     findings: Sequence[tuple[str, Vector]]
     complete: bool
+    all_islands: bool = False
+
+    @property
+    def tally(self) -> Tally:
+        kinds = [kind for kind, _ in self.findings]
+        return Tally.of(self.thresholds, kinds, self.all_islands or self.complete, self.complete)
 
 
 def whole_domain_proof(
@@ -63,7 +70,7 @@ def whole_domain_proof(
     if evidence == "trees" and of == "components" and not region_complex.forms.network.continuous:
         claim["contacts"] = "descent"
     if verdict is not None:
-        claim |= verdict_record(*verdict)
+        claim |= verdict.tally.record()
     text = f"There are exactly {', '.join(counted(count, NOUNS[name]) for name, count in counts.items())}."
     if evidence == "cells":
         cells = counted(len(region_complex.decomposition(work).owners), "convex cell")

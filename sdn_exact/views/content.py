@@ -12,6 +12,7 @@ from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.atlas.region import Region
 from sdn_exact.errors import DomainError
+from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
@@ -26,7 +27,10 @@ _RETRY_SECONDS = 2.0
 
 @dataclass(frozen=True)
 class MapContent:
-    """A slice passes through the first of the `marks`. `inputs` and `data` are drawn unless the user gives others."""
+    """A slice passes through the first of the `marks`. `inputs` and `data` are drawn unless the user gives others.
+
+    With `choices`, one-hot inputs are no axes: each map keeps to one choice of categories.
+    """
 
     network: Network
     domain: Domain | None
@@ -36,17 +40,32 @@ class MapContent:
     atlas: Atlas | None = None
     inputs: tuple[int, ...] | None = None
     data: Any = None
+    choices: Choices | None = None
 
     def scene(self, domain: Domain, through: Mark | None, inputs: Any = None, seconds: float | None = None) -> Scene:
         """Map a domain; or, if that has more free inputs than are drawn, its slice through a mark or its centre."""
-        forms_on(self.network, domain)
+        domain = forms_on(self.network, self.slice_of(domain, through)).box
         point = through.point if through else domain.center
         axes = chosen_inputs(self.network, domain, point, self.inputs if inputs is None else inputs)
-        window = domain if len(axes) == len(domain.free) else domain.through(point, axes)
+        window = domain.relaxed().through(point, axes)  # A witness or a close-up may lie between two integers.
         if seconds is None:  # A search that was cut short is not worth a long second try.
-            gave_up = self.atlas is not None and not self.atlas.complete and self.atlas.domain == window
+            gave_up = self.atlas is not None and not self.atlas.complete and self.atlas.domain.relaxed() == window
             seconds = _RETRY_SECONDS if gave_up else MAP_SECONDS
         return scene_of(self.network, window, axes, seconds, self.atlas)
+
+    def slice_of(self, domain: Domain, through: Mark | None) -> Domain:
+        """Return the domain with the categories of a mark, or else with the first that it allows."""
+        if self.choices is None:
+            return domain
+        choices = Choices(domain.with_marks(domain.integer, self.choices.domain.one_hot))
+        return choices.slice(choices.of_record(through.point) if through else next(iter(choices)))
+
+    def caption(self, scene: Scene, domain: Domain, through: Mark | None) -> str:
+        """Say what a map of a domain is: its categories, and where it cuts the other inputs."""
+        text = scene.caption(self.slice_of(domain, through), mark_name(through), self.choices)
+        if self.choices is None:
+            return text
+        return f"Categories: {self.choices.text(self.choices.nearest(scene.window.lower))}. {text}".rstrip()
 
     def box(self, domain: Domain | None) -> Domain:
         """Return the domain to draw. What is marked means nothing beyond the domain that it was found in."""
@@ -100,8 +119,11 @@ def mark_name(mark: Mark | None) -> str:
 
 def report_content(report: Report) -> MapContent:
     atlas, known = report.atlas, [counted(count, noun[:-1]) for noun, count in stage_counts(report)]
-    note = f"{atlas.network.name}: {', '.join(known) or 'the search for regions did not finish'}."
+    unlisted = "the regions were not counted" if report.method == "islands" else "the search for regions did not finish"
+    note = f"{atlas.network.name}: {', '.join(known) or unlisted}."
     if len(report.findings) > MOST_MARKS:
         note += f" The first {MOST_MARKS} findings are marked."
     marks = finding_marks(report.findings[:MOST_MARKS])
-    return MapContent(atlas.network, atlas.domain, headline(report), note, marks, atlas)
+    # Where every slice is one point, only the space between them can be drawn.
+    choices = report.choices if report.choices and report.choices.free else None
+    return MapContent(atlas.network, report.domain, headline(report), note, marks, atlas, choices=choices)

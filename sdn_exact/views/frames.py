@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -97,10 +98,11 @@ def _atlas_edges(atlas: Atlas) -> Columns:
 
 
 def _findings(report: Report) -> Columns:
-    findings, box = report.findings, report.atlas.domain
+    findings, box = report.findings, report.domain
     return {
         "kind": [one.kind for one in findings],
         "class": _classes(report.atlas.network, [one.label for one in findings]),
+        **_categories(report, [one.categories for one in findings]),
         "evidence": [one.evidence for one in findings],
         **_points("witness", box, [one.witness for one in findings]),
         "share": _floats([one.share for one in findings]),
@@ -112,9 +114,34 @@ def _findings(report: Report) -> Columns:
 
 def _components(report: Report) -> Columns:
     if (components := report.components) is None:
-        raise OptionError("This run stopped before its components were known. Let it run through the stage 'pieces'.")
+        raise OptionError(
+            "This run did not list its components. Use method='regions', and let it run through the stage 'pieces'."
+        )
     labels, sizes = [one.label for one in components], [len(one.region_set.regions) for one in components]
-    return {"class": _classes(report.atlas.network, labels), "regions": sizes} | _balls(report.atlas.domain, components)
+    return {
+        "class": _classes(report.atlas.network, labels),
+        **_categories(report, [*map(report.categories_of, components)]),
+        "regions": sizes,
+        **_balls(report.domain, components),
+    }
+
+
+def _categories(report: Report, names: Sequence[Sequence[str]]) -> Columns:
+    return {} if report.choices is None else {"categories": [*map(", ".join, names)]}
+
+
+def _of_each_slice(table: Callable[[Atlas], Columns], report: Report) -> Columns:
+    """Stack the tables of a report's atlases. An index of a region counts within its own slice."""
+    if report.choices is None:
+        return table(report.atlas)
+    if len(report.slices) < report.choices.count:
+        raise OptionError("This run kept the regions of only some slices. Fix the categories, and verify that slice.")
+    tables = []
+    for choice, one in report.slices.items():
+        columns = table(one.atlas)
+        rows = len(next(iter(columns.values())))
+        tables.append(_categories(report, [report.choices.names(choice)] * rows) | columns)
+    return {name: [value for columns in tables for value in columns[name]] for name in tables[0]}
 
 
 def _estimated_findings(estimate: Estimate) -> Columns:
@@ -190,8 +217,8 @@ _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     Report: {
         "findings": _findings,
         "components": _components,
-        "regions": lambda report: _regions(report.atlas),
-        "edges": lambda report: _atlas_edges(report.atlas),
+        "regions": partial(_of_each_slice, _regions),
+        "edges": partial(_of_each_slice, _atlas_edges),
     },
     Estimate: {
         "findings": _estimated_findings,

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import to_float
-from sdn_exact.views.content import MapContent, mark_name
+from sdn_exact.views.content import MapContent
 from sdn_exact.views.graphs import draw_graph
 from sdn_exact.views.marks import Mark
 from sdn_exact.views.painting import Legend, Painter, badge_style
@@ -55,7 +55,13 @@ def draw_map(
     if not isinstance(close_ups, int) or not 0 <= close_ups <= _MOST_CLOSE_UPS:
         raise OptionError(f"close_ups is {close_ups!r}. Give a whole number from 0 to {_MOST_CLOSE_UPS}.")
     is_whole = inputs is None and through is None and domain is None
-    if graph and is_whole and content.atlas is not None and len(content.atlas.domain.free) > 2:
+    if (
+        graph
+        and is_whole
+        and content.atlas is not None
+        and content.choices is None
+        and len(content.atlas.domain.free) > 2
+    ):
         return draw_graph(content.atlas, title, timeout, ax)
     box = content.box(domain)
     focus, marks = content.focused(box, through)
@@ -70,7 +76,7 @@ def draw_map(
             title += " (sampled)"
         ax.set_title(printable(title, 100), size=10, **PLAIN)
         return ax.figure  # type: ignore[return-value]
-    caption = scene.caption(box, mark_name(focus))
+    caption = content.caption(scene, box, focus)
     if sliced and data is not None:
         caption += " The data is projected onto it."
     sets = [mark for mark in marks if mark.marked is not None and box.contains(mark.point)]

@@ -44,6 +44,9 @@ class Mark:
             return _NONE
         if isinstance(marked, RegionSet) and marked.region_complex is region_complex and marked.cells is not None:
             return marked.cells
+        box = marked.domain if isinstance(marked, Region) else marked.region_complex.forms.box
+        if any(box.lower[i] != scene.window.lower[i] for i in range(len(box)) if box.lower[i] == box.upper[i]):
+            return _NONE  # Another choice of categories may have regions with the same patterns.
         keys = [marked.key] if isinstance(marked, Region) else marked.region_complex.keys[marked.regions].tolist()
         cells = np.flatnonzero(np.isin(scene.owners, [row for key in keys for row in span(region_complex.keys, key)]))
         if isinstance(marked, Region) or not len(cells) or marked.whole:

@@ -126,10 +126,10 @@ def _report(report: Report) -> Iterator[str]:
     ]
     yield heading(wording.headline(report))
     yield table(("", "kind", "class", "witness", "radius", "share", ""), rows, len(report.findings))
-    yield paragraph(report.notes)
+    yield paragraph([*report.progress, *report.notes])
     yield _map(report)
     counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))
-    yield paragraph([counts and f"{counts}.", *report.atlas.footer], faint=True)
+    yield paragraph([counts and f"{counts}.", *report.footer], faint=True)
 
 
 @_pieces.register

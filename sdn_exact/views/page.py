@@ -22,7 +22,7 @@ from sdn_exact.model.numbers import exact_text, to_float
 from sdn_exact.runtime.files import PathLike, replacing, writable
 from sdn_exact.version import __version__
 from sdn_exact.views import wording
-from sdn_exact.views.content import mark_name, report_content
+from sdn_exact.views.content import report_content
 from sdn_exact.views.marks import Mark, finding_marks
 from sdn_exact.views.scene import MAP_SECONDS, Scene
 from sdn_exact.views.style import INK, MARKS, class_color
@@ -47,13 +47,13 @@ class _Maps:
     """The first map shows the domain, or a slice of it. The others show findings that the first cannot."""
 
     def __init__(self, report: Report, inputs: Any, timeout: float | None) -> None:
-        self.drawn, self.domain, self.inputs = report_content(report), report.atlas.domain, inputs
+        self.drawn, self.domain, self.inputs = report_content(report), report.domain, inputs
         self.findings = report.findings[:MOST_FINDINGS]
         self.marks = finding_marks(self.findings)
         top = next(iter(self.marks), None)
         self.first = self.drawn.scene(self.domain, top, inputs, timeout)
-        whole = self.first.window == self.domain
-        self.maps = [_map(self.first, self.first.caption(self.domain, mark_name(top)), self.marks, numbered=whole)]
+        whole = self.first.window == report.atlas.domain.relaxed() and report.atlas.complete
+        self.maps = [_map(self.first, self.drawn.caption(self.first, self.domain, top), self.marks, numbered=whole)]
         self.deadline, self.cells = time.monotonic() + (timeout or MAP_SECONDS), 0
 
     def to_json(self) -> dict[str, Any]:
@@ -89,7 +89,7 @@ class _Maps:
         scene = self.drawn.scene(box, mark, inputs, seconds)
         caption = f"A close-up of finding {mark.badge}. " if parent is not None else ""
         self.maps.append(
-            _map(scene, caption + scene.caption(self.domain, mark_name(mark)), [mark]) | {"parent": parent}
+            _map(scene, caption + self.drawn.caption(scene, self.domain, mark), [mark]) | {"parent": parent}
         )
         self.cells += len(scene.polygons)
         return scene
@@ -148,17 +148,17 @@ def _page(report: Report, content: dict[str, Any]) -> str:
         return (files("sdn_exact.views") / "assets" / name).read_text(encoding="utf-8")
 
     network, script = report.atlas.network, "\n".join(map(asset, _SCRIPTS))
-    verdict, _, found = wording.headline(report).partition(" at ")
+    verdict, _, found = wording.headline(report).partition(" at R = ")
     counts = wording.stage_counts(report)
-    notes = [*report.notes]
+    notes = [*report.progress, *report.notes]
     if len(report.findings) > MOST_FINDINGS:
         notes.append(f"The first {MOST_FINDINGS:,} findings are listed; --json has them all.")
-    about = [*report.atlas.footer, f"sdn-exact {__version__}, network hash {network.hash[:12]}."]
+    about = [*report.footer, f"sdn-exact {__version__}, network hash {network.hash[:12]}."]
     return Template(asset("page.html")).substitute(
         name=escape(network.name),
         state=report.verdict,
         verdict=escape(verdict),
-        found=escape(f"at {found}"),
+        found=escape(f"at R = {found}"),
         counts="".join(f"<div><dd>{count:,}</dd><dt>{name}</dt></div>" for name, count in counts),
         notes="".join(f"<p>{escape(note)}</p>" for note in notes),
         about=escape(" ".join(about)),

@@ -19,6 +19,7 @@ from sdn_exact.atlas.building import regions
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.geometry.state import Limits
+from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, exact_text, to_float
@@ -100,15 +101,15 @@ class Scene:
         corners = map(shapes.exact_point, range(shapes.size)) if shapes else ()
         return [self.window.from_cube(corner.fractions()[:-1].tolist()) for corner in corners]
 
-    def caption(self, domain: Domain, through: str) -> str:
-        """Say what the map is, if that is anything but the exact map of all the inputs."""
-        notes = []
+    def caption(self, domain: Domain, through: str, choices: Choices | None = None) -> str:
+        """Say what the map is, if that is anything but the exact map of all the inputs, apart from any `choices`."""
+        notes, shown = [], set(self.inputs).union(*(choices.groups if choices else ()))
         if held := [i for i in domain.free if i not in self.inputs]:
             kind = (
                 f"{'An exact' if self.region_complex else 'A'} {'two' if len(self.inputs) == 2 else 'one'}-input slice"
             )
             notes.append(f"{kind} through {through}, with {self._values(held)}.")
-        elif fixed := [i for i in range(len(domain)) if i not in self.inputs]:
+        elif fixed := [i for i in range(len(domain)) if i not in shown]:
             notes.append(f"The domain is a slice, with {self._values(fixed)}.")
         if not self.region_complex:
             notes.append(
@@ -131,7 +132,7 @@ def scene_of(
     network: Network, window: Domain, inputs: tuple[int, ...], seconds: float, atlas: Atlas | None = None
 ) -> Scene:
     """Map a window exactly, or sample it if that takes over `seconds`. An `atlas` of that window saves the search."""
-    if not (atlas and atlas.complete and atlas.region_complex.by_vertices and atlas.domain == window):
+    if not (atlas and atlas.complete and atlas.region_complex.by_vertices and atlas.domain.relaxed() == window):
         classes = atlas is None or atlas.region_complex.has_classes or not network.layers
         atlas = regions(
             network, window, classes=classes, method="vertices", limits=_LIMITS, timeout=seconds, progress=False

@@ -67,7 +67,7 @@ def finding_size(finding: Finding) -> str:
 
 
 def finding_remarks(finding: Finding) -> list[str]:
-    remarks = []
+    remarks = [f"for {', '.join(finding.categories)}"] if finding.categories else []
     if finding.touches_domain_edge:
         remarks.append("at the domain's edge")
     if finding.rounding_changes_class:

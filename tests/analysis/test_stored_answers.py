@@ -33,7 +33,8 @@ def test_eight_inputs(name):
 
 
 def test_sixteen_inputs():
-    report = sx.verify(stored("trained/mnist4x4_4_4"), radius="0.3", limits=sx.Limits(estimates=3), proof=True, **QUIET)
+    network, limits = stored("trained/mnist4x4_4_4"), sx.Limits(estimates=3)
+    report = sx.verify(network, radius="0.3", method="regions", limits=limits, proof=True, **QUIET)
     assert (report.counts["regions"], report.region_components, report.pieces) == (2809, 21, None)
     assert report.islands and not report.protrusions and not report.complete
     assert {one.evidence for one in report.findings if one.kind == "protrusion"} == {"estimated"}

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
-from sdn_exact.analysis import early_islands
 from sdn_exact.geometry.lp import driver, tasks, workspace
 from sdn_exact.geometry.vertices import subdivision
+from sdn_exact.islands.turns import Turns
 from sdn_exact.runtime.work import Work
 from small_networks import DATA, QUIET, diamond, gaussian, stored
 
@@ -127,11 +127,11 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
 
 
 def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monkeypatch):
-    monkeypatch.setattr(early_islands, "_FIRST_SECONDS", -1000)
-    stopped = sx.verify(stored(NAME), radius="0.3", limits=sx.Limits(regions=2500), workers=1, **QUIET)
+    monkeypatch.setattr(Turns, "take", lambda turns: turns.take_all(0.02))
+    limits = sx.Limits(regions=2500)
+    stopped = sx.verify(stored(NAME), radius="0.3", method="lp", limits=limits, workers=1, **QUIET)
     finished = sx.verify(stored(NAME), radius="0.3", stop_after="region-components", **QUIET)
-    assert (stopped.verdict, stopped.counts["regions"], len(stopped.islands)) == ("not_robust", None, 1)
-    assert [one.patterns for one in finished.islands].count(stopped.islands[0].patterns) == 1
+    assert (stopped.verdict, stopped.counts["regions"]) == ("not_robust", None) and stopped.proof().check()
     assert not any(one.region_set.region_complex.partial for one in finished.islands)
 
 

@@ -33,5 +33,5 @@ def test_a_table_without_rows_keeps_its_columns(coast):
 def test_a_missing_table_names_its_cause(coast):
     with pytest.raises(sx.OptionError, match="findings, components"):
         coast.to_dataframe("islands")
-    with pytest.raises(sx.OptionError, match="stopped before"):
+    with pytest.raises(sx.OptionError, match="did not list"):
         sx.verify(sx.example(), stop_after="regions").to_dataframe("components")
