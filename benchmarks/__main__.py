@@ -1,4 +1,4 @@
-"""Time every feature: python -m benchmarks [AREA ...] [--cases DIR] [--large] [--seed N]"""
+"""Time every feature: python -m benchmarks [AREA ...] [--cases DIR] [--baselines DIR] [--large] [--seed N]"""
 
 import argparse
 import importlib
@@ -16,6 +16,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("areas", nargs="*", metavar="AREA", help=f"any of {', '.join(areas)} (default: all)")
     parser.add_argument("--cases", type=Path, metavar="DIR", help="a folder of outside networks")
+    parser.add_argument("--baselines", type=Path, metavar="DIR", help="a folder of float scripts to compare with")
     parser.add_argument("--large", action="store_true", help="include the runs that take minutes")
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)), help="default: a fresh one")
     args = parser.parse_args()
@@ -25,7 +26,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         for area in args.areas or areas:
             print(area, flush=True)
-            importlib.import_module(f"benchmarks.{area}").run(Bench(args.cases, args.seed, args.large, Path(scratch)))
+            bench = Bench(args.cases, args.seed, args.large, Path(scratch), args.baselines)
+            importlib.import_module(f"benchmarks.{area}").run(bench)
 
 
 main()

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -22,9 +22,15 @@ from sdn_exact.model.network import Network
 
 # A child forked from this large process would inherit its peak memory, so a small launcher starts the command.
 _LAUNCHER = """
-import resource, subprocess, sys, time
+import resource, signal, subprocess, sys, time
 start = time.perf_counter()
-status = subprocess.call(sys.argv[2:])
+cue, child = sys.argv[2], subprocess.Popen(sys.argv[3:], stderr=subprocess.PIPE, text=True)
+for line in child.stderr:
+    sys.stderr.write(line)
+    if cue and cue in line:
+        child.send_signal(signal.SIGINT)
+        cue = ""
+status = child.wait()
 usage = resource.getrusage(resource.RUSAGE_CHILDREN)
 print(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss, file=open(sys.argv[1], "w"))
 sys.exit(status)
@@ -47,13 +53,15 @@ class Bench:
     seed: int
     large: bool
     scratch: Path
+    baselines: Path | None = None
 
     def case(self, name: str) -> Path | None:
         """Return a file of the `--cases` folder, or None, with a note, if it is absent."""
-        if self.cases and (self.cases / name).exists():
-            return self.cases / name
-        print(f"  skipped: no {name} under --cases")
-        return None
+        return _file_under(self.cases, name, "--cases")
+
+    def baseline(self, name: str) -> Path | None:
+        """Likewise, for a script of the `--baselines` folder."""
+        return _file_under(self.baselines, name, "--baselines")
 
     def network(self, widths: Sequence[int], activation: Activation) -> Network:
         """Return a random network on [-1, 1]^d, from this run's seed."""
@@ -77,21 +85,30 @@ class Bench:
             timings.append(Timing(time.perf_counter() - wall, time.process_time() - cpu, result))
         return min(timings, key=lambda timing: timing.wall)
 
-    def command(self, *words: object, repeat: int = 1) -> Timing:
+    def command(self, *words: object, repeat: int = 1, interrupt_at: str = "") -> Timing:
         """Time a whole `sdn-exact ... --json` command; the result is its JSON."""
-        return min((self._launch(words) for _ in range(repeat)), key=lambda timing: timing.wall)
+        command = [sys.executable, "-m", "sdn_exact", *words, "--json"]
+        best = min((self.process(command, interrupt_at) for _ in range(repeat)), key=lambda timing: timing.wall)
+        return replace(best, result=json.loads(best.result))
 
-    def _launch(self, words: Sequence[object]) -> Timing:
+    def process(self, command: Sequence[object], interrupt_at: str = "") -> Timing:
+        """Time a program; the result is its output. It gets Ctrl-C once a message holds the text `interrupt_at`."""
+        words = [*map(str, command)]
         with tempfile.NamedTemporaryFile("r", dir=self.scratch) as usage:
-            command = [sys.executable, "-m", "sdn_exact", *map(str, words), "--json"]
-            done = subprocess.run(
-                [sys.executable, "-c", _LAUNCHER, usage.name, *command], capture_output=True, text=True
-            )
+            launcher = [sys.executable, "-c", _LAUNCHER, usage.name, interrupt_at, *words]
+            done = subprocess.run(launcher, capture_output=True, text=True)
             if done.returncode not in (0, 3):
-                raise RuntimeError(f"{' '.join(command)} failed: {done.stderr[-2000:]}")
+                raise RuntimeError(f"{' '.join(words)} failed: {done.stderr[-2000:]}")
             wall, cpu, peak = map(float, usage.read().split())
-        return Timing(wall, cpu, json.loads(done.stdout), peak / (2**20 if os.uname().sysname == "Darwin" else 2**10))
+        return Timing(wall, cpu, done.stdout, peak / (2**20 if os.uname().sysname == "Darwin" else 2**10))
 
     def report(self, title: str, timing: Timing, note: str = "") -> None:
         memory = "" if timing.peak_mb is None else f"{timing.peak_mb:.0f} MB"
         print(f"  {title:<66} {timing.wall:9.3f} s {timing.cpu:9.3f} CPU s {memory:>8}  {note}", flush=True)
+
+
+def _file_under(folder: Path | None, name: str, option: str) -> Path | None:
+    if folder and (folder / name).exists():
+        return folder / name
+    print(f"  skipped: no {name} under {option}")
+    return None
