@@ -165,9 +165,7 @@ def _completed(
     for block in reversed(blocks):
         pull = forward[:, block.stop :] @ margin.weights[block.stop :, block]
         chord = _positive_share(bounds.low[:, block], bounds.high[:, block])
-        np.copyto(
-            forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=np.isnan(forward[:, block])
-        )
+        np.copyto(forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=np.isnan(forward[:, block]))
     for block in blocks:
         push = backward[:, : block.start] @ margin.weights[block, : block.start].T + height * margin.bias[block]
         share = _positive_share(bounds.adjoint_low[:, block], bounds.adjoint_high[:, block])

@@ -46,14 +46,7 @@ def bound_forwards(flat: FlatMargin, scratch: Scratch, progress: Progress, lower
         node = ranges[j]
         node.low, node.high = _level(lower[j]), _level(upper[j])
         node.product_low, node.product_high = gate_at(lower[j]), gate_at(upper[j])
-        _pass_interval(
-            flat.transposed[j],
-            flat.readers[j].start,
-            flat.readers[j].stop,
-            scratch,
-            node.product_low,
-            node.product_high,
-        )
+        _pass_interval(flat.transposed[j], flat.readers[j].start, flat.readers[j].stop, scratch, node.product_low, node.product_high)
     for block in range(len(flat.blocks) - 1):
         for first in range(flat.blocks[block], flat.blocks[block + 1], TARGETS):
             count = min(TARGETS, flat.blocks[block + 1] - first)
@@ -109,9 +102,7 @@ def _substitute(flat: FlatMargin, scratch: Scratch, progress: Progress, block: i
 
 
 @subroutine
-def _substitute_block(
-    flat: FlatMargin, scratch: Scratch, progress: Progress, start: int, stop: int, width: int
-) -> None:
+def _substitute_block(flat: FlatMargin, scratch: Scratch, progress: Progress, start: int, stop: int, width: int) -> None:
     lanes, ranges, totals, rows, weights = scratch.lanes, scratch.ranges, scratch.totals, scratch.active, flat.weights
     count, first, last = 0, start, 0
     for k in range(start, stop):

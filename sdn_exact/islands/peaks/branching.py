@@ -37,10 +37,7 @@ def loosest_input(flat: FlatMargin, scratch: Scratch, lower: Array, upper: Array
     for k in range(flat.inputs, len(flat.bias)):
         node = scratch.ranges[k]
         if node.low < 0 < node.high:
-            rates, cost = (
-                flat.weights[k] if k < first_stop else scratch.input_rates[k],
-                node.product_high - node.product_low,
-            )
+            rates, cost = flat.weights[k] if k < first_stop else scratch.input_rates[k], node.product_high - node.product_low
             cost *= (node.chord * (1 - node.chord)) ** flat.knobs[5]
             for j in range(flat.inputs):
                 scores[j] += cost * abs(rates[j])
@@ -151,9 +148,7 @@ def _probe(
     copy(lower, stack.lower[level])
     copy(upper, stack.upper[level])
     scratch.box[1 - side, k] = scratch.cuts[k]
-    if not (
-        bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)
-    ):
+    if not (bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)):
         return refuted
     inherit(lp, level)
     status = solve(flat, scratch, progress, lp, level + 1, int(flat.knobs[13]))

@@ -38,9 +38,7 @@ _NEW_LAYOUT_SHARE = 0.7
 
 
 @kernel
-def search_depth_first(
-    flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, budget: float
-) -> tuple[int, int]:
+def search_depth_first(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, budget: float) -> tuple[int, int]:
     """Search from the highest open level. Return why the search stopped, and how many levels are still open.
 
     After NARROW, the level above the open ones has just been closed as a narrow box inside the class. After PIECE, the
@@ -63,9 +61,7 @@ def _visit(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, le
     """Close the highest branch by the cheapest means that will do, or divide it."""
     lower, upper, progress, origin = stack.lower[level], stack.upper[level], stack.progress, stack.origin[level]
     pseudocost, origin.pseudocost, stack.origin[level + 1].pseudocost = origin.pseudocost, 0, 0
-    if not (
-        bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)
-    ):
+    if not (bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)):
         if pseudocost:
             learn(scratch, pseudocost, origin.score, origin.parent_optimum, 0.0)
         _write_step(stack, REFUTED)
@@ -104,13 +100,7 @@ def _relax(
             next_layout(flat, scratch, lp, level)
         status = solve(flat, scratch, stack.progress, lp, level, 200 + 30 * variables)
         if pseudocost and not is_fresh:  # Another layout measures the optimum in another unit.
-            learn(
-                scratch,
-                pseudocost,
-                origin.score,
-                origin.parent_optimum,
-                0.0 if status == INFEASIBLE else lp.point[place, 0],
-            )
+            learn(scratch, pseudocost, origin.score, origin.parent_optimum, 0.0 if status == INFEASIBLE else lp.point[place, 0])
         if status == INFEASIBLE and is_refuted(flat, scratch):
             return _refuted(stack, scratch)
         # An ancestor's row need not follow from the present bounds, which are made afresh.
@@ -200,9 +190,7 @@ def _is_inside_wide_box(flat: FlatMargin, stack: Stack, scratch: Scratch, lower:
         return False
     low, high = np.float32(start), np.float32(min(start + flat.spans[axis] * (1 + 2.0**-12) + 2.0**-22, 1.0))
     for k in range(len(lower)):
-        scratch.box[0, k], scratch.box[1, k] = (
-            (gate_at(lower[k]), gate_at(upper[k])) if k < flat.inputs else (-1.0, 2.0)
-        )
+        scratch.box[0, k], scratch.box[1, k] = (gate_at(lower[k]), gate_at(upper[k])) if k < flat.inputs else (-1.0, 2.0)
     scratch.box[0, axis], scratch.box[1, axis] = min(scratch.box[0, axis], low), max(scratch.box[1, axis], high)
     bound_forwards(flat, scratch, stack.progress, scratch.box[0], scratch.box[1])
     return _is_inside(flat, scratch) and _inside(stack, axis, low, high, CLOSED) == CLOSED

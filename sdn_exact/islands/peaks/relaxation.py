@@ -38,9 +38,7 @@ def is_negligible(flat: FlatMargin, scratch: Scratch, k: int) -> bool:
     """Decide whether a hinge hardly moves the margin, as those do that training has let die."""
     node = scratch.ranges[k]
     effect = max(-node.adjoint_low, node.adjoint_high) - flat.error
-    return k >= flat.inputs and (
-        effect < _NEGLIGIBLE * _unit(flat, scratch) or max(-node.low, node.high) < 2 * flat.error > -node.low > 0
-    )
+    return k >= flat.inputs and (effect < _NEGLIGIBLE * _unit(flat, scratch) or max(-node.low, node.high) < 2 * flat.error > -node.low > 0)
 
 
 @inlined
@@ -147,14 +145,10 @@ def _evaluate(flat: FlatMargin, scratch: Scratch, variables: Array, point: Array
     for k in range(nodes):
         own = variables[k]
         if k < inputs:
-            passed = (
-                own.product_middle + own.product_half * point[own.product_column] if own.product_column else own.gate
-            )
+            passed = own.product_middle + own.product_half * point[own.product_column] if own.product_column else own.gate
             scratch.product[k] = passed
         else:
-            passed = (
-                own.value_middle + own.value_half * point[own.value_column] if own.value_column else own.slope * z[k]
-            )
+            passed = own.value_middle + own.value_half * point[own.value_column] if own.value_column else own.slope * z[k]
             scratch.value[k] = passed
         pass_on(flat, z, k, passed)
     clear(adjoint)
@@ -163,16 +157,10 @@ def _evaluate(flat: FlatMargin, scratch: Scratch, variables: Array, point: Array
         own = variables[k]
         if k < inputs:
             z[k], adjoint[k] = adjoint[k], 1.0
-            passed = (
-                own.value_middle + own.value_half * point[own.value_column] if own.value_column else own.slope * z[k]
-            )
+            passed = own.value_middle + own.value_half * point[own.value_column] if own.value_column else own.slope * z[k]
             scratch.value[k], height = passed, height + passed
         else:
-            passed = (
-                own.product_middle + own.product_half * point[own.product_column]
-                if own.product_column
-                else own.gate * adjoint[k]
-            )
+            passed = own.product_middle + own.product_half * point[own.product_column] if own.product_column else own.gate * adjoint[k]
             scratch.product[k], height = passed, height + passed * flat.bias[k]
             pass_back(flat, adjoint, k, passed)
     return height
@@ -218,9 +206,7 @@ def _separate(
     _set_bound(hull[1], 1.0, -1.0, 0.0, 0.0, -negative, negative + z - value, z_scale)
     _set_bound(hull[2], 0.0, 0.0, -node.gate_low, 1.0, -width * node.adjoint_low, above, scale)
     _set_bound(hull[3], 0.0, 0.0, node.gate_low, -1.0, width * top_at_high, -above, scale)
-    _set_bound(
-        hull[4], 0.0, 0.0, node.gate_high, -1.0, width * node.adjoint_low, beneath - width * node.adjoint_low, scale
-    )
+    _set_bound(hull[4], 0.0, 0.0, node.gate_high, -1.0, width * node.adjoint_low, beneath - width * node.adjoint_low, scale)
     _set_bound(hull[5], 0.0, 0.0, -node.gate_high, 1.0, -width * top_at_low, width * top_at_low - beneath, scale)
     _set_bound(hull[6], 0.0, 0.0, 0.0, 0.0, 1.0, 0.0, 0.0)
     _set_bound(hull[7], 0.0, 0.0, 0.0, 0.0, -1.0, 1.0, 0.0)

@@ -58,9 +58,7 @@ class PreparedMargin:
 
     def take_workspace(self) -> workspace.Workspace:
         """A kernel that a stop abandons goes on writing, so a workspace is used again only if it is given back."""
-        return vars(self._local).pop("workspace", None) or workspace.new_workspace(
-            len(self.flat.bias), self.flat.inputs
-        )
+        return vars(self._local).pop("workspace", None) or workspace.new_workspace(len(self.flat.bias), self.flat.inputs)
 
     def give_back(self, arrays: workspace.Workspace) -> None:
         self._local.workspace = arrays
@@ -85,9 +83,7 @@ def perform(prepared: PreparedMargin, task: Task) -> TaskResult:
         result.records.extend(_taken_steps(stack))
         if status != PAUSED:
             count -= 1
-            result.branches.extend(
-                _name_site(margin, np.array([stack.lower[count], stack.upper[count]]), status, result)
-            )
+            result.branches.extend(_name_site(margin, np.array([stack.lower[count], stack.upper[count]]), status, result))
             progress.nanoseconds += 2e6
             status = PAUSED if result.branches else status
     result.records.extend(_taken_steps(stack))

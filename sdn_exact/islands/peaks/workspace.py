@@ -21,7 +21,7 @@ NO_NODE = -1
 _MOST_VARIABLES, _TABLEAU_BYTES = 1000, 1 << 28
 _MOST_LEVELS, _MOST_LP_LEVELS = 200, 80
 _STEPS = 60_000
-KNOBS = np.array([8, 0.02, 3, 1e-9, 1e-6, 0.5, 0, 0.5, 0, 0, 6, 3, 2, 12, 7, 1, 0, 1, 0, 0, 0, 0, 0, 0])
+KNOBS = np.array([8,.02,3,1e-9,1e-6,.5,0,.5,0,0,6,3,2,12,7,1, 0,1,0,0,0,0,0,0])
 
 
 class FlatMargin(NamedTuple):
@@ -233,11 +233,7 @@ def new_scratch(nodes: int, inputs: int) -> Scratch:
         "direction": inputs,
     }
     arrays = {name: np.zeros(shapes.get(name, nodes)) for name in Scratch._fields}
-    others = {
-        "ranges": NodeRange.zeros(nodes),
-        "active": np.zeros(nodes, np.int64),
-        "pseudocosts": new_pseudocosts(nodes),
-    }
+    others = {"ranges": NodeRange.zeros(nodes), "active": np.zeros(nodes, np.int64), "pseudocosts": new_pseudocosts(nodes)}
     return Scratch(**arrays | others)
 
 
