@@ -34,7 +34,7 @@ class PeakBounds(NamedTuple):
 
     @property
     def is_contradicted(self) -> Array:
-        return ((self.low > self.high) | (self.gate_low > self.gate_high)).any(axis=1)
+        return np.logical_or.reduce((self.low > self.high) | (self.gate_low > self.gate_high), axis=1)
 
     def adjoint_high_at(self, gate: Array) -> Array:
         """A hinge's gate is fractional only where its adjoint is negative."""
@@ -165,7 +165,9 @@ def _completed(
     for block in reversed(blocks):
         pull = forward[:, block.stop :] @ margin.weights[block.stop :, block]
         chord = _positive_share(bounds.low[:, block], bounds.high[:, block])
-        np.copyto(forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=np.isnan(forward[:, block]))
+        np.copyto(
+            forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=np.isnan(forward[:, block])
+        )
     for block in blocks:
         push = backward[:, : block.start] @ margin.weights[block, : block.start].T + height * margin.bias[block]
         share = _positive_share(bounds.adjoint_low[:, block], bounds.adjoint_high[:, block])

@@ -89,9 +89,7 @@ def margin_of(network: Network, box: Domain, thresholds: Thresholds, label: int)
     weights, bias, _, _ = rounded_forms(circuit.nodes)
     blocks = np.array([*(block.start for block in circuit.blocks()), len(bias)])
     spans = np.array([_above(min(thresholds.radius / scale, Fraction(2))) for scale in thresholds.scales(box)])
-    return Margin(
-        weights, bias, blocks, circuit.inputs, lead_nodes[0], lead_nodes[-1], spans, circuit_error(len(bias))
-    )
+    return Margin(weights, bias, blocks, circuit.inputs, lead_nodes[0], lead_nodes[-1], spans, circuit_error(len(bias)))
 
 
 def _above(length: Fraction) -> float:

@@ -10,10 +10,10 @@ import math
 
 from sdn_exact.checker.peak_bounds import STEEPNESS
 from sdn_exact.islands.peaks.workspace import TARGETS, FlatMargin, NodeRange, Progress, Scratch
+from sdn_exact.specs.branch_and_bound.propagation import clear
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import add_multiple
-from sdn_exact.specs.branch_and_bound.propagation import clear
 
 
 @inlined
@@ -46,7 +46,14 @@ def bound_forwards(flat: FlatMargin, scratch: Scratch, progress: Progress, lower
         node = ranges[j]
         node.low, node.high = _level(lower[j]), _level(upper[j])
         node.product_low, node.product_high = gate_at(lower[j]), gate_at(upper[j])
-        _pass_interval(flat.transposed[j], flat.readers[j].start, flat.readers[j].stop, scratch, node.product_low, node.product_high)
+        _pass_interval(
+            flat.transposed[j],
+            flat.readers[j].start,
+            flat.readers[j].stop,
+            scratch,
+            node.product_low,
+            node.product_high,
+        )
     for block in range(len(flat.blocks) - 1):
         for first in range(flat.blocks[block], flat.blocks[block + 1], TARGETS):
             count = min(TARGETS, flat.blocks[block + 1] - first)
@@ -81,7 +88,7 @@ def _pass_interval(weights: Array, start: int, stop: int, scratch: Scratch, low:
 
 @subroutine
 def _substitute(flat: FlatMargin, scratch: Scratch, progress: Progress, block: int, first: int, count: int) -> None:
-    """Set `totals` to upper bounds on the z of some nodes of a block, less their biases, and then on their negatives."""
+    """Set `totals` to upper bounds on some nodes' z, less their biases, and then on their negatives."""
     lanes, ranges, totals = scratch.lanes, scratch.ranges, scratch.totals[: 2 * count]
     for j in range(flat.blocks[block]):
         if j < flat.inputs or ranges[j].high > 0:
@@ -102,7 +109,9 @@ def _substitute(flat: FlatMargin, scratch: Scratch, progress: Progress, block: i
 
 
 @subroutine
-def _substitute_block(flat: FlatMargin, scratch: Scratch, progress: Progress, start: int, stop: int, width: int) -> None:
+def _substitute_block(
+    flat: FlatMargin, scratch: Scratch, progress: Progress, start: int, stop: int, width: int
+) -> None:
     lanes, ranges, totals, rows, weights = scratch.lanes, scratch.ranges, scratch.totals, scratch.active, flat.weights
     count, first, last = 0, start, 0
     for k in range(start, stop):

@@ -8,12 +8,9 @@ import numpy as np
 
 from sdn_exact.islands.peaks.bounds import bound_backwards, bound_forwards, gate_at, is_refuted
 from sdn_exact.islands.peaks.branching import (
-    cut,
     forced_face,
-    learn,
+    loosest_gate,
     loosest_input,
-    reliability_branching,
-    score_cuts,
     undecided_hinge,
 )
 from sdn_exact.islands.peaks.relaxation import (
@@ -23,22 +20,26 @@ from sdn_exact.islands.peaks.relaxation import (
     inherit,
     is_negligible,
     next_layout,
-    optimal_rates,
     solve,
 )
 from sdn_exact.islands.peaks.rising import find_direction
 from sdn_exact.islands.peaks.workspace import LAYOUTS, NO_NODE, FlatMargin, Relaxations, Scratch, Stack
 from sdn_exact.obligations.peak_steps import INSIDE, REFUTED
+from sdn_exact.specs.branch_and_bound.propagation import copy
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
 from sdn_solvers.matrix import Array
-from sdn_exact.specs.branch_and_bound.propagation import copy
 
 PAUSED, NARROW, PIECE, TIE, CLOSED, DIVIDED = range(6)
-_NEW_LAYOUT_SHARE = 0.7
+_FEW_INPUTS, _WIDE_UNSTABLE_AN_INPUT = 6, 3
+_NEW_LAYOUT_SHARE = 0.5
+_LEAST_OBJECTIVE = 1e-8
+_SPARE = 2.0**-22  # more than the ends of a box lose as float32
 
 
 @kernel
-def search_depth_first(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, budget: float) -> tuple[int, int]:
+def search_depth_first(
+    flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, budget: float
+) -> tuple[int, int]:
     """Search from the highest open level. Return why the search stopped, and how many levels are still open.
 
     After NARROW, the level above the open ones has just been closed as a narrow box inside the class. After PIECE, the
@@ -59,11 +60,10 @@ def search_depth_first(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Rel
 @inlined_before_typing
 def _visit(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int) -> int:
     """Close the highest branch by the cheapest means that will do, or divide it."""
-    lower, upper, progress, origin = stack.lower[level], stack.upper[level], stack.progress, stack.origin[level]
-    pseudocost, origin.pseudocost, stack.origin[level + 1].pseudocost = origin.pseudocost, 0, 0
-    if not (bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)):
-        if pseudocost:
-            learn(scratch, pseudocost, origin.score, origin.parent_optimum, 0.0)
+    lower, upper, progress = stack.lower[level], stack.upper[level], stack.progress
+    if not (
+        bound_forwards(flat, scratch, progress, lower, upper) and bound_backwards(flat, scratch, progress, lower, upper)
+    ):
         _write_step(stack, REFUTED)
         return CLOSED
     if find_direction(flat, scratch, progress, lower, upper, False) and _rises(flat, scratch):
@@ -85,41 +85,31 @@ def _visit(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, le
             return _inside(stack, 0, gate_at(lower[0]), gate_at(upper[0]), NARROW)
     if halves:
         return TIE if k == NO_NODE else _divide(stack, lp, level, k, (gate_at(lower[k]) + gate_at(upper[k])) / 2)
-    return _relax(flat, stack, scratch, lp, level, variables, pseudocost)
+    return _relax(flat, stack, scratch, lp, level, variables)
 
 
 @inlined_before_typing
-def _relax(
-    flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, variables: int, pseudocost: int
-) -> int:
+def _relax(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, variables: int) -> int:
     """Refute a branch by its relaxation; or divide it where that is loose, or else on an open sign."""
-    layout, place, origin = lp.layout[level], lp.place[level], stack.origin[level]
+    layout, place = lp.layout[level], lp.place[level]
     is_fresh = layout < 0 or (variables < _NEW_LAYOUT_SHARE * lp.size[layout] and layout + 1 < LAYOUTS)
     while True:
         if is_fresh:
             next_layout(flat, scratch, lp, level)
-        status = solve(flat, scratch, stack.progress, lp, level, 200 + 30 * variables)
-        if pseudocost and not is_fresh:  # Another layout measures the optimum in another unit.
-            learn(scratch, pseudocost, origin.score, origin.parent_optimum, 0.0 if status == INFEASIBLE else lp.point[place, 0])
+        status = solve(flat, scratch, stack.progress, lp, level)
         if status == INFEASIBLE and is_refuted(flat, scratch):
             return _refuted(stack, scratch)
         # An ancestor's row need not follow from the present bounds, which are made afresh.
         if status == OPTIMAL or is_fresh or lp.layout[level] + 1 == LAYOUTS:
             break
         is_fresh = True
-    k = NO_NODE
-    if status == OPTIMAL:
+    if status == OPTIMAL and lp.point[place, 0] > _LEAST_OBJECTIVE:
         unit = lp.variables[lp.layout[level], len(flat.bias) - 1].z_scale
-        optimal_rates(flat, scratch, lp, level)
-        score_cuts(flat, scratch, unit, unit * lp.point[place, 0])
-        undecided = undecided_hinge(flat, scratch)
-        if lp.point[place, 0] > 1e-6:
-            k = reliability_branching(flat, stack, scratch, lp, level)
-    else:
-        undecided = undecided_hinge(flat, scratch)
-    if k != NO_NODE:
-        return _divide(stack, lp, level, k, scratch.cuts[k])
-    return PIECE if undecided == NO_NODE else _divide(stack, lp, level, undecided, 0.5)
+        k = loosest_gate(flat, scratch, unit * lp.point[place, 0])
+        if k != NO_NODE:
+            return _divide(stack, lp, level, k, (scratch.ranges[k].gate_low + scratch.ranges[k].gate_high) / 2)
+    k = undecided_hinge(flat, scratch)
+    return PIECE if k == NO_NODE else _divide(stack, lp, level, k, 0.5)
 
 
 @inlined
@@ -141,7 +131,9 @@ def _should_halve(flat: FlatMargin, scratch: Scratch) -> bool:
             free += int(node.gate_low < node.gate_high)
         elif node.low < 0 < node.high and not is_negligible(flat, scratch, k):
             unstable += 1
-    return free <= flat.knobs[14] and unstable > flat.knobs[15] * free + 1
+    if free <= _FEW_INPUTS:
+        return unstable > free + 1
+    return flat.is_wide and unstable > _WIDE_UNSTABLE_AN_INPUT * free
 
 
 @subroutine
@@ -170,10 +162,10 @@ def _leaving_input(flat: FlatMargin, scratch: Scratch, lower: Array, upper: Arra
 
 @subroutine
 def _is_inside(flat: FlatMargin, scratch: Scratch) -> bool:
+    least = math.inf
     for k in range(flat.first_lead, flat.last_lead + 1):
-        if not scratch.ranges[k].free_low > flat.error:
-            return False
-    return True
+        least = min(least, scratch.ranges[k].free_low)
+    return least > flat.error
 
 
 @subroutine
@@ -181,16 +173,18 @@ def _is_inside_wide_box(flat: FlatMargin, stack: Stack, scratch: Scratch, lower:
     """Try to close a box inside the class by stretching it to 2R, along the axis on which the margin can fall least."""
     least, axis, start = math.inf, NO_NODE, 0.0
     for j in range(flat.inputs):
-        span, low, high = flat.spans[j] * (1 + 2.0**-12) + 2.0**-22, gate_at(lower[j]), gate_at(upper[j])
+        span, low, high = flat.spans[j] + _SPARE, gate_at(lower[j]), gate_at(upper[j])
         begin = min(max((low + high - span) / 2, 0.0), 1 - span)
         fall = (span - high + low) / math.sqrt(flat.metric[j])
         if span <= 1 and fall < least:
             least, axis, start = fall, j, begin
     if axis == NO_NODE:
         return False
-    low, high = np.float32(start), np.float32(min(start + flat.spans[axis] * (1 + 2.0**-12) + 2.0**-22, 1.0))
+    low, high = float(np.float32(start)), float(np.float32(min(start + flat.spans[axis] + _SPARE, 1.0)))
     for k in range(len(lower)):
-        scratch.box[0, k], scratch.box[1, k] = (gate_at(lower[k]), gate_at(upper[k])) if k < flat.inputs else (-1.0, 2.0)
+        scratch.box[0, k], scratch.box[1, k] = (
+            (gate_at(lower[k]), gate_at(upper[k])) if k < flat.inputs else (-1.0, 2.0)
+        )
     scratch.box[0, axis], scratch.box[1, axis] = min(scratch.box[0, axis], low), max(scratch.box[1, axis], high)
     bound_forwards(flat, scratch, stack.progress, scratch.box[0], scratch.box[1])
     return _is_inside(flat, scratch) and _inside(stack, axis, low, high, CLOSED) == CLOSED
@@ -200,6 +194,7 @@ def _is_inside_wide_box(flat: FlatMargin, stack: Stack, scratch: Scratch, lower:
 def _write_step(stack: Stack, step: int) -> None:
     stack.steps[stack.progress.steps] = step
     stack.progress.steps += 1
+    stack.progress.visits += 1
 
 
 @inlined
@@ -237,7 +232,11 @@ def _refuted(stack: Stack, scratch: Scratch) -> int:
 
 @subroutine
 def _divide(stack: Stack, lp: Relaxations, level: int, k: int, at: float) -> int:
-    cut(stack, level, k, np.float32(at))
+    """Leave the part above a cut at its level, and put the part below it on the next."""
+    copy(stack.lower[level + 1], stack.lower[level])
+    copy(stack.upper[level + 1], stack.upper[level])
+    stack.upper[level + 1, k] = stack.lower[level, k] = np.float32(at)
+    stack.depth[level] = stack.depth[level + 1] = stack.depth[level] + 1
     inherit(lp, level)
     _write_step(stack, k)
     _write_number(stack, at)

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from sdn_exact.islands.peaks.bounds import default_gate, pass_back, pass_on
 from sdn_exact.islands.peaks.workspace import FlatMargin, Progress, Scratch
+from sdn_exact.specs.branch_and_bound.propagation import clear
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
-from sdn_exact.specs.branch_and_bound.propagation import clear
 
-_HOPELESS = 0.02
+_MOST_STEPS = 8
+_SHORTEST, _MOST_FALL = 0.02, 3.0  # Beyond these, relative to the squared length, a direction is seldom found.
 
 
 @subroutine
@@ -27,19 +28,19 @@ def find_direction(
     for j in range(flat.inputs):
         nearest[j] = gradient[j]
     first = 0.0
-    for _ in range(int(flat.knobs[0])):
+    for _ in range(_MOST_STEPS):
         length = 0.0
         for j in range(flat.inputs):
             direction[j] = nearest[j] * flat.metric[j] if _is_open(lower[j], upper[j], nearest[j], may_leave) else 0.0
             length += direction[j] * nearest[j]
         first = first or length
-        if length <= flat.knobs[1] * first:
+        if length <= _SHORTEST * first:
             return False
         progress.nanoseconds += 25 * len(flat.bias)
         least = _least_slope(flat, scratch)
         if least > 0:
             return True
-        if -least > flat.knobs[2] * length:
+        if -least > _MOST_FALL * length:
             return False
         _gradient(flat, scratch)
         distance = 0.0

@@ -21,6 +21,7 @@ from sdn_solvers.compiled import call
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 _LONG_VISIT_NODES = 300  # With more, the relaxation of a single branch can outlast a timeout's grace.
+_SITE_NANOSECONDS = 2e6
 _MOST_UNSTABLE_IN_A_WINDOW, _NARROWEST_WINDOW = 12, 2.0**-8
 
 
@@ -28,8 +29,8 @@ class Task(NamedTuple):
     """Work on one branch, given by the lower and upper bounds on its positions."""
 
     positions: Array
+    depth: int = 0
     nanoseconds: float = 0.0
-    pseudocosts: Array | None = None  # what the search above it has learnt about cuts
 
 
 class TaskResult(NamedTuple):
@@ -37,10 +38,11 @@ class TaskResult(NamedTuple):
 
     records: list[ProofRecord]
     branches: list[Task]
-    nanoseconds: float
     points: list[Vector]
     windows: list[Window]
     pieces: list[Array]
+    visits: int = 0
+    nanoseconds: float = 0.0
 
 
 class PreparedMargin:
@@ -58,7 +60,9 @@ class PreparedMargin:
 
     def take_workspace(self) -> workspace.Workspace:
         """A kernel that a stop abandons goes on writing, so a workspace is used again only if it is given back."""
-        return vars(self._local).pop("workspace", None) or workspace.new_workspace(len(self.flat.bias), self.flat.inputs)
+        return vars(self._local).pop("workspace", None) or workspace.new_workspace(
+            len(self.flat.bias), self.flat.inputs
+        )
 
     def give_back(self, arrays: workspace.Workspace) -> None:
         self._local.workspace = arrays
@@ -66,13 +70,12 @@ class PreparedMargin:
 
 def perform(prepared: PreparedMargin, task: Task) -> TaskResult:
     margin, arrays = prepared.margin, prepared.take_workspace()
-    stack, scratch, lp = arrays
+    stack, _, lp = arrays
     stack.lower[0], stack.upper[0] = task.positions
-    lp.layout[0], stack.origin[0].pseudocost = -1, 0
-    scratch.pseudocosts[:] = 0 if task.pseudocosts is None else task.pseudocosts
+    stack.depth[0], lp.layout[0] = task.depth, -1
     progress, count, status = stack.progress, 1, NARROW
-    progress.nanoseconds = progress.steps = progress.slots = progress.numbers = 0
-    result = TaskResult([], [], 0.0, [], [], [])
+    progress.nanoseconds = progress.visits = progress.steps = progress.slots = progress.numbers = 0
+    result = TaskResult([], [], [], [], [])
     while count and status != PAUSED:
         is_long = len(margin.bias) > _LONG_VISIT_NODES
         status, count = call(search_depth_first, prepared.flat, *arrays, count - 1, task.nanoseconds, is_long=is_long)
@@ -83,14 +86,14 @@ def perform(prepared: PreparedMargin, task: Task) -> TaskResult:
         result.records.extend(_taken_steps(stack))
         if status != PAUSED:
             count -= 1
-            result.branches.extend(_name_site(margin, np.array([stack.lower[count], stack.upper[count]]), status, result))
-            progress.nanoseconds += 2e6
+            halves = _name_site(margin, np.array([stack.lower[count], stack.upper[count]]), status, result)
+            result.branches.extend(Task(half, int(stack.depth[count]) + 1) for half in halves)
+            progress.nanoseconds += _SITE_NANOSECONDS
             status = PAUSED if result.branches else status
     result.records.extend(_taken_steps(stack))
-    pseudocosts = scratch.pseudocosts.copy() if scratch.pseudocosts[0].samples else None
     open_branches = np.stack([stack.lower[:count], stack.upper[:count]], axis=1)[::-1]
-    result.branches.extend(Task(positions, pseudocosts=pseudocosts) for positions in open_branches)
-    result = result._replace(nanoseconds=float(progress.nanoseconds))
+    result.branches.extend(map(Task, open_branches, stack.depth[:count].tolist()[::-1]))
+    result = result._replace(visits=int(progress.visits), nanoseconds=float(progress.nanoseconds))
     prepared.give_back(arrays)
     return result
 
@@ -108,8 +111,8 @@ def _record(steps: Any, slots: Any, numbers: Any) -> ProofRecord:
     return {name: b64encode(np.asarray(*part).tobytes()).decode() for name, part in parts.items()}
 
 
-def _name_site(margin: Margin, positions: Array, status: int, result: TaskResult) -> list[Task]:
-    """Close a branch that may hold a peak by a piece or a small window. Return its halves if it is too large for that."""
+def _name_site(margin: Margin, positions: Array, status: int, result: TaskResult) -> list[Array]:
+    """Close a branch that may hold a peak by a piece or a small window, or else return its halves."""
     point = _point_of_piece(margin, positions) if status == PIECE else None
     if point is not None:
         result.records.append({"piece": point.tolist()})
@@ -127,7 +130,7 @@ def _name_site(margin: Margin, positions: Array, status: int, result: TaskResult
     below, above = positions.copy(), positions.copy()
     below[1, axis] = above[0, axis] = at = np.float32(box[:, axis].mean())
     result.records.append(_record([axis], [], [at]))
-    return [Task(below), Task(above)]
+    return [below, above]
 
 
 def _point_of_piece(margin: Margin, positions: Array) -> Array | None:

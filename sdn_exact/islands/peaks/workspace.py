@@ -21,7 +21,7 @@ NO_NODE = -1
 _MOST_VARIABLES, _TABLEAU_BYTES = 1000, 1 << 28
 _MOST_LEVELS, _MOST_LP_LEVELS = 200, 80
 _STEPS = 60_000
-KNOBS = np.array([8,.02,3,1e-9,1e-6,.5,0,.5,0,0,6,3,2,12,7,1, 0,1,0,0,0,0,0,0])
+_MOST_WIDE_INPUTS, _WIDE_HINGES_AN_INPUT = 11, 8
 
 
 class FlatMargin(NamedTuple):
@@ -39,7 +39,7 @@ class FlatMargin(NamedTuple):
     spans: Array
     metric: Array  # for each input, how little the hinges depend on it
     error: float
-    knobs: Array
+    is_wide: bool  # whether there are so many hinges for each input that halving boxes beats cutting them
 
 
 class Span(Record):
@@ -56,6 +56,7 @@ def flatten(margin: Margin) -> FlatMargin:
         importance[:start] += importance[start:stop] @ abs(weights[start:stop, :start])
     dependence = importance @ weights[:, :inputs] ** 2
     metric = 1 / np.maximum(dependence / (dependence.max() or 1), 1e-6)
+    hinges = int((importance[inputs:] > 1e-6 * importance[inputs:-1].max()).sum())
     return FlatMargin(
         weights,
         weights.T.copy(),
@@ -69,7 +70,7 @@ def flatten(margin: Margin) -> FlatMargin:
         margin.spans,
         metric,
         margin.error,
-        KNOBS,
+        is_wide=inputs <= _MOST_WIDE_INPUTS and hinges >= _WIDE_HINGES_AN_INPUT * inputs,
     )
 
 
@@ -97,26 +98,10 @@ class NodeRange(Record):
 
 class Progress(Record):
     nanoseconds: float  # of work, estimated from counts so that a search is repeatable
-    steps: int
+    visits: int
+    steps: int  # how many of the stack's are in use, and likewise
     slots: int
     numbers: int
-    pivots: int
-    solves: int
-
-
-class Pseudocost(Record):
-    """The mean drop in the optimum for each unit of a cut's score, and how many cuts that is the mean of."""
-
-    rate: float
-    samples: float
-
-
-class Origin(Record):
-    """The cut that made a branch, if there is something to learn from it."""
-
-    pseudocost: int
-    score: float
-    parent_optimum: float
 
 
 class Stack(NamedTuple):
@@ -124,7 +109,7 @@ class Stack(NamedTuple):
 
     lower: Array
     upper: Array
-    origin: Array  # of Origin
+    depth: Array  # how many cuts have made the branch
     steps: Array
     slots: Array
     numbers: Array
@@ -141,11 +126,11 @@ class Scratch(NamedTuple):
     reach: Array
     active: Array  # a list of nodes
     input_rates: Array  # (nodes, inputs): how fast the bounds on z change with each input
-    box: Array  # (2, nodes): positions to try
+    box: Array  # (2, nodes): the positions of a stretched box
     weights: Array  # as a proof states them: forward, then backward; NaN for a default
     pull: Array  # the coefficient that the forward weights give each value, or each input
     push: Array  # the coefficient that the backward weights give each product
-    gates: Array
+    gates: Array  # with the offsets: a line for each product
     offsets: Array
     nearest: Array  # for each input: of the gradients that a box may hold, a mixture near the peaks' cone
     direction: Array  # for each input
@@ -154,9 +139,6 @@ class Scratch(NamedTuple):
     adjoint: Array
     product: Array
     scores: Array
-    ranks: Array
-    cuts: Array  # where to cut each node
-    pseudocosts: Array  # of Pseudocost: overall; then below and above each node's cut
 
 
 class Variables(Record):
@@ -172,11 +154,10 @@ class Variables(Record):
     gate: float
     z_scale: float
     adjoint_scale: float
-    is_negligible: bool
 
 
 class Row(Record):
-    """An inequality on one node, by its coefficients; or, on the margin's height and the depth, a part of the goal."""
+    """An inequality, by its coefficients on one node, on the height and on the objective."""
 
     node: int
     on_z: float
@@ -184,37 +165,50 @@ class Row(Record):
     on_adjoint: float
     on_product: float
     on_height: float
-    on_depth: float
+    on_objective: float
+
+
+class Inequality(Record):
+    """One of those that make a node's hull: its coefficients, and its slack with no share at the upper end."""
+
+    on_z: float
+    on_value: float
+    on_adjoint: float
+    on_product: float
+    on_share: float
+    slack: float
+    scale: float
 
 
 class Relaxations(NamedTuple):
     """Each level's LP. A *layout* fixes the variables; a branch keeps its ancestor's until that is much too large."""
 
-    size: Array  # for each layout, the number of variables; variable 0 is the depth inside the goal
+    size: Array  # for each layout, the number of variables; variable 0 is the objective
     variables: Array  # of Variables, (layouts, nodes)
-    layout: Array  # for each level, as are the next five
-    place: Array  # where its LP is kept; -1 if it has none
-    point: Array
+    layout: Array  # for each level; -1 if it has no LP yet
+    place: Array  # for each level, where its LP is kept
+    point: Array  # for each place, as are the next three
     costs: Array
     inverse: Array  # (variables, variables): the rate of each variable in the slack of each tight row
     tight: Array  # of Row
-    entering: Array  # of Row: the best so far, and a candidate
+    entering: Array  # of one Row
     row: Array
     rates: Array
-    hull: Array  # (8, 7): a node's inequalities, in z, value, adjoint, product and its share at the upper end
+    hull: Array  # of Inequality
 
 
 Workspace = tuple[Stack, Scratch, Relaxations]
 
 
 def new_workspace(nodes: int, inputs: int) -> Workspace:
-    return new_stack(nodes), new_scratch(nodes, inputs), new_relaxations(nodes)
+    return _new_stack(nodes), _new_scratch(nodes, inputs), _new_relaxations(nodes)
 
 
-def new_stack(nodes: int) -> Stack:
+def _new_stack(nodes: int) -> Stack:
     return Stack(
-        *np.empty((2, _MOST_LEVELS, nodes)),
-        origin=Origin.zeros(_MOST_LEVELS),
+        lower=np.empty((_MOST_LEVELS, nodes)),
+        upper=np.empty((_MOST_LEVELS, nodes)),
+        depth=np.zeros(_MOST_LEVELS, np.int64),
         steps=np.empty(_STEPS, STEP_TYPE),
         slots=np.empty(16 * _STEPS, SLOT_TYPE),
         numbers=np.empty(16 * _STEPS, NUMBER_TYPE),
@@ -222,7 +216,7 @@ def new_stack(nodes: int) -> Stack:
     )
 
 
-def new_scratch(nodes: int, inputs: int) -> Scratch:
+def _new_scratch(nodes: int, inputs: int) -> Scratch:
     shapes = {
         "lanes": (nodes, 2 * TARGETS),
         "totals": 2 * TARGETS,
@@ -233,15 +227,11 @@ def new_scratch(nodes: int, inputs: int) -> Scratch:
         "direction": inputs,
     }
     arrays = {name: np.zeros(shapes.get(name, nodes)) for name in Scratch._fields}
-    others = {"ranges": NodeRange.zeros(nodes), "active": np.zeros(nodes, np.int64), "pseudocosts": new_pseudocosts(nodes)}
+    others = {"ranges": NodeRange.zeros(nodes), "active": np.zeros(nodes, np.int64)}
     return Scratch(**arrays | others)
 
 
-def new_pseudocosts(nodes: int) -> Array:
-    return Pseudocost.zeros(2 * nodes + 1)
-
-
-def new_relaxations(nodes: int) -> Relaxations:
+def _new_relaxations(nodes: int) -> Relaxations:
     variables = min(2 * nodes + 1, _MOST_VARIABLES)
     places = min(_MOST_LP_LEVELS, _TABLEAU_BYTES // (8 * variables**2))
     return Relaxations(
@@ -253,8 +243,8 @@ def new_relaxations(nodes: int) -> Relaxations:
         costs=np.empty((places, variables)),
         inverse=np.empty((places, variables, variables)),
         tight=Row.zeros(places * variables).reshape(places, variables),
-        entering=Row.zeros(2),
+        entering=Row.zeros(1),
         row=np.zeros(variables),
         rates=np.zeros(variables),
-        hull=np.zeros((8, 7)),
+        hull=Inequality.zeros(8),
     )
