@@ -278,10 +278,20 @@ class Finding(Component):
     @property
     def rank(self) -> tuple[bool, bool, bool, float, Key, Vector]:
         """The sort key: proved first, then islands, then those clear of the domain's edge, then the smallest."""
-        measure = self.share if self.kind == "protrusion" else self.ball.size or self.ball.size_bounds[1]
+        measure = self.share if self.kind == "protrusion" else self._ranked_size
         order = self.evidence != "proved", self.kind != "island", self.touches_domain_edge
         first_key = key_at(self.region_set.region_complex.keys, int(self.region_set.regions.min()))
         return *order, float(f"{to_float(measure or 0):.5g}"), first_key, self.witness
+
+    @property
+    def _ranked_size(self) -> Real:
+        """With many inputs only some methods find an island's radius, but all find the longest side of its box."""
+        region_complex = self.region_set.region_complex
+        if region_complex.measurable:
+            return self.ball.size or self.ball.size_bounds[1]
+        box, (lower, upper) = region_complex.forms.box, self.ball.box
+        axes = zip(box.free, self.thresholds.scales(box), box.half_widths)
+        return float(f"{max(to_float((upper[i] - lower[i]) * scale / half) for i, scale, half in axes):.3g}")
 
     def proof(self) -> Proof:
         """Return a proof that this is an island or a protrusion."""

@@ -38,16 +38,17 @@ def spans_of(forms: Forms, thresholds: Thresholds) -> list[Fraction]:
 def _check_entry(systems: PatternSystems, spans: Sequence[Fraction], entry: list[Any]) -> CheckedPath:
     forms, (stated_keys, stated_points) = systems.forms, entry
     keys = [systems.key(key, len(forms.units)) for key in stated_keys]
-    return check_path(systems, spans, keys, [name_of(cube_point(point, forms.dimension)) for point in stated_points])
+    return check_path(systems, spans, keys, stated_points)
 
 
 def check_path(
-    systems: PatternSystems, spans: Sequence[Fraction], keys: Sequence[Key], points: Sequence[PointName]
+    systems: PatternSystems, spans: Sequence[Fraction], keys: Sequence[Key], stated_points: Sequence[Any]
 ) -> CheckedPath:
     """Check a polyline in the closed cube.
 
     With keys, each segment must lie in the region of its key. With none, one class must lead strictly all along.
     """
+    points = [name_of(cube_point(point, systems.forms.dimension)) for point in stated_points]
     junctions = _through_regions(systems, keys, points) if keys else _with_strict_lead(systems.forms, points)
     first, last = points[0], points[-1]
     is_wide = any(

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
+from sdn_exact.geometry.region_complex import MEASURED_INPUTS
 from sdn_exact.islands.walks.closing import Closer
 from sdn_exact.islands.walks.exact_walk import Walked
 from sdn_exact.islands.walks.float_walk import CellName, FloatWalk
@@ -29,10 +29,13 @@ from sdn_solvers.matrix import Vector
 
 __all__ = ["ComponentLedger", "Island"]
 
-_MOST_LISTED_CELLS = 48  # With more cells than this, a shell is tried before the exact walk...
-_SHELL_INTERVAL = 4  # ...and again whenever the walk in floats has grown by this factor.
+# A shell is tried before listing more cells than this. With few inputs, listing is cheap and gives an exact ball.
+_MOST_LISTED_CELLS, _MOST_MEASURED_CELLS = 48, 400
+_SHELL_INTERVAL = 4  # It is tried again whenever the walk in floats has grown by this factor.
+_MOST_CELLS = 50_000
 _CELLS_A_SECOND, _CELLS_A_TASK = 1500, 4
 _MOST_APPROACHES = 2000
+_LEAST_SPAN = 2.0**-36  # Shorter paths would not survive the rounding of their ends.
 
 
 class ComponentLedger:
@@ -60,23 +63,30 @@ class ComponentLedger:
         self._known = KnownComponents(forms, thresholds)
         self._closer, self._systems = Closer(self._known, work), self._known.systems
         self.islands = self._known.islands
-        self._spans = np.array([*map(to_float, self._known.spans)])
+        self._spans = np.clip([*map(to_float, self._known.spans)], _LEAST_SPAN, 4)
         self._is_domain_narrow = min(self._known.spans) > 2
         self._seeds: dict[Subregion, Answer] = {}
         self._points: set[PointName] = set()
         self._wide_cells: dict[CellName, PointName] = {}
-        self._in_the_way: set[Walked] = set()
+        self._unmeasured: set[Walked] = set()
+        self._unfinished: set[Site] = set()
         self._prover = ComponentProver(self._known, self._seeds)
 
     @property
     def undecided(self) -> list[str]:
         """Why the islands of the settled cells and points are not all known, if they are not."""
-        if not self._in_the_way:
-            return []
-        return [
-            f"The radius of {counted(len(self._in_the_way), 'component')} is too near R for bounds to decide, and an "
-            "exact centre would take too many vertices. Try another --radius, or a slice with fewer free inputs."
-        ]
+        reasons = []
+        if self._unmeasured:
+            reasons.append(
+                f"The radius of {counted(len(self._unmeasured), 'component')} is too near R for bounds to decide, and "
+                "its centre would take too many vertices. Try another --radius, or a slice with fewer free inputs."
+            )
+        if self._unfinished:
+            reasons.append(
+                f"From {counted(len(self._unfinished), 'place')}, {_MOST_CELLS:,} cells led to neither the end of the "
+                "component nor a width of 2R. Try another --radius, or a slice with fewer free inputs."
+            )
+        return reasons
 
     def settle_cell(self, cell: Subregion) -> Island | None:
         """Settle the component of a convex cell, which may be empty. Return it if it is a newly proved island.
@@ -128,7 +138,7 @@ class ComponentLedger:
         island = self._explore(walk, effort * _CELLS_A_SECOND)
         if island or walk.has_escaped or not walk.is_over:
             return island
-        component = self._closer.walk(self._generic(site))
+        component = self._walk_exactly(walk, effort * _CELLS_A_SECOND)
         return component if isinstance(component, Island) else None
 
     def answer(self, question: Question) -> Answering[Any]:
@@ -155,11 +165,14 @@ class ComponentLedger:
         if (place := self._known.place_of(site)) and self._join(site, place):
             return None
         walk = self._float_walk(site)
-        if island := self._explore(walk, math.inf):
+        if island := self._explore(walk, _MOST_CELLS):
             return island
-        if walk.has_escaped and self._confirm(walk):
+        if not walk.is_over:
+            self._unfinished.add(site)
             return None
-        component = self._closer.walk(self._generic(site))
+        if self._confirm(walk):
+            return None
+        component = self._walk_exactly(walk, _MOST_CELLS)
         self._note(component)
         return component if isinstance(component, Island) else None
 
@@ -179,18 +192,20 @@ class ComponentLedger:
 
     def _note(self, component: Island | Walked | None) -> None:
         if isinstance(component, Walked) and component in self._closer.unmeasured:
-            self._in_the_way.add(component)
+            self._unmeasured.add(component)
 
     def _float_walk(self, site: Site) -> FloatWalk:
         return FloatWalk(self._systems, self._closer.probe, self._spans, site, self._wide_cells)
 
     def _explore(self, walk: FloatWalk, most_cells: float) -> Island | None:
         """Walk in floats until that is over or has gone on too long. Return an island if a shell proves one first."""
-        next_shell = _MOST_LISTED_CELLS
+        most_listed = next_shell = (
+            _MOST_MEASURED_CELLS if self.forms.dimension <= MEASURED_INPUTS else _MOST_LISTED_CELLS
+        )
         while not walk.is_over and walk.cell_count < most_cells:
             self.work.check()
             walk.step()
-            is_due = walk.cell_count > (_MOST_LISTED_CELLS if walk.is_over else next_shell)
+            is_due = walk.cell_count > (most_listed if walk.is_over else next_shell)
             if is_due and self.forms.network.continuous and not walk.has_escaped:
                 next_shell *= _SHELL_INTERVAL
                 tasks = walk.cell_count // _CELLS_A_TASK
@@ -198,8 +213,24 @@ class ComponentLedger:
                     return island
         return None
 
+    def _walk_exactly(self, first: FloatWalk, most_cells: float) -> Island | Walked | None:
+        """Go on from a walk in floats that is over. They get another try from any cell that they have not seen."""
+        seen = set() if first.has_escaped else first.seen
+
+        def escapes(site: Site) -> bool:
+            walk = self._float_walk(site)
+            walk.seen = seen
+            while not walk.is_over and len(seen) < most_cells:
+                self.work.check()
+                walk.step()
+            return self._confirm(walk)
+
+        return self._closer.walk(self._generic(first.site), escapes)
+
     def _confirm(self, walk: FloatWalk) -> bool:
-        """Check the way out that floats found."""
+        """Check the way out that floats found, if they found one."""
+        if not walk.has_escaped:
+            return False
         passed = walk.cells_passed()
         through = [walk.site.point, *passed.values(), *walk.joins]
         is_confirmed = any(self._known.add_path(path, through, must_be_wide=not walk.joins) for path in walk.paths())

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, groupby
 from typing import Any
 
 from sdn_exact.model.network import Key
@@ -202,9 +202,9 @@ class _Components:
 
     def _is_radius_below(self, cells: list[Subregion]) -> Argument[bool]:
         """Show that closed cells are disjoint and make one component, and compare its limiting radius with R."""
-        for here, there in combinations(cells, 2):
-            is_parted = here.key != there.key or any(Literal(h, -sign) in there.rows for h, sign, _ in here.rows)
-            need(is_parted, "two cells may overlap")
+        for _, of_region in groupby(sorted(cells), lambda cell: cell.key):
+            for here, there in combinations(of_region, 2):
+                need(any(Literal(h, -sign) in there.rows for h, sign, _ in here.rows), "two cells may overlap")
         sets, polytopes = set(), []
         for cell in cells:
             sets.add((yield from self._set_of(cell)))

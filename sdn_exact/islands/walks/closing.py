@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -41,10 +42,13 @@ class Closer:
     def probe(self) -> Probe:
         return Probe(self.forms)
 
-    def walk(self, site: Site) -> Island | Walked | None:
-        """Walk exactly. Return the island, or the other narrow component, that holds a site; or None if it is wide."""
+    def walk(self, site: Site, escapes: Callable[[Site], bool]) -> Island | Walked | None:
+        """Walk exactly. Return the island, or the other narrow component, that holds a site; or None if it is wide.
+
+        `escapes` is asked about each further cell, in case floats can show the component wide from there.
+        """
         walk = ExactWalk(self.systems, self.probe, site)
-        if self._spans(walk):
+        if self._spans(walk, escapes):
             return None
         walked = walk.walked
         is_island, measure = self._decide(walked)
@@ -117,11 +121,14 @@ class Closer:
             self.known.lone = walk.walked
         return walk.rival
 
-    def _spans(self, walk: ExactWalk) -> bool:
+    def _spans(self, walk: ExactWalk, escapes: Callable[[Site], bool]) -> bool:
         """Walk until the cells span 2R, and then keep a path that shows it; or until they are a whole component."""
         box = None
         for member in walk.steps():
             self.work.check()
+            if member.parent and escapes(Site(member.cell.key, member.point)):
+                self.known.paths.append((walk.path_to(member), False))
+                return True
             box = hull([box or member.bounds, member.bounds])
             for axis, span in enumerate(self.known.spans):
                 if box[2 * axis] + box[2 * axis + 1] >= span:

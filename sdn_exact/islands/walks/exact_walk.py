@@ -15,6 +15,7 @@ from sdn_exact.geometry.region_sets import Extent, direction_form
 from sdn_exact.islands.walks.points import Path, Site, approaching, cell_at, is_generic, padded
 from sdn_exact.islands.walks.probe import Probe
 from sdn_exact.islands.walks.solving import Answer, solve
+from sdn_exact.model.network import Key
 from sdn_exact.obligations.closure import Bounds, CellBox, ClosedCells, LeavesBox, Touches, hull, rows_meeting
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
@@ -124,9 +125,11 @@ class ExactWalk:
             if self.rival:
                 return
 
-    def path_to(self, member: Member, direction: int) -> Path:
-        """Return a path from the first site to one of a cell's extremes."""
-        keys, points = [member.cell.key], [name_of(scaled(member.extremes[direction].point))]
+    def path_to(self, member: Member, direction: int | None = None) -> Path:
+        """Return a path from the first site to a cell's point, and on to one of its extremes if that is named."""
+        keys, points = list[Key](), list[PointName]()
+        if direction is not None:
+            keys, points = [member.cell.key], [name_of(scaled(member.extremes[direction].point))]
         while member.parent:
             keys += member.way_in.keys[::-1]
             points += member.way_in.points[:0:-1]

@@ -50,9 +50,10 @@ class FloatWalk:
         self.cell_count = 0
         self._furthest: list[tuple[_Visit, Array] | None] = [None] * (2 * size)
         self._ends: list[tuple[_Visit, Array | None]] = []
-        self._seen: set[CellName] = set()
+        self.seen: set[CellName] = set()
         self._order = count()
-        self._frontier: list[tuple[float, int, Key, Array, _Exit | None]] = [(0, -1, site.key, self.origin, None)]
+        self._frontier: list[tuple[float, int, Array, Array, _Exit | None]] = []
+        self._frontier.append((0, -1, np.array(site.key), self.origin, None))
 
     @property
     def has_escaped(self) -> bool:
@@ -76,13 +77,14 @@ class FloatWalk:
     def step(self) -> None:
         """Look at one more cell, if there is one."""
         while self._frontier:
-            *_, key, point, entrance = heapq.heappop(self._frontier)
-            if self.systems.forms.network.continuous and (key, b"") in self._seen:
+            *_, phases, point, entrance = heapq.heappop(self._frontier)
+            key = tuple(phases.tolist())
+            if self.systems.forms.network.continuous and (key, b"") in self.seen:
                 continue
             rows = self.probe.enter(key, point)
             cell = key, b"" if self.systems.forms.network.continuous else rows.tobytes()
-            if cell not in self._seen:
-                self._seen.add(cell)
+            if cell not in self.seen:
+                self.seen.add(cell)
                 return self._visit(cell, rows, entrance)
 
     def _visit(self, cell: CellName, rows: Array, entrance: _Exit | None) -> None:
@@ -113,7 +115,7 @@ class FloatWalk:
         distances = (abs(shape.exits - self.origin) / self.spans).max(1)
         for n in np.flatnonzero(keys[:, -1] == self.site.key[-1]).tolist():
             way_in = _Exit(visit, int(shape.walls[n]) >> 1, shape.exits[n])
-            entry = -float(distances[n]), next(self._order), tuple(keys[n].tolist()), shape.beyond[n], way_in
+            entry = -float(distances[n]), next(self._order), keys[n], shape.beyond[n], way_in
             heapq.heappush(self._frontier, entry)
 
     def paths(self) -> Iterator[Path]:

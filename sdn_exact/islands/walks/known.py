@@ -41,7 +41,7 @@ class KnownComponents:
     def add_path(self, path: Path, through: list[PointName], must_be_wide: bool = False) -> bool:
         """Keep a path, if exact arithmetic confirms it with these junctions."""
         try:
-            junctions, is_wide = check_path(self.systems, self.spans, *path)
+            junctions, is_wide = check_path(self.systems, self.spans, path.keys, [*map(list, path.points)])
         except Rejected:
             return False
         is_confirmed = set(through) <= set(junctions) and (is_wide or not must_be_wide)

@@ -36,4 +36,5 @@ def _leads(forms: Forms, points: Array, label: int) -> Array:
     if network.outputs == 1:
         return outputs[:, 0] if label else -outputs[:, 0]
     scores = -outputs if network.argmin else outputs
-    return scores[:, label] - np.delete(scores, label, axis=1).max(1)
+    with np.errstate(all="ignore"):  # The outputs may have overflowed.
+        return scores[:, label] - np.delete(scores, label, axis=1).max(1)
