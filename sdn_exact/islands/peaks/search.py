@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -26,6 +27,7 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
 
 _FIRST_NANOSECONDS, _MOST_NANOSECONDS, _GROWTH = 1e7, 1.5e8, 1.1
+_LP_NANOSECONDS = 60  # times the cube of the nodes: several LPs from nothing
 _CLUSTER_WINDOW = 64
 _SAMPLES = 1000
 
@@ -100,7 +102,8 @@ class PeakSearch:
         """Tasks start short, to share out a small search, and grow, since each solves its first LP from nothing."""
         window = _CLUSTER_WINDOW if self.work.scheduler is not None else 8 * self.work.workers - 7
         while len(running) < window and (node := self._frontier.take()) and node.task:
-            budget = min(_FIRST_NANOSECONDS * _GROWTH ** min(self._finished, 100), _MOST_NANOSECONDS)
+            first = max(_FIRST_NANOSECONDS, _LP_NANOSECONDS * node.task.positions.shape[1] ** 3)
+            budget = min(first * _GROWTH ** min(self._finished, 100), _MOST_NANOSECONDS)
             queue.append(node.task._replace(nanoseconds=budget))
             running.append((queue[-1], node))
 
@@ -138,25 +141,12 @@ class PeakSearch:
         """An estimate, by sampling, of the share of the domain that no open branch reaches. It is 1 only at the end."""
         if self._root is None or self._margin is None or not self._frontier:
             return 0.0 if self._root is None else 1.0
-        is_open = np.zeros(_SAMPLES, bool)
+        samples, is_open = _sampled_positions(self._margin), np.zeros(_SAMPLES, bool)
         for task in (node.task for node in self._frontier if node.task):
             lower, upper = task.positions
             cut = np.flatnonzero(((lower > -1) | (upper < 2))[: self._margin.first_lead])
-            is_open |= ((lower[cut] <= self._samples[:, cut]) & (self._samples[:, cut] <= upper[cut])).all(axis=1)
+            is_open |= ((lower[cut] <= samples[:, cut]) & (samples[:, cut] <= upper[cut])).all(axis=1)
         return 1 - max(int(is_open.sum()), 1) / _SAMPLES
-
-    @cached_property
-    def _samples(self) -> Array:
-        """The positions of the inputs and of the network's hinges, at random points."""
-        margin = self._margin
-        assert margin is not None
-        values = np.zeros((_SAMPLES, len(margin.bias)))
-        values[:, : margin.inputs] = np.random.default_rng(0).random((_SAMPLES, margin.inputs))
-        positions = values.copy()
-        for start, stop in zip(margin.blocks, margin.blocks[1:]):
-            z = values[:, :start] @ margin.weights[start:stop, :start].T + margin.bias[start:stop]
-            values[:, start:stop], positions[:, start:stop] = np.maximum(z, 0), np.where(z > 0, z + 1, z)
-        return positions
 
     def records(self) -> Iterator[ProofRecord]:
         """Yield the answer to `LowPeaks`, once the search has ended. `sites` is then the reply."""
@@ -166,3 +156,14 @@ class PeakSearch:
         yield {"peaks": self.label}
         for node in polling(self._in_order()):
             yield from self._spool[node.records]
+
+
+def _sampled_positions(margin: Margin) -> Array:
+    """Return the positions of the inputs and of the hinges at random points."""
+    values = np.zeros((_SAMPLES, len(margin.bias)))
+    values[:, : margin.inputs] = np.random.default_rng(0).random((_SAMPLES, margin.inputs))
+    positions = values.copy()
+    for start, stop in pairwise(margin.blocks):
+        z = values[:, :start] @ margin.weights[start:stop, :start].T + margin.bias[start:stop]
+        values[:, start:stop], positions[:, start:stop] = np.maximum(z, 0), np.where(z > 0, z + 1, z)
+    return positions
