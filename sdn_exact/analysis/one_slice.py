@@ -25,6 +25,8 @@ _MOST_UNASKED_REGIONS = 50_000
 _REGIONS_A_STEP = 200
 _MOST_MEASURED_REGIONS = 150_000
 _SECONDS_BEFORE_CLIMBING, _LISTING_SECONDS_BEFORE_CLIMBING = 0.4, 1.5
+# A listing shows no island until it ends, so early ones matter more there. After one, the verdict is known.
+_WEIGHT_WHILE_LISTING, _WEIGHT_WITH_ISLAND = 3.0, 0.25
 _SECONDS_BETWEEN_LOOKS, _SECONDS_WITHOUT_COVER = 1.0, 30.0
 _NO_PROTRUSIONS = (
     "Protrusions need a list of the regions, and at most four free inputs. "
@@ -104,7 +106,7 @@ class SliceVerification:
         if most is not None and self._listed > most:
             raise OverLimit("The regions are too many to list unasked.")
         self._newest = regions
-        turns.take()
+        turns.take(_WEIGHT_WITH_ISLAND if self.report.islands else _WEIGHT_WHILE_LISTING)
         self._newest = regions[:0]
 
     def _search(self, turns: Turns) -> None:
@@ -133,7 +135,7 @@ class SliceVerification:
                     advance(gained := max(0, int(100 * search.cleared) - percent))
                     percent, next_look = percent + gained, work.elapsed + _SECONDS_BETWEEN_LOOKS
                 self.run.check_patience()
-                turns.take()
+                turns.take(_WEIGHT_WITH_ISLAND if self.report.islands else 1.0)
 
     def _seek_protrusions(self, listing: Listing) -> None:
         if not self.run.thresholds.ratio:

@@ -21,10 +21,10 @@ class Turns:
         self._spent = self._owed = 0.0
         self._last = time.monotonic()
 
-    def take(self) -> None:
-        """Give the steps the time that is due to them. The main search calls this between its own steps."""
+    def take(self, weight: float = 1.0) -> None:
+        """Give the steps their due time, multiplied by `weight`. The main search calls this between its own steps."""
         seconds = min(time.monotonic() - self._last, _LONGEST_STEP)
-        self._owed += max(0.0, seconds - self._delay) * self._rate
+        self._owed += max(0.0, seconds - self._delay) * self._rate * weight
         self._delay = max(0.0, self._delay - seconds)
         self._pay()
 

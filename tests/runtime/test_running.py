@@ -127,7 +127,7 @@ def test_a_dask_cluster_survives_a_killed_worker(whole, small_tasks, monkeypatch
 
 
 def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monkeypatch):
-    monkeypatch.setattr(Turns, "take", lambda turns: turns.take_all(0.02))
+    monkeypatch.setattr(Turns, "take", lambda turns, weight: turns.take_all(0.02))
     limits = sx.Limits(regions=2500)
     stopped = sx.verify(stored(NAME), radius="0.3", method="lp", limits=limits, workers=1, **QUIET)
     finished = sx.verify(stored(NAME), radius="0.3", stop_after="region-components", **QUIET)
