@@ -27,7 +27,7 @@ def run(bench: Bench) -> None:
     if file := bench.case("trained/mnist4x4_8_8.safetensors"):
         write_and_check(bench, file, "regions")
         write_and_check(bench, file, "verify", "--radius", "0.04", "--stop-after", "region-components")
-        write_and_check(bench, file, "verify", "--radius", "0.04", "--ratio", "0")
+        write_and_check(bench, file, "verify", "--radius", "0.04", "--ratio", "0", "--method", "regions")
         wide = sx.load(file)
     adjacency(bench, wide)
 

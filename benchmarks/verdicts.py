@@ -18,7 +18,7 @@ def run(bench: Bench) -> None:
     for name, options, large in (
         ("public/sdn/paper_plane", ("--radius", "0.1"), False),
         ("trained/mnist4x4_8_8", COMPONENTS, False),
-        ("trained/mnist4x4_8_8", (), False),
+        ("trained/mnist4x4_8_8", ("--radius", "4%", "--method", "regions"), False),
         ("trained/mnist4x4_20_20", COMPONENTS, True),
     ):
         if (bench.large or not large) and (file := bench.case(f"{name}.safetensors")):

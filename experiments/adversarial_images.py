@@ -58,7 +58,7 @@ def main() -> None:
     args = parser.parse_args()
     check_picture_path(args.plot)
     running = {"checkpoint": args.checkpoint, "timeout": args.timeout, "workers": args.workers}
-    report = sx.verify(sx.load(args.network), sx.Box(0, 1), RADIUS, RATIO, **running)
+    report = sx.verify(sx.load(args.network), sx.Box(0, 1), RADIUS, RATIO, method="regions", **running)
     protrusions = [finding for finding in report.findings if finding.kind == "protrusion"] or late_estimates(report)
     print(report)
     print(f"{sum(not one.touches_domain_edge for one in report.islands)} islands are enclosed.")

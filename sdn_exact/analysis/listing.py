@@ -37,7 +37,8 @@ class Listing:
         # A lone class is one component, which fills the domain.
         self.has_boundaries = bool((region_complex.keys[:, -1] != region_complex.keys[0, -1]).any())
         if stage >= STAGES.index("region-components"):
-            self._join(seeking=self.has_boundaries and not (measuring and region_complex.by_vertices))
+            is_measured_next = measuring and region_complex.by_vertices
+            self._join(seeking=self.has_boundaries and not (is_measured_next or report.all_islands))
             report.region_components = int(region_complex.region_labels(self.work).max()) + 1
         if stage < STAGES.index("pieces"):
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
@@ -16,6 +17,7 @@ from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.islands.turns import Turns
+from sdn_exact.model.numbers import counted
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
@@ -27,7 +29,8 @@ _MOST_MEASURED_REGIONS = 150_000
 _SECONDS_BEFORE_CLIMBING, _LISTING_SECONDS_BEFORE_CLIMBING = 0.4, 1.5
 # A listing shows no island until it ends, so early ones matter more there. After one, the verdict is known.
 _WEIGHT_WHILE_LISTING, _WEIGHT_WITH_ISLAND = 3.0, 0.25
-_SECONDS_BETWEEN_LOOKS, _SECONDS_WITHOUT_COVER = 1.0, 30.0
+_SECONDS_BETWEEN_LOOKS, _SECONDS_WITHOUT_COVER = 0.3, 30.0
+_FEWEST_REGIONS_TO_FORECAST, _FORECAST_SLACK = 20_000, 4
 _NO_PROTRUSIONS = (
     "Protrusions need a list of the regions, and at most four free inputs. "
     "Take a slice for them, as in --around POINT --free A,B; --ratio 0 asks about islands alone."
@@ -112,6 +115,12 @@ class SliceVerification:
     def _search(self, turns: Turns) -> None:
         """Find all the islands without the regions. Those that a listing has proved are settled first."""
         report, search = self.report, self._island_search()
+        if hours := self._hopeless_hours():
+            report.notes.append(
+                f"Finding all the islands would take roughly {counted(hours, 'hour')}, by an estimate. "
+                "Give a --timeout to try, or take a slice with --fix or --range."
+            )
+            return
         report.by_search, report.all_protrusions = True, not report.thresholds.ratio
         self._outlines.clear()  # Findings of the listing may have taken the place of the ledger's.
         for _ in search.settle_inputs([one.witness for one in report.islands if not is_walked(one)]):
@@ -125,6 +134,17 @@ class SliceVerification:
         report.all_islands = search.has_all_islands
         report.notes[:0] = search.ledger.undecided
 
+    def _hopeless_hours(self) -> int | None:
+        """Forecast the cover of a door network whose listing has given the verdict, if it would not end in time."""
+        forms, work, atlas = self.region_complex.forms, self.run.work, self.report.atlas
+        is_settled = atlas.complete and self.report.islands and not forms.network.continuous
+        if not is_settled or len(atlas) < _FEWEST_REGIONS_TO_FORECAST or work.timeout or work.scheduler:
+            return None
+        from sdn_exact.islands.cells.forecast import estimated_seconds
+
+        seconds = (estimated_seconds(forms, self.run.thresholds) or 0) / work.workers
+        return math.ceil(seconds / 3600) if seconds > _FORECAST_SLACK * self.run.patience else None
+
     def _cover(self, search: IslandSearch, turns: Turns) -> None:
         work = self.run.work
         percent, next_look = 0, work.elapsed + _SECONDS_BETWEEN_LOOKS
@@ -132,7 +152,8 @@ class SliceVerification:
             for _ in steps:
                 self._collect()
                 if work.elapsed > next_look:  # Estimating the share takes a while.
-                    advance(gained := max(0, int(100 * search.cleared) - percent))
+                    turns.share = search.cleared
+                    advance(gained := max(0, int(100 * turns.share) - percent))
                     percent, next_look = percent + gained, work.elapsed + _SECONDS_BETWEEN_LOOKS
                 self.run.check_patience()
                 turns.take(_WEIGHT_WITH_ISLAND if self.report.islands else 1.0)

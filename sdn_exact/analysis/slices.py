@@ -25,7 +25,7 @@ from sdn_solvers.matrix import Array
 MOST_COUNTED_SLICES = 256
 """Of more slices than this, only those with findings are kept, so there are no counts."""
 
-_SECONDS_BEFORE_CLIMBING, _LEAST_CLIMBING_RATE = 0.6, 0.3
+_SECONDS_BEFORE_CLIMBING = 0.6
 _FIRST_STEPS, _MOST_ROUNDS = 64, 12
 _MOST_NOTES = 3
 _POINTS = "Once the categories are chosen no input is free. Each slice is then one point, which has no finding."
@@ -52,7 +52,7 @@ class SlicesVerification:
             self._finished = self._cleared = self._complete = choices.count
             self._notes[_POINTS] = None
             return
-        turns = Turns(self._climb(), _SECONDS_BEFORE_CLIMBING, _LEAST_CLIMBING_RATE)
+        turns = Turns(self._climb(), _SECONDS_BEFORE_CLIMBING, choices.count)
         has_protrusions = run.thresholds.ratio and len(choices.free) <= MEASURED_INPUTS
         if run.lists is None and choices.count > MOST_COUNTED_SLICES and not has_protrusions:
             run.lists = False  # There will be no counts, so regions would serve no end.
@@ -109,6 +109,7 @@ class SlicesVerification:
 
     def _between_slices(self, advance: Callable[[int], None], turns: Turns) -> None:
         advance(1)
+        turns.finished_parts, turns.share = self._finished, 0.0
         if self.run.searches:
             self.run.check_patience()
             turns.take()

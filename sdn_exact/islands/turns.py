@@ -7,25 +7,29 @@ from collections.abc import Iterator
 
 _LONGEST_STEP = 0.3  # A longer one is mostly loading or compiling, which says nothing about the size of the job.
 _FIRST_SECONDS, _EARLY_SECONDS = 1.0, 10.0
-_FIRST_RATE, _EARLY_RATE, _LATER_RATE = 2.0, 0.4, 0.03
+_FIRST_RATE, _EARLY_RATE, _LATER_RATE, _LATER_RATE_WITH_PARTS = 2.0, 0.4, 0.03, 0.3
+_LONG_SECONDS = 30.0
 
 
 class Turns:
     """Runs `steps` for some of the time that the main search takes, once that has taken `delay` seconds.
 
-    A *rate* is the seconds that they get for each of the main search's. It falls as they go on, to `least_rate`.
+    A *rate* is the seconds that they get for each of the main search's. It falls as they go on; but less if the main
+    search has several `parts`, since they can look at those that it has not come to. It is also cut while the main
+    search seems near its end, which the caller tells by `finished_parts` and by the `share` done of the next part.
     """
 
-    def __init__(self, steps: Iterator[None], delay: float, least_rate: float = _LATER_RATE) -> None:
-        self._steps, self._delay, self._least_rate = steps, delay, least_rate
-        self._spent = self._owed = 0.0
+    def __init__(self, steps: Iterator[None], delay: float, parts: int = 1) -> None:
+        self._steps, self._delay, self._parts = steps, delay, parts
+        self.finished_parts, self.share = 0, 0.0
+        self._searched = self._spent = self._owed = 0.0
         self._last = time.monotonic()
 
     def take(self, weight: float = 1.0) -> None:
         """Give the steps their due time, multiplied by `weight`. The main search calls this between its own steps."""
         seconds = min(time.monotonic() - self._last, _LONGEST_STEP)
-        self._owed += max(0.0, seconds - self._delay) * self._rate * weight
-        self._delay = max(0.0, self._delay - seconds)
+        self._searched += seconds
+        self._owed += min(seconds, max(0.0, self._searched - self._delay)) * self._rate * self._need * weight
         self._pay()
 
     def take_all(self, seconds: float) -> None:
@@ -45,6 +49,12 @@ class Turns:
 
     @property
     def _rate(self) -> float:
-        if self._spent < _FIRST_SECONDS:
-            return _FIRST_RATE
-        return _EARLY_RATE if self._spent < _EARLY_SECONDS else self._least_rate
+        if self._spent < _EARLY_SECONDS:
+            return _FIRST_RATE if self._spent < _FIRST_SECONDS else _EARLY_RATE
+        return _LATER_RATE if self._parts == 1 else _LATER_RATE_WITH_PARTS
+
+    @property
+    def _need(self) -> float:
+        """Return 1 for a long search, and less for one that is on course to end sooner."""
+        done = self.finished_parts / self._parts + self.share * (1 / self._parts)
+        return min(1.0, self._searched / done / _LONG_SECONDS) if done else 1.0

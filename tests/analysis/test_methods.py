@@ -10,6 +10,7 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.analysis import one_slice, run, size
 from sdn_exact.cli.main import main
+from sdn_exact.errors import OverLimit
 from sdn_exact.formats.rows import some_rows
 from sdn_exact.islands.search import IslandSearch
 from sdn_exact.islands.turns import Turns
@@ -175,6 +176,35 @@ def test_climbing_gets_no_time_in_a_short_run_and_little_in_a_long_one(monkeypat
         turns.take()
         shares[min(end for end in (0.45, 3, 2000) if now < end)] = climbed / now
     assert shares[0.45] == 0 and shares[3] > 0.3 and 0.01 < shares[2000] < 0.05
+    turns, climbed = Turns(steps(), delay=0.45), 0
+    for tenths in range(1, 21):
+        now, turns.share = now + 0.1, tenths / 20
+        turns.take()
+    assert 0 < climbed < 0.3
+
+
+def test_a_hopeless_search_does_not_follow_a_listing_that_gave_the_verdict(monkeypatch):
+    monkeypatch.setattr(one_slice, "_FEWEST_REGIONS_TO_FORECAST", 0)
+    monkeypatch.setattr("sdn_exact.islands.cells.forecast.estimated_seconds", lambda *_: 7200)
+    settings = {"radius": "0.3", "ratio": 0, "limits": sx.Limits(piece_solves=0, vertices=0), "workers": 1}
+    report = sx.verify(stored("hard/coincident_doors"), **settings, **QUIET)
+    assert report.islands and not report.complete and "roughly 2 hours" in report.notes[-1]
+    assert sx.verify(stored("hard/coincident_doors"), **settings, timeout=100, **QUIET).complete
+
+
+def test_a_network_that_is_too_large_for_a_cover_is_still_climbed(monkeypatch):
+    def refused(self):
+        raise OverLimit("Too large.")
+        yield
+
+    def climb_until_found(self, starts, seed, steps):
+        return itertools.takewhile(lambda _: not self.ledger.islands, climb(self, starts, seed, steps))
+
+    climb = IslandSearch.climb
+    monkeypatch.setattr(IslandSearch, "cover", refused)
+    monkeypatch.setattr(IslandSearch, "climb", climb_until_found)
+    report = sx.verify(diamond(radius=0.01), ratio=0, method="islands", **QUIET)
+    assert (len(report.islands), report.complete, report.notes) == (1, False, ["Too large."])
 
 
 def test_rows_are_matched_to_the_inputs_by_name(tmp_path):

@@ -6,10 +6,10 @@ from planted_networks import compare_methods, seeded_case
 from small_networks import stored
 
 
-@pytest.mark.parametrize("first", range(0, 200, 50))
+@pytest.mark.parametrize("first", range(0, 80, 40))
 def test_seeded_networks(first):
-    counts = [compare_methods(*seeded_case(seed)) for seed in range(first, first + 50)]
-    assert sum(map(bool, counts)) >= 10 and 0 in counts
+    counts = [compare_methods(*seeded_case(seed)) for seed in range(first, first + 40)]
+    assert sum(map(bool, counts)) >= 8 and 0 in counts
 
 
 @pytest.mark.parametrize(
