@@ -31,6 +31,9 @@ COMMANDS = {
     "check": "check a proof file in exact arithmetic",
     "prove": "decide a global specification",
     "lipschitz": "compute the Lipschitz constant, or the smallest epsilon for a delta",
+    "bounds": "compute the exact range of each output, or of a lead between two",
+    "share": "bound the fraction of the domain where a class wins, a query holds or fairness fails",
+    "compare": "decide whether two networks stay close, or give the same class",
     "cross-check": "compare the sampling verifier, or another tool's claims, with the exact answer",
     "train": "train a sliding door or ReLU network",
 }

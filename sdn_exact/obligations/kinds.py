@@ -26,6 +26,8 @@ KINDS = {
     "survey": "whole_domain:counts_and_verdict",
     "islands": "island_verdict:about_one_slice",
     "slices": "slices:over_categories",
+    "ranges": "ranges:ranges",
+    "share": "shares:share",
     "specification": "specification:verdict",
 }
 

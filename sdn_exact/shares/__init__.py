@@ -1,0 +1,1 @@
+"""Proved bounds on the fraction of a domain where a formula holds."""
