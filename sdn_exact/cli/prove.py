@@ -11,6 +11,7 @@ from sdn_exact.cli.options import (
     add_work,
     verdict_status,
 )
+from sdn_exact.cli.vnnlib_options import add_query, read_query
 from sdn_exact.errors import OptionError
 from sdn_exact.formats.load import load
 from sdn_exact.model.domain import Domain
@@ -18,7 +19,6 @@ from sdn_exact.model.network import Network
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.statements import Fair, Hyperproperty, Lipschitz, Monotone, Robust, RobustOrAbstain, Specification
 from sdn_exact.specs.verdicts import Holds, Violated
-from sdn_exact.specs.vnnlib import load_vnnlib
 
 _DELTA = "how far apart two inputs may be on each axis; 4%% is a share of each input's range"
 
@@ -66,8 +66,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--one-hot", metavar="I,J,...", help="or: the inputs that encode the attribute, one at 1")
     command.add_argument("--ties", choices=("class", "share"), default="class", help="share: a common winner will do")
 
-    command = add("vnnlib", "a VNN-LIB query is unsatisfiable", lambda args: load_vnnlib(args.query))
-    command.add_argument("query", metavar="FILE", help="the .vnnlib file")
+    add_query(add("vnnlib", "a VNN-LIB query is unsatisfiable", read_query))
 
     command = add("nndh", "Sat >= 0 on the inputs that In makes, for every point of the domain", _hyperproperty)
     command.add_argument(
