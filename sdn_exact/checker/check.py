@@ -13,7 +13,7 @@ from sdn_exact.errors import DomainError, InputError, OptionError
 from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.provenance import provenance
+from sdn_exact.model.provenance import provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
 from sdn_exact.obligations.grammar import FORMAT, VERSION, ProofRecord, read_domain
 from sdn_exact.obligations.kinds import obligations_of
@@ -63,6 +63,8 @@ class Check(Displayed):
         The box that the accepted claim ranges over; for a hyperproperty, its box W.
     claim : dict or None
         The accepted claim as a proof file states it.
+    other : Network or None
+        The second network of a comparison, with the decision rule that the claim is about.
 
     Examples
     --------
@@ -77,6 +79,7 @@ class Check(Displayed):
     network: Network
     domain: Domain | None = None
     claim: ProofRecord | None = None
+    other: Network | None = None
 
     def __bool__(self) -> bool:
         return self.accepted
@@ -95,7 +98,8 @@ class Check(Displayed):
             `accepted`, and then `claim` and `statement`, or `failed_step`; beside the keys of every result.
         """
         outcome = {"claim": self.text, "statement": self.claim} if self.accepted else {"failed_step": self.text}
-        return provenance(self.network, self.domain) | {"accepted": self.accepted} | outcome
+        second = {} if self.other is None else second_network_json(self.network, self.other)
+        return provenance(self.network, self.domain) | second | {"accepted": self.accepted} | outcome
 
     def __repr__(self) -> str:
         if not self.accepted or self.domain is None:
@@ -103,7 +107,8 @@ class Check(Displayed):
         network, domain = self.network, self.domain.text()
         setting = f"Network {network.name} ({network.hash[:12]}) on {domain}; {network.decision_rule}."
         caveats = [f"Caveat: {caveat}" for caveat in network.caveats]
-        return "\n".join([f"ACCEPTED: {self.text}.", *map(printable, [setting, *caveats])])
+        second = [] if self.other is None else second_network_lines(self.other)
+        return "\n".join([f"ACCEPTED: {self.text}.", *map(printable, [setting, *caveats]), *second])
 
 
 def check(
@@ -112,6 +117,7 @@ def check(
     domain: Domain | None = None,
     workers: int | None = None,
     *,
+    other: Network | None = None,
     query: SpecificationLike | None = None,
     logits: bool = False,
 ) -> Check:
@@ -129,6 +135,8 @@ def check(
         The claim must range over exactly this box. Its names are used in the claim.
     workers : int, optional
         The number of processes. Default: one for each core.
+    other : Network, optional
+        The second network, for a proof from `compare`. If it has `argmin`, the proof must too.
     query : Specification, optional
         The proof must decide this, such as `load_vnnlib(path)`, on the domain that `prove` would take.
     logits : bool
@@ -148,15 +156,19 @@ def check(
     >>> sx.check(net, "rises.proof", query=sx.Lipschitz(2))
     REJECTED: the proof is about another query.
     """
+    if isinstance(path, Network):
+        raise OptionError("The second argument is the proof file. For two networks, write check(a, path, other=b).")
+    if not isinstance(other, Network | None):
+        raise OptionError(f"{other!r:.60} is not a network. Give the second one, from sx.load for example.")
     lines = read_lines(readable(path))
     if query is None:
-        return check_lines(network, lines, None if domain is None else network.box(domain), workers)
+        return check_lines(network, lines, None if domain is None else network.box(domain), workers, other=other)
     if not hasattr(query, "on"):
         raise OptionError(f"{query!r:.60} is not a specification. Give one, such as sx.load_vnnlib(path).")
     from sdn_exact.encoding.sigmoid import as_meant
 
     claim = as_meant(query.on(network, domain), logits)
-    return check_lines(network, lines, claim.witness_box, workers, claim)
+    return check_lines(network, lines, claim.witness_box, workers, claim, other)
 
 
 def check_lines(
@@ -165,21 +177,23 @@ def check_lines(
     domain: Domain | None = None,
     workers: int | None = None,
     query: Claim | None = None,
+    other: Network | None = None,
 ) -> Check:
     """Check a proof, given as its header and then its records, and insist on the domain and query if given."""
     require_ieee_arithmetic()
     workers = worker_count(workers)
     try:
         header = next(lines)
+        second = bound_other(network, other, header)
         ruled, box = bound_setting(network, header)
         if domain is not None and _is_same(box, domain):
             box = domain  # It has the user's names.
-        obligations = obligations_of(ruled, box, header["claim"])
+        obligations = _obligations(ruled, second, box, header["claim"])
         _insist(obligations, domain, query)
         text, claim = check_argument(obligations.argument, RecordReader(lines, workers))
         if "verdict" in claim and obligations.ignores_marks and not obligations.domain.one_hot:
             text += _real_groups_remark(ruled, box, domain)
-        return Check(True, text, ruled, obligations.domain, claim)
+        return Check(True, text, ruled, obligations.domain, claim, second)
     except Rejected as rejection:
         return Check(False, str(rejection), network, domain)
     except TooLarge as error:
@@ -192,16 +206,40 @@ def bound_setting(network: Network, header: ProofRecord) -> tuple[Network, Domai
     """Return the network with the proof's decision rule, and the proof's domain with the network's names."""
     need(header.get("format") == FORMAT, "the file is not a proof")
     need(header["version"] == VERSION, f"the format's version is not {VERSION}; a newer sdn-exact may read it")
-    need(header["network"] == network.hash, "the proof is about another network")
-    need(
-        header["argmin"] is True or (header["argmin"] is False and not network.argmin),
-        "the proof is about another decision rule",
-    )
-    stated = read_domain(header["domain"])
+    ruled, stated = _ruled(network, header, "network"), read_domain(header["domain"])
     try:
-        return network.replace(argmin=header["argmin"]), network.box(stated)
+        return ruled, network.box(stated)
     except DomainError:
         raise Rejected("the proof's domain does not fit the network, or the bounds at which its file clips") from None
+
+
+def bound_other(network: Network, other: Network | None, header: ProofRecord) -> Network | None:
+    """Return the second network with the proof's decision rule for it, or None if the proof is about one network."""
+    if other is None:
+        need("other" not in header, "the proof compares two networks, so give both, in its order")
+        return None
+    need(header.get("format") == FORMAT, "the file is not a proof")
+    need("other" in header, "the proof is about one network, so give only that")
+    is_swapped = header["network"] == other.hash != network.hash == header["other"]["network"]
+    need(not is_swapped, "the proof has these two networks in the other order")
+    return _ruled(other, header["other"], "second network")
+
+
+def _ruled(network: Network, stated: ProofRecord, what: str) -> Network:
+    need(stated["network"] == network.hash, f"the proof is about another {what}")
+    need(
+        stated["argmin"] is True or (stated["argmin"] is False and not network.argmin),
+        "the proof is about another decision rule",
+    )
+    return network.replace(argmin=stated["argmin"])
+
+
+def _obligations(network: Network, other: Network | None, box: Domain, claim: ProofRecord) -> Obligations:
+    if other is None:
+        return obligations_of(network, box, claim)
+    from sdn_exact.obligations.specification_pairs import about_two_networks
+
+    return about_two_networks(network, other, box, claim)
 
 
 def _insist(obligations: Obligations, domain: Domain | None, query: Claim | None) -> None:

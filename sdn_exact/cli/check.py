@@ -6,26 +6,29 @@ from sdn_exact.checker.check import check
 from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
 from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, verdict_status
+from sdn_exact.cli.other_network import add_other_options, read_other
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
     add = parser.add_argument
+    add("other", nargs="?", metavar="OTHER", help="the second network, for a proof from `compare`")
     add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
     add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
     add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
-    for add_options in (add_gate, add_json, add_workers):
+    for add_options in (add_other_options, add_gate, add_json, add_workers):
         add_options(parser)
 
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
     network, query = read_network(args), None
+    other = None if args.other is None else read_other(args)
     if args.query is not None:
         from sdn_exact.specs.vnnlib import load_vnnlib
 
         query = load_vnnlib(args.query)
     domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)
-    result = check(network, args.proof, domain, args.workers, query=query, logits=args.logits)
+    result = check(network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits)
     invocation.show(result)
     if not result:
         return REJECTED

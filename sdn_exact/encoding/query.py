@@ -57,6 +57,11 @@ class Claim(ABC):
     box: Domain
 
     @property
+    def networks(self) -> tuple[Network, ...]:
+        """The network, and then the one that it is compared with, if there is one."""
+        return (self.network,)
+
+    @property
     def routes(self) -> tuple[str, ...]:
         """The ways to prove the claim, fastest first. The last one is complete."""
         return (COMPOSITION,)

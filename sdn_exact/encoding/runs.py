@@ -34,10 +34,12 @@ class Run:
         self.circuit, self.network = circuit, network
         self.first_node = len(circuit.nodes)
         self.hinges: list[HingeNeuron] = []
+        self.hinges_after_layer: list[int] = []
         signals = list(inputs)
         for layer in network.layers:
             preactivations = applied(layer.affine.matrix, signals[layer.affine.start : layer.affine.stop])
             signals += self._activate(layer.activation, preactivations)
+            self.hinges_after_layer.append(len(self.hinges))
         self.outputs = applied(network.output.matrix, signals[network.output.start : network.output.stop])
 
     @property

@@ -20,6 +20,19 @@ def provenance(network: Network, box: Domain | None) -> dict[str, Any]:
     }
 
 
+def second_network_json(network: Network, other: Network) -> dict[str, Any]:
+    """Return the keys that a result about two networks adds. Its caveats are those of both."""
+    keys = provenance(other, None)
+    caveats = [*network.caveats, *(f"Second network: {caveat}" for caveat in other.caveats)]
+    return {"other": keys["network"] | {"decision_rule": keys["decision_rule"]}, "caveats": caveats}
+
+
+def second_network_lines(other: Network) -> list[str]:
+    """Return the lines that a summary about two networks adds."""
+    caveats = [f"Second network: {caveat}" for caveat in other.caveats]
+    return [*map(printable, [f"Second network {other.name} ({other.hash[:12]}); {other.decision_rule}.", *caveats])]
+
+
 def footer(network: Network, domain: Domain, *, of_regions: bool = False, of_categories: bool = False) -> list[str]:
     """Return the lines that end every summary. Regions are sets of real inputs with an interior, which it then says.
 

@@ -27,10 +27,10 @@ class ViolatingPoints(Hint):
 
 def verdict(network: Network, domain: Domain, stated: ProofRecord) -> Obligations:
     claim = read_claim(network, domain, stated["specification"])
-    return Obligations(_argument(claim, stated["verdict"]), claim.witness_box, specification=claim)
+    return Obligations(argue_verdict(claim, stated["verdict"]), claim.witness_box, specification=claim)
 
 
-def _argument(claim: Claim, verdict: str) -> Argument[Conclusion]:
+def argue_verdict(claim: Claim, verdict: str) -> Argument[Conclusion]:
     need(verdict in ("holds", "violated"), "the verdict is neither holds nor violated")
     _require_input_limits(claim)
     if verdict == "holds":

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import islice
 from pathlib import Path
 
-from sdn_exact.checker.check import MALFORMED, Check, bound_setting, check_lines
+from sdn_exact.checker.check import MALFORMED, Check, bound_other, bound_setting, check_lines
 from sdn_exact.checker.stream import read_lines
 from sdn_exact.errors import FileError
 from sdn_exact.model.domain import Domain
@@ -36,6 +36,8 @@ class Proof(Displayed):
         Yields the evidence afresh on each call, so that a large proof is never held in memory.
     explanation : str
         The prover's own account. Only `check` says what is proved.
+    other : Network, optional
+        The second network of a comparison.
 
     Examples
     --------
@@ -49,6 +51,7 @@ class Proof(Displayed):
     claim: ProofRecord
     records: Callable[[], Iterable[ProofRecord]]
     explanation: str
+    other: Network | None = None
 
     def lines(self) -> Iterator[ProofRecord]:
         """Go through the proof as its file holds it, but for the last line.
@@ -58,7 +61,13 @@ class Proof(Displayed):
         dict
             The header, and then each record.
         """
-        setting = {"network": self.network.hash, "argmin": self.network.argmin, "domain": self.box.to_json()}
+        setting: ProofRecord = {
+            "network": self.network.hash,
+            "argmin": self.network.argmin,
+            "domain": self.box.to_json(),
+        }
+        if self.other is not None:
+            setting["other"] = {"network": self.other.hash, "argmin": self.other.argmin}
         yield {"format": FORMAT, "version": VERSION, **setting, "claim": self.claim}
         yield from self.records()
 
@@ -75,7 +84,7 @@ class Proof(Displayed):
         Check
             True iff the proof is accepted. It is what `check` gives for the saved file.
         """
-        return check_lines(self.network, self.lines(), workers=workers)
+        return check_lines(self.network, self.lines(), workers=workers, other=self.other)
 
     def save(self, path: PathLike) -> None:
         """Write the proof to a file, whole or not at all.
@@ -96,7 +105,7 @@ class Proof(Displayed):
         return self.explanation
 
 
-def load_proof(path: PathLike, network: Network) -> Proof:
+def load_proof(path: PathLike, network: Network, other: Network | None = None) -> Proof:
     """Open a proof about this network. Nothing in it is believed until `check` accepts it.
 
     Parameters
@@ -105,6 +114,8 @@ def load_proof(path: PathLike, network: Network) -> Proof:
         The proof file. Its records are read from there whenever they are needed.
     network : Network
         The network that the proof was made for.
+    other : Network, optional
+        The second network, if the proof is of a comparison.
 
     Returns
     -------
@@ -120,6 +131,7 @@ def load_proof(path: PathLike, network: Network) -> Proof:
     file = readable(path).absolute()
     try:
         header = next(read_lines(file))
+        other = bound_other(network, other, header)
         (network, box), claim = bound_setting(network, header), header["claim"]
     except (Rejected, *MALFORMED) as error:
         cause = error if isinstance(error, Rejected) else "its first line is malformed"
@@ -127,7 +139,7 @@ def load_proof(path: PathLike, network: Network) -> Proof:
             f"Cannot open {path}: {cause}. Give the proof file and the network that it was made for."
         ) from None
     text = f"Unchecked proof from {file.name}. Its check() says what it proves."
-    return Proof(network, box, claim, partial(_records_in, file), text)
+    return Proof(network, box, claim, partial(_records_in, file), text, other)
 
 
 def _records_in(file: Path) -> Iterator[ProofRecord]:

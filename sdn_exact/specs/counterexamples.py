@@ -51,8 +51,9 @@ class _InFloats:
 def fails_in_floats(claim: Claim, witness: Witness, after_sigmoid: bool = False) -> bool:
     if isinstance(claim, SigmoidClaim):
         claim, after_sigmoid = ProgramClaim(claim.network, claim.box, claim.space, claim.program), True
+    rounded = {name: _InFloats(network, after_sigmoid) for name, network in zip(("network", "other"), claim.networks)}
     try:
-        return replace(cast(Any, claim), network=_InFloats(claim.network, after_sigmoid)).is_violated_by(witness)
+        return replace(cast(Any, claim), **rounded).is_violated_by(witness)
     except (OverflowError, ValueError):  # An output is infinite or NaN.
         return False
 

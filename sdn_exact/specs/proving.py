@@ -18,6 +18,7 @@ from sdn_exact.specs.counterexamples import steps_along, tidied
 from sdn_exact.specs.jumps import across_a_jump
 from sdn_exact.specs.statements import Specification
 from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
+from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -94,9 +95,16 @@ def prove(
 def require_a_point(domain: Domain, work: Work) -> None:
     """Refuse constraints that contradict each other, since every claim would then hold."""
     if domain.constraints:
-        circuit = Circuit(domain)
-        if BranchAndBound([Query(circuit, TRUE, circuit.domain, ())], work).first_point() is None:
-            raise DomainError("No input meets all the bounds, marks and constraints of the domain. Loosen one.")
+        some_point(domain, work)
+
+
+def some_point(domain: Domain, work: Work) -> Vector:
+    """Return an input that the domain admits, or refuse a domain that has none."""
+    circuit = Circuit(domain)
+    found = BranchAndBound([Query(circuit, TRUE, circuit.domain, (circuit.variables,))], work).first_point()
+    if found is None:
+        raise DomainError("No input meets all the bounds, marks and constraints of the domain. Loosen one.")
+    return found[0].vectors(found[1])[0]
 
 
 def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from sdn_exact.encoding.comparisons import CloseClaim, Comparison, SameClassClaim
 from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.query import JACOBIAN, Claim, Witness
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, shown
-from sdn_exact.model.provenance import footer, provenance
+from sdn_exact.model.provenance import footer, provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Displayed, Drawable, Tabular
 from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
@@ -40,15 +41,20 @@ class Runs:
     names: tuple[str, ...] = field(repr=False)
     inputs: Witness
 
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        """The network of each run."""
+        return (self.network,) * len(self.inputs)
+
     @cached_property
     def outputs(self) -> tuple[Vector, ...]:
         """The exact outputs of each run."""
-        return tuple(map(self.network.evaluate_exact, self.inputs))
+        return tuple(network.evaluate_exact(point) for network, point in zip(self.networks, self.inputs))
 
     @cached_property
     def classes(self) -> tuple[int, ...]:
         """The class of each run."""
-        return tuple(map(self.network.classify_exact, self.inputs))
+        return tuple(network.classify_exact(point) for network, point in zip(self.networks, self.inputs))
 
     def rows(self) -> list[list[str]]:
         """Return a heading, the inputs, the outputs and the class, with a column a run. * marks inputs that differ."""
@@ -73,6 +79,52 @@ class Runs:
         rows = [[*map(printable, row)] for row in (rows[0], *inputs, *rows[count + 1 :])]
         widths = [max(map(len, column)) for column in zip(*rows)]
         return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
+
+
+@dataclass(frozen=True)
+class ComparedRuns(Runs):
+    """A run of each of two networks, at one input.
+
+    Attributes
+    ----------
+    other : Network
+        The network of the second run.
+    """
+
+    other: Network = field(repr=False)
+
+    @staticmethod
+    def at(claim: Comparison, point: Vector) -> ComparedRuns:
+        """Run both networks of a claim."""
+        return ComparedRuns(claim.network, claim.box.input_names, (point, point), claim.other)
+
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        """The first network and the second."""
+        return self.network, self.other
+
+    def rows(self) -> list[list[str]]:
+        """Return a heading, the input, the outputs and the class, with a column a network."""
+        widest = max(self.networks, key=lambda network: network.outputs).outputs
+        labels = self.network.class_names if self.network.class_names and widest > 1 else range(widest)
+        inputs = [[name, shown(x), shown(x)] for name, x in zip(self.names, self.inputs[0])]
+        # Beside two outputs, a lone one is the score of class 1.
+        columns = [[""] * (widest - len(outputs)) + [*map(shown, outputs)] for outputs in self.outputs]
+        outputs = [[f"output {label}", *row] for label, *row in zip(labels, *columns)]
+        classes = ["class", *map(self.network.class_name, self.classes)]
+        return [["", "first network", "second network"], *inputs, *outputs, classes]
+
+
+def claim_provenance(claim: Claim) -> dict[str, Any]:
+    """Return the keys that every JSON result starts with, and those of a second network."""
+    keys = provenance(claim.network, claim.box)
+    return keys | second_network_json(*claim.networks) if isinstance(claim, Comparison) else keys
+
+
+def claim_footer(claim: Claim) -> list[str]:
+    """Return the lines that end a summary."""
+    lines = footer(claim.network, claim.box)
+    return [*lines, *second_network_lines(claim.other)] if isinstance(claim, Comparison) else lines
 
 
 def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
@@ -103,9 +155,7 @@ class Verdict(Displayed):
             `verdict`, `claim`, `specification` and the verdict's evidence, beside the keys of every result.
         """
         stated = {"claim": str(self.claim), "specification": self.claim.to_json()}
-        return (
-            provenance(self.claim.network, self.claim.box) | stated | {"verdict": self.verdict, "counterexample": None}
-        )
+        return claim_provenance(self.claim) | stated | {"verdict": self.verdict, "counterexample": None}
 
     def _details(self) -> list[str]:
         raise NotImplementedError
@@ -114,11 +164,11 @@ class Verdict(Displayed):
         from sdn_exact.proofs.proof import Proof
 
         stated = {"kind": "specification", "specification": self.claim.to_json(), "verdict": self.verdict}
-        return Proof(self.claim.network, self.claim.box, stated, records, str(self))
+        return Proof(self.claim.network, self.claim.box, stated, records, str(self), *self.claim.networks[1:])
 
     def __str__(self) -> str:
         heading = f"{self.verdict.upper()}: it is {self.truth} {self.claim}."
-        return "\n".join([heading, *self._details(), *footer(self.claim.network, self.claim.box)])
+        return "\n".join([heading, *self._details(), *claim_footer(self.claim)])
 
     __repr__ = __str__
 
@@ -198,12 +248,14 @@ class Violated(Verdict, Tabular, Drawable):
     @cached_property
     def runs(self) -> Runs:
         """The counterexample's `inputs`, with their exact `outputs` and `classes`."""
+        if isinstance(self.claim, Comparison):
+            return ComparedRuns.at(self.claim, self.witness[0])
         return Runs(self.claim.network, self.claim.box.input_names, self.claim.inputs(self.witness))
 
     @property
     def counterexample(self) -> Witness:
-        """The exact input of each run of the network."""
-        return self.runs.inputs
+        """The exact input of each run of the network; for two networks, the one input that they share."""
+        return self.witness if isinstance(self.claim, Comparison) else self.runs.inputs
 
     @cached_property
     def fails_in_floats(self) -> bool:
@@ -221,7 +273,7 @@ class Violated(Verdict, Tabular, Drawable):
 
     def to_json(self) -> dict[str, Any]:
         network = self.claim.network
-        outputs = [[*map(json_number, in_floats(network, point))] for point in self.counterexample]
+        outputs = [[*map(json_number, in_floats(*run))] for run in zip(self.runs.networks, self.runs.inputs)]
         replay = {"dtype": network.dtype, "violated": self.fails_in_floats, "outputs": outputs}
         evidence = {"counterexample": _texts(self.counterexample), "witness": _texts(self.witness), "replay": replay}
         return super().to_json() | evidence | self.runs.to_json()
@@ -231,7 +283,22 @@ class Violated(Verdict, Tabular, Drawable):
         replay = "it fails there too" if self.fails_in_floats else "rounding hides this violation; it is exact"
         place = [f"At w = ({', '.join(map(shown, self.witness[0]))}):"] if is_apart else []
         logits = ["The outputs shown are those before the Sigmoid."] if self.after_sigmoid else []
-        return [*place, str(self.runs), *logits, f"Replayed in {self.claim.network.dtype}: {replay}."]
+        dtypes = " and ".join(dict.fromkeys(network.dtype for network in self.claim.networks))
+        return [*place, *self._disagreement(), str(self.runs), *logits, f"Replayed in {dtypes}: {replay}."]
+
+    def _disagreement(self) -> list[str]:
+        """Say how two networks differ at the counterexample."""
+        claim, point = self.claim, self.witness[0]
+        if isinstance(claim, CloseClaim):
+            old, new = self.runs.outputs
+            output = max(claim.outputs, key=lambda index: abs(new[index] - old[index]))
+            gap = f"{shown(claim.difference_at(point))} {'higher' if new[output] > old[output] else 'lower'}"
+            return [f"At this input, {replace(claim, output=output).subject} is {gap} in the second network:"]
+        if isinstance(claim, SameClassClaim):
+            first, second = map(claim.network.class_text, self.runs.classes)
+            lead = f", which leads by {shown(claim.lead_at(point))}," if claim.margin else ""
+            return [f"At this input the first network gives class {first}{lead} and the second gives class {second}:"]
+        return []
 
 
 @dataclass(frozen=True, repr=False)
