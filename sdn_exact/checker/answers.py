@@ -48,6 +48,10 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.branches import check_unsatisfiable
 
             return check_unsatisfiable(query, number, reader)
+        case questions.ShareBounds():
+            from sdn_exact.checker.shares.tree import check_share
+
+            return check_share(question, reader)
         case questions.RegionsByTrees(systems, key_length):
             return CheckedTrees(question, _keys(systems, key_length, reader), reader)
         case questions.RegionsByCells(systems, key_length):

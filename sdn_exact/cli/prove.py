@@ -27,6 +27,13 @@ def add_logits(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--logits", action="store_true", help="ask about the values before a final Sigmoid or Softmax")
 
 
+def add_sensitive(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--input", metavar="I", help="the sensitive input")
+    command.add_argument("--values", metavar="A,B,...", help="the values that it takes")
+    command.add_argument("--one-hot", metavar="I,J,...", help="or: the inputs that encode the attribute, one at 1")
+    command.add_argument("--ties", choices=("class", "share"), default="class", help="share: a common winner will do")
+
+
 def configure(parser: argparse.ArgumentParser) -> None:
     properties = parser.add_subparsers(dest="property", required=True, metavar="PROPERTY")
 
@@ -60,12 +67,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     command.add_argument("--constant", required=True, metavar="K", help="the bound on that ratio")
     command.add_argument("--norm", default="inf", metavar="1|inf", help="for inputs and outputs alike (default: inf)")
 
-    command = add("fair", "a sensitive attribute never changes the class", _fair)
-    command.add_argument("--input", metavar="I", help="the sensitive input")
-    command.add_argument("--values", metavar="A,B,...", help="the values that it takes")
-    command.add_argument("--one-hot", metavar="I,J,...", help="or: the inputs that encode the attribute, one at 1")
-    command.add_argument("--ties", choices=("class", "share"), default="class", help="share: a common winner will do")
-
+    add_sensitive(add("fair", "a sensitive attribute never changes the class", read_fair))
     add_query(add("vnnlib", "a VNN-LIB query is unsatisfiable", read_query))
 
     command = add("nndh", "Sat >= 0 on the inputs that In makes, for every point of the domain", _hyperproperty)
@@ -95,7 +97,7 @@ def _monotone(args: argparse.Namespace) -> Specification:
     return Monotone(args.input, args.output or 0, args.increasing, args.versus)
 
 
-def _fair(args: argparse.Namespace) -> Specification:
+def read_fair(args: argparse.Namespace) -> Specification:
     return Fair(args.input, None if args.values is None else args.values.split(","), args.one_hot, args.ties)
 
 

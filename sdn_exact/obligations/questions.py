@@ -22,6 +22,7 @@ from sdn_exact.obligations.systems import ClauseSystem, PointName, ScaledPoint
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
+    from sdn_exact.encoding.events import Event
     from sdn_exact.encoding.query import Claim, Query
 
 
@@ -83,6 +84,17 @@ class Unsatisfiable(Question):
 
     query: Query
     number: int
+
+
+@dataclass
+class ShareBounds(Question):
+    """Between which bounds does the event's share lie? Reply: a lower and an upper `Fraction`.
+
+    For the share of a class in a box of real inputs, the event is `Event(network, box, label)`. The records are those
+    of `shares.search.ShareSearch`, whose own bounds are never tighter than the reply.
+    """
+
+    event: Event
 
 
 class RegionGraph(Protocol):

@@ -1,0 +1,160 @@
+"""Linear bounds on a circuit's pre-activations, by back-substitution, for many boxes at once.
+
+Each node has a *slack*: a share of the sum of the magnitudes of its terms, which covers every rounding in a step that
+reads it. It is 0 only where z is exactly 0. The lines around a node's value are moved apart by it, so that they pay
+for the rounding in whichever bound uses them.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_exact.checker.shares.boxes import Boxes
+from sdn_exact.encoding.circuit import Condition, Sign, Slope, negated
+from sdn_exact.encoding.event_circuit import EventCircuit, FloatLayer
+from sdn_exact.encoding.float_forms import rounded
+from sdn_solvers.matrix import Array
+from sdn_solvers.rounding import LEAST_SIZE
+from sdn_solvers.stopping import polling
+
+STEEPNESS = 4.0
+"""How fast a line inside a kink turns from one arm to the other. With a jump, rounding could decide which it is."""
+
+
+class Signs:
+    """What is known of some nodes' z in each box: its ends, and `forms` (boxes, 2, inputs + 1) above z and -z."""
+
+    def __init__(self, circuit: EventCircuit, boxes: Boxes) -> None:
+        self.circuit, self.boxes = circuit, boxes
+        self.low: dict[int, Array] = {}
+        self.high: dict[int, Array] = {}
+        self.forms: dict[int, Array] = {}
+        self._sure: dict[Condition, Array] = {}
+
+    def surely(self, condition: Condition) -> Array:
+        """Tell for each box whether the ends show that a condition holds throughout."""
+        if condition not in self._sure:
+            circuit, sign = self.circuit, self.circuit.conditions[condition >> 1]
+            if isinstance(sign, Sign):
+                low, high = self.low[sign.node], self.high[sign.node]
+                low, high = (low, high) if sign.sign > 0 else (-high, -low)
+                sure = high <= circuit.spacings[sign.node] if condition & 1 else low > 0
+            else:
+                sure = np.full(len(self.boxes), not condition & 1)
+                for part in circuit.parts[condition & ~1]:
+                    sure = sure | self.surely(negated(part)) if condition & 1 else sure & self.surely(part)
+            self._sure[condition] = sure
+        return self._sure[condition]
+
+    def sufficient(self, condition: Condition, sign: Sign) -> Array:
+        """Return for each box a form whose being positive implies a condition on a sign."""
+        form = -self.forms[sign.node][:, int((sign.sign > 0) != bool(condition & 1))]
+        if condition & 1:
+            form[:, -1] += self.circuit.spacings[sign.node]
+        return form
+
+
+class _Lines(NamedTuple):
+    """below · z + under <= v <= above · z + over, and least <= v <= most, for the `live` nodes. The rest have v = 0."""
+
+    live: Array
+    above: Array
+    over: Array
+    below: Array
+    under: Array
+    least: Array
+    most: Array
+
+
+def linear_bounds(circuit: EventCircuit, boxes: Boxes) -> Signs:
+    """Bound each layer in turn, by the better of back-substitution and interval arithmetic."""
+    signs, ends, inputs = Signs(circuit, boxes), (boxes.origin, boxes.origin + boxes.width), circuit.inputs
+    lines = [_Lines(np.arange(inputs), *np.zeros((4, 0)), *ends)]
+    for node in range(inputs):
+        signs.low[node], signs.high[node] = ends[0][:, node], ends[1][:, node]
+        form = np.zeros((len(boxes), inputs + 1))
+        form[:, node], form[:, -1] = boxes.width[:, node], boxes.origin[:, node]
+        signs.forms[node] = np.stack([form, -form], axis=1)
+    for layer in polling(circuit.layers[1:]):
+        middle, reach, size = _intervals(layer, lines, len(boxes))
+        slack = np.where(size > 0, circuit.rounding * size + LEAST_SIZE, 0)
+        forms = boxes.forms(*_substituted(circuit, layer, lines, len(boxes)))
+        forms[..., -1] += np.tile(slack, 2)
+        top, bottom = np.split(boxes.highest(forms), 2, axis=1)
+        high, low = np.minimum(top, middle + reach + slack), np.maximum(-bottom, middle - reach - slack)
+        high[size == 0] = low[size == 0] = 0
+        for row, node in enumerate(layer.nodes):
+            signs.low[node], signs.high[node] = low[:, row], high[:, row]
+            signs.forms[node] = forms[:, row :: len(layer.nodes)]
+        lines.append(_relaxed(signs, layer, low, high, slack))
+    return signs
+
+
+def _intervals(layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Array, Array, Array]:
+    """Return the middle and the reach of each z by interval arithmetic, and the sum of the magnitudes of its terms."""
+    middle = np.tile(layer.bias, (count, 1))
+    reach, size = np.zeros(middle.shape), abs(middle)
+    for depth, weights in layer.reads.items():
+        read, weights = lines[depth], weights[:, lines[depth].live].T
+        middle += (read.most + read.least) / 2 @ weights
+        reach += (read.most - read.least) / 2 @ abs(weights)
+        size += np.maximum(read.most, -read.least) @ abs(weights)
+    return middle, reach, size
+
+
+def _substituted(circuit: EventCircuit, layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Array, Array]:
+    """Bound each z, and then each -z, from above: last layer first, put a line for each value and a form for each z."""
+    rows = 2 * len(layer.nodes)
+    constants = np.tile(np.concatenate([layer.bias, -layer.bias]), (count, 1))
+    pulls = {depth: np.vstack([weights, -weights])[:, lines[depth].live] for depth, weights in layer.reads.items()}
+    while depth := max(pulls, default=0):
+        pull, read, earlier = pulls.pop(depth), lines[depth], circuit.layers[depth]
+        rising, falling = np.maximum(pull, 0), np.minimum(pull, 0)
+        on_z = rising * read.above[:, None] + falling * read.below[:, None]
+        constants += (rising @ read.over[..., None] + falling @ read.under[..., None])[..., 0]
+        constants += on_z @ earlier.bias[read.live]
+        for source, weights in earlier.reads.items():
+            added = on_z.reshape(count * rows, len(read.live)) @ weights[np.ix_(read.live, lines[source].live)]
+            added = added.reshape(count, rows, added.shape[1])
+            pulls[source] = pulls[source] + added if source in pulls else added
+    return np.broadcast_to(pulls.get(0, 0.0), (count, rows, circuit.inputs)), constants
+
+
+def _relaxed(signs: Signs, layer: FloatLayer, low: Array, high: Array, slack: Array) -> _Lines:
+    nodes = [signs.circuit.nodes[index] for index in layer.nodes]
+    least_rising, most_rising = _slopes(signs, [node.rising for node in nodes])
+    least_falling, most_falling = _slopes(signs, [node.falling for node in nodes])
+    up, down = np.maximum(high, 0), np.minimum(low, 0)
+    steepest = np.maximum(
+        np.where(up > 0, np.maximum(most_rising, -least_rising), 0),
+        np.where(down < 0, np.maximum(most_falling, -least_falling), 0),
+    )
+    above, over, most = _line_above(most_rising, least_falling, low, high)
+    below, under, least = (-one for one in _line_above(-least_rising, -most_falling, low, high))
+    live, slack = np.flatnonzero(steepest.any(axis=0)), slack * steepest
+    return _Lines(live, *(one[:, live] for one in (above, over + slack, below, under - slack, least, most)))
+
+
+def _line_above(rising: Array, falling: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
+    """Return the slope and the offset of a line above a function with these two slopes, and its greatest value."""
+    up, down = np.maximum(high, 0), np.minimum(low, 0)
+    share = up / np.where(up > 0, up - down, 1)
+    share = np.where(rising >= falling, share, np.clip(0.5 + STEEPNESS * (2 * share - 1), 0, 1))
+    slope = share * rising + (1 - share) * falling
+    offset = np.maximum(np.maximum((rising - slope) * up, (falling - slope) * down), 0)
+    ends = (np.maximum(z, 0) * rising + np.minimum(z, 0) * falling for z in (low, high, np.clip(0, low, high)))
+    return slope, offset, np.maximum.reduce([*ends])
+
+
+def _slopes(signs: Signs, slopes: list[Slope]) -> tuple[Array, Array]:
+    """Return the least and the greatest value that each slope can take in each box."""
+    values = [[rounded(*value.as_integer_ratio()) for value in (slope.first, slope.second)] for slope in slopes]
+    first, second = np.array(values).T
+    if (first == second).all():
+        return first, first
+    is_first = np.column_stack([signs.surely(slope.if_first) for slope in slopes])
+    is_second = np.column_stack([signs.surely(slope.if_second) for slope in slopes])
+    one, other = np.where(is_second, second, first), np.where(is_first, first, second)
+    return np.minimum(one, other), np.maximum(one, other)
