@@ -3,117 +3,132 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
-from fractions import Fraction
-from functools import partial
-from itertools import compress, count
-from operator import ne
-from typing import Any, NamedTuple
+from array import array
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from sdn_exact.checker.batches import batched, spread
-from sdn_exact.checker.branch_bounds import Bounder, StatedBound, refutes
+from sdn_exact.checker.inferences import Inference, InferenceChecker
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.query import Query
+from sdn_exact.encoding.twins import Twin, can_be_tied, tie_twins
+from sdn_exact.model.numbers import exact
 from sdn_exact.obligations.grammar import ProofRecord, index
 from sdn_exact.obligations.rejection import Rejected, need
 
-_NODES_A_BATCH = 10_000
-_ENTRIES_AT_ONCE = 2**20
+_NODES_A_BATCH, _MOST_RATIO_CHARACTERS = 150_000, 80
 _ENDS_EARLY = "the proof ends while a branch is still open"
 
 
 def check_unsatisfiable(query: Query, case: int, reader: RecordReader) -> None:
     need(reader.next_record(_ENDS_EARLY) == {"case": case}, f"case {case} is missing")
-    batches = batched(_inferences(query, reader, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 10) + 1)
-    for _ in spread(partial(_check_inference, Bounder(query.circuit)), batches, reader.workers):
+    if reader.has("twins"):
+        query = _tied(query, reader.take("twins"))
+    boxes: Sequence[tuple[list[float], list[float]]] = [([], [])]  # One box, with no further bounds.
+    if reader.has("halves"):
+        from sdn_exact.checker.halves import open_boxes
+
+        boxes = open_boxes(query, "".join(reader.items("halves")), reader.workers)
+    batches = batched(_inferences(query, boxes, reader, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 300) + 1)
+    for _ in spread(InferenceChecker(query.circuit), ([batch] for batch in batches), reader.workers):
         pass
 
 
-class Inference(NamedTuple):
-    """A step whose arithmetic is still to be checked, with the bounds and truths of its branch."""
-
-    place: str
-    state: tuple[list[float], list[float], list[int]]
-    weights: dict[int, Fraction] | None
-    bounds: list[StatedBound]
+def _tied(query: Query, stated: Any) -> Query:
+    circuit, count = query.circuit.copy(), len(query.circuit.nodes)
+    need(all(type(text) is str and len(text) <= _MOST_RATIO_CHARACTERS for *_, text in stated), "a ratio is malformed")
+    twins = [Twin(index(earlier, count), index(later, count), exact(ratio)) for earlier, later, ratio in stated]
+    need(len({node for twin in twins for node in twin[:2]}) == 2 * len(twins), "a node is in two pairs of twins")
+    need(all(can_be_tied(circuit, twin) for twin in twins), "a pair of twins are not two hinges of one kind")
+    tie_twins(circuit, twins)
+    return replace(query, circuit=circuit)
 
 
 class _OpenBranches:
-    """A stack that keeps its top whole, and of each other branch only where it differs from the one above it."""
+    """A stack of settled branches. It keeps its top whole, and of each other only where it differs from the next."""
 
     def __init__(self, root: Branch) -> None:
+        root.settle_changes()
         self._top = root
-        self._below: list[tuple[bool, list[dict[int, Any]]]] = [(False, [])]
+        self._below: list[tuple[bool, list[tuple[Any, Any]]]] = [(False, [])]
 
     def __bool__(self) -> bool:
         return bool(self._below)
 
-    def push(self, *branches: Branch) -> None:
+    @property
+    def top(self) -> Branch:
+        return self._top
+
+    def replace_top(self, *branches: Branch) -> None:
+        """Put some branches in place of the top, of which the last becomes the top."""
+        was_contradicted, changes = self._below.pop()
+        below = self._top.copy()
+        below.contradicted = was_contradicted
+        for entries, (places, old) in zip(_arrays(below), changes):
+            entries[places] = old
         for branch in branches:
-            pairs = zip(_state(self._top), _state(branch))
-            changes = [{n: old[n] for n in compress(count(), map(ne, old, new))} for old, new in pairs]
-            self._below.append((self._top.contradicted, changes))
-            self._top = branch
-
-    def pop(self) -> Branch:
-        branch = self._top.copy()
-        self._top.contradicted, changes = self._below.pop()
-        for entries, changed in zip(_state(self._top), changes):
-            for position, old in changed.items():
-                entries[position] = old
-        return branch
+            branch.settle_changes()
+            pairs = [(old, np.flatnonzero(old != new)) for old, new in zip(_arrays(below), _arrays(branch))]
+            self._below.append((below.contradicted, [(places, old[places]) for old, places in pairs]))
+            below = branch
+        self._top = below
 
 
-def _state(branch: Branch) -> tuple[list[Any], list[Any], list[Any]]:
-    return branch.lower, branch.upper, branch.known
+def _arrays(branch: Branch) -> list[Any]:
+    """Return views of a branch's bounds and truths."""
+    return [np.asarray(entries) for entries in (branch.lower, branch.upper, branch.known)]
 
 
-def _inferences(query: Query, reader: RecordReader, case: int) -> Iterator[Inference]:
-    """Follow the case split. Each step works on the latest open branch, so the case is covered once none is left."""
-    branches, step = _OpenBranches(Branch.root(query)), 0
-    while branches:
-        step += 1
-        place = f"case {case}, step {step}"
-        try:
-            yield from _apply(reader.next_record(_ENDS_EARLY), branches, place)
-        except Rejected as reason:
-            raise Rejected(f"{place}: {reason}") from None
+def _inferences(
+    query: Query, boxes: Sequence[tuple[list[float], list[float]]], reader: RecordReader, case: int
+) -> Iterator[Inference]:
+    """Follow the case split. Each step works on the latest open branch, so a box is covered once none is left."""
+    root, step = Branch.root(query), 0
+    root.settle()
+    root.lower, root.upper, root.known = array("d", root.lower), array("d", root.upper), array("b", root.known)
+    for box in boxes:
+        start = root.copy()
+        for node, (low, high) in enumerate(zip(*box)):
+            start.narrow(node, -1, low)
+            start.narrow(node, 1, high)
+        branches = _OpenBranches(start)
+        while branches:
+            step += 1
+            place = f"case {case}, step {step}"
+            try:
+                yield from _apply(reader.next_record(_ENDS_EARLY), branches, place)
+            except Rejected as reason:
+                raise Rejected(f"{place}: {reason}") from None
 
 
 def _apply(record: ProofRecord, branches: _OpenBranches, place: str) -> Iterator[Inference]:
     """Replace the latest branch by those that a step leaves open, and yield the arithmetic that it relies on."""
-    branch = branches.pop()
-    circuit, is_consistent = branch.circuit, branch.settle()
-    state = _state(branch)
-    if not is_consistent or "conflict" in record:
-        if is_consistent or record != {"conflict": True}:
+    branch = branches.top
+    circuit, state = branch.circuit, (branch.lower, branch.upper, branch.known)
+    if branch.contradicted or "conflict" in record:
+        if not branch.contradicted or record != {"conflict": True}:
             raise Rejected("a branch must be closed as a conflict iff what it knows is contradictory")
+        branches.replace_top()
     elif "split" in record:
-        branches.push(*reversed(branch.split(index(record["split"], 2 * len(circuit.conditions)))))
+        branches.replace_top(*reversed(branch.split(index(record["split"], 2 * len(circuit.conditions)))))
     elif "cut" in record:
         below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
-        branches.push(*{"below": (above, below), "above": (below, above)}[record["first"]])
+        branches.replace_top(*{"below": (above, below), "above": (below, above)}[record["first"]])
     elif "refute" in record:
         yield Inference(place, state, {_node(branch, node): _weight(weight) for node, weight in record["refute"]}, [])
+        branches.replace_top()
     else:
         sides = (("lower", -1), ("upper", 1))
-        bounds = [StatedBound(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
-        for some in batched(bounds, _ENTRIES_AT_ONCE // (len(circuit.nodes) + 1) + 1):
-            yield Inference(place, state, None, some)
+        bounds = [(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
+        yield Inference(place, state, None, bounds)
         narrowed = branch.copy()
         for bound in bounds:
             narrowed.narrow(*bound)
-        branches.push(narrowed)
-
-
-def _check_inference(bounder: Bounder, inference: Inference) -> None:
-    place, state, weights, bounds = inference
-    branch = Branch(bounder.circuit, *state)
-    if weights is not None and not refutes(branch, weights):
-        raise Rejected(f"{place}: the weights do not refute the branch")
-    for node, side, _ in bounder.unproved(branch, bounds):
-        raise Rejected(f"{place}: the {'upper' if side > 0 else 'lower'} bound on node {node} does not follow")
+        branches.replace_top(narrowed)
 
 
 def _node(branch: Branch, value: Any) -> int:
@@ -128,9 +143,9 @@ def _bound(value: Any) -> float:
     return float(value)
 
 
-def _weight(value: Any) -> Fraction:
+def _weight(value: Any) -> float | int:
     if isinstance(value, str):
-        return Fraction(int(value, 16))
+        return int(value, 16)
     if type(value) not in (int, float) or not math.isfinite(value):
         raise Rejected("a weight is not a finite number")
-    return Fraction(value)
+    return value

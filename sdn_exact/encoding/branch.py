@@ -3,14 +3,31 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import MutableSequence
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import cast
 
-from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Slope, negated
+from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Sign, Slope, negated
 from sdn_exact.encoding.query import Query
 
 Range = tuple[Fraction, Fraction]
 _FLAT = (Fraction(), Fraction())
+
+
+class _Readers:
+    """What must be looked at again when a condition becomes known, or when a node's bounds change."""
+
+    def __init__(self, circuit: Circuit) -> None:
+        self.junctions: list[list[int]] = [[] for _ in circuit.conditions]
+        self.sharers: dict[int, list[int]] = {}
+        for position, condition in enumerate(circuit.conditions):
+            if isinstance(condition, Every):
+                for reader in (position, *(part >> 1 for part in condition.parts)):
+                    self.junctions[reader].append(position)
+        for index, node in enumerate(circuit.nodes):
+            if node.owner != index:
+                self.sharers.setdefault(node.owner, []).append(index)
 
 
 @dataclass
@@ -21,23 +38,27 @@ class Branch:
     """
 
     circuit: Circuit
-    lower: list[float]
-    upper: list[float]
-    known: list[int]
+    lower: MutableSequence[float]
+    upper: MutableSequence[float]
+    known: MutableSequence[int]
     contradicted: bool = False
+    _narrowed: set[int] = field(default_factory=set, compare=False)  # the owners whose consequences are not drawn yet
+    _learnt: list[int] = field(default_factory=list, compare=False)  # likewise, the positions of conditions
+    _readers: _Readers | None = field(default=None, compare=False)
 
     @staticmethod
     def root(query: Query) -> Branch:
         circuit = query.circuit
         later = len(circuit.nodes) - circuit.inputs
-        lower, upper = [0.0] * circuit.inputs + [-1.0] * later, circuit.tops + [1.0] * later
-        branch = Branch(circuit, lower, upper, [0] * len(circuit.conditions))
+        lower, upper = query.within or ([0.0] * circuit.inputs, circuit.tops)
+        branch = Branch(circuit, [*lower] + [-1.0] * later, [*upper] + [1.0] * later, [0] * len(circuit.conditions))
         for condition in (TRUE, circuit.domain, *circuit.links, query.given, query.goal):
             branch.assume(condition)
         return branch
 
     def copy(self) -> Branch:
-        return Branch(self.circuit, self.lower[:], self.upper[:], self.known[:], self.contradicted)
+        state = self.lower[:], self.upper[:], self.known[:], self.contradicted
+        return Branch(self.circuit, *state, set(self._narrowed), self._learnt[:], self._readers)
 
     def truth(self, condition: Condition) -> int:
         return -self.known[condition >> 1] if condition & 1 else self.known[condition >> 1]
@@ -47,12 +68,14 @@ class Branch:
         truth = self.truth(condition)
         if truth == 0:
             self.known[condition >> 1] = -1 if condition & 1 else 1
+            self._learnt.append(condition >> 1)
         self.contradicted |= truth < 0
         return truth == 0
 
     def narrow(self, index: int, side: int, bound: float) -> None:
         """Take an upper (side 1) or lower (side -1) bound on a pre-activation."""
         owner = self.circuit.nodes[index].owner
+        self._narrowed.add(owner)
         if side > 0:
             self.upper[owner] = min(self.upper[owner], bound)
         else:
@@ -74,11 +97,24 @@ class Branch:
 
     def settle(self) -> bool:
         """Draw every consequence between bounds, signs and junctions. Return False iff they contradict each other."""
-        junctions = [(2 * n, c.parts) for n, c in enumerate(self.circuit.conditions) if isinstance(c, Every)]
-        while not self.contradicted:
-            self._settle_signs()
-            if not any([self._settle_junction(*junction) for junction in (*junctions, *reversed(junctions))]):  # noqa: C419
-                break
+        self._narrowed = {node.owner for node in self.circuit.nodes}
+        self._learnt = [position for position, truth in enumerate(self.known) if truth]
+        return self.settle_changes()
+
+    def settle_changes(self) -> bool:
+        """Like `settle`, for a branch that was settled once and has since been changed only by its methods."""
+        readers = self._readers = self._readers or _Readers(self.circuit)
+        conditions = self.circuit.conditions
+        while (self._narrowed or self._learnt) and not self.contradicted:
+            narrowed, self._narrowed = self._narrowed, set()
+            for owner in narrowed:
+                self._settle_signs(owner)
+                for index in readers.sharers.get(owner, ()):
+                    self.lower[index], self.upper[index] = self.lower[owner], self.upper[owner]
+            learnt, self._learnt = self._learnt, []
+            self._narrowed.update(sign.node for n in learnt if isinstance(sign := conditions[n], Sign))
+            for position in {junction for n in learnt for junction in readers.junctions[n]}:
+                self._settle_junction(2 * position, cast(Every, conditions[position]).parts)
         return not self.contradicted
 
     def slopes(self, index: int) -> tuple[Range, Range]:
@@ -125,30 +161,31 @@ class Branch:
             return slope.second, slope.second
         return min(slope.first, slope.second), max(slope.first, slope.second)
 
-    def _settle_signs(self) -> None:
-        lower, upper, known = self.lower, self.upper, self.known
-        for index, node in enumerate(self.circuit.nodes):
-            if node.owner != index:
-                lower[index], upper[index] = lower[node.owner], upper[node.owner]
-                continue
-            positive, negative = node.positive >> 1, node.negative >> 1
-            above, below = lower[index] > 0 or known[positive] > 0, upper[index] < 0 or known[negative] > 0
-            if above or known[negative] < 0:
-                lower[index] = max(lower[index], 0.0)
-            if below or known[positive] < 0:
-                upper[index] = min(upper[index], 0.0)
-            low, high = lower[index], upper[index]
-            self.contradicted |= low > high or (above and high <= 0) or (below and low >= 0)
-            known[positive] = 1 if above else -1 if high <= 0 else 0
-            known[negative] = 1 if below else -1 if low >= 0 else 0
+    def _settle_signs(self, owner: int) -> None:
+        node, known, low, high = self.circuit.nodes[owner], self.known, self.lower[owner], self.upper[owner]
+        positive, negative = known[node.positive >> 1], known[node.negative >> 1]
+        if low < 0 < high and not (positive or negative):
+            return
+        above, below = low > 0 or positive > 0, high < 0 or negative > 0
+        if above or negative < 0:
+            low = self.lower[owner] = max(low, 0.0)
+        if below or positive < 0:
+            high = self.upper[owner] = min(high, 0.0)
+        self.contradicted |= low > high
+        if above or high <= 0:
+            self.assume(node.positive if above else negated(node.positive))
+        if below or low >= 0:
+            self.assume(node.negative if below else negated(node.negative))
+        self.contradicted |= (above and high <= 0) or (below and low >= 0)
 
-    def _settle_junction(self, junction: Condition, parts: tuple[Condition, ...]) -> bool:
+    def _settle_junction(self, junction: Condition, parts: tuple[Condition, ...]) -> None:
         truth, unproved = self.truth(junction), [part for part in parts if self.truth(part) <= 0]
         if not unproved:
-            return self.assume(junction)
-        if any(self.truth(part) < 0 for part in unproved):
-            return self.assume(negated(junction))
-        if truth > 0:
-            assumed = [self.assume(part) for part in unproved]
-            return any(assumed)
-        return truth < 0 and len(unproved) == 1 and self.assume(negated(unproved[0]))
+            self.assume(junction)
+        elif any(self.truth(part) < 0 for part in unproved):
+            self.assume(negated(junction))
+        elif truth > 0:
+            for part in unproved:
+                self.assume(part)
+        elif truth < 0 and len(unproved) == 1:
+            self.assume(negated(unproved[0]))

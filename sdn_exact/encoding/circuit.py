@@ -110,6 +110,7 @@ class Circuit:
         self.nodes: list[Node] = []
         self.conditions: list[Sign | Every] = [Every(())]
         self.links: list[Condition] = []
+        self.has_twins = False  # whether `twins` has tied two networks in it
         self.tops: list[float] = []
         self.steps: list[float] = []
         self._owners: dict[Form, int] = {}

@@ -24,7 +24,8 @@ class Query:
     """Is there a point of the circuit's box where `given` and `goal` hold?
 
     `shown` holds the vectors that a person is shown at such a point. If the goal is that one form exceeds a threshold,
-    `excess` is (node, s), where s · (that node's pre-activation) is the form less the threshold.
+    `excess` is (node, s), where s · (that node's pre-activation) is the form less the threshold. `within` has a lower
+    and an upper bound for each of the circuit's inputs, if the question is only about that part of the box.
     """
 
     circuit: Circuit
@@ -32,6 +33,7 @@ class Query:
     goal: Condition
     shown: tuple[Sequence[Form], ...]
     excess: tuple[int, Fraction] = (-1, Fraction())
+    within: tuple[Sequence[float], Sequence[float]] | None = None
 
     @staticmethod
     def exceeding(circuit: Circuit, given: Condition, excess: Form, shown: tuple[Sequence[Form], ...]) -> Query:

@@ -6,12 +6,12 @@ only makes relaxations tighter. docs/specification-proofs.md defines the constru
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
-from sdn_exact.encoding.circuit import Circuit, Node, Slope, negated
-from sdn_exact.encoding.form import Form
+from sdn_exact.encoding.circuit import FALSE, TRUE, Circuit, Slope, negated
+from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.runs import Run
 
 
@@ -59,43 +59,52 @@ def can_be_tied(circuit: Circuit, twin: Twin) -> bool:
 
 
 class _Rewriting(dict[int, Form]):
-    """A form for the value of each later twin. Any other value stands for itself."""
+    """A form for the value of some nodes. Any other value stands for itself."""
 
     def __missing__(self, index: int) -> Form:
         return Form.variable(index)
 
 
-def tie_twins(circuit: Circuit, twins: Iterable[Twin]) -> None:
-    """Add a difference neuron for each pair that `can_be_tied`, and restate the comparisons in terms of those.
+def tie_twins(circuit: Circuit, twins: Sequence[Twin]) -> Mapping[int, Form]:
+    """Add a difference neuron for each pair that `can_be_tied`, and restate what reads both runs in terms of those.
+
+    Return each node's value in those terms.
 
     Let g be the later hinge, z' its pre-activation, and z `ratio` times the earlier one's. Then g(z') - g(z) is z' - z
     times a slope between g's two: the rising one if z and z' are >= 0, and the falling one if both are <= 0.
     """
-    comparisons = [node for index, node in enumerate(circuit.nodes) if _is_comparison(circuit, index)]
-    rewritten, equations, earlier_of = _Rewriting(), [], {}
+    nodes, rewritten = circuit.nodes[:], _Rewriting()
+    circuit.has_twins |= bool(twins)
+    equations = []
     for earlier, later, ratio in twins:
-        old, new = circuit.nodes[earlier], circuit.nodes[later]
+        old, new = nodes[earlier], nodes[later]
         positive, negative = (old.positive, old.negative) if ratio > 0 else (old.negative, old.positive)
         both_on = circuit.every([negated(negative), negated(new.negative)])
         both_off = circuit.every([negated(positive), negated(new.positive)])
         between = Slope(new.rising.first, both_on, new.falling.first, both_off)
         difference = circuit.unit((new.form - old.form * ratio).substituted(rewritten), between, between)
-        rewritten[later], earlier_of[later] = rewritten[earlier] * ratio + difference, earlier
+        rewritten[later] = rewritten[earlier] * ratio + difference
         equations.append(Form.variable(later) - Form.variable(earlier, ratio) - difference)
     circuit.links += [circuit.zero(equation) for equation in equations]
-    for node in comparisons:
-        if any(earlier_of[index] in node.form.terms for index in node.form.terms.keys() & earlier_of.keys()):
-            _restate(circuit, node, node.form.substituted(rewritten))
+    earlier_of, restated = {twin.later: twin.earlier for twin in twins}, set[int]()
+    for index, node in enumerate(nodes):
+        read = node.form.terms
+        if not node.is_hinge or index in earlier_of or any(nodes[k].is_difference for k in read if k != ONE):
+            continue
+        if any(k in restated or earlier_of.get(k) in read for k in read):
+            rewritten[index] = _restated(circuit, index, node.form.substituted(rewritten))
+            restated.add(index)
+    return rewritten
 
 
-def _is_comparison(circuit: Circuit, index: int) -> bool:
-    """Decide whether a node was made only for its sign, and is no auxiliary node."""
-    node = circuit.nodes[index]
-    is_flat = node.rising == node.falling == Slope.fixed(0)
-    return is_flat and not any(circuit.nodes[read].is_difference for read in node.form.variables)
-
-
-def _restate(circuit: Circuit, node: Node, form: Form) -> None:
-    """Link each sign of a node to that of an equal form, which back-substitution bounds far more tightly."""
-    for own, restated in ((node.positive, circuit.above(form)), (node.negative, circuit.above(-form))):
-        circuit.links += [circuit.some([negated(own), restated]), circuit.some([own, negated(restated)])]
+def _restated(circuit: Circuit, index: int, form: Form) -> Form:
+    """Link a hinge or a comparison to one of an equal form, which back-substitution bounds far more tightly."""
+    node, positive, negative = circuit.nodes[index], circuit.above(form), circuit.above(-form)
+    for own, other in ((node.positive, positive), (node.negative, negative)):
+        circuit.links += [circuit.some([negated(own), other]), circuit.some([own, negated(other)])]
+    if node.rising == node.falling or {positive, negative} & {TRUE, FALSE}:
+        return Form.variable(index)
+    between = Slope(node.rising.first, negated(negative), node.falling.first, negated(positive))
+    value = circuit.unit(form, between, between)
+    circuit.links.append(circuit.zero(Form.variable(index) - value))
+    return value

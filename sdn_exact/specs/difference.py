@@ -9,16 +9,14 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from sdn_exact.encoding.circuit import TRUE
 from sdn_exact.encoding.comparisons import CloseClaim
-from sdn_exact.encoding.query import Query
-from sdn_exact.encoding.twins import matching_twins, tie_twins
 from sdn_exact.errors import OptionError
 from sdn_exact.model.numbers import exact_text, json_number, shown, to_float
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.work import Work, stop_reason
-from sdn_exact.specs.maximize import Extended, Maximum, maximize_excess
-from sdn_exact.specs.proving import decide, some_point
+from sdn_exact.specs.difference_search import greatest_difference
+from sdn_exact.specs.maximize import Extended
+from sdn_exact.specs.proving import decide
 from sdn_exact.specs.verdicts import ComparedRuns, claim_footer, claim_provenance
 from sdn_solvers.matrix import Vector
 
@@ -146,19 +144,7 @@ def _records(point: Vector, bound: Proof) -> Iterator[ProofRecord]:
 
 def largest_difference(claim: CloseClaim, work: Work) -> Difference:
     """Maximize the excess of a claim whose epsilon is 0."""
-    maximum, start = Maximum(lower=Fraction()), None
-    with maximum.until_stopped(), work.timed():
-        start = some_point(claim.box, work)
-        maximum = maximize_excess(_queries(claim), work)
+    maximum = greatest_difference(claim, work)
     settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
-    reason = stop_reason(maximum.stop) if maximum.stop else None
-    point = start if maximum.best is None else maximum.best[0]
+    reason, point = stop_reason(maximum.stop) if maximum.stop else None, maximum.best[0] if maximum.best else None
     return Difference(claim, Fraction(maximum.lower), maximum.upper, point, reason, settings)
-
-
-def _queries(claim: CloseClaim) -> Iterator[Query]:
-    first, second = claim.runs()
-    for excess in claim.excesses(first, second):
-        query = Query.exceeding(first.circuit, TRUE, excess, (first.circuit.variables,))
-        tie_twins(query.circuit, matching_twins(first, second))
-        yield query

@@ -14,6 +14,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
+from sdn_exact.specs.branch_and_bound.stages import StagedSearch
 from sdn_exact.specs.counterexamples import steps_along, tidied
 from sdn_exact.specs.jumps import across_a_jump
 from sdn_exact.specs.statements import Specification
@@ -111,12 +112,12 @@ def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:
     """Narrow the bounds on the thresholds' logits until no value within them gives a violation, or every value does."""
     for digits in DIGITS:
         claim = replace(claim, digits=digits)
-        search = BranchAndBound(claim.queries(COMPOSITION), work)
+        search = StagedSearch(claim, COMPOSITION, work)
         found = search.first_point()
         if found is None:
             return Holds(claim, COMPOSITION, search.records)
         if not claim.is_violated_by(found[0].vectors(found[1])):
-            found = BranchAndBound(claim.strengthened(digits).queries(COMPOSITION), work).first_point()
+            found = StagedSearch(claim.strengthened(digits), COMPOSITION, work).first_point()
         if found is not None:
             witness = found[0].vectors(found[1])
             return Violated(claim, tidied(claim, witness) or witness)
@@ -132,7 +133,7 @@ def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violate
     if witness := across_a_jump(claim, work):
         return Violated(claim, tidied(claim, witness) or witness)
     for route in routes:
-        search = BranchAndBound(claim.queries(route), work)
+        search = StagedSearch(claim, route, work)
         found = search.first_point()
         if found is None:
             return Holds(claim, route, search.records)

@@ -8,6 +8,7 @@ from enum import Enum
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -81,6 +82,20 @@ class TaskResult(NamedTuple):
             yield from _decoded(self.steps.tolist())
 
 
+_latest: WeakKeyDictionary[Circuit, tuple[object, FlatCircuit]] = WeakKeyDictionary()
+
+
+def flat_of(query: Query) -> FlatCircuit:
+    """Flatten a query. The latest result is kept while its circuit lives, since the parts of one box share it."""
+    circuit = query.circuit
+    source = (circuit.nodes[:], len(circuit.conditions), len(circuit.links), query.given, query.goal)
+    kept = _latest.get(circuit)
+    if kept is None or kept[0] != source:
+        _latest.clear()
+        kept = _latest[circuit] = source, flatten(query)
+    return kept[1]
+
+
 class PreparedQuery:
     """A query, with the arrays that its tasks share."""
 
@@ -92,7 +107,7 @@ class PreparedQuery:
 
     @cached_property
     def flat(self) -> FlatCircuit:
-        return flatten(self.query)
+        return flat_of(self.query)
 
     @cached_property
     def variables(self) -> int:
@@ -128,6 +143,14 @@ def perform(queries: Mapping[int, PreparedQuery], task: Task) -> TaskResult:
     if branch.method == Method.EXACT:
         return _step_exactly(prepared, branch)
     return _search_in_floats(prepared, branch, task.effort)
+
+
+def sample_point(query: Query, seed: int, climb: bool = False) -> Vector | None:
+    """Return a point of a query, if sampling finds one. With `climb`, go on to raise the goal's margin."""
+    prepared = PreparedQuery(query)
+    if climb:  # Sampling stops at its first point unless the greatest value of some node is wanted.
+        prepared.flat = prepared.flat._replace(excess=0)
+    return _sample(prepared, Subproblem.of(Branch.root(query)), seed)
 
 
 def _sample(prepared: PreparedQuery, branch: Subproblem, seed: int) -> Vector | None:

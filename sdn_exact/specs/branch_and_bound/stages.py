@@ -1,0 +1,104 @@
+"""Deciding the cases of a claim: by logic alone, then by tying twins and halving, and the rest by branch and bound."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from sdn_exact.encoding.comparisons import Comparison
+from sdn_exact.encoding.program import ProgramClaim
+from sdn_exact.encoding.query import Claim, Query
+from sdn_exact.encoding.twins import tie_twins
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.branch_and_bound.exact import Record, confirm
+from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
+from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
+from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
+from sdn_exact.specs.branch_and_bound.tasks import sample_point
+from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
+from sdn_solvers.matrix import Vector
+
+_CHARACTERS_A_RECORD = 100_000
+_SAMPLE_EVERY = 16
+
+
+class _Opening(NamedTuple):
+    """The first records of a case, and how many queries they leave to the branch and bound."""
+
+    records: list[Record]
+    queries: int
+
+
+@dataclass(frozen=True)
+class _Steps:
+    """Calling it yields each case's opening, and then the steps of the queries that it left."""
+
+    openings: list[_Opening]
+    rest: ProofSteps
+
+    def __call__(self) -> Iterator[Record]:
+        runs = groupby(self.rest(), key=lambda record: "case" in record)
+        queries = (steps for is_heading, steps in runs if not is_heading)
+        for case, opening in enumerate(self.openings):
+            yield {"case": case}
+            yield from opening.records
+            for steps in islice(queries, opening.queries):
+                yield from steps
+
+
+class _Found(Exception):
+    """Ends the branch and bound from inside its supply of queries. The arguments are a query and a point of it."""
+
+
+class StagedSearch:
+    """It answers as `BranchAndBound` does. A claim about one network that is not a formula goes straight to that."""
+
+    def __init__(self, claim: Claim, route: str, work: Work) -> None:
+        self._claim, self._work = claim, work
+        self._openings: list[_Opening] = []
+        self._search = BranchAndBound(self._left_open(claim.queries(route)), work)
+
+    def first_point(self) -> tuple[Query, Vector] | None:
+        try:
+            return self._search.first_point()
+        except _Found as found:
+            return found.args[0], found.args[1]
+
+    @property
+    def records(self) -> _Steps:
+        """The proof of a search that ended without a point."""
+        return _Steps(self._openings, self._search.records)
+
+    def _left_open(self, queries: Iterable[Query]) -> Iterator[Query]:
+        for query in queries:
+            records, left = self._open(query) if isinstance(self._claim, Comparison | ProgramClaim) else ([], [query])
+            self._openings.append(_Opening(records, len(left)))
+            yield from left
+
+    def _open(self, query: Query) -> tuple[list[Record], list[Query]]:
+        if records := refutation_by_logic(query):
+            return records, []
+        records = []
+        if twins := find_twins(query):
+            query = replace(query, circuit=query.circuit.copy())
+            tie_twins(query.circuit, twins)
+            records.append({"twins": [[earlier, later, exact_text(ratio)] for earlier, later, ratio in twins]})
+        if not (query.circuit.has_twins and can_halve(query)):
+            return records, [query]
+        halving = self._halved(query)
+        text, size = halving.text, _CHARACTERS_A_RECORD
+        records += [{"halves": text[first : first + size]} for first in range(0, len(text), size)]
+        return records, halving.open_queries()
+
+    def _halved(self, query: Query) -> Halving:
+        halving = Halving(query, self._work)
+        for turn, (centre, margin) in enumerate(halving.candidates()):
+            point = confirm(query, centre) if margin > 0 else None
+            if point is None and turn % _SAMPLE_EVERY == 0:
+                point = sample_point(query, turn)
+            if point is not None:
+                raise _Found(query, point)
+        return halving
