@@ -116,7 +116,7 @@ def _apply(record: ProofRecord, branches: _OpenBranches, place: str) -> Iterator
     elif "split" in record:
         branches.replace_top(*reversed(branch.split(index(record["split"], 2 * len(circuit.conditions)))))
     elif "cut" in record:
-        below, above = branch.cut(index(record["cut"], circuit.inputs), _bound(record["at"]))
+        below, above = branch.cut(index(record["cut"], len(circuit.nodes)), _bound(record["at"]))
         branches.replace_top(*{"below": (above, below), "above": (below, above)}[record["first"]])
     elif "refute" in record:
         yield Inference(place, state, {_node(branch, node): _weight(weight) for node, weight in record["refute"]}, [])

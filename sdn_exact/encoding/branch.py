@@ -89,8 +89,8 @@ class Branch:
         return holds, fails
 
     def cut(self, index: int, at: float) -> tuple[Branch, Branch]:
-        """Return the branches where an input is at most `at` and where it is at least the next value it can take."""
-        below, above, step = self.copy(), self.copy(), self.circuit.steps[index]
+        """Return the branches where a pre-activation is at most `at`, and at least the next value it can take."""
+        below, above, step = self.copy(), self.copy(), self.circuit.steps[index] if index < self.circuit.inputs else 0
         below.narrow(index, 1, math.floor(at / step) * step if step else at)
         above.narrow(index, -1, (math.floor(at / step) + 1) * step if step else at)
         return below, above

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import NamedTuple, Protocol
 
-from sdn_exact.encoding.form import ONE, Form
+from sdn_exact.encoding.form import ONE, Form, power_above
 from sdn_exact.encoding.query import Query, Witness
 from sdn_exact.runtime.work import STOPS, Work
 from sdn_exact.specs.branch_and_bound.cell_optimum import cell_optimum
-from sdn_exact.specs.branch_and_bound.search import BranchAndBound
+from sdn_exact.specs.branch_and_bound.exact import Record
+from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
 
 Extended = Fraction | float
 """An exact number, or an infinity."""
@@ -33,6 +34,8 @@ class Maximum:
         The same for a point that reaches `lower`, in the closure of a cell that meets the formula.
     stop : BaseException, optional
         The timeout or Ctrl-C that ended the search early.
+    steps : callable, optional
+        If it was kept, yields the proof that `exceeding(objective - upper, subject_to)` has no point.
     """
 
     lower: Extended = -math.inf
@@ -40,6 +43,7 @@ class Maximum:
     best: Witness | None = None
     limit: Witness | None = None
     stop: BaseException | None = None
+    steps: Callable[[], Iterator[Record]] | None = None
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
@@ -71,17 +75,78 @@ def maximize(objective: Form, subject_to: Query, work: Work) -> Maximum:
     >>> found.upper, found.limit, found.best[0][0] > 2
     (Fraction(-2, 1), ((Fraction(2, 1),),), True)
     """
-    # Every value of a circuit lies in [-1, 1], so every point is strictly above the floor.
-    radius = sum((abs(objective[index]) for index in objective.variables), Fraction())
-    floor = objective[ONE] - (2 * radius or 1)
+    return maximize_each([objective], subject_to, work)[0]
 
-    def queries() -> Iterator[Query]:  # Lazy, so that a stop while the query is built is caught too.
-        yield exceeding(objective - floor, subject_to)
 
-    excess = maximize_excess(queries(), work)
-    lower = floor + excess.lower if excess.lower > 0 else -math.inf
-    upper = floor + min(excess.upper, objective[ONE] + radius - floor) if excess.upper > 0 else -math.inf
-    return replace(excess, lower=lower, upper=upper)
+def maximize_each(
+    objectives: Sequence[Form], subject_to: Query, work: Work, keep_proofs: bool = False
+) -> list[Maximum]:
+    """Like `maximize`, for several objectives that take turns. Only those that a stop leaves unfinished record it."""
+    floors = [objective[ONE] - (2 * _radius(objective) or 1) for objective in objectives]  # below every point
+    # Lazy, so that a stop while a query is built is caught too.
+    queries = (exceeding(objective - floor, subject_to) for objective, floor in zip(objectives, floors))
+    search, run, incumbents = BranchAndBound(queries, work, Fraction(), keep_proofs), Maximum(), dict[int, Incumbent]()
+    with run.until_stopped():
+        for case, query, point in search.numbered_points():
+            optimum = cell_optimum(query, point)
+            if optimum.excess > search.thresholds.get(case, 0):
+                value = floors[case] + optimum.excess
+                incumbents[case] = Incumbent(value, query.vectors(optimum.point), query.vectors(optimum.limit))
+                search.thresholds[case] = optimum.excess
+    maxima = []
+    for case, (objective, floor) in enumerate(zip(objectives, floors)):
+        lower, best, limit = incumbents.get(case, (-math.inf, None, None))
+        maximum = Maximum(lower, lower, best, limit)
+        if ceiling := max(search.ceilings(case), default=0):
+            maximum.upper = max(lower, floor + min(ceiling, objective[ONE] + _radius(objective) - floor))
+            maximum.stop = run.stop
+        if keep_proofs and isinstance(maximum.upper, Fraction):
+            steps = search.records_below(case, maximum.upper - floor)
+            ratio = _scale(objective, floor) / _scale(objective, maximum.upper)
+            maximum.steps = steps and _StepsForTheBound(steps, len(subject_to.circuit.nodes), ratio)
+        maxima.append(maximum)
+    return maxima
+
+
+def _radius(objective: Form) -> Fraction:
+    """Bound how far an objective can be from its constant term, since every value of a circuit lies in [-1, 1]."""
+    return Fraction(sum(abs(term) for index, term in objective.terms.items() if index != ONE), objective.denominator)
+
+
+def _scale(objective: Form, threshold: Fraction) -> Fraction:
+    """Return the factor that `Circuit.watch` takes out of objective - threshold."""
+    return power_above(_radius(objective) + abs(objective[ONE] - threshold) or 1)
+
+
+@dataclass(frozen=True)
+class _StepsForTheBound:
+    """The steps of a search whose threshold rose, as a proof about its last threshold alone.
+
+    A step uses only that the excess is positive, so it stays right when the threshold rises. But the query of the bound
+    scales the excess otherwise: the pre-activation of its `node` is larger by `ratio`, a power of two.
+    """
+
+    proof: ProofSteps
+    node: int
+    ratio: Fraction
+
+    def __call__(self) -> Iterator[Record]:
+        return map(self._rescaled, self.proof.steps())
+
+    def _rescaled(self, record: Record) -> Record:
+        if "upper" in record:  # Only the sign of a bound on the excess matters to later steps.
+            upper = [
+                [k, 0 if k == self.node else bound] for k, bound in record["upper"] if k != self.node or bound <= 0
+            ]
+            return record | {"upper": upper}
+        if "refute" in record:
+            return {"refute": [[k, self._weight(k, weight)] for k, weight in record["refute"]]}
+        return record
+
+    def _weight(self, node: int, weight: float | str) -> float | str:
+        if isinstance(weight, str):
+            return hex(int(weight, 16) * (self.ratio.denominator if node == self.node else self.ratio.numerator))
+        return weight / float(self.ratio) if node == self.node else weight
 
 
 def exceeding(excess: Form, subject_to: Query) -> Query:

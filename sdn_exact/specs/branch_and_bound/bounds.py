@@ -65,7 +65,9 @@ def tighten(
             _substitute(flat, bounds, scratch, block, targets)
             for n, k in enumerate(targets):
                 low, high, _ = _interval(flat, bounds, k)
-                _narrow(stack, lower, upper, k, max(low, -scratch.totals[2 * n + 1]), min(high, scratch.totals[2 * n]))
+                # A lower bound on the excess would not outlast a rise of the threshold.
+                low = lower[k] if k == flat.excess else max(low, -scratch.totals[2 * n + 1])
+                _narrow(stack, lower, upper, k, low, min(high, scratch.totals[2 * n]))
         if end_pairs(stack, place) == 0:
             stack.written.entries = place
         elif not settle(flat, lower, upper, known):

@@ -6,8 +6,10 @@ import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
+from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +20,7 @@ from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.frontier import Frontier
 from sdn_exact.specs.branch_and_bound.tasks import Method, PreparedQuery, Subproblem, Task, TaskResult, perform
 from sdn_solvers.matrix import Vector
-from sdn_solvers.stopping import polling
+from sdn_solvers.stopping import poll, polling
 
 # Loading the compiled search takes longer than this many exact steps on a circuit this small.
 _SMALL_CIRCUIT, _EXACT_FIRST = 32, 32
@@ -37,30 +39,59 @@ class _ProofNode:
 
     task: Task
     steps: TaskResult | PreparedQuery  # the query, where the task must be done again
-    children: list[_ProofNode] = field(default_factory=list)
+    children: list[_ProofNode] | None = None  # None until the task is done
+
+
+class _Unfinished(NamedTuple):
+    """A branch that a stop left open. Its excess is at most `ceiling`, which a step or two will usually prove."""
+
+    prepared: PreparedQuery
+    ceiling: Fraction | None
+
+    def records(self, task: Task) -> Iterator[Record]:
+        branches = [task.branch]
+        while branches:
+            poll()
+            result = perform({task.case: self.prepared}, Task(task.case, branches.pop(), self.ceiling))
+            if result.point is not None:
+                raise ArithmeticError("a point lies above a proved bound")
+            yield from result.records()
+            branches += reversed(result.branches)
 
 
 @dataclass(frozen=True)
 class ProofSteps:
     """For each case, its tasks in the proof's order. Calling it yields the records; those not kept are made again."""
 
-    cases: list[list[tuple[Task, TaskResult | PreparedQuery]]]
+    cases: list[list[tuple[Task, TaskResult | PreparedQuery | _Unfinished]]]
 
     def __call__(self) -> Iterator[Record]:
         for case, tasks in enumerate(self.cases):
             yield {"case": case}
             for task, steps in polling(tasks):
-                yield from (steps if isinstance(steps, TaskResult) else perform({case: steps}, task)).records()
+                if isinstance(steps, _Unfinished):
+                    yield from steps.records(task)
+                else:
+                    yield from (steps if isinstance(steps, TaskResult) else perform({task.case: steps}, task)).records()
+
+    def steps(self) -> Iterator[Record]:
+        """Yield the records of a proof with one case, without the one that numbers it."""
+        return islice(self(), 1, None)
 
 
 class BranchAndBound:
     """Branch and bound on several queries at once. With the same number of workers it always takes the same course.
 
-    To find the greatest excess of the queries, start with `threshold` = 0 and raise it after each point.
+    To find the greatest excess of the queries, start with `threshold` = 0 and raise it after each point. To find that
+    of each query, raise its entry in `thresholds` instead. Such a search has `records` only if it `keeps_proof`.
     """
 
-    def __init__(self, queries: Iterable[Query], work: Work, threshold: Fraction | None = None) -> None:
+    def __init__(
+        self, queries: Iterable[Query], work: Work, threshold: Fraction | None = None, keeps_proof: bool = False
+    ) -> None:
         self.work, self.threshold = work, threshold
+        self.thresholds: dict[int, Fraction] = {}
+        self._keeps_proof = keeps_proof or threshold is None
         self._queries = enumerate(queries)
         self._is_exhausted = False
         self._prepared: dict[int, PreparedQuery] = {}
@@ -71,12 +102,17 @@ class BranchAndBound:
 
     def points(self) -> Generator[tuple[Query, Vector], None, None]:
         """Yield a query and a point of it whenever one is found. If this ends, no query has another point."""
+        with closing(self.numbered_points()) as points:
+            yield from ((query, point) for _, query, point in points)
+
+    def numbered_points(self) -> Generator[tuple[int, Query, Vector], None, None]:
+        """Like `points`, with the number of each one's case first."""
         with self.work.bar("search", "tasks") as advance:
             while not self._is_exhausted:
                 with closing(self._batch()) as results:
                     for task, result in results:
                         if result.point is not None:
-                            yield self._prepared[task.case].query, result.point
+                            yield task.case, self._prepared[task.case].query, result.point
                         if self._frontier:
                             advance(1)
 
@@ -84,26 +120,25 @@ class BranchAndBound:
         with closing(self.points()) as points:
             return next(points, None)
 
-    def ceilings(self) -> Iterator[Fraction | float]:
-        """Yield upper bounds on the excess that cover whatever is still open."""
-        if not self._is_exhausted:
+    def ceilings(self, case: int | None = None) -> Iterator[Fraction | float]:
+        """Yield upper bounds on the excess that cover whatever is still open, in one case or in all."""
+        if not (self._is_exhausted if case is None else case < len(self._roots)):
             yield math.inf
-        for task in (node.task for node in self._frontier):
+        for task in (node.task for node in self._frontier if case in (None, node.task.case)):
             index, scale = self._prepared[task.case].query.excess
             yield (task.threshold or 0) + scale * Fraction(task.branch.upper[index])
 
     @property
     def records(self) -> ProofSteps:
         """The proof of a search that ended without a point."""
-        cases: list[list[tuple[Task, TaskResult | PreparedQuery]]] = []
-        for root in self._roots:
-            cases.append([])
-            pending = [root]
-            while pending:
-                node = pending.pop()
-                cases[-1].append((node.task, node.steps))
-                pending += reversed(node.children)
-        return ProofSteps(cases)
+        return ProofSteps([[*_in_order(root, None)] for root in self._roots])
+
+    def records_below(self, case: int, ceiling: Fraction) -> ProofSteps | None:
+        """Return the proof that one case's excess is at most its threshold or, if that is more, its highest ceiling.
+
+        It is None if the search was stopped before it took up that case.
+        """
+        return ProofSteps([[*_in_order(self._roots[case], ceiling)]]) if case < len(self._roots) else None
 
     def _batch(self) -> Generator[tuple[Task, TaskResult], None, None]:
         """Take up as many further queries as fit in memory, sample each, and then search them side by side."""
@@ -115,7 +150,7 @@ class BranchAndBound:
                 sample = self._roots[-1].task.by(Method.SAMPLE)
                 yield sample, perform(self._prepared, sample)
             else:
-                self._roots.append(_ProofNode(Task(case, _DISCARDED), TaskResult({"conflict": True}, [])))
+                self._roots.append(_ProofNode(Task(case, _DISCARDED), TaskResult({"conflict": True}, []), []))
             weights += sum(len(node.form.terms) for node in query.circuit.nodes)
             if weights > _BATCH_WEIGHTS:
                 break
@@ -141,7 +176,7 @@ class BranchAndBound:
     def _commit(self, node: _ProofNode, task: Task, result: TaskResult) -> None:
         children = [self._wait(task.case, branch) for branch in reversed(result.branches)]
         self._frontier.close(node)
-        if self.threshold is None:
+        if self._keeps_proof:
             self._kept += getattr(result.steps, "nbytes", 0)
             node.children, node.task, node.steps = children[::-1], task, self._prepared[task.case]
             if self._kept < _KEPT_TRACE_BYTES or task.branch.method == Method.EXACT:
@@ -149,7 +184,7 @@ class BranchAndBound:
 
     def _wait(self, case: int, branch: Subproblem) -> _ProofNode:
         """Queue a branch: the most promising first, or the newest first when too many would wait."""
-        node = _ProofNode(Task(case, branch, self.threshold), self._prepared[case])
+        node = _ProofNode(Task(case, branch, self.thresholds.get(case, self.threshold)), self._prepared[case])
         if self._frontier.waiting(case) > _MOST_WAITING or (branch.method == Method.EXACT and self.threshold is None):
             priority = math.inf
         elif self.threshold is None:
@@ -169,7 +204,8 @@ class BranchAndBound:
             effort = 1.0
             if self.threshold is None:
                 effort = min(_MOST_EFFORT, 1 + self._turn / (_ROUNDS_PER_EFFORT * window))
-            task = node.task._replace(threshold=self.threshold, seed=self._turn, effort=effort)
+            threshold = self.thresholds.get(node.task.case, self.threshold)
+            task = node.task._replace(threshold=threshold, seed=self._turn, effort=effort)
             circuit = self._prepared[task.case].query.circuit
             if self._turn <= _EXACT_FIRST and len(circuit.nodes) - circuit.inputs <= _SMALL_CIRCUIT:
                 task = task.by(Method.EXACT)
@@ -178,3 +214,16 @@ class BranchAndBound:
             if task.branch.method == Method.FLOATS and self._turn % _SAMPLE_EVERY == 0:
                 queue.append(task.by(Method.SAMPLE))
                 self._running.append((queue[-1], None))
+
+
+def _in_order(
+    root: _ProofNode, ceiling: Fraction | None
+) -> Iterator[tuple[Task, TaskResult | PreparedQuery | _Unfinished]]:
+    pending = [root]
+    while pending:
+        node = pending.pop()
+        if node.children is None and isinstance(node.steps, PreparedQuery):
+            yield node.task, _Unfinished(node.steps, ceiling)
+        else:
+            yield node.task, node.steps
+            pending += reversed(node.children or [])

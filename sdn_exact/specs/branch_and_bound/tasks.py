@@ -27,6 +27,8 @@ _BUDGET = 4e7  # in the units of `Scratch.spent`
 _TRACE_A_LEVEL = 2500
 _MOST_LEVELS, _LEVEL_BYTES = 100, 1 << 28
 _MOST_VARIABLES = 2000
+_MOST_TIGHTENED = 400  # variables
+_TRIAL_EFFORT, _TIGHTENING_EFFORT = 0.25, 8
 _LONG_VISIT_ENTRIES = 150_000  # With more, the relaxation of a single branch can outlast a timeout's grace.
 _SAMPLES, _FEWEST_SAMPLES, _GENERATIONS = 192, 16, 12
 _SAMPLED_WEIGHTS = 2 * 10**7
@@ -116,6 +118,11 @@ class PreparedQuery:
         return min(_MOST_VARIABLES, 1 + len(self.flat.steps) + int(np.count_nonzero(np.ptp(slopes, axis=0))))
 
     @property
+    def gains_from_lp_bounds(self) -> bool:
+        """With few inputs, halving their box tightens the neurons for less. So do the links of difference neurons."""
+        return not (self.flat.few_inputs or self.query.circuit.links) and self.variables <= _MOST_TIGHTENED
+
+    @property
     def weight_count(self) -> int:
         return int((self.flat.stops - self.flat.starts).sum())
 
@@ -135,13 +142,13 @@ class PreparedQuery:
 def perform(queries: Mapping[int, PreparedQuery], task: Task) -> TaskResult:
     prepared, branch = queries[task.case], task.branch
     if task.threshold is not None:
-        # A lower bound on the excess was proved for a lower threshold, and an upper bound stays true.
-        prepared, branch = prepared.raised(task.threshold), branch._replace(lower=branch.lower.copy())
-        branch.lower[prepared.flat.excess] = 0
+        prepared = prepared.raised(task.threshold)  # An upper bound on the excess stays true, and it has no other.
     if branch.method == Method.SAMPLE:
         return TaskResult(None, [], _sample(prepared, branch, task.seed))
     if branch.method == Method.EXACT:
         return _step_exactly(prepared, branch)
+    if task.threshold is not None and prepared.gains_from_lp_bounds:
+        return _search_with_lp_bounds(prepared, branch)
     return _search_in_floats(prepared, branch, task.effort)
 
 
@@ -178,6 +185,33 @@ def _search_in_floats(prepared: PreparedQuery, branch: Subproblem, effort: float
     if status != PAUSED and point is None:
         branches[0] = branches[0]._replace(method=Method.EXACT)
     return TaskResult(steps, branches, point)
+
+
+def _search_with_lp_bounds(prepared: PreparedQuery, branch: Subproblem) -> TaskResult:
+    """Try a short search. If that does not end, drop it: tighten the branch by LPs instead, and divide it once."""
+    trial = _search_in_floats(prepared, branch, _TRIAL_EFFORT)
+    if not trial.branches or trial.point is not None or trial.branches[0].method == Method.EXACT:
+        return trial
+    steps, tightened = _tightened(prepared, branch._replace(pseudocosts=trial.branches[0].pseudocosts))
+    if tightened is None:
+        return TaskResult(steps, [])
+    divided = _search_in_floats(prepared, tightened, 1 / _BUDGET)
+    return divided._replace(steps=np.concatenate([steps, divided.steps]))
+
+
+def _tightened(prepared: PreparedQuery, branch: Subproblem) -> tuple[Array, Subproblem | None]:
+    """Return the trace of `tighten_by_lp`, and the branch that it leaves open, if any."""
+    from sdn_exact.specs.branch_and_bound.lp_tightening import tighten_by_lp
+    from sdn_solvers.compiled import call
+
+    nodes, conditions, variables = len(branch.lower), len(branch.known), prepared.variables
+    stack = workspace.new_stack(nodes, conditions, 2, 4 * (variables + 8) * (nodes + 4))
+    stack.lower[0], stack.upper[0], stack.known[0] = branch.lower, branch.upper, branch.known
+    bounds, scratch = workspace.new_node_bounds(nodes, conditions), workspace.new_scratch(nodes, conditions)
+    lp, wanted = workspace.new_relaxations(nodes, variables, 1), np.zeros((nodes, 2), np.bool_)
+    is_open = call(tighten_by_lp, prepared.flat, stack, bounds, scratch, lp, wanted, _TIGHTENING_EFFORT * _BUDGET)
+    left = branch._replace(lower=stack.lower[0], upper=stack.upper[0], known=stack.known[0]) if is_open else None
+    return stack.trace[: stack.written.entries].copy(), left
 
 
 def narrowed(prepared: PreparedQuery, branch: Subproblem) -> Subproblem | None:
