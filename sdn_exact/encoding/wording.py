@@ -37,6 +37,14 @@ def formula_text(steps: Sequence[Step], network: Network, space: Domain) -> str:
     return f"{texts[-1]}, where {defined}" if defined else texts[-1]
 
 
+def forms_text(forms: Sequence[Form], steps: Sequence[Step], network: Network, space: Domain) -> tuple[list[str], str]:
+    """Write forms of a program's values. Return them, and the clause that defines any long parts."""
+    definitions = _Definitions()
+    names = _value_names(steps, network, space, definitions)
+    defined = "; ".join(f"{name} is {text}" for text, name in definitions.items())
+    return [_sum(form, names) for form in forms], f", where {defined}" if defined else ""
+
+
 def _value_names(steps: Sequence[Step], network: Network, space: Domain, definitions: _Definitions) -> list[str]:
     names, plain = input_texts(space.input_names), tuple(map(Form.variable, range(len(space))))
     for step in steps:

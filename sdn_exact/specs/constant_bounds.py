@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field, replace
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,8 @@ from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
+
+_SHOWN_DIGITS = 12
 
 
 def squared_ratio(network: Network, pair: Witness, norm: str) -> Fraction:
@@ -130,7 +133,7 @@ class Constant(Displayed):
         dict
             `lower` and `upper` are rounded outwards, and `exact_lower` and `exact_upper` are strings.
         """
-        bounds = {"lower": _outward(self.lower, -math.inf), "upper": _outward(self.upper, math.inf)}
+        bounds = {"lower": outward(self.lower, -math.inf), "upper": outward(self.upper, math.inf)}
         settings = {
             key: value for key, value in self.claim.to_json().items() if key in ("property", "delta", "relative")
         }
@@ -151,7 +154,7 @@ class Constant(Displayed):
         elif isinstance(self.exact, Fraction):
             answer = f"is {shown(self.exact)}."
         else:
-            answer = f"lies between {_outward(self.lower, -math.inf)!r} and {_outward(self.upper, math.inf)!r}."
+            answer = f"lies between {outward(self.lower, -math.inf)!r} and {outward(self.upper, math.inf)!r}."
         lines = [f"{self.title} {answer}", *filter(None, [self.reason])]
         if self.runs:
             shows = f"{'attain' if self.attained else 'approach'} {'it' if self.exact else 'the lower bound'}"
@@ -161,10 +164,20 @@ class Constant(Displayed):
     __repr__ = __str__
 
 
-def _outward(value: Extended, towards: float) -> float:
+def outward(value: Extended, towards: float) -> float:
     """Round a bound so that it stays one."""
     rounded = to_float(value)
     return rounded if rounded == value or (rounded < value) == (towards < 0) else math.nextafter(rounded, towards)
+
+
+def outward_text(bound: Extended, side: int) -> str:
+    """Write an upper (side 1) or lower (side -1) bound: exactly if that is short, and otherwise rounded outwards."""
+    if not isinstance(bound, Fraction):
+        return str(bound)
+    if len(text := exact_text(bound)) <= _SHOWN_DIGITS + 2:
+        return text
+    context = Context(_SHOWN_DIGITS, ROUND_CEILING if side > 0 else ROUND_FLOOR)
+    return f"{context.divide(bound.numerator, bound.denominator):g}"
 
 
 def _text(value: Extended) -> str:
