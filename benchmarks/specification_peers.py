@@ -20,6 +20,8 @@ import numpy as np
 
 from sdn_exact.encoding.properties import FairClaim, MonotoneClaim, RobustClaim
 from sdn_exact.encoding.query import Claim
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Network
 
 MARGIN = 1e-4
 Row = tuple[dict[int, float], float, float]
@@ -28,13 +30,13 @@ Row = tuple[dict[int, float], float, float]
 class Model:
     """Bounded variables, two-sided rows and ReLU pairs."""
 
-    def __init__(self, claim: Claim) -> None:
-        self.network = claim.network
+    def __init__(self, network: Network, box: Domain) -> None:
+        self.network = network
         self.bounds: list[tuple[float, float]] = []
         self.rows: list[Row] = []
         self.relus: list[tuple[int, int]] = []
         self.computed: set[int] = set()
-        self.first = [self.variable(float(low), float(high)) for low, high in zip(claim.box.lower, claim.box.upper)]
+        self.first = [self.variable(float(low), float(high)) for low, high in zip(box.lower, box.upper)]
 
     def variable(self, low: float, high: float) -> int:
         self.bounds.append((low, high))
@@ -64,7 +66,7 @@ def models(claim: Claim) -> Iterator[Model]:
         yield from _unfair(claim)
         return
     for output in [claim.output] if isinstance(claim, MonotoneClaim) else range(claim.network.outputs):
-        model = Model(claim)
+        model = Model(claim.network, claim.box)
         if isinstance(claim, MonotoneClaim):
             steps, sign, threshold = {claim.input: (0.0, math.inf)}, -1 if claim.increasing else 1, 0.0
         else:
@@ -84,7 +86,7 @@ def models(claim: Claim) -> Iterator[Model]:
 def _unfair(claim: FairClaim) -> Iterator[Model]:
     """For two classes."""
     for values in (ordered for pair in combinations(claim.values, 2) for ordered in permutations(pair)):
-        model = Model(claim)
+        model = Model(claim.network, claim.box)
         for value, sign in zip(values, (1.0, -1.0)):
             fixed = {index: model.variable(float(v), float(v)) for index, v in zip(claim.sensitive, value)}
             outputs = model.outputs([fixed.get(x, x) for x in model.first])
@@ -93,6 +95,33 @@ def _unfair(claim: FairClaim) -> Iterator[Model]:
 
 
 def milp(model: Model) -> bool:
+    import highspy
+
+    highs = _big_m(model)
+    highs.run()
+    return highs.getModelStatus() != highspy.HighsModelStatus.kInfeasible
+
+
+def milp_range(network: Network, output: int, seconds: float) -> tuple[float, float] | None:
+    """Return the least and greatest value of an output on the stored box, or None if they take longer than this."""
+    import highspy
+
+    deadline, ends = time.monotonic() + seconds, []
+    for sign in (1, -1):
+        model = Model(network, network.box())
+        objective = model.outputs(model.first)[output]
+        highs = _big_m(model)
+        highs.changeColCost(objective, sign)
+        highs.setOptionValue("mip_rel_gap", 0)
+        highs.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))
+        highs.run()
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            return None
+        ends.append(sign * highs.getObjectiveValue())
+    return ends[0], ends[1]
+
+
+def _big_m(model: Model) -> Any:
     import highspy
 
     highs = highspy.Highs()
@@ -112,8 +141,7 @@ def milp(model: Model) -> bool:
         highs.changeColIntegrality(switch, highspy.HighsVarType.kInteger)
     for terms, low, high in rows:
         highs.addRow(low, high, len(terms), np.array(list(terms)), np.array(list(terms.values()), dtype=float))
-    highs.run()
-    return highs.getModelStatus() != highspy.HighsModelStatus.kInfeasible
+    return highs
 
 
 def marabou(model: Model) -> bool:
