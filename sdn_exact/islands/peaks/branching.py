@@ -6,12 +6,13 @@ from sdn_exact.islands.peaks.bounds import gate_at
 from sdn_exact.islands.peaks.relaxation import is_negligible
 from sdn_exact.islands.peaks.workspace import NO_NODE, FlatMargin, Scratch
 from sdn_exact.specs.branch_and_bound.propagation import clear
-from sdn_solvers.compiled import subroutine
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 
 _NARROWEST = 2.0**-20
 _NARROWEST_GATE = 2.0**-6
-_LEAST_EXCESS, _PASSED_SHARE, _LATER_LAYERS = 1e-4, 0.5, 2.0
+_LEAST_EXCESS, _LATER_LAYERS = 1e-4, 2.0
+_READERS_SHARE, _INPUTS_SHARE, _MOST_INPUTS_SHARE = 0.5, 0.25, 2.0
 
 
 @subroutine
@@ -56,23 +57,35 @@ def undecided_hinge(flat: FlatMargin, scratch: Scratch) -> int:
 
 @subroutine
 def loosest_gate(flat: FlatMargin, scratch: Scratch, objective: float) -> int:
-    """Return the hinge whose relaxation adds most to the margin's excess over the height, or NO_NODE if none does.
-
-    A part of each hinge's excess is put down to the gates that widen its adjoint.
-    """
+    """Return the node whose gate does most for the relaxed margin's excess over the height, or NO_NODE if none does."""
     scores, ranges = scratch.scores, scratch.ranges
     clear(scores)
-    best, chosen = 0.0, NO_NODE
     for k in range(flat.inputs, len(scores) - 1):
-        node = ranges[k]
         excess = scratch.adjoint[k] * scratch.value[k] - scratch.product[k] * scratch.z[k]
         if excess > _LEAST_EXCESS * objective + flat.error and not is_negligible(flat, scratch, k):
             scores[k] += excess
-            size = max(node.adjoint_high, 0.0) - min(node.adjoint_low, 0.0)
-            for reader in range(flat.readers[k].start, flat.readers[k].stop):
-                spread = abs(flat.weights[reader, k]) * (ranges[reader].product_high - ranges[reader].product_low)
-                scores[reader] += _PASSED_SHARE * excess * spread / size
+            _pass_blame(flat, scratch, k, excess)
+    best, chosen = 0.0, NO_NODE
+    for k in range(len(scores)):
         score = scores[k] if k < flat.blocks[1] else _LATER_LAYERS * scores[k]
-        if score > best and node.gate_high - node.gate_low > _NARROWEST_GATE:
+        if score > best and ranges[k].gate_high - ranges[k].gate_low > _NARROWEST_GATE:
             best, chosen = score, k
     return chosen
+
+
+@inlined
+def _pass_blame(flat: FlatMargin, scratch: Scratch, k: int, excess: float) -> None:
+    """Put parts of a hinge's excess down to the gates that widen its adjoint, and to the inputs that widen its z.
+
+    Halving an input tightens every hinge, so it counts for more in a wide network.
+    """
+    ranges, node = scratch.ranges, scratch.ranges[k]
+    share = _READERS_SHARE * excess / (max(node.adjoint_high, 0.0) - min(node.adjoint_low, 0.0))
+    for reader in range(flat.readers[k].start, flat.readers[k].stop):
+        spread = ranges[reader].product_high - ranges[reader].product_low
+        scratch.scores[reader] += share * abs(flat.weights[reader, k]) * spread
+    rates = flat.weights[k] if k < flat.blocks[1] else scratch.input_rates[k]
+    share = min(_INPUTS_SHARE * (flat.blocks[1] - flat.inputs) / flat.inputs, _MOST_INPUTS_SHARE) * excess
+    share /= max(node.high, 0.0) - min(node.free_low, 0.0)
+    for j in range(flat.inputs):
+        scratch.scores[j] += share * abs(rates[j]) * (ranges[j].gate_high - ranges[j].gate_low)
