@@ -10,7 +10,8 @@ from itertools import chain
 from typing import TYPE_CHECKING
 
 from sdn_exact.analysis.listing import Listing
-from sdn_exact.analysis.report import Cleared, Report
+from sdn_exact.analysis.progress import Cleared
+from sdn_exact.analysis.report import Report
 from sdn_exact.analysis.run import STAGES, Collector, Run, is_walked
 from sdn_exact.analysis.size import looks_small
 from sdn_exact.atlas.atlas import Atlas

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.progress import Cleared
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.errors import OptionError
 from sdn_exact.model.categories import Choice, Choices
@@ -13,7 +14,6 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.model.wording import listed, printable
 from sdn_exact.runtime.display import Drawable, Tabular, render
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.work import Running, Work
@@ -25,17 +25,6 @@ if TYPE_CHECKING:
 
 _LISTED = 5
 _NOUNS = {"regions": "region", "region_components": "region component", "pieces": "piece", "components": "component"}
-
-
-class Cleared(NamedTuple):
-    """How far a run has come: the `classes` and the number of `slices` whose islands are all known.
-
-    `share` is the part of the search for islands that is done, from 0 to 1. It is a guide, and no volume.
-    """
-
-    classes: tuple[int, ...] = ()
-    share: float = 0.0
-    slices: int = 0
 
 
 @dataclass(repr=False, eq=False)
@@ -144,6 +133,10 @@ class Report(Tabular, Drawable):
         return [self] if self.choices is None else [*self.slices.values()]
 
     @property
+    def _slice_count(self) -> int:
+        return 1 if self.choices is None else self.choices.count
+
+    @property
     def _regions_found(self) -> int:
         return sum(len(one.atlas) for one in self._parts)
 
@@ -175,11 +168,16 @@ class Report(Tabular, Drawable):
         Returns
         -------
         Proof
+
+        Raises
+        ------
+        OptionError
+            If the search for islands was stopped before it had proved anything.
         """
         from sdn_exact.analysis.verdict_proofs import slices_proof
         from sdn_exact.obligations.verdicts import Tally
 
-        if not self.islands and (islands_alone or not (self.has_proof or self.method != "islands")):
+        if (islands_alone and not self.islands) or (self.method == "islands" and not self.has_proof):
             raise OptionError("This run has proved no finding, nor that there is none. Give it more time.")
         headline = f"At least {counted(len(self.islands), 'island')}." if islands_alone else self._headline()
         with Work(**running).timed() as work:
@@ -239,7 +237,7 @@ class Report(Tabular, Drawable):
             "complete": self.complete,
             "all_islands": self.all_islands,
             "counts": self.counts,
-            "slices": 1 if self.choices is None else self.choices.count,
+            "slices": self._slice_count,
             "cleared": self.cleared._asdict() | {"classes": [*self.cleared.classes]},
             "regions_found": self._regions_found,
             "method": self.method,
@@ -273,29 +271,14 @@ class Report(Tabular, Drawable):
             return f"{self.verdict.replace('_', ' ').upper()} at {self.thresholds}: {islands}, {protrusions}"
         if self.all_islands:
             return f"No island at {radius}; protrusions undecided"
-        if self.cleared.classes:
-            return f"No island of {self._cleared_classes()} at {radius}; the other classes undecided"
-        if self.cleared.slices:
-            return f"No island at {radius} in {self._cleared_slices()}; the others undecided"
-        return f"Islands undecided at {radius}: none proved, and no class cleared yet"
-
-    def _cleared_classes(self) -> str:
-        names = [printable(self.atlas.network.class_name(label)) for label in self.cleared.classes]
-        return f"{'class' if len(names) == 1 else 'classes'} {listed(names, ', ', 2 * _LISTED)}"
-
-    def _cleared_slices(self) -> str:
-        return f"{self.cleared.slices:,} of {self.choices.count if self.choices else 1:,} slices"
+        return self.cleared.headline(self.atlas.network, self._slice_count, radius)
 
     @property
     def progress(self) -> list[str]:
         """The line, if one is needed, that says how far the search for islands came."""
         if self.all_islands or not (self.cleared.share or self.method == "islands"):
             return []
-        known = [self._cleared_classes()] if self.cleared.classes else []
-        if self.cleared.slices:
-            known.append(self._cleared_slices())
-        share = f"{_percentage(self.cleared.share)} of the search for islands is done"
-        return [f"{share}; cleared: {', and '.join(known)}." if known else f"{share}."]
+        return [self.cleared.text(self.atlas.network, self._slice_count)]
 
     def __repr__(self) -> str:
         lines = [self._headline()]
@@ -314,8 +297,3 @@ def _found(findings: list[Finding], noun: str, are_all: bool) -> str:
     if are_all:
         return counted(len(findings), noun)
     return f"at least {counted(len(findings), noun)}" if findings else f"{noun}s undecided"
-
-
-def _percentage(share: float) -> str:
-    """Round down, so that only a finished search shows 100%."""
-    return "Under 0.1%" if share < 0.001 else f"{int(1000 * share) / 10:g}%"

@@ -13,7 +13,8 @@ from itertools import chain, count, filterfalse, islice
 import numpy as np
 
 from sdn_exact.analysis.one_slice import SliceVerification
-from sdn_exact.analysis.report import Cleared, Report
+from sdn_exact.analysis.progress import Cleared
+from sdn_exact.analysis.report import Report
 from sdn_exact.analysis.run import Run
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.geometry.region_complex import MEASURED_INPUTS, RegionComplex
