@@ -24,7 +24,7 @@ from sdn_exact.model.domain import Domain
 from sdn_solvers.matrix import Array
 
 MOST_COUNTED_SLICES = 256
-"""Of more slices than this, only those with findings are kept, so there are no counts."""
+"""Of more slices than this, only those with findings are kept, so there are no counts; a proof searches again."""
 
 _SECONDS_BEFORE_CLIMBING = 0.6
 _FIRST_STEPS, _MOST_ROUNDS = 64, 12
@@ -95,8 +95,10 @@ class SlicesVerification:
         report = one.report
         self._notes |= dict.fromkeys(report.notes)
         self._cleared_classes.intersection_update(report.cleared.classes)
-        if self.choices.count > MOST_COUNTED_SLICES and not report.findings:
-            del self._kept[self._current]
+        if self.choices.count > MOST_COUNTED_SLICES:
+            report.island_search = None
+            if not report.findings:
+                del self._kept[self._current]
         if self._current in self._starts:
             self._unfinished_starts.remove(self._current)
         else:

@@ -6,6 +6,7 @@ import pickle
 import tempfile
 import weakref
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from functools import cached_property
 from typing import IO, Any
@@ -16,6 +17,7 @@ from sdn_exact.model.network import Key
 from sdn_solvers.matrix import Array
 
 _KEY_BYTES = 500_000_000
+_BYTES_IN_MEMORY = 2**18  # A run may keep a short list for each slice or window, which would use up its open files.
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def region_limit(limits: Limits, key_length: int) -> int:
 
 
 class SpooledList:
-    """A list that lives in a private temporary file, since evidence can outgrow memory."""
+    """A list that moves to a private temporary file as it grows, since evidence can outgrow memory."""
 
     def __init__(self) -> None:
         self._starts: list[int] = []
@@ -73,7 +75,7 @@ class SpooledList:
 
     @cached_property
     def _file(self) -> IO[bytes]:
-        file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, file.close)
         return file
 
@@ -82,12 +84,11 @@ class SpooledList:
         try:
             if self._failure is None:
                 self._starts.append(self._file.seek(0, 2))
-                unwritten = memoryview(pickle.dumps(item))
-                while unwritten:
-                    unwritten = unwritten[self._file.write(unwritten) :]
+                self._file.write(pickle.dumps(item))
+                self._file.flush()
         except OSError as error:
             self._failure = error
-            if self._starts:
+            with suppress(OSError):  # Closing tries to write once more.
                 self._file.close()
 
     def __iter__(self) -> Iterator[Any]:

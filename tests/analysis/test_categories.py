@@ -154,6 +154,11 @@ def test_a_map_passes_through_a_witness_between_two_integers():
     assert report.findings[0].witness[0].denominator > 1 and report.plot(inputs=(1, 2)).axes
 
 
+def test_the_evidence_of_small_slices_takes_no_open_files(monkeypatch):
+    monkeypatch.setattr("tempfile.TemporaryFile", None)
+    assert sx.verify(many_groups(1)[0], ratio=0, method="islands", proof=True).proof().check()
+
+
 def test_a_stop_says_how_many_slices_are_cleared(monkeypatch):
     def stop_after_five(self, advance, turns):
         if self._finished == 5:

@@ -108,6 +108,7 @@ def full_disk(*_, **__):
 
 def test_a_full_disk_loses_files_but_not_the_result(folder, monkeypatch, capsys):
     monkeypatch.setattr(state.tempfile, "TemporaryFile", full_disk)
+    monkeypatch.setattr(state, "_BYTES_IN_MEMORY", 1)
     monkeypatch.setattr(Path, "write_bytes", full_disk)
     outputs = ["--checkpoint", "a.atlas", "--proof", "a.proof", "--graphml", "a.graphml"]
     assert main(["regions", "net.safetensors", "--method", "lp", "--json", *outputs]) == 2

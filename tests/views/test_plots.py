@@ -87,7 +87,7 @@ def test_a_domain_with_fixed_inputs_is_said_to_be_a_slice():
 
 def test_an_unfinished_search_is_still_drawn():
     figure = sx.verify(sx.example(), timeout=1e-9).plot()
-    assert "UNDECIDED" in words(figure) and "did not finish" in words(figure)
+    assert "Islands undecided" in words(figure) and "did not finish" in words(figure)
     assert classes_shown(figure, [[0.1, 0.1], [0.2, 0.9]]).tolist() == [1, 0]
 
 
