@@ -69,7 +69,7 @@ class ComponentLedger:
         self._points: set[PointName] = set()
         self._wide_cells: dict[CellName, PointName] = {}
         self._unmeasured: set[Walked] = set()
-        self._unfinished: set[Site] = set()
+        self._unfinished: list[set[CellName]] = []  # the cells of each walk that met the limit
         self._prover = ComponentProver(self._known, self._seeds)
 
     @property
@@ -164,11 +164,13 @@ class ComponentLedger:
             return None
         if (place := self._known.place_of(site)) and self._join(site, place):
             return None
+        if self.forms.network.continuous and any((site.key, b"") in seen for seen in self._unfinished):
+            return None
         walk = self._float_walk(site)
         if island := self._explore(walk, _MOST_CELLS):
             return island
         if not walk.is_over:
-            self._unfinished.add(site)
+            self._unfinished.append(walk.seen)
             return None
         if self._confirm(walk):
             return None

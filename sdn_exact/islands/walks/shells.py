@@ -13,14 +13,15 @@ from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.encoding.shell import class_in_shell
 from sdn_exact.islands.walks.points import padded
 from sdn_exact.model.forms import Forms
+from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.closure import Bounds, longest_side
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
 from sdn_solvers.matrix import Array
 
-_MARGINS = (0.25, 1.0, 0.05)  # How far beyond the part that has been seen the shell starts, as a share of its width.
-_THICKNESS = 1 / 64
+_MARGINS = (0.25, 2.0, 0.02)  # How far beyond the part that has been seen the shell starts, as a share of its width.
+_THICKNESS, _SHARE_OF_ROOM = 1 / 64, 0.45
 _MOST_BITS = 60
 
 
@@ -39,13 +40,9 @@ class Shell(NamedTuple):
 
 def find_shell(forms: Forms, thresholds: Thresholds, label: int, reach: Array, work: Work, tasks: int) -> Shell | None:
     """Try a few shells, narrower than R, around a float box. Each may take so many tasks of the branch and bound."""
-    scales, widths = thresholds.scales(forms.box), np.repeat(reach[::2] + reach[1::2], 2)
-    if not widths.min() > 0:
-        return None
-    bits = min(8 - math.frexp(widths.min() * _THICKNESS)[1], _MOST_BITS)
-    for margin in _MARGINS:
-        start = np.minimum(reach + widths * margin, (reach + 1) / 2)  # clear of the cube's surface, if there is room
-        inner, outer = padded(start, bits), padded(start + widths * _THICKNESS, bits)
+    scales = thresholds.scales(forms.box)
+    lengths = np.repeat([min(to_float(thresholds.radius / scale), 4) for scale in scales], 2)
+    for inner, outer in dict.fromkeys(_shells_around(reach, lengths)):
         has_thickness = all(a < b or a == 1 for a, b in zip(inner, outer))
         if has_thickness and longest_side(inner, scales) < thresholds.radius:
             try:
@@ -55,6 +52,18 @@ def find_shell(forms: Forms, thresholds: Thresholds, label: int, reach: Array, w
             except (_OutOfTasks, TooLarge):
                 return None
     return None
+
+
+def _shells_around(reach: Array, lengths: Array) -> Iterator[tuple[Bounds, Bounds]]:
+    """Yield inner and outer bounds. `lengths` has R along each direction, which the inner box's sides stay below."""
+    widths = np.repeat(reach[::2] + reach[1::2], 2)
+    room = np.minimum(_SHARE_OF_ROOM * (lengths - widths), widths * max(_MARGINS))
+    if room.min() > 0:
+        bits = min(8 - math.frexp(min(room.min(), widths.min() * _THICKNESS))[1], _MOST_BITS)
+        for margin in _MARGINS:
+            # It keeps clear of the cube's surface if it can, so that it tells whether the island touches that.
+            start = np.minimum(reach + np.minimum(widths * margin, room), (reach + 1) / 2)
+            yield padded(start, bits), padded(start + widths * _THICKNESS, bits)
 
 
 class _OutOfTasks(Exception):
