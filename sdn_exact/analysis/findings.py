@@ -73,6 +73,11 @@ class Component(Drawable):
         return [Region(region_complex.forms, key_at(region_complex.keys, i), whole) for i in self.region_set.regions]
 
     @property
+    def region_count(self) -> int | None:
+        """How many regions it lies in; or None if they were not listed, so that `regions` has only some."""
+        return len(self.region_set.regions)
+
+    @property
     def patterns(self) -> list[Pattern]:
         """The activation pattern of each of its regions."""
         keys = self.region_set.region_complex.keys[self.region_set.regions]
@@ -131,7 +136,7 @@ class Component(Drawable):
 
     def to_json(self) -> dict[str, Any]:
         """Return this set as the JSON of `verify` lists it."""
-        return {"class": self.label, "regions": len(self.region_set.regions), **self.ball.to_json()}
+        return {"class": self.label, "regions": self.region_count, **self.ball.to_json()}
 
 
 def _draw_by_volume(region_set: RegionSet, random: np.random.Generator) -> tuple[RegionSet, list[int]]:
@@ -342,6 +347,8 @@ class Finding(Component):
             facts.append(self._share_text())
         if self.touches_domain_edge:
             facts.append("at the domain's edge")
+        if self.region_count is None:
+            facts.append("regions not listed")
         if self.rounding_changes_class:
             facts.append(f"{self.network.dtype} rounding changes a class")
         kind = self.kind if self.evidence == "proved" else f"estimated {self.kind}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field, fields
 from fractions import Fraction
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -53,6 +53,11 @@ class WalkedFinding(Finding):
 
     enclosure: Bounds | None = field(default=None, kw_only=True)
 
+    @property
+    def region_count(self) -> int | None:
+        """How many regions it lies in; or None if it has an `enclosure`."""
+        return super().region_count if self.enclosure is None else None
+
     def contains(self, point: Numbers) -> bool:
         """Decide exactly whether an input lies in this set, taking its own pattern and class on a boundary.
 
@@ -80,9 +85,6 @@ class WalkedFinding(Finding):
         work = Work()
         search = IslandSearch(self.region_set.region_complex.forms, self.thresholds, work)
         return island_proof(search, [self.witness], False, work, f"At {self.thresholds}: {self!r}.")
-
-    def to_json(self) -> dict[str, Any]:
-        return super().to_json() | ({} if self.enclosure is None else {"regions": None})
 
 
 def island_finding(island: Island, thresholds: Thresholds) -> Finding:

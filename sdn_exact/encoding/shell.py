@@ -1,11 +1,11 @@
-"""The query whether a class meets the shell between two boxes."""
+"""Queries about where a class is: in the shell between two boxes, or not everywhere."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from fractions import Fraction
 
-from sdn_exact.encoding.circuit import TRUE, Circuit
+from sdn_exact.encoding.circuit import TRUE, Circuit, negated
 from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.runs import Run
 from sdn_exact.model.domain import Domain
@@ -24,3 +24,10 @@ def class_in_shell(forms: Forms, label: int, inner: Sequence[Fraction], outer: S
     excesses = [one for i in box.free for one in (circuit.variables[i] - upper[i], -circuit.variables[i] + lower[i])]
     beyond = circuit.some(circuit.above(excess) for excess, bound in zip(excesses, inner) if bound < 1)
     return Query(circuit, TRUE, circuit.every([run.has_class(label), beyond]), (circuit.variables,))
+
+
+def other_class(forms: Forms, label: int) -> Query:
+    """Ask for an input of the box that does not have this class."""
+    circuit = Circuit(Domain(forms.box.lower, forms.box.upper))
+    run = Run(circuit, forms.network, circuit.variables)
+    return Query(circuit, TRUE, negated(run.has_class(label)), (circuit.variables,))

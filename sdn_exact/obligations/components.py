@@ -14,7 +14,7 @@ from typing import Any
 from sdn_exact.model.network import Key
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.closure import Bounds, ClosedCells, longest_side, radius_at_most
-from sdn_exact.obligations.grammar import cube_point, integers, literal_of, rationals
+from sdn_exact.obligations.grammar import cube_point, index, integers, literal_of, rationals
 from sdn_exact.obligations.partition import Partition
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
@@ -65,7 +65,7 @@ class Facets(Hint):
 
 
 class OtherComponents(Hint):
-    """Which components are narrow, and yet no islands? Each has `cells`, and says whether its class is `alone`."""
+    """Which components are narrow, and yet no islands? Each says whether its class is `alone` in the domain."""
 
     record = "others"
 
@@ -90,7 +90,7 @@ def settled(
         return
     for stated in (yield OtherComponents()):
         if stated["alone"] is True:
-            yield from components.lone_class(stated["cells"])
+            yield from components.lone_class(stated)
             return
         yield from components.bulky(stated["cells"])
     for cell in cells:
@@ -177,9 +177,18 @@ class _Components:
         self._settled.add((yield from self._set_of(cells[0])))
 
     def lone_class(self, stated: Any) -> Argument[None]:
-        """Cells that nothing else touches fill the domain, if one has an interior. There is then no island."""
-        cells, _ = yield from self._closed(stated, alone=True)
-        yield from self._set_of(cells[0])
+        """Show that one class fills the domain, so that there is no island.
+
+        Either no input has another class; or some cells, of which one has an interior, touch nothing else.
+        """
+        if "class" in stated:
+            from sdn_exact.encoding.shell import other_class
+
+            forms = self.systems.forms
+            yield Unsatisfiable(other_class(forms, index(stated["class"], forms.network.classes)), 0)
+        else:
+            cells, _ = yield from self._closed(stated["cells"], alone=True)
+            yield from self._set_of(cells[0])
 
     def _set_of(self, cell: Subregion) -> Argument[int | PointName]:
         """Show that a convex cell has a point, and name the set that paths join to it."""

@@ -140,12 +140,20 @@ def test_an_island_of_many_regions_is_enclosed():
     island = settling.ledger.try_point(origin, 1)
     assert isinstance(island.outline, Shell) and settling.ledger.try_point(origin, 1) is None
     finding = island_finding(island, settling.thresholds)
-    assert finding.to_json()["regions"] is None and not finding.touches_domain_edge
+    assert finding.to_json()["regions"] is None and "regions not listed" in repr(finding)
+    assert not finding.touches_domain_edge
     assert finding.ball.radius_bounds[0] <= Fraction(1, 64) <= finding.ball.radius_bounds[1]
     assert finding.contains([-0.01] + [0] * 8) and not finding.contains([-0.01] * 9)
     settling.points = [origin]
     assert settling.ledger.settle_point(origin) is None
     settling.check(settling.records())
+
+
+def test_a_lone_class_of_many_regions_is_no_island():
+    settling = Settling(diamond(20, size=12), 5, points=[(Fraction(0),) * 12])
+    records = settling.records()
+    assert not settling.ledger.islands and records[0] == {"others": [{"alone": True, "class": 1}]}
+    settling.check(records)
 
 
 def twin_peaks():

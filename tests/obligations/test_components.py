@@ -187,6 +187,12 @@ def test_an_island_cannot_pass_for_another_narrow_component(island, keys, paths,
         forged(island, [], True, paths=paths, points=centres(QUADRANTS), others=others, facets=[[0, 1, 2]] * 4)
 
 
+@pytest.mark.parametrize("label", [0, 1])
+def test_one_of_two_classes_is_not_alone(island, label):
+    with pytest.raises(Rejected, match="branch is still open"):
+        forged(island, [], True, others=[[{"alone": True, "class": label}]])
+
+
 def test_a_radius_of_exactly_r_makes_no_island():
     claim = {"paths": SPOKES, "points": centres(QUADRANTS), "facets": [[0, 1, 2]] * 4, "island": [outline(QUADRANTS)]}
     assert forged(Settling(diamond(), "0.12500001"), [INSIDE], **claim)

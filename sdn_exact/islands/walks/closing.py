@@ -18,7 +18,7 @@ from sdn_exact.islands.walks.known import KnownComponents
 from sdn_exact.islands.walks.measuring import polytopes_of, within_steps
 from sdn_exact.islands.walks.points import Path, Site, cell_at, is_inside, key_at, rounded
 from sdn_exact.islands.walks.probe import Probe
-from sdn_exact.islands.walks.shells import find_shell
+from sdn_exact.islands.walks.shells import find_shell, only_class
 from sdn_exact.model.network import Key
 from sdn_exact.obligations.closure import Bounds, hull, radius_at_most
 from sdn_exact.obligations.components import is_within
@@ -27,6 +27,7 @@ from sdn_exact.runtime.work import Work
 from sdn_solvers.clause_search import ClauseSearch
 
 _RIVAL_SAMPLES, _RIVALS_TRIED = 256, 8
+_FEW_CELLS, _LONE_CLASS_TASKS = 16, 1000  # After so many cells, branch and bound is tried for a lone class.
 _MEASURING_STEPS = 400_000  # some tens of seconds
 
 
@@ -115,8 +116,11 @@ class Closer:
 
     def _walk_to_rival(self, site: Site) -> Site | None:
         walk = ExactWalk(self.systems, self.probe, site, alone=True)
-        for _ in walk.steps():
+        for count, _ in enumerate(walk.steps()):
             self.work.check()
+            if count == _FEW_CELLS and (lone := only_class(self.forms, site.key[-1], self.work, _LONE_CLASS_TASKS)):
+                self.known.lone = lone
+                return None
         if walk.rival is None:
             self.known.lone = walk.walked
         return walk.rival

@@ -8,7 +8,7 @@ from sdn_exact.checker.paths import check_path, sides_at, spans_of
 from sdn_exact.islands.walks.exact_walk import Member, Walked
 from sdn_exact.islands.walks.island import Island
 from sdn_exact.islands.walks.points import Path, Site
-from sdn_exact.islands.walks.shells import Shell
+from sdn_exact.islands.walks.shells import OnlyClass, Shell
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
 from sdn_exact.model.thresholds import Thresholds
@@ -34,7 +34,7 @@ class KnownComponents:
         self.scales, self.spans = thresholds.scales(forms.box), spans_of(forms, thresholds)
         self.islands: list[Island] = []
         self.bulky: list[Walked] = []  # narrower than 2R, but with a radius of R or more
-        self.lone: Walked | None = None  # the whole domain, if it has one class and is narrower than 2R
+        self.lone: Walked | OnlyClass | None = None  # the whole domain, if it has one class and is narrower than 2R
         self.paths: list[tuple[Path, bool]] = []  # each with whether it is wide
         self._places: dict[Key, list[Place]] = {}
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, cast
 
 from sdn_exact.islands.walks.exact_walk import Member, Walked, question_name
 from sdn_exact.islands.walks.island import Island
 from sdn_exact.islands.walks.known import KnownComponents, Place
 from sdn_exact.islands.walks.points import Path, Site, key_at
-from sdn_exact.islands.walks.shells import Shell
+from sdn_exact.islands.walks.shells import OnlyClass, Shell
 from sdn_exact.islands.walks.solving import Answer, solve
 from sdn_exact.obligations import questions
 from sdn_exact.obligations.closure import CellBox
@@ -34,7 +34,7 @@ class ComponentProver:
         self._places: dict[Vector, Place] = {}
         self._members: dict[Subregion, Member] = {}
         self._answers: dict[Any, Answer] = {}
-        self._shell: Shell | None = None
+        self._refutation: Callable[[], Iterable[ProofRecord]] = list  # of the next query
         self._is_island = True  # whether the component in question is one
 
     def answer(self, question: Question) -> Answering[Any]:
@@ -53,8 +53,8 @@ class ComponentProver:
                 answer = self._answers.get(question_name(question)) or solve(system)
                 yield {"answer": answer.words}
                 return answer.point is not None
-            case questions.Unsatisfiable() if self._shell:
-                yield from self._shell.records()
+            case questions.Unsatisfiable():
+                yield from self._refutation()
             case questions.RadiusBelow():
                 return self._is_island
             case questions.Satisfies():
@@ -93,6 +93,9 @@ class ComponentProver:
                 return self._outline(cast(Island, island), member)
             case OtherComponents():
                 lone, self._is_island = self.known.lone, False
+                if isinstance(lone, OnlyClass):
+                    self._refutation = lone.records
+                    return [{"alone": True, "class": lone.label}]
                 others = [lone] if lone else self.known.bulky
                 return [{"alone": bool(lone), "cells": self._cells(walked)} for walked in others]
             case Facets(cell):
@@ -104,8 +107,8 @@ class ComponentProver:
     def _outline(self, island: Island, first: Member | None) -> ProofRecord:
         rival = {"rival": words(island.rival.point)}
         if isinstance(island.outline, Shell):
-            self._shell = island.outline
-            return rival | {"shell": [rational_words(self._shell.inner), rational_words(self._shell.outer)]}
+            inner, outer, self._refutation = island.outline
+            return rival | {"shell": [rational_words(inner), rational_words(outer)]}
         return rival | {"cells": self._cells(island.outline, first)}
 
     def _cells(self, walked: Walked, first: Member | None = None) -> list[Any]:

@@ -1,16 +1,16 @@
-"""Shutting in a component of many cells by a shell that its class does not meet."""
+"""Shutting in a component of many cells by branch and bound: by a shell, or as the domain's only class."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from sdn_exact.encoding.limits import TooLarge
-from sdn_exact.encoding.shell import class_in_shell
+from sdn_exact.encoding.shell import class_in_shell, other_class
 from sdn_exact.islands.walks.points import padded
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.numbers import to_float
@@ -36,6 +36,22 @@ class Shell(NamedTuple):
     def box(self) -> Bounds:
         """Bounds on whatever of the class is inside."""
         return self.inner
+
+
+class OnlyClass(NamedTuple):
+    """Every input of the domain has this class; `records` prove it."""
+
+    label: int
+    records: ProofSteps
+
+
+def only_class(forms: Forms, label: int, work: Work, tasks: int) -> OnlyClass | None:
+    """Try to show that the class is everywhere, within so many tasks of the branch and bound."""
+    with suppress(_OutOfTasks, TooLarge):
+        search = BranchAndBound([other_class(forms, label)], _Rationed(work, tasks))
+        if search.first_point() is None:
+            return OnlyClass(label, search.records)
+    return None
 
 
 def find_shell(forms: Forms, thresholds: Thresholds, label: int, reach: Array, work: Work, tasks: int) -> Shell | None:
