@@ -9,6 +9,7 @@ from .analysis.findings import Component as Component
 from .analysis.findings import Finding as Finding
 from .analysis.forecast import Forecast as Forecast
 from .analysis.report import Report as Report
+from .analysis.verdict_forecast import VerdictForecast as VerdictForecast
 from .analysis.verify import verify as verify
 from .atlas.atlas import Atlas as Atlas
 from .atlas.atlas import NoSuchRegion as NoSuchRegion

@@ -1,28 +1,42 @@
-"""What a network is, and whether a full run on it is within reach."""
+"""What a network is, and whether a verdict on it is within reach."""
 
 from __future__ import annotations
 
+import random
 from dataclasses import asdict, dataclass
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
-from sdn_exact.analysis.forecast import Forecast, forecast
+from sdn_exact.analysis.forecast import Forecast, Outlook, forecast, listing_outlook, rounded
+from sdn_exact.analysis.verdict_forecast import VerdictForecast, forecast_verdict
+from sdn_exact.atlas.building import forms_on
 from sdn_exact.errors import OptionError
-from sdn_exact.geometry.region_complex import MEASURED_INPUTS
-from sdn_exact.geometry.state import Limits
+from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Network
-from sdn_exact.model.numbers import counted
+from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
+from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.display import Displayed
 
-_QUICK_WORK = 2_000_000  # regions × inputs, as for 125,000 regions of 16 inputs
 _LISTED = 12
-_OUTLOOKS = {
-    "quick": "A full run is within reach: expect seconds to a few minutes.",
-    "long": "Listing them is within reach, but may take from minutes to hours.",
-    "out_of_reach": "A full run is out of reach.",
-    "unknown": "The search is slow on this network, and a full run may be out of reach.",
+_SECONDS_A_YEAR = 365 * 86_400
+_LISTING = {
+    "quick": "Listing them takes seconds to a few minutes.",
+    "long": "Listing them may take from minutes to hours.",
+    "out_of_reach": "Listing them is out of reach.",
+    "unknown": "The search is slow on this network, and listing them may be out of reach.",
+}
+_METHODS = {
+    "regions": "lists the regions",
+    "peaks": "searches each class's peaks, with no list of regions",
+    "cells": "cuts the regions into convex cells",
+}
+_ANSWERS = {
+    "quick": "is within reach",
+    "long": "is within reach, but slow",
+    "out_of_reach": "is out of reach",
+    "unknown": "is probably out of reach",
 }
 
 
@@ -35,38 +49,42 @@ class Description(Displayed):
     network : Network
     domain : Domain or None
     forecast : Forecast or None
-        None without a box that has a free input, and for a network that is too large to probe.
+        The regions of the domain; or of one slice, if it has one-hot groups. None without a box that has a free input,
+        and for a network that is too large to probe.
+    verdict_forecast : VerdictForecast or None
+        How `verify` would answer about islands. None without a box that has a free input.
     """
 
     network: Network
     domain: Domain | None
     forecast: Forecast | None
+    verdict_forecast: VerdictForecast | None = None
 
     @property
-    def outlook(self) -> Literal["quick", "long", "out_of_reach", "unknown"] | None:
-        """Whether a full run is within reach; None if there is nothing to search."""
-        if self.domain is None or not self.domain.free or self.domain.constraints:
-            return None
-        if self.forecast is None or self.forecast.regions > Limits().regions:
-            return "out_of_reach"
-        if self.forecast.kind == "at_least":
-            return "unknown"
-        return "quick" if self.forecast.regions * max(len(self.domain.free), 16) <= _QUICK_WORK else "long"
+    def outlook(self) -> Outlook | None:
+        """Whether listing the regions is within reach; None if there is nothing to search."""
+        return None if self.verdict_forecast is None else listing_outlook(self.forecast, len(self._free))
 
     @property
     def advice(self) -> list[str]:
-        """What to try, where a full run is slow or cannot give `robust`."""
+        """What to try, where a default run is slow or cannot give `robust`."""
         if self.domain is None:
             return ["Give a domain for a forecast: --lower and --upper, --domain FILE or --data FILE."]
-        free, tips = self.domain.free, []
-        if self.outlook not in (None, "quick"):
-            if len(free) > 2:
-                tips.append(f"Take a slice through one input: --around POINT --free {free[0]},{free[1]}.")
+        verdict, free, tips = self.verdict_forecast, self._free, []
+        if verdict is None or (verdict.outlook == "quick" and verdict.protrusions):
+            return []
+        if verdict.outlook in ("quick", "long") and not verdict.protrusions:
+            tips.append("Ask about islands alone: verify --ratio 0. Protrusions would stay undecided here.")
+        if verdict.outlook == "long":
+            tips.append("Give --timeout: without one, the search for islands may end before it is complete.")
+        if verdict.outlook != "quick":
+            tips.append("Look for islands for a while: verify --ratio 0 --timeout 60 reports any that it has proved.")
+            if verdict.slices > 1:
+                tips.append("Choose a category of some one-hot groups: --fix NAME=1.")
             tips.append("Narrow the domain: --range NAME=A:B, or --around POINT --within 1%.")
-            tips.append("Look for findings for a while: verify --timeout 60 reports all that is proved by then.")
-            tips.append("Ask about one property with `sdn-exact prove`, which need not list every region.")
-        if len(free) > MEASURED_INPUTS and self.outlook in ("quick", "long"):
-            tips.append(f"With more than {MEASURED_INPUTS} free inputs, `robust` needs --ratio 0: islands alone.")
+            tips.append("Ask about one property with `sdn-exact prove`.")
+        if len(free) > 2:
+            tips.append(f"Take a slice for a whole verdict and a map: --around POINT --free {free[0]},{free[1]}.")
         return tips
 
     @property
@@ -93,6 +111,7 @@ class Description(Displayed):
             "dropped": network.dropped,
             "forecast": self.forecast and asdict(self.forecast),
             "outlook": self.outlook,
+            "verdict_forecast": self.verdict_forecast and asdict(self.verdict_forecast),
             "advice": self.advice,
         }
 
@@ -113,7 +132,7 @@ class Description(Displayed):
         if self.domain is not None:
             if self.domain != network.domain:
                 rows.append(("Domain", str(self.domain)))
-            rows.append(("Forecast", self._forecast_text()))
+            rows += self._forecast_rows(self.domain)
         return rows + [("Try", tip) for tip in self.advice]
 
     def __repr__(self) -> str:
@@ -129,31 +148,61 @@ class Description(Displayed):
         read = [n for n, (a, b) in enumerate(spans) if a < b and affine.matrix.numerators[:, a:b].any()]
         return [f"layer {n - 1}" if n else "inputs" for n in read]
 
-    def _forecast_text(self) -> str:
-        if self.domain is not None and self.domain.constraints:
-            return "Regions are listed on a box, so linear constraints are for `prove` and `lipschitz` alone."
-        if self.domain is None or self.outlook is None:
-            return "Every input is fixed, so there is nothing to search."
-        free = counted(len(self.domain.free), "free input")
+    @property
+    def _free(self) -> tuple[int, ...]:
+        """The inputs that are free once the categories are chosen."""
+        return () if self.domain is None else Choices(self.domain).free
+
+    def _forecast_rows(self, domain: Domain) -> list[tuple[str, str]]:
+        if domain.constraints:
+            text = "Regions are listed on a box, so linear constraints are for `prove` and `lipschitz` alone."
+            return [("Forecast", text)]
+        if self.verdict_forecast is None:
+            fixed = "is fixed or is a category" if domain.free else "is fixed"
+            return [("Forecast", f"Every input {fixed}, so there is nothing to search.")]
+        return [("Forecast", self._regions_text(domain)), ("Verdict", _verdict_text(self.verdict_forecast))]
+
+    def _regions_text(self, domain: Domain) -> str:
+        where, slices = counted(len(self._free), "free input"), Choices(domain).count
         if self.forecast is None:
-            return f"The network is too large to probe with {free}. {_OUTLOOKS[self.outlook]}"
+            return f"The network is too large to probe with {where}."
+        if slices > 1:
+            where += f", in one of {slices:,} choices of categories"
         count = counted(self.forecast.regions, "region")
         phrases = {
             "counted": count,
             "estimated": f"Roughly {count} (an estimate)",
             "at_least": f"Probably over {count}",
         }
-        return f"{phrases[self.forecast.kind]} in {free}. {_OUTLOOKS[self.outlook]}"
+        return f"{phrases[self.forecast.kind]} in {where}. {_LISTING[listing_outlook(self.forecast, len(self._free))]}"
 
 
-def info(network: Network, domain: Domain | None = None) -> Description:
-    """Describe a network, and forecast in a few seconds at most how many regions a full run must list.
+def _verdict_text(verdict: VerdictForecast) -> str:
+    answer = "a whole verdict" if verdict.protrusions else "a complete answer about islands"
+    method = _METHODS[verdict.method] + (", in each slice" if verdict.slices > 1 else "")
+    duration = "" if verdict.seconds is None else f" ({_duration_text(verdict.seconds)} on one core)"
+    return f"`verify` {method}. By an estimate, {answer} {_ANSWERS[verdict.outlook]}{duration}."
+
+
+def _duration_text(seconds: float) -> str:
+    if seconds > _SECONDS_A_YEAR:
+        return "years"
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return f"roughly {counted(int(rounded(seconds / length, 1)), unit)}"
+    return f"roughly {seconds:.0f} seconds" if seconds >= 10 else "seconds"
+
+
+def info(network: Network, domain: Domain | None = None, radius: Number = "4%") -> Description:
+    """Describe a network, and forecast in a few seconds how many regions it has and how `verify` would fare.
 
     Parameters
     ----------
     network : Network
     domain : Domain, optional
         Default: the one stored in the network. With neither, there is no forecast.
+    radius : number or str, default "4%"
+        As for `verify`.
 
     Returns
     -------
@@ -164,11 +213,19 @@ def info(network: Network, domain: Domain | None = None) -> Description:
     >>> description = sx.info(sx.example())
     >>> description.forecast, description.outlook
     (Forecast(regions=89, kind='counted'), 'quick')
+    >>> description.verdict_forecast.method, description.verdict_forecast.outlook
+    ('regions', 'quick')
     """
     if not isinstance(network, Network):
         raise OptionError(f"This is a {type(network).__name__}, not a Network. Make one with load or from_torch.")
+    thresholds = Thresholds.read(radius, 0)
     box = None if domain is None and network.domain is None else network.box(domain)
-    return Description(network, box, forecast(network, box) if box and box.free and not box.constraints else None)
+    if box is None or box.constraints or not (choices := Choices(box)).free:
+        return Description(network, box, None)
+    one_slice = choices.slice(tuple(map(random.Random(0).choice, choices.options))).relaxed()
+    regions = forecast(network, one_slice)
+    verdict = forecast_verdict(forms_on(network, one_slice), regions, choices.count, thresholds)
+    return Description(network, box, regions, verdict)
 
 
 def _listed(names: tuple[str, ...] | None) -> str:

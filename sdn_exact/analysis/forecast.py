@@ -20,6 +20,9 @@ _QUICK_VERTICES = 100_000
 _MOST_ENTRIES = 4_000_000  # of the rules of one region; beyond it even a probe is slow
 _PROBES, _FEWEST_PER_LENGTH, _SOLVES_A_PROBE = 2000, 12, 8
 _HOPELESS, _SECONDS = 1e9, 3.0
+_QUICK_WORK = 2_000_000  # regions × inputs, as for 125,000 regions of 16 inputs
+
+Outlook = Literal["quick", "long", "out_of_reach", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,15 @@ def forecast(network: Network, box: Domain) -> Forecast | None:
     return _estimate(forms_on(network, box))
 
 
+def listing_outlook(count: Forecast | None, free_inputs: int) -> Outlook:
+    """Say whether listing the regions that were forecast is within reach."""
+    if count is None or count.regions > Limits().regions:
+        return "out_of_reach"
+    if count.kind == "at_least":
+        return "unknown"
+    return "quick" if count.regions * max(free_inputs, 16) <= _QUICK_WORK else "long"
+
+
 def _estimate(forms: Forms) -> Forecast:
     """Knuth's estimate of a tree's leaves, stratified by depth.
 
@@ -70,8 +82,8 @@ def _estimate(forms: Forms) -> Forecast:
         deadline = deadline or time.monotonic() + _SECONDS  # not counting the start of the compiled search
         so_far = found + sum(weight for prefixes in waiting.values() for _, weight in prefixes)
         if waiting and (so_far > _HOPELESS or time.monotonic() > deadline):
-            return Forecast(_rounded(so_far), "at_least")
-    return Forecast(_rounded(found), "estimated")
+            return Forecast(int(rounded(so_far, 2)), "at_least")
+    return Forecast(int(rounded(found, 2)), "estimated")
 
 
 def _thinned(prefixes: list[tuple[Key, float]], kept: int, random: np.random.Generator) -> list[tuple[Key, float]]:
@@ -84,5 +96,5 @@ def _thinned(prefixes: list[tuple[Key, float]], kept: int, random: np.random.Gen
     return [(prefixes[index][0], count * share) for index, count in zip(*np.unique(marks, return_counts=True))]
 
 
-def _rounded(count: float) -> int:
-    return int(float(f"{count:.2g}"))
+def rounded(estimate: float, digits: int) -> float:
+    return float(f"{estimate:.{digits}g}")

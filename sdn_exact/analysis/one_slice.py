@@ -24,9 +24,9 @@ from sdn_solvers.matrix import Array
 if TYPE_CHECKING:
     from sdn_exact.islands.search import IslandSearch
 
-_MOST_UNASKED_REGIONS = 50_000
+MOST_UNASKED_REGIONS = 50_000
 _REGIONS_A_STEP = 200
-_MOST_MEASURED_REGIONS = 150_000
+MOST_MEASURED_REGIONS = 150_000
 _SECONDS_BEFORE_CLIMBING, _LISTING_SECONDS_BEFORE_CLIMBING = 0.4, 1.5
 # A listing shows no island until it ends, so early ones matter more there. After one, the verdict is known.
 _WEIGHT_WHILE_LISTING, _WEIGHT_WITH_ISLAND = 3.0, 0.25
@@ -95,7 +95,7 @@ class SliceVerification:
         """Return whether the regions were listed. If they were not asked for, too many of them end the attempt."""
         run, region_complex = self.run, self.region_complex
         is_needed = region_complex.measurable or not region_complex.forms.network.continuous
-        most = _MOST_UNASKED_REGIONS if may_give_up and not is_needed else None
+        most = MOST_UNASKED_REGIONS if may_give_up and not is_needed else None
         try:
             watcher = None if run.stop_after == STAGES[0] else partial(self._watch, turns, most)
             listing.through(STAGES.index(run.stop_after), watcher)
@@ -174,7 +174,7 @@ class SliceVerification:
         from sdn_exact.analysis.forecast import forecast
 
         count = forecast(self.region_complex.forms.network, self.region_complex.forms.box)
-        return count is not None and count.kind != "at_least" and count.regions <= _MOST_MEASURED_REGIONS
+        return count is not None and count.kind != "at_least" and count.regions <= MOST_MEASURED_REGIONS
 
     def _island_search(self) -> IslandSearch:
         if self.report.island_search is None:

@@ -10,10 +10,11 @@ from sdn_exact.cli.options import ANSWERED, add_json
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
+    parser.add_argument("--radius", default="4%", metavar="R", help="the radius that verify would be given (4%%)")
     add_json(parser)
 
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
     network, domain = read_network_and_domain(args, invocation)
-    invocation.show(info(network, domain))
+    invocation.show(info(network, domain, args.radius))
     return ANSWERED

@@ -25,7 +25,7 @@ from sdn_solvers.messages import say
 
 COMMANDS = {
     "demo": "verify a small built-in network that has an island",
-    "info": "describe a network, and forecast whether a full run is within reach",
+    "info": "describe a network, and forecast whether a verdict is within reach",
     "verify": "find every island and protrusion, or prove that there is none",
     "regions": "list the regions, and the classification graph",
     "check": "check a proof file in exact arithmetic",

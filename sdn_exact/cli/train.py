@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_layout, layout_settings
+from sdn_exact.cli.next_step import next_step
 from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.native import save
@@ -72,7 +73,9 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
     save(result.network, output)
     invocation.show(result)
     if not args.json:
-        invocation.print(f"Wrote {output}. Next: sdn-exact verify {output}")
+        invocation.print(f"Wrote {output}.")
+        if not result.interrupted:
+            invocation.print(next_step(result.network, output))
     return UNDECIDED if result.interrupted else ANSWERED
 
 

@@ -12,6 +12,7 @@ import pytest
 import sdn_exact as sx
 from formats.graphs import Graph
 from sdn_exact.cli.main import main
+from small_networks import QUIET, gaussian
 
 DATA = Path(__file__).parents[1] / "data"
 
@@ -41,6 +42,33 @@ def test_a_hopeless_run_comes_with_advice_and_its_slice_is_within_reach():
     assert "--free 0,1" in repr(sx.info(network))
     assert sx.info(network, network.domain.fix({"2:": 0})).outlook == "quick"
     assert sx.info(network, network.domain.fix({":": 0})).outlook is None
+
+
+def test_the_forecast_names_the_method_that_verify_takes():
+    for network, method in (
+        (arrangement(2, 6), "regions"),
+        (gaussian([4, 60, 3], sx.Relu()), "peaks"),
+        (gaussian([6, 6, 2], sx.Door(2)), "cells"),
+    ):
+        description, report = sx.info(network), sx.verify(network, ratio=0, workers=1, **QUIET)
+        verdict = description.verdict_forecast
+        assert (verdict.method, verdict.outlook, verdict.protrusions) == (method, "quick", method == "regions")
+        assert report.complete and (report.counts["regions"] is None) == (method == "peaks")
+        assert any("--ratio 0" in tip for tip in description.advice) == (method != "regions")
+        assert "By an estimate" in repr(description)
+
+
+def test_categories_are_counted_as_slices():
+    def described(groups):
+        network = gaussian([2 + 4 * groups, 6, 2], sx.Relu())
+        one_hot = np.arange(4 * groups).reshape(groups, 4).tolist()
+        return sx.info(network, sx.Box([0] * network.inputs, [1] * network.inputs).with_marks((), one_hot))
+
+    few, many = described(2), described(20)
+    assert (few.verdict_forecast.slices, few.verdict_forecast.outlook, few.advice) == (16, "quick", [])
+    assert "in 2 free inputs, in one of 16 choices" in repr(few)
+    assert (many.verdict_forecast.slices, many.verdict_forecast.outlook) == (4**20, "out_of_reach")
+    assert "--fix NAME=1" in repr(many)
 
 
 def test_the_command_shows_layers_wiring_and_caveats_without_a_domain(tmp_path, capsys):
