@@ -14,9 +14,8 @@ from sdn_exact.model.forms import Forms
 from sdn_exact.model.thresholds import Thresholds
 
 _QUICK_SECONDS, _LONG_SECONDS = 300, 7200
-# Rough costs on one core: of starting a slice, and of listing a region and joining it to its neighbours.
-_SECONDS_A_SLICE, _SECONDS_A_REGION_AND_INPUT = 0.02, 2e-5
-_FEWEST_COUNTED_INPUTS = 8
+# Rough costs on one core: of starting a slice, and of a region, which is measured by its vertices or listed by LPs.
+_SECONDS_A_SLICE, _SECONDS_A_VERTEX, _SECONDS_AN_INPUT = 0.02, 4e-5, 2e-5
 _MOST_COUNTED_FOR_TIME = 10**30  # It keeps the product with a number of slices a float.
 
 
@@ -31,7 +30,7 @@ class VerdictForecast:
     slices : int
         How many choices of categories there are, each of which is verified in turn.
     seconds : float or None
-        For all the islands of all the slices, on one core. None if there is no end in sight.
+        For all the slices, on one core; it can be ten times off. None if there is no end in sight.
     outlook : {"quick", "long", "out_of_reach", "unknown"}
         Whether that takes up to five minutes, up to two hours, or more. "unknown" is mostly out of reach too.
     protrusions : bool
@@ -54,15 +53,16 @@ def forecast_verdict(forms: Forms, regions: Forecast | None, slices: int, thresh
     is_counted = regions.kind != "at_least"
     lists_first = looks_small(forms) and (is_measurable or slices <= MOST_COUNTED_SLICES)
     protrusions = is_measurable and is_counted and regions.regions <= MOST_MEASURED_REGIONS
-    listing = regions.regions * max(forms.dimension, _FEWEST_COUNTED_INPUTS) * _SECONDS_A_REGION_AND_INPUT
+    per_region = _SECONDS_A_VERTEX * 2**forms.dimension if is_measurable else _SECONDS_AN_INPUT * forms.dimension
+    listing = regions.regions * per_region
     if lists_first and (protrusions or (is_continuous and is_counted and regions.regions <= MOST_UNASKED_REGIONS)):
         method, seconds = "regions", listing
-    elif not is_continuous and listing_outlook(regions, forms.dimension) == "out_of_reach":
-        return VerdictForecast(method, slices, None, "out_of_reach", False)  # Cells outnumber regions.
+    elif not is_continuous and (limit := listing_outlook(regions, forms.dimension)) not in ("quick", "long"):
+        return VerdictForecast(method, slices, None, limit, False)  # Cells outnumber regions.
     elif (search := _search_seconds(forms, thresholds)) is None:
         return VerdictForecast(method, slices, None, "unknown", False)
     else:
-        seconds = search + listing if lists_first and not is_continuous else search
+        seconds = search + listing if protrusions or (lists_first and not is_continuous) else search
     total = (seconds + _SECONDS_A_SLICE) * min(slices, _MOST_COUNTED_FOR_TIME)
     outlook: Outlook = "quick" if total <= _QUICK_SECONDS else "long" if total <= _LONG_SECONDS else "out_of_reach"
     return VerdictForecast(method, slices, rounded(total, 1), outlook, protrusions and outlook != "out_of_reach")
