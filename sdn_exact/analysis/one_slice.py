@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING
@@ -19,6 +19,7 @@ from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.islands.turns import Turns
 from sdn_exact.model.numbers import counted
+from sdn_exact.runtime.work import STOPS
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
@@ -89,7 +90,8 @@ class SliceVerification:
             report.cleared = Cleared(tuple(range(self.region_complex.forms.network.classes)), 1.0, 1)
         elif search is not None:
             report.cleared = Cleared(tuple(sorted(search.cleared_classes)), search.cleared, 0)
-            self._collect()
+            with suppress(*STOPS):  # A second stop costs the last island, and not the report.
+                self._collect()
 
     def _list(self, listing: Listing, turns: Turns, may_give_up: bool) -> bool:
         """Return whether the regions were listed. If they were not asked for, too many of them end the attempt."""

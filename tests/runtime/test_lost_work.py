@@ -201,6 +201,17 @@ def test_every_stop_leaves_a_true_report():
         assert report.complete == (report.notes == []) and all(region in whole.atlas for region in report.atlas)
 
 
+def test_every_stop_of_the_search_for_islands_leaves_a_report_with_a_proof():
+    network, counts = stored("hard/coincident_doors"), set()
+    for count in (0, 100, 300, 600, 900, 1500, 10**6):
+        with stop_at(count):
+            report = sx.verify(network, radius="0.1", ratio=0, method="islands", workers=1, **QUIET)
+        assert report.complete == (report.notes == []) == (report.cleared.share == 1)
+        assert not report.islands or report.proof().check(workers=1).claim["islands"] == len(report.islands)
+        counts.add(len(report.islands))
+    assert {0, 2} <= counts <= {0, 1, 2}
+
+
 def test_cells_that_outgrow_the_memory_limit_give_way_to_lps(monkeypatch):
     network = gaussian([3, 8, 8, 8, 3], sx.Relu())
     roomy = sx.regions(network, **QUIET)
