@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.islands.climbing_escape import explore, hemmed_in, width
+from sdn_exact.islands.climbing_escape import explore, hemmed_in
 from sdn_exact.islands.climbing_margins import Margins
 from sdn_exact.islands.climbing_peaks import ascent
 from sdn_exact.islands.climbing_population import Breed, Climbers, climb, fittest, offspring, random_starts
@@ -28,8 +28,8 @@ _DEEP_BREEDS = (*[_FINE] * 20, _COARSE)  # With more than two layers, most islan
 _WORTH_FINISHING = 8
 _MOST_LPS = 30
 _MOST_POCKETS_AT_ROWS = 20
-_STEPS_APART = 50
-_SMALL = 0.25  # of 2R. A component this narrow is quick to prove, and sure to be an island.
+_STEPS_BETWEEN_COSTLY = 2000
+_SPARE_KINKS = 6  # As many kinks as inputs can meet at the peak itself.
 
 
 def candidates(
@@ -50,7 +50,7 @@ def candidates(
     Yields
     ------
     list of Vector
-        After each short step, the new points in cube coordinates, perhaps none, and the narrowest first.
+        After each short step, the new points in cube coordinates, perhaps none, and the easiest to prove first.
     """
     if not forms.dimension or not thresholds.radius:
         return
@@ -64,13 +64,13 @@ def candidates(
 
 
 class _Outline(NamedTuple):
-    """A component that looks like an island: a point in it, a box about it, and its width as a share of 2R."""
+    """A component that looks like an island: a point in it, a box about it, and how many kinks cross it."""
 
     label: int
     point: Array
     lower: Array
     upper: Array
-    width: float
+    kinks: int
 
     def holds(self, point: Array, label: int) -> bool:
         return label == self.label and bool((self.lower <= point).all() and (point <= self.upper).all())
@@ -91,10 +91,13 @@ class _Search:
         self.waiting: list[_Outline] = []
 
     def steps(self) -> Iterator[list[Array]]:
-        """Yield the small components at once. The others cost more to prove, so they come slowly, narrowest first."""
+        """Yield the components with few kinks at once. The others cost far more to prove, so they come slowly."""
+        few, next_costly = len(self.spans) + _SPARE_KINKS, 0
         for step, _ in enumerate(self._look()):
-            self.waiting.sort(key=lambda outline: outline.width)
-            count = max(sum(outline.width < _SMALL for outline in self.waiting), int(step % _STEPS_APART == 0))
+            self.waiting.sort(key=lambda outline: outline.kinks)
+            count = sum(outline.kinks <= few for outline in self.waiting)
+            if self.waiting and not count and step >= next_costly:
+                count, next_costly = 1, step + _STEPS_BETWEEN_COSTLY
             ready, self.waiting = self.waiting[:count], self.waiting[count:]
             yield [outline.point for outline in ready]
 
@@ -161,7 +164,7 @@ class _Search:
         if (heights > 0).any():
             slack = np.ptp(cloud, axis=0) / 2 + 1e-9
             box = cloud.min(0) - slack, cloud.max(0) + slack
-            self.outlines.append(_Outline(label, tried[heights > 0][0], *box, width(cloud, self.spans)))
+            self.outlines.append(_Outline(label, tried[heights > 0][0], *box, self.margins.changing_units(cloud)))
             self.waiting.append(self.outlines[-1])
 
 

@@ -40,18 +40,18 @@ def explore(margins: Margins, point: Array, label: int, spans: Array, random: np
     axes[np.arange(len(axes)), random.permutation(len(point))[: len(axes)]] = 1
     directions = np.vstack([axes, -axes, random.uniform(-1, 1, (_RAYS // 2, len(point)))]) * np.minimum(spans, 2)
     cloud = np.vstack([point, _last_inside(margins, point[None], directions, _FIRST_RUNGS, label)])
-    widths = [width(cloud, spans)]
+    widths = [_width(cloud, spans)]
     while widths[-1] < 1:
         has_settled = len(widths) > _QUIET_ROUNDS and widths[-1] <= 1.1 * widths[-1 - _QUIET_ROUNDS]
         if has_settled or len(widths) > _MOST_ROUNDS:
             return cloud
         poll()
         cloud = np.vstack([cloud, _last_inside(margins, *_rays(cloud, random), _RUNGS, label)])
-        widths.append(width(cloud, spans))
+        widths.append(_width(cloud, spans))
     return None
 
 
-def width(cloud: Array, spans: Array) -> float:
+def _width(cloud: Array, spans: Array) -> float:
     """Return the longest side of the points' bounding box, as a share of its axis's span."""
     return float((np.ptp(cloud, axis=0) / spans).max())
 

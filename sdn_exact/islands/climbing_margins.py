@@ -147,6 +147,11 @@ class Margins:
         outputs = self.preactivations(points.reshape(-1, self.dimension).astype(self.dtype, copy=False))[-1]
         return (outputs @ self.scores.T).argmax(1).reshape(points.shape[:-1])
 
+    def changing_units(self, points: Array) -> int:
+        """Count the hidden units that do not have one phase at all the points."""
+        phases = (stage.activation.choose(z) for stage, z in zip(self.stages[:-1], self.preactivations(points)))
+        return sum(int((one != one[0]).any(0).sum()) for one in phases)
+
     def with_gradients(self, points: Array, labels: Array) -> tuple[Array, Array]:
         """Return the margin of each point's label, and its gradient."""
         *hidden, outputs = self.preactivations(points)
