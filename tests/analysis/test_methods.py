@@ -84,13 +84,13 @@ def test_regions_are_listed_afterwards_only_for_protrusions_and_if_that_is_quick
     report = sx.verify(diamond(), radius="7%")
     assert (report.complete, report.counts["regions"], len(report.islands), report.method) == (True, 8, 1, "vertices")
     assert "8 regions" in report.proof().check().text
-    monkeypatch.setattr(one_slice, "_MOST_MEASURED_REGIONS", 2)
+    monkeypatch.setattr(one_slice, "MOST_MEASURED_REGIONS", 2)
     report = sx.verify(diamond())
     assert report.all_islands and report.counts["regions"] is None and "--method regions" in report.notes[0]
 
 
 def test_a_listing_that_was_not_asked_for_gives_way(monkeypatch):
-    monkeypatch.setattr(one_slice, "_MOST_UNASKED_REGIONS", 10)
+    monkeypatch.setattr(one_slice, "MOST_UNASKED_REGIONS", 10)
     report = sx.verify(gaussian([5, 18, 2], sx.Relu()), ratio=0, proof=True, **QUIET)
     assert (report.complete, report.method, report.notes) == (True, "islands", [])
 
