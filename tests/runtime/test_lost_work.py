@@ -108,6 +108,7 @@ def full_disk(*_, **__):
 
 def test_a_full_disk_loses_files_but_not_the_result(folder, monkeypatch, capsys):
     monkeypatch.setattr(state.tempfile, "TemporaryFile", full_disk)
+    monkeypatch.setattr(state, "_BYTES_IN_MEMORY", 1)
     monkeypatch.setattr(Path, "write_bytes", full_disk)
     outputs = ["--checkpoint", "a.atlas", "--proof", "a.proof", "--graphml", "a.graphml"]
     assert main(["regions", "net.safetensors", "--method", "lp", "--json", *outputs]) == 2
@@ -198,6 +199,17 @@ def test_every_stop_leaves_a_true_report():
             report = sx.verify(network, radius="0.3", workers=1, **QUIET)
         assert {one.witness for one in report.findings} <= {one.witness for one in whole.findings}
         assert report.complete == (report.notes == []) and all(region in whole.atlas for region in report.atlas)
+
+
+def test_every_stop_of_the_search_for_islands_leaves_a_report_with_a_proof():
+    network, counts = stored("hard/coincident_doors"), set()
+    for count in (0, 100, 300, 600, 900, 1500, 10**6):
+        with stop_at(count):
+            report = sx.verify(network, radius="0.1", ratio=0, method="islands", workers=1, **QUIET)
+        assert report.complete == (report.notes == []) == (report.cleared.share == 1)
+        assert not report.islands or report.proof().check(workers=1).claim["islands"] == len(report.islands)
+        counts.add(len(report.islands))
+    assert {0, 2} <= counts <= {0, 1, 2}
 
 
 def test_cells_that_outgrow_the_memory_limit_give_way_to_lps(monkeypatch):
