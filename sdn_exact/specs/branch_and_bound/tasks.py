@@ -119,8 +119,9 @@ class PreparedQuery:
 
     @property
     def gains_from_lp_bounds(self) -> bool:
-        """With few inputs, halving their box tightens the neurons for less. So do the links of difference neurons."""
-        return not (self.flat.few_inputs or self.query.circuit.links) and self.variables <= _MOST_TIGHTENED
+        """They pay for plain hinges. With few inputs, halving their box tightens the neurons for less."""
+        is_plain = not (self.flat.has_switches or self.query.circuit.links)
+        return is_plain and not self.flat.few_inputs and self.variables <= _MOST_TIGHTENED
 
     @property
     def weight_count(self) -> int:
@@ -192,6 +193,8 @@ def _search_with_lp_bounds(prepared: PreparedQuery, branch: Subproblem) -> TaskR
     trial = _search_in_floats(prepared, branch, _TRIAL_EFFORT)
     if not trial.branches or trial.point is not None or trial.branches[0].method == Method.EXACT:
         return trial
+    if branch.pseudocosts is None:  # Before any split the LPs gain little, and a first bound is wanted soon.
+        return _search_in_floats(prepared, branch, 1 / _BUDGET)
     steps, tightened = _tightened(prepared, branch._replace(pseudocosts=trial.branches[0].pseudocosts))
     if tightened is None:
         return TaskResult(steps, [])
