@@ -8,10 +8,10 @@ from itertools import islice
 import numpy as np
 
 import sdn_exact as sx
-from sdn_exact.islands.climbing_escape import explore
-from sdn_exact.islands.climbing_margins import Margins
-from sdn_exact.islands.climbing_peaks import ascent
-from sdn_exact.islands.climbing_population import random_starts
+from sdn_exact.islands.climbing.escape import explore
+from sdn_exact.islands.climbing.margins import Margins
+from sdn_exact.islands.climbing.peaks import ascent
+from sdn_exact.islands.climbing.population import random_starts
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Affine, Network
 from sdn_solvers.matrix import Array, Matrix

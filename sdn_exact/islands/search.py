@@ -70,7 +70,7 @@ class IslandSearch:
 
     def climb(self, starts: Array | None, seed: int = 0, steps: int | None = None) -> Steps:
         """Look for islands near peaks of the classes' margins, without end by default. `starts` are some inputs."""
-        from sdn_exact.islands.climbing import candidates
+        from sdn_exact.islands.climbing.candidates import candidates
 
         for points in islice(candidates(self.forms, self.thresholds, self.work, starts, seed), steps):
             yield

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import time
+from collections import deque
 from collections.abc import Iterator
 
 _LONGEST_STEP = 0.3  # A longer one is mostly loading or compiling, which says nothing about the size of the job.
-_FIRST_SECONDS, _EARLY_SECONDS = 1.0, 10.0
-_FIRST_RATE, _EARLY_RATE, _LATER_RATE, _LATER_RATE_WITH_PARTS = 2.0, 0.4, 0.03, 0.3
+_FIRST_SECONDS, _EARLY_SECONDS = 1.0, 30.0
+_FIRST_RATE, _EARLY_RATE, _LATER_RATE, _LATER_RATE_WITH_PARTS = 2.0, 1.0, 0.03, 0.3
 _LONG_SECONDS = 30.0
 
 
@@ -23,13 +24,14 @@ class Turns:
         self._steps, self._delay, self._parts = steps, delay, parts
         self.finished_parts, self.share = 0, 0.0
         self._searched = self._spent = self._owed = 0.0
+        self._progress = deque([(0.0, 0.0)])  # seconds searched and share done, over the later half of the search
         self._last = time.monotonic()
 
     def take(self, weight: float = 1.0) -> None:
         """Give the steps their due time, multiplied by `weight`. The main search calls this between its own steps."""
         seconds = min(time.monotonic() - self._last, _LONGEST_STEP)
         self._searched += seconds
-        self._owed += min(seconds, max(0.0, self._searched - self._delay)) * self._rate * self._need * weight
+        self._owed += min(seconds, max(0.0, self._searched - self._delay)) * self._rate * self._need() * weight
         self._pay()
 
     def take_all(self, seconds: float) -> None:
@@ -53,8 +55,16 @@ class Turns:
             return _FIRST_RATE if self._spent < _FIRST_SECONDS else _EARLY_RATE
         return _LATER_RATE if self._parts == 1 else _LATER_RATE_WITH_PARTS
 
-    @property
     def _need(self) -> float:
-        """Return 1 for a long search, and less for one that is on course to end sooner."""
-        done = self.finished_parts / self._parts + self.share * (1 / self._parts)
-        return min(1.0, self._searched / done / _LONG_SECONDS) if done else 1.0
+        """Return 1 for a long search, and less for one whose recent pace would end it sooner.
+
+        The easy parts of a domain are cleared first, so the pace since the start would flatter a long search.
+        """
+        done, progress = (self.finished_parts + self.share) / self._parts, self._progress
+        progress.append((self._searched, done))
+        while progress[1][0] < self._searched / 2:
+            progress.popleft()
+        then, done_then = progress[0]
+        if done <= done_then:
+            return 1.0
+        return min(1.0, (1 - done) * (self._searched - then) / (done - done_then) / _LONG_SECONDS)

@@ -175,12 +175,17 @@ def test_climbing_gets_no_time_in_a_short_run_and_little_in_a_long_one(monkeypat
         now += 0.1
         turns.take()
         shares[min(end for end in (0.45, 3, 2000) if now < end)] = climbed / now
-    assert shares[0.45] == 0 and shares[3] > 0.3 and 0.01 < shares[2000] < 0.05
+    assert shares[0.45] == 0 and shares[3] > 0.3 and 0.01 < shares[2000] < 0.07
     turns, climbed = Turns(steps(), delay=0.45), 0
     for tenths in range(1, 21):
         now, turns.share = now + 0.1, tenths / 20
         turns.take()
     assert 0 < climbed < 0.3
+    turns, climbed = Turns(steps(), delay=0.45), 0
+    for _ in range(100):
+        now, turns.share = now + 0.1, 0.9
+        turns.take()
+    assert climbed > 9, "a search that has stalled is a long one, however much it has cleared"
 
 
 def test_a_hopeless_search_does_not_follow_a_listing_that_gave_the_verdict(monkeypatch):

@@ -8,10 +8,10 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.errors import Stopped
-from sdn_exact.islands.climbing import candidates
-from sdn_exact.islands.climbing_escape import explore
-from sdn_exact.islands.climbing_margins import Margins
-from sdn_exact.islands.climbing_peaks import ascent
+from sdn_exact.islands.climbing.candidates import candidates
+from sdn_exact.islands.climbing.escape import explore
+from sdn_exact.islands.climbing.margins import Margins
+from sdn_exact.islands.climbing.peaks import ascent
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Affine, Layer
 from sdn_exact.model.thresholds import Thresholds

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.islands.climbing_margins import Margins
+from sdn_exact.islands.climbing.margins import Margins
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import poll
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.islands.climbing_margins import FloatLayer, Margins
+from sdn_exact.islands.climbing.margins import FloatLayer, Margins
 from sdn_solvers.highs import HotModel
 from sdn_solvers.matrix import Array
 

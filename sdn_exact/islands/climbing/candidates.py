@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.islands.climbing_escape import explore, hemmed_in
-from sdn_exact.islands.climbing_margins import Margins
-from sdn_exact.islands.climbing_peaks import ascent
-from sdn_exact.islands.climbing_population import Breed, Climbers, climb, fittest, offspring, random_starts
+from sdn_exact.islands.climbing.escape import explore, hemmed_in
+from sdn_exact.islands.climbing.margins import Margins
+from sdn_exact.islands.climbing.peaks import ascent
+from sdn_exact.islands.climbing.population import Breed, Climbers, climb, fittest, offspring, random_starts
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds

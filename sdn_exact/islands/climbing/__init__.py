@@ -1,0 +1,1 @@
+"""Climbing to low peaks, which proposes where islands are. It proves nothing."""
