@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
@@ -48,9 +49,11 @@ class EventCircuit:
             if isinstance(condition, Every):
                 self.parts[2 * position] = tuple(sorted({p for part in condition.parts for p in self.implied(part)}))
         self.tested = sorted(self._signs(one for outcome in self.outcomes for one in outcome))
-        needed = self._needed()
-        blocks = ([index for index in block if index in needed] for block in self.circuit.blocks())
-        self.layers = self._float_layers([[*range(self.inputs)], *filter(None, blocks)])
+        strands, layers = self._strands(self._needed()), defaultdict[tuple[int, int], list[int]](list)
+        for block in self.circuit.blocks():
+            for index in filter(strands.__contains__, block):
+                layers[strands[index], block.start].append(index)
+        self.layers = self._float_layers([[*range(self.inputs)], *(layers[key] for key in sorted(layers))])
         self.places = {node: (i, row) for i, layer in enumerate(self.layers) for row, node in enumerate(layer.nodes)}
         self.rounding = circuit_error(len(self.places))
         self._exclusive: dict[Condition, bool] = {}
@@ -62,6 +65,9 @@ class EventCircuit:
     def switches(self, node: int) -> tuple[Condition, Condition]:
         """Return the conditions that choose a node's rising and falling slopes."""
         return self.nodes[node].rising.if_first, self.nodes[node].falling.if_first
+
+    def is_kinked_hinge(self, node: int) -> bool:
+        return self.nodes[node].is_hinge and self.nodes[node].rising != self.nodes[node].falling
 
     def is_disjoint_union(self, condition: Condition) -> bool:
         """Decide whether every two alternatives of a negated conjunction plainly contradict each other."""
@@ -118,6 +124,21 @@ class EventCircuit:
                     raise ValueError("an outcome reads a difference neuron")
                 needed.update(self.nodes[index].form.variables, self._signs(self.switches(index), seen))
         return needed
+
+    def _strands(self, needed: set[int]) -> dict[int, int]:
+        """Give nodes one number if they are connected other than by inputs, which keeps separate runs apart.
+
+        Nodes that are connected to none share the number 0, and so one layer.
+        """
+        strands = {index: {index} for index in sorted(needed) if index >= self.inputs}
+        for index in polling(strands):
+            for read in {*self.nodes[index].form.variables, *self._signs(self.switches(index))} & strands.keys():
+                if strands[read] is not strands[index]:
+                    smaller, larger = sorted((strands[read], strands[index]), key=len)
+                    larger |= smaller
+                    strands.update(dict.fromkeys(smaller, larger))
+        firsts: dict[int, int] = {}
+        return {i: firsts.setdefault(id(strand), i + 1) if len(strand) > 1 else 0 for i, strand in strands.items()}
 
     def _float_layers(self, layers: list[list[int]]) -> list[FloatLayer]:
         weights, bias, _, _ = rounded_forms(self.nodes)

@@ -39,7 +39,7 @@ def estimate(search: ShareSearch) -> Estimate | None:
         spans[:, number] = _positions(axis, spans[:, number], random.random(count))[:, None] + np.arange(2)
     hits = np.zeros(2)
     for batch in polling(np.array_split(spans, count // _SAMPLES_A_BATCH)):
-        signs, _ = search.scale.signs(batch)
+        signs, _ = search.scale.signs(batch, np.zeros(len(batch), np.int64))
         hits += [signs.surely(conditions[0]).sum() for conditions in circuit.outcomes[:2]]
     holds, fails = growth.closed[:2] + masses.sum() * hits / count
     if not holds + fails:

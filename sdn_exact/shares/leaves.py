@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from sdn_exact.checker.shares.boxes import START, STOP, Boxes
 from sdn_exact.checker.shares.cells import CannotCut
 from sdn_exact.checker.shares.chances import Chances
+from sdn_exact.checker.shares.cutting import Cutter
 from sdn_exact.checker.shares.linear_bounds import Signs
-from sdn_exact.checker.shares.tree import EXACT
+from sdn_exact.checker.shares.tails import TRIM_LEVELS, deviations_of
+from sdn_exact.checker.shares.tree import BITS_A_LEVEL, EXACT
 from sdn_exact.encoding.event_circuit import EventCircuit
 from sdn_exact.encoding.measure import REAL
 from sdn_exact.shares.propagation import bound_boxes
-from sdn_exact.shares.tree import MIXED, Leaves, exact_leaf, float_masses
+from sdn_exact.shares.tree import GAP, MIXED, Leaves, exact_leaf, float_masses
 from sdn_exact.shares.volumes import positive_shares
-from sdn_exact.shares.workspace import Findings, findings, flatten, workspace
+from sdn_exact.shares.workspace import Batch, Findings, findings, flatten, workspace
 from sdn_solvers.compiled import call
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
 
 _LEAST_CELL_BITS, _USUAL_CELL_BITS, _MOST_CELL_BITS = 6, 10, 14
-_CELLS_AN_AXIS = 6  # in the gap between a node's two forms
+_CELLS_AN_AXIS = 8  # in the gap between a node's two forms
 _FEW_KINKS, _HALVINGS_BEFORE_CUTTING = 6, 3
 _CELLS_AT_A_TIE, _CELLS_A_BOX = 64, 5000
 _THINNEST = 2.0**-12
-TUNE = dict(power=0.5, floor=0.1, joint=0.01)
+_AXES_TO_TRIM, _FIRST_TRIM, _HARDEST_TRIM = 4, 6, 3
+_TRIMMED_SHARES = 0.1, 0.25, 0.7  # of a box's gap: little, much and most
+_MANY_NODES = 2000
 
 
 class _OpenSigns(NamedTuple):
@@ -52,41 +56,60 @@ class Scale:
             self._members[list(axis.inputs), number] = 1
         self._is_read = is_read @ self._members > 0
         self._is_real = np.array([axis.kind == REAL for axis in axes], bool)
+        self._is_worth_trimming = self._is_read.sum() >= _AXES_TO_TRIM
         self._sizes = np.array([axis.size for axis in axes], float)
 
-    def signs(self, spans: Array) -> tuple[Signs, Findings]:
+    def first_trims(self) -> Array:
+        """Return the level at which to trim the whole domain. With few axes, the ends of a range are not rare."""
+        return np.array([_FIRST_TRIM if self._is_worth_trimming else 0])
+
+    def signs(self, spans: Array, trims: Array) -> tuple[Signs, Findings]:
         circuit, boxes = self.circuit, Boxes(self.circuit.axes, spans)
         found, signs = findings(len(spans), len(circuit.tested), circuit.inputs), Signs(circuit, boxes)
-        call(bound_boxes, self.flat, workspace(self.flat), boxes.origin, boxes.width, boxes.allowed, found)
+        batch = Batch(boxes.origin, boxes.width, boxes.allowed, boxes.fineness, boxes.is_even, deviations_of(trims))
+        call(bound_boxes, self.flat, workspace(self.flat), batch, found, is_long=len(self.flat.bias) > _MANY_NODES)
         for node, ends, forms in zip(circuit.tested, found.ends, found.forms):
             (signs.low[node], signs.high[node]), signs.forms[node] = ends, forms
+        signs.lost = found.lost
         return signs, found
 
-    def weigh(self, spans: Array, exactly: bool) -> Leaves:
+    def weigh(self, spans: Array, trims: Array, exactly: bool) -> Leaves:
         """Bound the outcomes in each box. `exactly` asks for exact cutting wherever a box is simple enough."""
+        leaves, budgets, trimmed_share = self._in_floats(spans, trims, exactly)
+        # Where trimming lost most of what is undecided, a box may well be decided without it.
+        again = np.flatnonzero(trimmed_share > _TRIMMED_SHARES[-1])
+        if len(again):
+            plain, plain_budgets, _ = self._in_floats(spans[again], np.zeros(len(again), np.int64), exactly)
+            is_better = plain.weights @ GAP < leaves.weights[again] @ GAP
+            for old, new in zip((*leaves[:-1], budgets), (*plain[:-1], plain_budgets)):
+                if old is not leaves.trims:
+                    old[again[is_better]] = new[is_better]
+        self._cut_exactly(leaves, budgets)
+        return leaves
+
+    def _in_floats(self, spans: Array, trims: Array, exactly: bool) -> tuple[Leaves, Array, Array]:
+        """Return the leaves, the cells to spend on cutting each exactly, and how much of its gap is due to trimming."""
         masses = float_masses(self.circuit.axes, spans)
-        lengths, (signs, found) = spans[..., STOP] - spans[..., START], self.signs(spans)
+        lengths, (signs, found) = spans[..., STOP] - spans[..., START], self.signs(spans, trims)
         undecided = _open_signs(signs, found)
         bits = _cell_bits(undecided, lengths, masses)
         least = Chances(signs, 1 << bits, positive_shares).outcomes()
-        outcomes = np.where((least == 1).any(axis=1), least.argmax(axis=1), MIXED).astype(np.int8)
+        outcomes = np.where((least == 1).any(axis=1), least.argmax(axis=1), MIXED).astype(np.int16)
         is_open = (outcomes == MIXED) & (masses > 0)
         cuts = np.where(is_open, self._cuts(found, undecided, lengths, bits, exactly), -1)
-        least[:, 2] = 1 - least[:, 2]
-        leaves = Leaves(spans, masses[:, None] * least, cuts, (-bits).astype(np.int8), outcomes, {})
-        budgets = self._budgets(found, undecided, lengths, exactly)
-        self._cut_exactly(leaves, np.where(is_open, np.where(cuts < 0, _CELLS_A_BOX, budgets), 0))
-        return leaves
+        trimmed_share = found.lost * np.maximum((least > 0).sum(axis=1), 1) / np.maximum(1 - least.sum(axis=1), TINY)
+        codes, least[:, 2] = -(BITS_A_LEVEL * trims + bits).astype(np.int16), 1 - least[:, 2]
+        leaves = Leaves(spans, masses[:, None] * least, cuts, _next_trims(trims, trimmed_share), codes, outcomes, {})
+        budgets = np.where(cuts < 0, _CELLS_A_BOX, self._budgets(found, undecided, lengths, exactly))
+        return leaves, np.where(is_open, budgets, 0), trimmed_share
 
     def _cuts(self, found: Findings, undecided: _OpenSigns, lengths: Array, bits: Array, exactly: bool) -> Array:
-        """Choose the axis that loosens the bounds most, and prefer one across the boundary, which may decide a half."""
+        """Choose the axis that loosens the bounds most, through the kinks or through the cells of a convolution."""
         if not lengths.size:
             return np.full(len(lengths), -1)
         blame, pull = self._by_axis(found.blame, lengths), self._by_axis(undecided.pull, lengths)
-        coarseness = (lengths > 1).sum(axis=1) / 2.0**bits * ~self._is_real.all() + TUNE["joint"] * (
-            undecided.count > 1
-        )
-        scores = (blame + (coarseness[:, None] + 1e-9) * pull) * (pull + TUNE["floor"]) ** TUNE["power"]
+        coarseness = 0 if self._is_real.all() else (lengths > 1).sum(axis=1, keepdims=True) / 2.0 ** bits[:, None]
+        scores = blame + (coarseness + 1e-9) * pull
         widths = np.where(self._is_read & (lengths > 1), lengths / self._sizes, 0)
         if exactly:  # Exact cutting needs the integers and categories fixed.
             widths[np.ix_(widths[:, ~self._is_real].any(axis=1), self._is_real)] = 0
@@ -103,7 +126,7 @@ class Scale:
 
     def _budgets(self, found: Findings, undecided: _OpenSigns, lengths: Array, exactly: bool) -> Array:
         """Return how many cells to spend on cutting each box exactly."""
-        is_tie = (undecided.ties == undecided.count) | ((undecided.ties > 0) & (found.kinks == 0))
+        is_tie = (undecided.ties > 0) & ((undecided.ties == undecided.count) | (found.kinks == 0))
         budgets = np.where(is_tie, _CELLS_AT_A_TIE, 0)
         if exactly:
             sides = (lengths / self._sizes)[:, self._is_real & self._is_read]
@@ -113,13 +136,12 @@ class Scale:
         return budgets
 
     def _cut_exactly(self, leaves: Leaves, budgets: Array) -> None:
-        if budgets.any():
-            from sdn_exact.checker.shares.cutting import Cutter
-
-            cutter = Cutter(self.circuit)
+        if not budgets.any():
+            return
+        cutter = Cutter(self.circuit)
         for row in np.flatnonzero(budgets).tolist():
             with suppress(CannotCut):
-                weights: list[Any] = cutter.weights_in(leaves.spans[row].tolist(), budgets[row])
+                weights = cutter.weights_in(leaves.spans[row].tolist(), budgets[row])
                 leaves.exact[row], leaves.weights[row], leaves.outcomes[row] = exact_leaf(
                     self.circuit.axes, leaves.spans[row], weights
                 )
@@ -141,7 +163,13 @@ def _open_signs(signs: Signs, found: Findings) -> _OpenSigns:
 
 
 def _cell_bits(undecided: _OpenSigns, lengths: Array, masses: Array) -> Array:
-    """Make the cells of a convolution fine beside the looseness of the forms, as far as the box's weight is worth it."""
+    """Make the cells of a convolution fine beside the looseness of the forms, if the box's weight is worth it."""
     wanted = np.log2(_CELLS_AN_AXIS * ((lengths > 1).sum(axis=1) + 1) / np.maximum(undecided.blur, TINY))
     most = np.maximum(_MOST_CELL_BITS + np.log2(masses + TINY) / 4, _USUAL_CELL_BITS)
     return np.maximum(np.minimum(wanted, most).round(), _LEAST_CELL_BITS).astype(np.int64)
+
+
+def _next_trims(trims: Array, trimmed_share: Array) -> Array:
+    """Trim less where that is much of the gap, and more where it is little."""
+    moves = np.digitize(trimmed_share, _TRIMMED_SHARES) - 1
+    return np.where(trims > 0, np.clip(trims + moves, _HARDEST_TRIM, TRIM_LEVELS - 1), 0)

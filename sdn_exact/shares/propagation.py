@@ -8,11 +8,14 @@ and a kink with its greatest value. A term passes through at most a few rounding
 backwards, so `rounding` times the size covers them all. That is never less than the checker's slack.
 """
 
+import math
+
 from sdn_exact.checker.shares.linear_bounds import STEEPNESS
-from sdn_exact.shares.workspace import Findings, FlatEvent, Workspace
+from sdn_exact.checker.shares.tails import LEAST_EXPONENT, LEAST_TRIM, LONGEST_TRIMMED_SIDE, MOST_DEVIATIONS, TILT
+from sdn_exact.shares.workspace import Batch, Findings, FlatEvent, Workspace
 from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.matrix import Array
-from sdn_solvers.rounding import LEAST_SIZE, TINY
+from sdn_solvers.rounding import BOUND_GROWTH, LEAST_SIZE, TINY
 from sdn_solvers.row_sums import add_rows
 
 _MIDDLE, _REACH, _SIZE = range(3)
@@ -20,22 +23,23 @@ _OWN_SHARE = 0.3  # of the blame for a node whose switch is open; the rest goes 
 
 
 @kernel
-def bound_boxes(flat: FlatEvent, space: Workspace, origin: Array, width: Array, allowed: Array, out: Findings) -> None:
-    """Fill in the findings for each box. The arrays are those of `Boxes`."""
-    inputs = origin.shape[1]
-    for box in range(len(origin)):
-        _start(flat, space, origin[box], width[box], out, box)
+def bound_boxes(flat: FlatEvent, space: Workspace, batch: Batch, out: Findings) -> None:
+    """Fill in the findings for each box."""
+    for box in range(len(batch.origin)):
+        _start(flat, space, batch.origin[box], batch.width[box], out, box)
         _decide_tests(flat, space, 0)
-        symbols = 1 + inputs
+        symbols = 1 + len(batch.is_even)
         for depth in range(1, len(flat.layers)):
+            if flat.layers[depth].starts_strand:
+                symbols = _drop_kinks(space, symbols, out, box)
             _carry_forward(flat, space, depth, symbols)
             for side in range(2):
-                _substitute_back(flat, space, depth, symbols, side, allowed[box])
-            _take_bounds(flat, space, depth, symbols, out, box)
+                _substitute_back(flat, space, depth, symbols, side, batch.allowed[box])
+            _take_bounds(flat, space, depth, batch, out, box)
+            _report(flat, space, depth, symbols, out, box)
             _decide_tests(flat, space, depth)
             symbols = _relax(flat, space, depth, symbols)
-        _pass_blame_back(space, symbols, out.blame[box])
-        out.kinks[box] = symbols - 1 - inputs
+        _drop_kinks(space, symbols, out, box)
 
 
 @inlined
@@ -132,15 +136,55 @@ def _slack(flat: FlatEvent, size: float) -> float:
 
 
 @subroutine
-def _take_bounds(flat: FlatEvent, space: Workspace, depth: int, symbols: int, out: Findings, box: int) -> None:
-    """Bound each z of a layer, and report those that the outcomes test."""
-    layer, inputs, pulls = flat.layers[depth], len(space.switching), space.pulls
+def _take_bounds(flat: FlatEvent, space: Workspace, depth: int, batch: Batch, out: Findings, box: int) -> None:
+    layer = flat.layers[depth]
     for k in range(layer.count):
         middle, reach = space.intervals[_MIDDLE, k], space.intervals[_REACH, k]
         index, slack = layer.start + k, _slack(flat, space.intervals[_SIZE, k])
-        high = min(space.tops[0, k], middle + reach) + slack if slack else 0.0
-        low = max(-space.tops[1, k], middle - reach) - slack if slack else 0.0
-        space.low[index], space.high[index], tested = low, high, flat.nodes[index].tested
+        up = min(space.tops[0, k], middle + reach) + slack if slack else 0.0
+        down = min(space.tops[1, k], reach - middle) + slack if slack else 0.0
+        space.low[index], space.high[index] = -down, up
+        if batch.deviations[box] > 0 and flat.nodes[index].may_trim:
+            if 0 < up <= LONGEST_TRIMMED_SIDE * down:
+                space.high[index] = _trim(space.pulls[0], k, space.tops[0, k] + slack, up, batch, out, box)
+            if 0 < down <= LONGEST_TRIMMED_SIDE * up:
+                space.low[index] = -_trim(space.pulls[1], k, space.tops[1, k] + slack, down, batch, out, box)
+
+
+@subroutine
+def _trim(pulls: Array, k: int, top: float, end: float, batch: Batch, out: Findings, box: int) -> float:
+    """Do what `checker.shares.tails.trim` does, for one side of one node."""
+    fineness, reach, variance = batch.fineness[box], 0.0, 0.0
+    for i in range(len(fineness)):
+        width = abs(pulls[1 + i, k]) if batch.is_even[i] else 0.0
+        reach, variance = reach + width / 2, variance + width * width * (1 + 2 * fineness[i]) / 12
+    deviation = math.sqrt(variance)
+    trimmed = max(top - reach + batch.deviations[box] * deviation, 0.0)
+    if not (trimmed < end - LEAST_TRIM * reach and deviation > TINY):
+        return end
+    above_mean = min(reach - (top - trimmed), MOST_DEVIATIONS * deviation)
+    rate = TILT * above_mean / variance / (1 - (above_mean / reach) ** 2)
+    exponent, gain = rate * (top - trimmed), 1.0
+    for i in range(len(fineness)):
+        width = rate * abs(pulls[1 + i, k]) if batch.is_even[i] else 0.0
+        if width > LEAST_EXPONENT:
+            step = width * fineness[i]
+            of_step, of_all = -math.expm1(-step), -math.expm1(-width - step)
+            scaled = of_all * step / of_step if step > 0 else of_all
+            exponent += math.log(scaled / (width + step))
+            if step < 2:  # Otherwise there is no gain, and 1 - of_step would be inexact.
+                gain = min(gain, 1 / (math.e * (1 - of_step) * scaled))
+    out.lost[box] += BOUND_GROWTH * math.exp(min(exponent + math.log(gain), 0.0)) + TINY
+    return trimmed
+
+
+@subroutine
+def _report(flat: FlatEvent, space: Workspace, depth: int, symbols: int, out: Findings, box: int) -> None:
+    """Give out the bounds that the outcomes test, and note what keeps any sign open."""
+    layer, inputs, pulls = flat.layers[depth], len(space.switching), space.pulls
+    for k in range(layer.count):
+        index, slack = layer.start + k, _slack(flat, space.intervals[_SIZE, k])
+        low, high, tested = space.low[index], space.high[index], flat.nodes[index].tested
         if tested >= 0:
             out.ends[tested, 0, box], out.ends[tested, 1, box], out.slacks[tested, box] = low, high, slack
             for side in range(2):
@@ -238,9 +282,10 @@ def _note_kink(space: Workspace, k: int, symbol: int, is_switching: bool) -> Non
 
 
 @subroutine
-def _pass_blame_back(space: Workspace, symbols: int, blame: Array) -> None:
-    """A kink's looseness grows with the range of its z, which is due to the inputs and to earlier kinks."""
-    inputs = len(blame)
+def _drop_kinks(space: Workspace, symbols: int, out: Findings, box: int) -> int:
+    """Pass each kink's blame on to what makes the range of its z: inputs and earlier kinks. Return the symbols left."""
+    blame, inputs = out.blame[box], len(space.switching)
+    out.kinks[box] += symbols - 1 - inputs
     for symbol in range(symbols - 1, inputs, -1):
         kink, total = space.kinks[symbol], TINY
         for i in range(inputs):
@@ -252,3 +297,4 @@ def _pass_blame_back(space: Workspace, symbols: int, blame: Array) -> None:
             blame[i] += rate * space.directions[symbol, i]
         for read in range(1 + inputs, kink.reads):
             space.kinks[read].blame += rate * abs(space.kink_forms[read, symbol]) * space.kinks[read].gap
+    return 1 + inputs

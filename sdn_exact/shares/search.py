@@ -25,7 +25,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.runtime.work import Work
-from sdn_exact.shares.tree import EXCLUDED, Bounds, Growth, Leaves, Tree, exact_leaf, unmeasured_root
+from sdn_exact.shares.tree import EXCLUDED, GAP, Bounds, Growth, Leaves, Tree, exact_leaf, unmeasured_root
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
@@ -36,7 +36,10 @@ _SMALL_CIRCUIT, _CELLS_AT_THE_ROOT, _CELLS_IF_EXACT = 16, 32, 400
 _LEAST_ROUND, _ROUND_SHARE = 32, 8
 _WORK_A_TASK, _MOST_BOXES_A_TASK, _EXACT_BOXES_A_TASK = 2**26, 2048, 8
 _BOXES_TO_FIND_THE_CONDITION = 20_000
-_PADDING, _SUM_ERROR = 2.0**-8, 2.0**-36
+_PADDING, _SUM_ERROR = 2.0**-9, 2.0**-36
+
+_Task = tuple[int, Array, Array, bool]
+"""A number within its round, and the arguments of `Scale.weigh`."""
 
 
 class Moment(NamedTuple):
@@ -125,7 +128,7 @@ class ShareSearch:
                 root.exact[0], root.weights[0], root.outcomes[0] = exact_leaf(axes, root.spans[0], weights)
                 root.codes[0] = EXACT
                 return root
-        return _weigh(self.scale, (0, root.spans, self._is_exact))
+        return _weigh(self.scale, (0, root.spans, self.scale.first_trims(), self._is_exact))
 
     @property
     def _is_exact(self) -> bool:
@@ -134,7 +137,7 @@ class ShareSearch:
 
     def _round(self, most_boxes: int) -> list[Array]:
         """Choose the open boxes that leave most undecided, and deal them into tasks."""
-        gaps = self.growth.weights @ np.array([-1.0, -1.0, 1.0])
+        gaps = self.growth.weights @ GAP
         count = min(len(gaps), max(_LEAST_ROUND, len(gaps) // _ROUND_SHARE), (most_boxes - self.growth.count + 1) // 2)
         chosen = np.sort(np.argpartition(-gaps, count - 1)[:count])
         size = min(_WORK_A_TASK // len(self.scale.flat.bias) ** 2 + 1, _MOST_BOXES_A_TASK)
@@ -144,9 +147,10 @@ class ShareSearch:
             size = min(size, _EXACT_BOXES_A_TASK)
         return np.array_split(chosen, max(-(-count // size), min(self._work.workers, count // 128)))
 
-    def _tasks(self, rows: list[Array]) -> Iterator[tuple[int, Array, bool]]:
+    def _tasks(self, rows: list[Array]) -> Iterator[_Task]:
         growth = self.growth
-        return ((i, halves(growth.spans[part], growth.cuts[part]), self._is_exact) for i, part in enumerate(rows))
+        for number, part in enumerate(rows):
+            yield number, halves(growth.spans[part], growth.cuts[part]), growth.trims[part].repeat(2), self._is_exact
 
     def _grow(self, rows: list[Array], done: dict[int, Leaves]) -> None:
         """Take in the finished tasks of a round, in an order that does not depend on the workers."""
@@ -173,7 +177,7 @@ class ShareSearch:
         return _padded(holds / admitted, 1 - fails / admitted) if admitted else (Fraction(0), Fraction(1))
 
 
-def _weigh(scale: Scale, task: tuple[int, Array, bool]) -> Leaves:
+def _weigh(scale: Scale, task: _Task) -> Leaves:
     return scale.weigh(*task[1:])
 
 

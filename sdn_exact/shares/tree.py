@@ -18,6 +18,8 @@ from sdn_exact.proofs.packing import packed
 from sdn_solvers.matrix import Array
 
 HOLDS, FAILS, EXCLUDED, MIXED = range(4)
+GAP = np.array([-1.0, -1.0, 1.0])
+"""Multiplying the `weights` of boxes by this gives what each leaves undecided."""
 
 ExactWeights = tuple[tuple[int, int], ...]
 """The weight of each outcome, as a numerator and a denominator."""
@@ -29,6 +31,7 @@ class Leaves(NamedTuple):
     spans: Array
     weights: Array  # (boxes, 3): lower bounds where the event holds and fails, and an upper bound on the two together
     cuts: Array  # the axis to cut next, or -1 if the box is done with
+    trims: Array  # the level at which to trim its halves
     codes: Array  # as a proof states them
     outcomes: Array  # the one that fills each box, or MIXED
     exact: dict[int, ExactWeights]
@@ -43,8 +46,8 @@ def exact_leaf(axes: Sequence[Axis], spans: Array, weights: Sequence[Any]) -> tu
 
 
 def unmeasured_root(axes: Sequence[Axis]) -> Leaves:
-    code, outcome = np.array([[UNMEASURED], [MIXED]], np.int8)
-    return Leaves(whole_domain(axes), np.array([[0.0, 0.0, 1.0]]), np.array([-1]), code, outcome, {})
+    cut, trim, code, outcome = np.array([[-1], [0], [UNMEASURED], [MIXED]], np.int16)
+    return Leaves(whole_domain(axes), np.array([[0.0, 0.0, 1.0]]), cut, trim, code, outcome, {})
 
 
 def float_masses(axes: Sequence[Axis], spans: Array) -> Array:
@@ -93,10 +96,11 @@ class Growth(NamedTuple):
     Boxes are numbered as they are made. Those that are *open* are to be cut further.
     """
 
-    numbers: Array  # of the open boxes, like the next three
+    numbers: Array  # of the open boxes, like the next four
     spans: Array
     weights: Array
     cuts: Array
+    trims: Array
     closed: Array  # the sum of the other leaves' weights
     exact: tuple[ExactWeights, ...]
     count: int
@@ -107,20 +111,21 @@ class Growth(NamedTuple):
     @staticmethod
     def of_root(root: Leaves) -> Growth:
         none = np.zeros(0, np.int64)
-        return Growth(none, root.spans[:0], root.weights[:0], none, np.zeros(3), (), 0, ()).grown(none, [root])
+        return Growth(none, root.spans[:0], root.weights[:0], none, none, np.zeros(3), (), 0, ()).grown(none, [root])
 
     def grown(self, rows: Array, halves: Sequence[Leaves]) -> Growth:
         """Replace some open boxes by their halves, which come in the same order."""
-        spans, weights, cuts, codes, outcomes = (np.concatenate(part) for part in zip(*(one[:-1] for one in halves)))
+        spans, weights, cuts, trims, codes, outcomes = map(np.concatenate, zip(*(one[:-1] for one in halves)))
         is_kept, is_open = np.ones(len(self.cuts), bool), cuts >= 0
         is_kept[rows] = False
-        new = self.count + np.arange(len(cuts)), spans, weights, cuts
+        new = self.count + np.arange(len(cuts)), spans, weights, cuts, trims
         frontier = [np.concatenate([a.compress(is_kept, 0), b.compress(is_open, 0)]) for a, b in zip(self, new)]
         return Growth(
             frontier[0],
             frontier[1],
             frontier[2],
             frontier[3],
+            frontier[4],
             self.closed + np.ascontiguousarray(weights[~is_open].T).sum(axis=1),
             (*self.exact, *(exact for one in halves for exact in one.exact.values())),
             self.count + len(cuts),

@@ -1,4 +1,4 @@
-"""The compiled form of `checker.shares.half_spaces`, for axes without histograms. Its bounds on rounding are no less."""
+"""The compiled form of `checker.shares.half_spaces`, for axes without histograms. It allows as much for rounding."""
 
 from __future__ import annotations
 

@@ -23,6 +23,7 @@ NODE = record_type(
     if_rising=np.int64,  # the conditions for the first slopes
     if_falling=np.int64,
     is_switch=np.bool_,  # whether some slope depends on its sign
+    may_trim=np.bool_,
     tested=np.int64,  # its place among the tested nodes, or -1
 )
 LAYER = record_type(
@@ -31,6 +32,7 @@ LAYER = record_type(
     width=np.int64,  # the count, padded to whole chunks
     first_read=np.int64,  # it reads only nodes from here up to `stop_read`
     stop_read=np.int64,
+    starts_strand=np.bool_,  # whether neither it nor any later layer reads an earlier one, but for the inputs
     stop_test=np.int64,  # the tests before this one can be decided once it is bounded
 )
 TEST = record_type(
@@ -92,6 +94,17 @@ class Workspace(NamedTuple):
     is_sure: Array  # by condition
 
 
+class Batch(NamedTuple):
+    """The arrays of `Boxes`, and the `deviations` at which to trim each."""
+
+    origin: Array
+    width: Array
+    allowed: Array
+    fineness: Array
+    is_even: Array
+    deviations: Array
+
+
 class Findings(NamedTuple):
     """What the kernel finds for each box."""
 
@@ -100,6 +113,7 @@ class Findings(NamedTuple):
     slacks: Array  # (tested, boxes)
     blame: Array  # (boxes, inputs): how much of the forms' looseness is due to each input's width
     kinks: Array
+    lost: Array
 
 
 def flatten(circuit: EventCircuit) -> FlatEvent:
@@ -114,7 +128,9 @@ def flatten(circuit: EventCircuit) -> FlatEvent:
         for read, matrix in layer.reads.items():
             weights[spans[read], spans[depth]] = matrix.T
         reads = spans[min(layer.reads, default=0)].start, spans[max(layer.reads, default=0)].stop
-        layers.append((starts[depth], len(layer.nodes), widths[depth], *reads, np.searchsorted(depths, depth, "right")))
+        is_first = not any(0 < read < depth for later in circuit.layers[depth:] for read in later.reads)
+        stop_test = np.searchsorted(depths, depth, "right")
+        layers.append((starts[depth], len(layer.nodes), widths[depth], *reads, is_first, stop_test))
     groups = [axis.inputs for axis in circuit.axes if axis.kind == CATEGORY]
     return FlatEvent(
         weights,
@@ -138,7 +154,13 @@ def _nodes(circuit: EventCircuit, numbers: dict[int, int], count: int, tests: Ar
     for index, number in numbers.items():
         sides = circuit.nodes[index].rising, circuit.nodes[index].falling
         slopes = (rounded(*slope.as_integer_ratio()) for side in sides for slope in (side.first, side.second))
-        nodes[number] = (*slopes, *circuit.switches(index), False, tested.get(index, -1))
+        nodes[number] = (
+            *slopes,
+            *circuit.switches(index),
+            False,
+            circuit.is_kinked_hinge(index),
+            tested.get(index, -1),
+        )
     nodes["is_switch"][tests["node"][tests["node"] >= 0]] = True
     return nodes
 
@@ -190,4 +212,4 @@ def workspace(flat: FlatEvent) -> Workspace:
 def findings(boxes: int, tested: int, inputs: int) -> Findings:
     arrays = (tested, 2, boxes), (tested, boxes, 2, inputs + 1), (tested, boxes), (boxes, inputs)
     ends, forms, slacks, blame = map(np.zeros, arrays)
-    return Findings(ends, forms, slacks, blame, np.zeros(boxes, np.int64))
+    return Findings(ends, forms, slacks, blame, np.zeros(boxes, np.int64), np.zeros(boxes))

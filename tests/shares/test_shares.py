@@ -5,12 +5,11 @@ import pickle
 from fractions import Fraction
 from itertools import product
 
-import convex_oracle
 import numpy as np
-import polygon_oracle
 import pytest
-from small_networks import chain, diamond, gaussian, random_network, stored
 
+import convex_oracle
+import polygon_oracle
 import sdn_exact as sx
 from sdn_exact.checker.answers import checked_reply
 from sdn_exact.checker.stream import RecordReader
@@ -19,6 +18,7 @@ from sdn_exact.obligations.questions import ShareBounds
 from sdn_exact.runtime.work import Work
 from sdn_exact.shares.search import ShareSearch, class_share
 from sdn_solvers.stopping import watching
+from small_networks import chain, diamond, gaussian, random_network, stored
 
 
 def proved(network, of, domain=None, **settings):
@@ -243,7 +243,9 @@ def test_workers_and_a_cluster_give_the_same_bounds_and_results_can_be_pickled(t
     assert sx.share(network, 1, workers=2, **settings).claim == alone.claim
     addresses = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
     with (
-        distributed.LocalCluster(n_workers=1, processes=False, local_directory=tmp_path, **addresses) as cluster,
+        distributed.LocalCluster(
+            n_workers=1, processes=False, protocol="tcp", local_directory=tmp_path, **addresses
+        ) as cluster,
         distributed.Client(cluster) as client,
     ):
         assert sx.share(network, 1, scheduler=client, **settings).claim == alone.claim

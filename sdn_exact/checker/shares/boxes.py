@@ -28,13 +28,14 @@ class Boxes:
     """In each box, input i of the circuit is origin[i] + width[i] · t[i], with t[i] in [0, 1]. These floats are exact.
 
     A *form* is an array whose last axis holds a slope for each t[i], and then a constant. In a one-hot group, t is 1
-    for just one of the `allowed` inputs.
+    for just one of the `allowed` inputs. Where an input `is_even`, t is uniform, in steps of `fineness` if not 0.
     """
 
     def __init__(self, axes: Sequence[Axis], spans: Array) -> None:
         self.axes, self.spans = axes, spans
         shape = len(spans), sum(len(axis.inputs) for axis in axes)
         self.origin, self.width, self.allowed = np.zeros(shape), np.zeros(shape), np.ones(shape, bool)
+        self.fineness, self.is_even = np.zeros(shape), np.zeros(shape[1], bool)
         self.groups = [list(axis.inputs) for axis in axes if axis.kind == CATEGORY]
         self.singles = [axis.inputs[0] for axis in axes if axis.kind != CATEGORY]
         for axis, (start, stop) in zip(axes, spans.transpose(1, 2, 0)[..., None]):
@@ -46,6 +47,10 @@ class Boxes:
             else:
                 last = stop - 1 if axis.kind == INTEGER else stop
                 self.origin[:, inputs], self.width[:, inputs] = start * axis.step, (last - start) * axis.step
+                self.fineness[:, inputs], self.is_even[inputs] = (
+                    (stop - last) / np.maximum(last - start, 1),
+                    not axis.bins,
+                )
 
     def __len__(self) -> int:
         return len(self.spans)

@@ -17,7 +17,7 @@ PositiveShares = Callable[[Boxes, Array, Array, Array], Array]
 
 
 class Chances:
-    """`cells` gives the resolution of each box's convolutions. A bound of 1 is exact, and any other has room to spare."""
+    """`cells` gives the resolution of each box's convolutions. Only a bound of 1 has no room for rounding."""
 
     def __init__(self, signs: Signs, cells: Array, positive: PositiveShares = positive_shares) -> None:
         self._signs, self._boxes, self._circuit = signs, signs.boxes, signs.circuit
@@ -26,7 +26,9 @@ class Chances:
 
     def outcomes(self) -> Array:
         """Return (boxes, 3): bounds on the shares where the event holds, fails and is excluded."""
-        return np.column_stack([np.maximum.reduce([*map(self.least, one)]) for one in self._circuit.outcomes])
+        least = np.column_stack([np.maximum.reduce([*map(self.least, one)]) for one in self._circuit.outcomes])
+        lost = self._signs.lost[:, None]
+        return np.maximum(least - np.where(lost > 0, lost + sum_error(1), 0), 0)
 
     def least(self, condition: Condition) -> Array:
         if condition not in self._known:

@@ -77,7 +77,7 @@ class Cutter:
         return [*map(total, terms)]
 
     def _start(self, box: Sequence[Bin]) -> _Part:
-        """Write each input as a row in coordinates from -1 to 1: one for each real axis, then each other that varies."""
+        """Write each input as a row in coordinates from -1 to 1: one for each real axis, then the others that vary."""
         ends, reals = {}, []
         for axis, (start, stop, _) in zip(self.circuit.axes, box):
             if axis.kind == CATEGORY:

@@ -15,7 +15,7 @@ from sdn_solvers.stopping import polling
 
 MOST_REAL_AXES = 8
 LEAST_SIMPLEX = 1e-7
-"""Inclusion and exclusion divides by k! times the product of k widths. Narrow axes are dropped to keep that above this."""
+"""Inclusion and exclusion divides by k! times the product of k widths. Narrow axes go, to keep that above this."""
 GRID_SHIFT = (3 - math.sqrt(5)) / 2
 """Taken off the number of cells, so that simple fractions of a form's range do not fall on the edge of one."""
 GRID_GUARD = 1e-6

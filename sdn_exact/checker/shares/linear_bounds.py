@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.checker.shares.boxes import Boxes
+from sdn_exact.checker.shares.tails import trim
 from sdn_exact.encoding.circuit import Condition, Sign, Slope, negated
 from sdn_exact.encoding.event_circuit import EventCircuit, FloatLayer
 from sdn_exact.encoding.float_forms import rounded
@@ -19,18 +20,22 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import LEAST_SIZE
 from sdn_solvers.stopping import polling
 
-STEEPNESS = 4.0
+STEEPNESS = 16.0
 """How fast a line inside a kink turns from one arm to the other. With a jump, rounding could decide which it is."""
 
 
 class Signs:
-    """What is known of some nodes' z in each box: its ends, and `forms` (boxes, 2, inputs + 1) above z and -z."""
+    """What is known of some nodes' z in each box: its ends, and `forms` (boxes, 2, inputs + 1) above z and -z.
+
+    All of it may fail on a share of the box that is at most `lost`.
+    """
 
     def __init__(self, circuit: EventCircuit, boxes: Boxes) -> None:
         self.circuit, self.boxes = circuit, boxes
         self.low: dict[int, Array] = {}
         self.high: dict[int, Array] = {}
         self.forms: dict[int, Array] = {}
+        self.lost = np.zeros(len(boxes))
         self._sure: dict[Condition, Array] = {}
 
     def surely(self, condition: Condition) -> Array:
@@ -68,28 +73,41 @@ class _Lines(NamedTuple):
     most: Array
 
 
-def linear_bounds(circuit: EventCircuit, boxes: Boxes) -> Signs:
-    """Bound each layer in turn, by the better of back-substitution and interval arithmetic."""
-    signs, ends, inputs = Signs(circuit, boxes), (boxes.origin, boxes.origin + boxes.width), circuit.inputs
-    lines = [_Lines(np.arange(inputs), *np.zeros((4, 0)), *ends)]
-    for node in range(inputs):
-        signs.low[node], signs.high[node] = ends[0][:, node], ends[1][:, node]
-        form = np.zeros((len(boxes), inputs + 1))
-        form[:, node], form[:, -1] = boxes.width[:, node], boxes.origin[:, node]
-        signs.forms[node] = np.stack([form, -form], axis=1)
+def linear_bounds(circuit: EventCircuit, boxes: Boxes, deviations: Array) -> Signs:
+    """Bound each layer in turn, by the better of back-substitution and interval arithmetic; then `trim` its hinges."""
+    signs = Signs(circuit, boxes)
+    lines = [_inputs(signs)]
     for layer in polling(circuit.layers[1:]):
         middle, reach, size = _intervals(layer, lines, len(boxes))
         slack = np.where(size > 0, circuit.rounding * size + LEAST_SIZE, 0)
         forms = boxes.forms(*_substituted(circuit, layer, lines, len(boxes)))
         forms[..., -1] += np.tile(slack, 2)
-        top, bottom = np.split(boxes.highest(forms), 2, axis=1)
-        high, low = np.minimum(top, middle + reach + slack), np.maximum(-bottom, middle - reach - slack)
-        high[size == 0] = low[size == 0] = 0
+        tops = boxes.highest(forms)
+        ends = np.minimum(tops, np.hstack([middle + reach + slack, reach - middle + slack]))
+        ends[np.tile(size == 0, 2)] = 0
+        hinges = np.tile([*map(circuit.is_kinked_hinge, layer.nodes)], 2)
+        if deviations.any() and hinges.any():
+            ends[:, hinges], losses = trim(boxes, forms[:, hinges], tops[:, hinges], ends[:, hinges], deviations)
+            signs.lost += losses.sum(axis=1)
+        high, low = ends[:, : len(layer.nodes)], -ends[:, len(layer.nodes) :]
         for row, node in enumerate(layer.nodes):
             signs.low[node], signs.high[node] = low[:, row], high[:, row]
             signs.forms[node] = forms[:, row :: len(layer.nodes)]
         lines.append(_relaxed(signs, layer, low, high, slack))
     return signs
+
+
+def _inputs(signs: Signs) -> _Lines:
+    boxes, count = signs.boxes, signs.circuit.inputs
+    low, high = boxes.origin, boxes.origin + boxes.width
+    for node in range(count):
+        signs.low[node], signs.high[node] = low[:, node], high[:, node]
+        if node in signs.circuit.tested:
+            form = np.zeros((len(boxes), count + 1))
+            form[:, node], form[:, -1] = boxes.width[:, node], boxes.origin[:, node]
+            signs.forms[node] = np.stack([form, -form], axis=1)
+    no_lines = np.zeros(0)
+    return _Lines(np.arange(count), no_lines, no_lines, no_lines, no_lines, low, high)
 
 
 def _intervals(layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Array, Array, Array]:

@@ -18,6 +18,7 @@ from sdn_exact.checker.shares.cells import CannotCut
 from sdn_exact.checker.shares.chances import Chances
 from sdn_exact.checker.shares.cutting import Cutter, rational
 from sdn_exact.checker.shares.linear_bounds import linear_bounds
+from sdn_exact.checker.shares.tails import TRIM_LEVELS, deviations_of
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.encoding.event_circuit import EventCircuit
 from sdn_exact.encoding.measure import Axis
@@ -27,8 +28,8 @@ from sdn_exact.obligations.rejection import Rejected, need
 from sdn_solvers.matrix import Array
 
 EXACT, UNMEASURED = -1, -2
-"""The codes of two kinds of leaf. A code c below these bounds its leaf, with convolutions on 2^-c cells."""
-FINEST = -15
+"""The codes of two kinds of leaf. Any lower code is -(16 · level + b): trim at that level, and use 2^b cells."""
+BITS_A_LEVEL = 16
 MOST_SPANS = 2**26
 _ENTRIES_A_BATCH, _LEAVES_A_BATCH, _EXACT_LEAVES_A_BATCH = 2**18, 1024, 16
 
@@ -46,7 +47,10 @@ def check_share(question: ShareBounds, reader: RecordReader) -> tuple[Fraction, 
         if codes[0] == EXACT:
             terms = [_exact_weights(cutter(), box) for box in spans.tolist()]
         else:
-            least = Chances(linear_bounds(circuit, Boxes(circuit.axes, spans)), 2**-codes).outcomes()
+            trims, bits = np.divmod(-codes, BITS_A_LEVEL)
+            least = Chances(
+                linear_bounds(circuit, Boxes(circuit.axes, spans), deviations_of(trims)), 2**bits
+            ).outcomes()
             weights = map(mass, spans.tolist())
             terms = [[weight * rational(one) for one in row] for weight, row in zip(weights, least.tolist())]
         return [(int(one.p), int(one.q)) for one in map(total, zip(*terms))]
@@ -80,7 +84,7 @@ def leaves_by_level(axes: Sequence[Axis], next_codes: Callable[[], Array]) -> It
     while len(spans):
         codes = next_codes()
         need(len(codes) == len(spans), "a level of the tree has the wrong number of boxes")
-        need(((codes >= FINEST) & (codes < len(axes))).all(), "a box has an unknown code")
+        need(((codes > -BITS_A_LEVEL * TRIM_LEVELS) & (codes < len(axes))).all(), "a box has an unknown code")
         yield spans[codes < 0], codes[codes < 0]
         spans, cuts = spans[codes >= 0], codes[codes >= 0]
         need(spans.size <= MOST_SPANS, "a level of the tree has too many boxes")
