@@ -76,20 +76,19 @@ class BoxRule:
                 self._narrow(enclosure, number, watch)
                 if has_values:
                     enclosure.enclose(number)
-            low, high = boxes.lower[:, stage.nodes], boxes.upper[:, stage.nodes]
-            positive, negative = self._signs[stage.nodes].T
             if self._is_read[stage.nodes].any():
-                for code, holds in (
-                    (positive, low > 0),
-                    (negative, high < 0),
-                    (positive ^ 1, high <= 0),
-                    (negative ^ 1, low >= 0),
-                ):
-                    proved[:, code] |= holds
-        for holds, fails in self._exclusions.tolist():
-            proved[:, fails ^ 1] |= proved[:, holds]
+                self._derive_signs(boxes, stage.nodes, proved)
+        for condition, excluded in self._exclusions.tolist():
+            proved[:, excluded ^ 1] |= proved[:, condition]
         self._last_junctions.derive(proved)
-        return proved[:, self._assumed ^ 1].any(axis=1)
+        return np.logical_or.reduce(proved[:, self._assumed ^ 1], axis=1)
+
+    def _derive_signs(self, boxes: Boxes, nodes: slice, proved: Array) -> None:
+        low, high, (positive, negative) = boxes.lower[:, nodes], boxes.upper[:, nodes], self._signs[nodes].T
+        proved[:, positive] |= low > 0
+        proved[:, positive ^ 1] |= high <= 0
+        proved[:, negative] |= high < 0
+        proved[:, negative ^ 1] |= low >= 0
 
     def _narrow(self, enclosure: Enclosure, number: int, watch: Watcher | None) -> None:
         """Bound a stage by intervals; then by back-substitution, where a sign or a slope that matters is still open."""

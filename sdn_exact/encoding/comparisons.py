@@ -153,8 +153,9 @@ class SameClassClaim(Comparison):
     def lead_at(self, point: Vector) -> Fraction:
         """Return by how much the first network's class leads the next."""
         outputs = self.network.evaluate_exact(point)
-        best, second, *_ = sorted((0, *outputs) if len(outputs) == 1 else outputs, reverse=not self.network.argmin)
-        return Fraction(abs(best - second))
+        scores: Vector = (Fraction(), *outputs) if len(outputs) == 1 else outputs
+        best, second, *_ = sorted(scores, reverse=not self.network.argmin)
+        return abs(best - second)
 
     def _violation(self, first: Run, second: Run) -> Condition:
         circuit, labels, old, new = first.circuit, range(self.network.classes), first.scores, second.scores

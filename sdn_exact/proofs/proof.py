@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -51,7 +51,7 @@ class Proof(Displayed):
     claim: ProofRecord
     records: Callable[[], Iterable[ProofRecord]]
     explanation: str
-    other: Network | None = None
+    other: Network | None = field(default=None, kw_only=True)
 
     def lines(self) -> Iterator[ProofRecord]:
         """Go through the proof as its file holds it, but for the last line.
@@ -139,7 +139,7 @@ def load_proof(path: PathLike, network: Network, other: Network | None = None) -
             f"Cannot open {path}: {cause}. Give the proof file and the network that it was made for."
         ) from None
     text = f"Unchecked proof from {file.name}. Its check() says what it proves."
-    return Proof(network, box, claim, partial(_records_in, file), text, other)
+    return Proof(network, box, claim, partial(_records_in, file), text, other=other)
 
 
 def _records_in(file: Path) -> Iterator[ProofRecord]:

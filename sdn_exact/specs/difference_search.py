@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
+from functools import cache
 
 from sdn_exact.encoding.circuit import TRUE, Circuit
 from sdn_exact.encoding.comparisons import CloseClaim
@@ -44,12 +45,11 @@ class _Search:
         circuit, excesses = first.circuit, [form for form in self._claim.excesses(first, second) if form.terms]
         whole = _exceeding_any(circuit, excesses)
         twins = matching_twins(first, second) or find_twins(whole)
-        boxes = [OpenBox(([0.0] * circuit.inputs, circuit.tops), math.inf)]
+        boxes = [OpenBox(([0.0] * circuit.inputs, circuit.tops), [math.inf] * len(excesses))]
         if excesses and can_halve(whole):
             boxes = self._halve(whole, excesses, twins)
         floor = Fraction(self.found.lower)
-        boxes = sorted((box for box in boxes if box.ceiling > floor), key=lambda box: -box.ceiling)
-        rest = maximize_excess(_parts(circuit, [form - floor for form in excesses], twins, boxes), self._work)
+        rest = maximize_excess(_parts(circuit, excesses, floor, twins, boxes), self._work)
         best = rest.best or self.found.best
         self.found.stop, self.found.upper = rest.stop, floor + rest.upper
         self.found.lower, self.found.best = floor + rest.lower, best
@@ -61,7 +61,7 @@ class _Search:
     def _halve(self, whole: Query, excesses: Sequence[Form], twins: Sequence[Twin]) -> list[OpenBox]:
         tied = replace(whole, circuit=whole.circuit.copy())
         rewritten = tie_twins(tied.circuit, twins)
-        watched = [tied.circuit.watch(form.substituted(rewritten)) for form in excesses]
+        watched = [(tied.circuit.watch(form), tied.circuit.watch(form.substituted(rewritten))) for form in excesses]
         halving = self._halving = Halving(tied, self._work, watched)
         for turn, (centre, margin) in enumerate(halving.candidates()):
             if margin > 0:
@@ -84,10 +84,17 @@ def _exceeding_any(circuit: Circuit, excesses: Sequence[Form]) -> Query:
 
 
 def _parts(
-    circuit: Circuit, excesses: Sequence[Form], twins: Sequence[Twin], boxes: Sequence[OpenBox]
+    circuit: Circuit, excesses: Sequence[Form], floor: Fraction, twins: Sequence[Twin], boxes: Sequence[OpenBox]
 ) -> Iterator[Query]:
-    """Yield a query for each excess on each box."""
-    for excess in excesses if boxes else ():
-        query = Query.exceeding(circuit, TRUE, excess, (circuit.variables,))
-        tie_twins(query.circuit, twins)
-        yield from (replace(query, within=box.bounds) for box in boxes)
+    """Yield a query for each excess on each box where it may pass the floor, the highest ceilings first."""
+
+    @cache
+    def query(number: int) -> Query:
+        whole = Query.exceeding(circuit, TRUE, excesses[number] - floor, (circuit.variables,))
+        tie_twins(whole.circuit, twins)
+        return whole
+
+    parts = [(ceiling, number, box.bounds) for box in boxes for number, ceiling in enumerate(box.ceilings)]
+    for ceiling, number, bounds in sorted(parts, reverse=True):
+        if ceiling > floor:
+            yield replace(query(number), within=bounds)

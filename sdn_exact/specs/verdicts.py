@@ -164,7 +164,8 @@ class Verdict(Displayed):
         from sdn_exact.proofs.proof import Proof
 
         stated = {"kind": "specification", "specification": self.claim.to_json(), "verdict": self.verdict}
-        return Proof(self.claim.network, self.claim.box, stated, records, str(self), *self.claim.networks[1:])
+        other = self.claim.other if isinstance(self.claim, Comparison) else None
+        return Proof(self.claim.network, self.claim.box, stated, records, str(self), other=other)
 
     def __str__(self) -> str:
         heading = f"{self.verdict.upper()}: it is {self.truth} {self.claim}."

@@ -36,6 +36,8 @@ _UNSTABLE_FOR_EACH_INPUT, _NARROWEST = 6, 2.0**-24
 _TRIAL_BOXES = 256
 _DEPTH_DECAY = 0.6
 
+Watched = tuple[int, Fraction]
+
 
 def can_halve(query: Query) -> bool:
     return 0 < query.circuit.inputs <= len(CUTS) and len(query.circuit.nodes) <= _MOST_NODES
@@ -113,33 +115,37 @@ class _Box:
     """A box of the tree. One that is nearly linear starts a trial: unless a few cuts close it, it is left open."""
 
     bounds: tuple[Array, Array] | None  # on every node while it waits; on the inputs alone if it starts a trial
-    ceiling: float = math.inf
+    ceilings: Sequence[float]  # for each excess
     trial: _Box | None = None
     mark: str = ""
     halves: Sequence[_Box] = ()
     spent: int = 0
 
+    @property
+    def ceiling(self) -> float:
+        return max(self.ceilings, default=math.inf)
+
 
 class OpenBox(NamedTuple):
-    """A part of a query's box, as `Query.within` takes it, and an upper bound on the excess there."""
+    """A part of a query's box, as `Query.within` takes it, and an upper bound there on each excess."""
 
     bounds: tuple[list[float], list[float]]
-    ceiling: float
+    ceilings: Sequence[float]
 
 
 class Halving:
     """A best-first search. With the same number of workers it always takes the same course.
 
-    To bound the greatest of some forms, give as `excesses` what `Circuit.watch` returned for each. A box is then also
-    closed if none of them exceeds `threshold` in it, which the caller may raise at any time.
+    To bound the greatest of some forms, give as `excesses` what `Circuit.watch` returned for each, in two ways of
+    writing it. A box is then also closed if none exceeds `threshold` in it, which the caller may raise at any time.
     """
 
-    def __init__(self, query: Query, work: Work, excesses: Sequence[tuple[int, Fraction]] = ()) -> None:
+    def __init__(self, query: Query, work: Work, excesses: Sequence[tuple[Watched, Watched]] = ()) -> None:
         self.query, self.work, self.threshold = query, work, 0.0
-        self._scales = np.array([max(to_float(scale), TINY) for _, scale in excesses])
-        self._bounder = _Bounder(query, [node for node, _ in excesses])
+        self._scales = np.array([max(to_float(scale), TINY) for ways in excesses for _, scale in ways])
+        self._bounder = _Bounder(query, [node for ways in excesses for node, _ in ways])
         lower, upper = self._bounder.rule.root()
-        self._root = _Box((lower[0], upper[0]))
+        self._root = _Box((lower[0], upper[0]), [math.inf] * len(excesses))
         self._order, nodes = count(), len(query.circuit.nodes)
         self._waiting: list[tuple[float, int, _Box]] = [(0.0, 0, self._root)]
         self._most_waiting = _WAITING_BYTES // (16 * nodes + 400)
@@ -176,7 +182,7 @@ class Halving:
     def open_boxes(self) -> list[OpenBox]:
         """Return what a finished search has left open, in the order of `text`."""
         leaves = (box for box in self._tree() if box.mark == OPEN)
-        return [OpenBox((box.bounds[0].tolist(), box.bounds[1].tolist()), box.ceiling) for box in leaves if box.bounds]
+        return [OpenBox((box.bounds[0].tolist(), box.bounds[1].tolist()), box.ceilings) for box in leaves if box.bounds]
 
     def open_queries(self) -> list[Query]:
         return [replace(self.query, within=box.bounds) for box in self.open_boxes()]
@@ -209,7 +215,7 @@ class Halving:
         """Close each box, leave it open or halve it. It has no mark until its halves are there, in case of a stop."""
         steps, ceilings = self._bounder.rule.steps, self._ceilings(outcome.boxes)
         for row, box in enumerate(boxes):
-            box.ceiling, box.bounds = min(box.ceiling, ceilings[row]), None
+            box.ceilings, box.bounds = [*map(min, box.ceilings, ceilings[row])], None
             if outcome.is_refuted[row] or box.ceiling <= self.threshold:
                 box.mark = CLOSED
                 continue
@@ -226,16 +232,15 @@ class Halving:
                 if box.trial.mark == OPEN:
                     continue
             halves = outcome.boxes.halved(np.array([row]), outcome.inputs[[row]], steps)
-            box.halves = [_Box(bounds, box.ceiling, box.trial) for bounds in zip(*halves)]
+            box.halves = [_Box(bounds, box.ceilings, box.trial) for bounds in zip(*halves)]
             box.mark = CUTS[outcome.inputs[row]]
             priority = box.ceiling if len(self._scales) else outcome.margins[row]
             for half in box.halves:  # When too many wait, the newest come first.
                 key = -math.inf if len(self._waiting) > self._most_waiting else -priority
                 heapq.heappush(self._waiting, (key, -1 - next(self._order), half))
 
-    def _ceilings(self, boxes: Boxes) -> list[float]:
+    def _ceilings(self, boxes: Boxes) -> list[list[float]]:
         """The scales are powers of two, and no factor is below TINY, so the products are exact or infinite."""
-        if not len(self._scales):
-            return [math.inf] * len(boxes.upper)
         upper = boxes.upper[:, self._bounder.wanted]
-        return np.where(upper > 0, np.maximum(upper, TINY) * self._scales, 0.0).max(axis=1).tolist()
+        ceilings = np.where(upper > 0, np.maximum(upper, TINY) * self._scales, 0.0)
+        return np.minimum(ceilings[:, ::2], ceilings[:, 1::2]).tolist()
