@@ -19,15 +19,17 @@ from sdn_exact.encoding.limits import Allowance, NumberLimit, added_bits
 from sdn_exact.encoding.query import Claim, Query, Witness
 from sdn_exact.encoding.runs import Run
 from sdn_exact.encoding.steps import Step
+from sdn_exact.encoding.twins import tie_matching
 from sdn_exact.encoding.wording import formula_text
 from sdn_exact.errors import DomainError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.wording import name_text
 from sdn_solvers.matrix import Vector
 
 MAX_CASES = 256
 """Part of the proof format: it decides which cases a formula has."""
-_KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
+KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
 
 PartialBox = dict[int, tuple[Fraction | float, Fraction | float]]
 """The lower and upper limits of some coordinates. Only an infinite limit is a float."""
@@ -36,10 +38,15 @@ UNLIMITED = (-math.inf, math.inf)
 
 @dataclass(frozen=True)
 class Program:
-    """The last truth is the violation: the claim is that it holds nowhere."""
+    """The last truth is the violation: the claim is that it holds nowhere.
+
+    `ties` has the positions of pairs of steps whose networks are tied neuron by neuron. If it is None, each run is
+    tied to the one before. Ties are no part of the meaning.
+    """
 
     variables: int
     steps: tuple[Step, ...]
+    ties: tuple[tuple[int, int], ...] | None = None
 
     @cached_property
     def truths(self) -> list[Step]:
@@ -120,19 +127,31 @@ class ProgramClaim(Claim):
     def witness_box(self) -> Domain:
         return self.space
 
+    @cached_property
+    def endings(self) -> dict[int, Network]:
+        """By their positions, the networks of the steps that run one whose final operator was dropped."""
+        called = (step.called(self.network) for step in self.program.steps)
+        return {position: network for position, network in enumerate(called) if network and network.dropped}
+
     @property
     def about_values(self) -> bool:
         """Comparing two outputs of one run is a question about classes, since the dropped tails keep their order."""
-        runs: list[int | None] = [None] * self.program.variables  # for each value, the run whose output it is
+        runs: list[int | None] = [None] * self.program.variables  # for each value, its place in `endings`
         for position, step in enumerate(self.program.steps):
             for form in step.forms:
                 read = {runs[value] for value in form.variables}
+                dropped = {self.endings[run].dropped for run in read if run is not None}
                 is_order = step.kind in (">", ">=") and len(form.variables) == len(form.terms) == 2 and len(read) == 1
-                is_order &= not sum(form.terms.values()) and self.network.dropped in _KEEPS_ORDER
-                if read - {None} and not is_order:
+                is_order &= not sum(form.terms.values()) and dropped.issubset(KEEPS_ORDER)
+                if dropped and not is_order:
                     return True
-            runs += [position if step.kind == "run" else None] * step.results(self.network)
+            runs += [position if position in self.endings else None] * step.results(self.network)
         return False
+
+    @property
+    def outputs_meant(self) -> str:
+        dropped = dict.fromkeys(name_text(str(network.dropped)) for network in self.endings.values())
+        return f", for the outputs before the final {' or '.join(dropped)}" if dropped and self.about_values else ""
 
     def queries(self, route: str) -> Iterator[Query]:
         space = self.space
@@ -148,22 +167,23 @@ class ProgramClaim(Claim):
 
     def build(self, circuit: Circuit) -> tuple[list[Form], Condition]:
         """Add the program to a circuit, and return its values and its last truth."""
-        values, runs = list(circuit.variables), list[Run]()
+        values, runs = list(circuit.variables), dict[int, Run]()
         truths: list[Condition] = []
-        for kind, forms, parts, network in self._steps_within_limits(values):
+        for position, (kind, forms, parts, network) in enumerate(self._steps_within_limits(values)):
             arguments = [form.substituted(values) for form in forms]
             if kind == "relu":
                 values.append(circuit.hinge(arguments[0]))
             elif kind in ("run", "apply"):
-                run = Run(circuit, network or self.network, arguments)
-                values += run.outputs
-                if kind == "run":
-                    runs.append(run)
+                runs[position] = Run(circuit, network or self.network, arguments)
+                values += runs[position].outputs
             elif kind in (">", ">="):
                 truths.append((circuit.above if kind == ">" else circuit.at_least)(arguments[0]))
             else:
                 truths.append((circuit.every if kind == "and" else circuit.some)(truths[part] for part in parts))
-        tie_in_turn(runs)
+        if self.program.ties is None:
+            tie_in_turn([runs[position] for position in self.program.runs])
+        for earlier, later in self.program.ties or ():
+            tie_matching(runs[earlier], runs[later])
         return values, truths[-1]
 
     def is_violated_by(self, witness: Witness) -> bool:
@@ -227,7 +247,8 @@ class ProgramClaim(Claim):
 
     def to_json(self) -> dict[str, Any]:
         space = None if self.space is self.box else self.space.to_json()
-        return {"property": self.name, "space": space, "steps": [*map(Step.to_json, self.program.steps)]}
+        stated = {"property": self.name, "space": space, "steps": [*map(Step.to_json, self.program.steps)]}
+        return stated if self.program.ties is None else stated | {"ties": [*map(list, self.program.ties)]}
 
     def meaning(self) -> dict[str, Any]:
         """No formula reads the decision rule."""

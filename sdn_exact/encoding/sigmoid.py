@@ -18,6 +18,7 @@ from sdn_exact.encoding.query import Claim, Query, Witness, ends_in_sigmoid
 from sdn_exact.encoding.steps import Step
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Network
 from sdn_exact.model.wording import name_text
 
 DIGITS = (16, 32, 64, 128, 256)
@@ -36,16 +37,23 @@ def logit_bounds(probability: Fraction, digits: int) -> tuple[Fraction, Fraction
 
 def as_meant(claim: Claim, logits: bool) -> Claim:
     """Return the claim about the model's own outputs; or with `logits`, about those before its dropped operator."""
-    if logits or not (claim.network.dropped and claim.about_values):
+    if logits or not (_with_endings(claim) and claim.about_values):
         return claim
     if isinstance(claim, ProgramClaim):
         return SigmoidClaim(claim.network, claim.box, claim.space, claim.program)
     raise _another_function(claim)
 
 
+def _with_endings(claim: Claim) -> list[Network]:
+    """Return the claim's networks whose final operator was dropped."""
+    networks = claim.endings.values() if isinstance(claim, ProgramClaim) else [claim.network]
+    return [network for network in networks if network.dropped]
+
+
 def _another_function(claim: Claim) -> OptionError:
+    network = min(_with_endings(claim), key=ends_in_sigmoid, default=claim.network)
     return OptionError(
-        f"The network ends in {name_text(str(claim.network.dropped))}, which the import dropped, so this question "
+        f"The network ends in {name_text(str(network.dropped))}, which the import dropped, so this question "
         "about output values would be answered for another function. If you mean the values before it, add --logits "
         "(logits=True). Without it, a formula may compare the output of a final Sigmoid with a number or with another."
     )
@@ -53,13 +61,16 @@ def _another_function(claim: Claim) -> OptionError:
 
 @dataclass(frozen=True)
 class SigmoidClaim(ProgramClaim):
-    """A formula whose runs give the outputs after the Sigmoid. `digits` belongs to its proof, not to its meaning."""
+    """A formula in which each network that dropped a Sigmoid gives the outputs after it.
+
+    `digits` belongs to its proof, not to its meaning.
+    """
 
     name = "sigmoid-formula"
     digits: int = DIGITS[0]
 
     def __post_init__(self) -> None:
-        if not ends_in_sigmoid(self.network):
+        if not self.endings or not all(map(ends_in_sigmoid, self.endings.values())):
             raise _another_function(self)
         self._on_logits(lambda probability, sign: Form({}))  # Refuses any other use of an output.
 
@@ -90,7 +101,7 @@ class SigmoidClaim(ProgramClaim):
         `logit(p, sign)` stands for the logit of p, where an output is said to be above (1) or below (-1) it.
         """
         values, outputs, steps = [*map(Form.variable, range(self.program.variables))], set[int](), []
-        for step in self.program.steps:
+        for position, step in enumerate(self.program.steps):
             if all(outputs.isdisjoint(form.terms) for form in step.forms):
                 steps.append(step._replace(forms=tuple(form.substituted(values) for form in step.forms)))
             elif step.kind in (">", ">=") and outputs.issuperset(step.forms[0].variables):
@@ -99,9 +110,9 @@ class SigmoidClaim(ProgramClaim):
                 raise _another_function(self)
             results = range(len(values), len(values) + step.results(self.network))
             values += [Form.variable(index + added) for index in results]
-            if step.kind == "run":
+            if position in self.endings:
                 outputs.update(results)
-        return Program(self.program.variables + added, tuple(steps))
+        return Program(self.program.variables + added, tuple(steps), self.program.ties)
 
     def _compared(self, form: Form, values: Sequence[Form], logit: Callable[[Fraction, int], Form]) -> Form:
         """Return a form of the logits with the sign of a form of the probabilities."""
@@ -120,6 +131,6 @@ class SigmoidClaim(ProgramClaim):
 
     @property
     def outputs_meant(self) -> str:
-        if self.network.outputs == 1:
+        if all(network.outputs == 1 for network in self.endings.values()):
             return ", for the probability of class 1, after the final Sigmoid"
         return ", for the probabilities after the final Sigmoid"

@@ -26,6 +26,10 @@ class Step(NamedTuple):
             return (self.network or under_test).outputs
         return 1 if self.kind == "relu" else 0
 
+    def called(self, under_test: Network) -> Network | None:
+        """Return the network that the step runs, if it runs one."""
+        return under_test if self.kind == "run" else self.network
+
     @property
     def reads(self) -> set[int]:
         return {value for form in self.forms for value in form.terms} - {ONE}
@@ -49,4 +53,6 @@ class Step(NamedTuple):
                 }
                 for stage in self.network.stages
             ]
+            if self.network.dropped:
+                written["dropped"] = self.network.dropped
         return written

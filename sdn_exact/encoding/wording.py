@@ -54,7 +54,8 @@ def _value_names(steps: Sequence[Step], network: Network, space: Domain, definit
         elif results:
             function = "relu" if step.kind == "relu" else "f"
             if step.network is not None:
-                function = definitions.named(f"the network with the hash {step.network.hash}", "g", 0)
+                ending = f" and a final {step.network.dropped}" if step.network.dropped else ""
+                function = definitions.named(f"the network with the hash {step.network.hash}{ending}", "g", 0)
             arguments = ", ".join(_sum(form, names) for form in step.forms)
             call = definitions.named(f"{function}({arguments})", "v", _LONGEST_VALUE)
             names += [call] if step.kind == "relu" else [f"{call}[{index}]" for index in results]

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,6 +28,10 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact, exact_vector, length_or_share
 from sdn_solvers.matrix import Array, Vector
 
+if TYPE_CHECKING:
+    from sdn_exact.runtime.work import Work
+    from sdn_exact.specs.verdicts import Verdict
+
 
 class Specification(ABC):
     """A statement about every input of a domain, for `prove` to decide."""
@@ -47,6 +51,24 @@ class Specification(ABC):
         Claim
             The statement about this network on this domain.
         """
+
+    def answer(self, verdict: Verdict, logits: bool, work: Work) -> Verdict:
+        """Return what a verdict in real arithmetic says of the specification. For most, that is the verdict itself.
+
+        Parameters
+        ----------
+        verdict : Verdict
+            The verdict on the claim that `on` gave.
+        logits : bool
+            As in `prove`.
+        work : Work
+            The settings for any further search.
+
+        Returns
+        -------
+        Verdict
+        """
+        return verdict
 
 
 def norm_name(norm: float | str) -> str:

@@ -122,7 +122,7 @@ def test_fuzzed_files_are_read_or_refused():
             outcomes.add(type(sx.parse_vnnlib(text).on(IDENTITY, None)).__name__)
         except sx.InputError as error:
             outcomes.add(type(error).__name__)
-    assert outcomes == {"ProgramClaim", "FileError", "DomainError"}
+    assert outcomes == {"ProgramClaim", "FileError", "Unbounded"}
 
 
 def test_an_input_may_go_undeclared_only_if_no_declared_output_reads_it():

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,26 +24,34 @@ _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeErro
 
 
 def read_onnx(file: Path) -> Network:
+    model = open_model(file)
+    return traced_by_sample(list(model.inputs.values()), lambda trace: traced(model, trace)[0])
+
+
+def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
     try:
-        model = read_model(file)
+        return read_model(file, open_sizes)
     except (*_MALFORMED, RuntimeError, OSError) as error:
         raise FileError(f"it is damaged ({error!s:.200}). Copy or export it again.") from None
-    return traced_by_sample(list(model.inputs.values()), partial(_trace, model))
 
 
-def _trace(model: OnnxModel, trace: Trace) -> Network:
+def traced(model: OnnxModel, trace: Trace, labels: bool = True) -> tuple[Network, list[TypedValue]]:
+    """Return the network and the graph's outputs. Without `labels`, a final `logit > 0` is a value, not the class."""
     inputs = dict(zip(model.inputs, map(TypedValue, trace.inputs, model.input_types)))
     interpreter = Interpreter(trace, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
-    outputs = [tensor.value for tensor in _run(model.graph, inputs, interpreter)]
+    outputs = _run(model.graph, inputs, interpreter)
+    if not labels:
+        trace.thresholded_logits.clear()
     names = tuple(model.inputs) if trace.input_count == len(model.inputs) > 1 else None
     dtype, caveats = replay_type(trace.float_types or interpreter.input_types)
-    return finish(trace, outputs, dtype=dtype, caveats=caveats, input_names=names)
+    values = [tensor.value for tensor in outputs]
+    return finish(trace, values, dtype=dtype, caveats=caveats, input_names=names), outputs
 
 
 def _run(graph: OnnxGraph, outer: dict[str, TypedValue], interpreter: Interpreter) -> list[TypedValue]:
     values = outer | {name: TypedValue.stored(array) for name, array in graph.constants.items()}
     trace = interpreter.trace
-    for node in _needed(list(door.with_doors(graph.nodes)), graph.outputs):
+    for node in needed(list(door.with_doors(graph.nodes)), graph.outputs):
         trace.step = node.title
         try:
             for name, result in zip(node.outputs, _apply(node, values, interpreter)):
@@ -80,7 +87,7 @@ def _read(names: Iterable[str], values: dict[str, TypedValue]) -> list[TypedValu
         ) from None
 
 
-def _needed(nodes: list[OnnxNode], outputs: Iterable[str]) -> list[OnnxNode]:
+def needed(nodes: list[OnnxNode], outputs: Iterable[str]) -> list[OnnxNode]:
     """Return the nodes that the outputs depend on."""
     wanted, kept = set(outputs), []
     for node in reversed(nodes):

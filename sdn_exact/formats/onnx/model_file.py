@@ -44,15 +44,20 @@ class OnnxGraph:
 
 @dataclass(frozen=True)
 class OnnxModel:
-    """`inputs` gives each input's shape, with a symbolic batch as 1."""
+    """`inputs` gives each input's shape, with a symbolic batch as 1.
+
+    `skeleton` is a serialised model with only the opsets and the nodes of `graph`, in their order.
+    """
 
     graph: OnnxGraph
     inputs: dict[str, tuple[int, ...]]
     input_types: list[np.dtype[Any]]
     opset: int
+    skeleton: bytes
 
 
-def read_model(file: Path) -> OnnxModel:
+def read_model(file: Path, open_sizes: bool = False) -> OnnxModel:
+    """With `open_sizes`, any size of an input may be symbolic, and is then given as 0."""
     try:
         proto = messages.ModelProto.FromString(file.read_bytes())
     except DecodeError:
@@ -69,9 +74,10 @@ def read_model(file: Path) -> OnnxModel:
     if not inputs:
         raise ModelError("the graph has no input. Export the model with its input left open.")
     opset = max((entry.version for entry in proto.opset_import if entry.domain in _DOMAINS[:2]), default=1)
-    shapes = {value.name: _shape(value) for value in inputs}
+    shapes = {value.name: _shape(value, open_sizes) for value in inputs}
     types = {value.name: numpy_type(value.type.tensor_type.elem_type) for value in inputs}
-    return OnnxModel(graph, shapes, list(types.values()), opset)
+    skeleton = messages.ModelProto(opset_import=proto.opset_import, graph={"node": proto.graph.node})
+    return OnnxModel(graph, shapes, list(types.values()), opset, skeleton.SerializeToString())
 
 
 def _check_graph_size(proto: onnx.ModelProto) -> None:
@@ -91,7 +97,7 @@ def _check_graph_size(proto: onnx.ModelProto) -> None:
         limits.within(count, limits.NODES, "nodes or more")
 
 
-def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
+def _shape(value: onnx.ValueInfoProto, open_sizes: bool) -> tuple[int, ...]:
     tensor = value.type.tensor_type
     sizes = [dimension.dim_value for dimension in tensor.shape.dim]
     unknown = [axis for axis, size in enumerate(sizes) if size < 1]
@@ -100,11 +106,11 @@ def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:
         raise ModelError(f"the input {value.name!r} is text. Encode it as numbers before the network.")
     if tensor.elem_type in (TensorProto.COMPLEX64, TensorProto.COMPLEX128):
         raise ModelError(f"the input {value.name!r} is complex. Give its real and imaginary parts as real inputs.")
-    if not tensor.HasField("shape") or (any(unknown) and not named_batch):
+    if not tensor.HasField("shape") or (any(unknown) and not (named_batch or open_sizes)):
         raise ModelError(
             f"the input {value.name!r} has no fixed shape. Export it with only the batch dimension left symbolic."
         )
-    return limits.allowed_shape(max(size, 1) for size in sizes)
+    return limits.allowed_shape(max(size, 0 if open_sizes else 1) for size in sizes)
 
 
 class _Reader:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from fractions import Fraction
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -152,6 +153,21 @@ def meaning(trace: Trace, output: Value) -> str:
         return "best score" if len(label.decision.dropped) > 1 else "class"
     first = trace.ending(forms[0])
     return first.operator if isinstance(first, ClassScore) else "logits"
+
+
+def output_places(trace: Trace, outputs: Sequence[Value]) -> list[Array] | None:
+    """Say where each entry of each output stands among the outputs of `finish`, for one sample after another.
+
+    Return None unless the entries are just those outputs, after the operator that is dropped if there is one.
+    """
+    spread = [trace.one_sample(trace.ids_of(output).reshape(-1, 1)) for output in outputs]
+    parts = [forms.ravel() for forms, _, _ in spread]
+    forms = np.concatenate(parts)
+    decision = _final_decision(trace, parts)
+    if decision != _decision(trace, forms) or len(decision.logits) != len(forms):
+        return None
+    firsts = accumulate(map(len, parts), initial=0)
+    return [(lanes - 1) * len(forms) + first + back for first, (_, back, lanes) in zip(firsts, spread)]
 
 
 def _dropped(decision: Decision, only_labels: bool) -> str | None:
