@@ -117,8 +117,8 @@ def test_damaged_halves_are_rejected(halved, change):
 
 
 def test_open_boxes_are_refuted_in_order_however_the_tree_is_shared_out(largest, monkeypatch):
-    monkeypatch.setattr(halving, "_TRIAL_BOXES", 0)
-    monkeypatch.setattr(halving, "_UNSTABLE_FOR_EACH_INPUT", 9)
+    monkeypatch.setattr(halving, "_NARROWEST", 0.5)
+    monkeypatch.setattr(halving, "_UNSTABLE_FOR_EACH_INPUT", -1)
     monkeypatch.setattr(halves, "_BOXES_A_PART", 5)
     monkeypatch.setattr(halves, "_BOXES_AT_ONCE", 4)
     proof = stored(largest)
