@@ -32,9 +32,9 @@ def estimate(search: ShareSearch) -> Estimate | None:
     (lower, upper), growth, circuit = map(float, search.bounds), search.growth, search.circuit
     if not search.is_open:
         return Estimate((lower + upper) / 2, lower, upper, 0) if search.bounds != (0, 1) else None
-    random, masses = np.random.default_rng(0), float_masses(circuit.axes, growth.spans)
+    random, masses = np.random.default_rng(0), float_masses(circuit.axes, growth.open.spans)
     count = min(max(_SAMPLING_WORK // len(search.scale.flat.bias) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
-    spans = growth.spans[random.choice(len(masses), count, p=masses / masses.sum())]
+    spans = growth.open.spans[random.choice(len(masses), count, p=masses / masses.sum())]
     for number, axis in enumerate(circuit.axes):
         spans[:, number] = _positions(axis, spans[:, number], random.random(count))[:, None] + np.arange(2)
     hits = np.zeros(2)

@@ -37,7 +37,7 @@ _MANY_NODES = 2000
 class _OpenSigns(NamedTuple):
     """For each box, about the tested signs that are not decided in it."""
 
-    count: Array
+    number: Array
     ties: Array  # how many are 0 throughout, as far as floats can tell
     pull: Array  # (boxes, inputs): each input's share in their range
     blur: Array  # the gap between their two forms, as a share of their range
@@ -126,7 +126,7 @@ class Scale:
 
     def _budgets(self, found: Findings, undecided: _OpenSigns, lengths: Array, exactly: bool) -> Array:
         """Return how many cells to spend on cutting each box exactly."""
-        is_tie = (undecided.ties > 0) & ((undecided.ties == undecided.count) | (found.kinks == 0))
+        is_tie = (undecided.ties > 0) & ((undecided.ties == undecided.number) | (found.kinks == 0))
         budgets = np.where(is_tie, _CELLS_AT_A_TIE, 0)
         if exactly:
             sides = (lengths / self._sizes)[:, self._is_real & self._is_read]

@@ -109,8 +109,8 @@ def share(
     guess, (lower, upper) = None, search.bounds
     with suppress(*STOPS), Work(timeout=work.overtime).timed():
         guess = estimate(search)
-    reason = None if upper - lower <= width else reason
-    return Share(event, lower, upper, width, reason, guess, tuple(search.history), search.tree())
+    why_wider = None if upper - lower <= width else reason
+    return Share(event, lower, upper, width, why_wider, guess, tuple(search.history), search.tree())
 
 
 def _precision(stated: Number) -> Fraction:
@@ -148,7 +148,7 @@ def _narrow(search: ShareSearch, width: Fraction) -> str:
     """Search until the bounds are close enough. Return the reason to give if they are not."""
 
     def is_enough(lower: Fraction, upper: Fraction) -> bool:
-        is_lost = not search.meets_the_condition and search.growth.count > _BOXES_WITHOUT_THE_CONDITION
+        is_lost = not search.meets_the_condition and search.growth.boxes > _BOXES_WITHOUT_THE_CONDITION
         return upper - lower < width or is_lost  # Strictly, so that the bounds are close enough as floats too.
 
     if not width and search.real_axes > MOST_EXACT_AXES:

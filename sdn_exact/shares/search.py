@@ -25,7 +25,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.runtime.work import Work
-from sdn_exact.shares.tree import EXCLUDED, GAP, Bounds, Growth, Leaves, Tree, exact_leaf, unmeasured_root
+from sdn_exact.shares.tree import EXCLUDED, GAP, Growth, Leaves, Tree, exact_leaf, unmeasured_root
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
@@ -38,6 +38,7 @@ _WORK_A_TASK, _MOST_BOXES_A_TASK, _EXACT_BOXES_A_TASK = 2**26, 2048, 8
 _BOXES_TO_FIND_THE_CONDITION = 20_000
 _PADDING, _SUM_ERROR = 2.0**-9, 2.0**-36
 
+Bounds = tuple[Fraction, Fraction]
 _Task = tuple[int, Array, Array, bool]
 """A number within its round, and the arguments of `Scale.weigh`."""
 
@@ -75,12 +76,12 @@ class ShareSearch:
     @property
     def is_open(self) -> bool:
         """Whether some box can be cut further."""
-        return len(self.growth.cuts) > 0
+        return len(self.growth.open.cuts) > 0
 
     @property
     def is_full(self) -> bool:
         """Whether the tree is as large as memory and the proof format allow."""
-        return self.growth.count >= MOST_BOXES or len(self.growth.cuts) >= self._most_boxes // 2
+        return self.growth.boxes >= MOST_BOXES or len(self.growth.open.cuts) >= self._most_boxes // 2
 
     @property
     def meets_the_condition(self) -> bool:
@@ -97,7 +98,7 @@ class ShareSearch:
             self._is_started = True
 
         def is_over() -> bool:
-            return not self.is_open or self.is_full or self.growth.count >= most_boxes or is_enough(*self.bounds)
+            return not self.is_open or self.is_full or self.growth.boxes >= most_boxes or is_enough(*self.bounds)
 
         if is_over():
             return
@@ -132,13 +133,13 @@ class ShareSearch:
 
     @property
     def _is_exact(self) -> bool:
-        is_lost = not self.meets_the_condition and self.growth.count > _BOXES_TO_FIND_THE_CONDITION
+        is_lost = not self.meets_the_condition and self.growth.boxes > _BOXES_TO_FIND_THE_CONDITION
         return (self._wants_exact or is_lost) and self.real_axes <= MOST_EXACT_AXES
 
     def _round(self, most_boxes: int) -> list[Array]:
         """Choose the open boxes that leave most undecided, and deal them into tasks."""
-        gaps = self.growth.weights @ GAP
-        count = min(len(gaps), max(_LEAST_ROUND, len(gaps) // _ROUND_SHARE), (most_boxes - self.growth.count + 1) // 2)
+        gaps = self.growth.open.weights @ GAP
+        count = min(len(gaps), max(_LEAST_ROUND, len(gaps) // _ROUND_SHARE), (most_boxes - self.growth.boxes + 1) // 2)
         chosen = np.sort(np.argpartition(-gaps, count - 1)[:count])
         size = min(_WORK_A_TASK // len(self.scale.flat.bias) ** 2 + 1, _MOST_BOXES_A_TASK)
         if any(axis.bins for axis in self.circuit.axes):
@@ -148,9 +149,9 @@ class ShareSearch:
         return np.array_split(chosen, max(-(-count // size), min(self._work.workers, count // 128)))
 
     def _tasks(self, rows: list[Array]) -> Iterator[_Task]:
-        growth = self.growth
+        boxes = self.growth.open
         for number, part in enumerate(rows):
-            yield number, halves(growth.spans[part], growth.cuts[part]), growth.trims[part].repeat(2), self._is_exact
+            yield number, halves(boxes.spans[part], boxes.cuts[part]), boxes.trims[part].repeat(2), self._is_exact
 
     def _grow(self, rows: list[Array], done: dict[int, Leaves]) -> None:
         """Take in the finished tasks of a round, in an order that does not depend on the workers."""
@@ -162,11 +163,11 @@ class ShareSearch:
 
     def _take(self, growth: Growth) -> None:
         self.growth, self.bounds = growth, self._bounds_of(growth)
-        self.history.append(Moment(self._work.elapsed, float(self.bounds[0]), float(self.bounds[1]), growth.count))
+        self.history.append(Moment(self._work.elapsed, float(self.bounds[0]), float(self.bounds[1]), growth.boxes))
 
     def _bounds_of(self, growth: Growth) -> Bounds:
-        holds, fails, admitted = (growth.closed + [column.sum() for column in growth.weights.T]).tolist()
-        if not len(growth.cuts) and admitted - holds - fails <= _SUM_ERROR * admitted:
+        holds, fails, admitted = (growth.closed + [column.sum() for column in growth.open.weights.T]).tolist()
+        if not len(growth.open.cuts) and admitted - holds - fails <= _SUM_ERROR * admitted:
             sums = growth.tree(self.circuit.axes).exact_sums(growth.exact)
             if sums[EXCLUDED] == 1:
                 raise DomainError(
@@ -204,7 +205,7 @@ def class_share(
     """Bound the share of a box that has one class, until it is known on which side of a threshold that lies.
 
     The search ends once upper < threshold or threshold <= lower, or when it has made about `most_boxes` boxes, which
-    take some 20 µs each on a small network. A stop of `work` is raised. A small network whose cuts are parallel, such
+    take some 30 µs each on a small network. A stop of `work` is raised. A small network whose cuts are parallel, such
     as a slab, is measured exactly and at once, in any dimension.
 
     `box` has rational corners in the network's own units. Its marks and constraints count, so pass `box.relaxed()` for

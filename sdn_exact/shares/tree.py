@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -90,57 +89,62 @@ class Tree(NamedTuple):
         return total(terms[HOLDS]), total(terms[FAILS]), total(terms[EXCLUDED])
 
 
-class Growth(NamedTuple):
-    """A tree that is growing. It is replaced whole at each step, so a stop leaves it true.
+class Frontier(NamedTuple):
+    """The *open* boxes, which are to be cut further. Boxes are numbered as they are made."""
 
-    Boxes are numbered as they are made. Those that are *open* are to be cut further.
-    """
-
-    numbers: Array  # of the open boxes, like the next four
+    numbers: Array
     spans: Array
     weights: Array
     cuts: Array
     trims: Array
+
+
+class Step(NamedTuple):
+    """The numbers of some boxes, the axes on which they were cut, and what their halves are as leaves."""
+
+    parents: Array
+    cuts: Array
+    codes: Array
+    outcomes: Array
+
+
+class Growth(NamedTuple):
+    """A tree that is growing. It is replaced whole at each step, so a stop leaves it true."""
+
+    open: Frontier
     closed: Array  # the sum of the other leaves' weights
     exact: tuple[ExactWeights, ...]
-    count: int
-    steps: tuple[
-        tuple[Array, Array, Array, Array], ...
-    ]  # the boxes cut, their axes, and their halves' codes and outcomes
+    boxes: int
+    steps: tuple[Step, ...]
 
     @staticmethod
     def of_root(root: Leaves) -> Growth:
         none = np.zeros(0, np.int64)
-        return Growth(none, root.spans[:0], root.weights[:0], none, none, np.zeros(3), (), 0, ()).grown(none, [root])
+        empty = Frontier(none, root.spans[:0], root.weights[:0], none, none)
+        return Growth(empty, np.zeros(3), (), 0, ()).grown(none, [root])
 
     def grown(self, rows: Array, halves: Sequence[Leaves]) -> Growth:
         """Replace some open boxes by their halves, which come in the same order."""
         spans, weights, cuts, trims, codes, outcomes = map(np.concatenate, zip(*(one[:-1] for one in halves)))
-        is_kept, is_open = np.ones(len(self.cuts), bool), cuts >= 0
+        is_kept, is_open = np.ones(len(self.open.cuts), bool), cuts >= 0
         is_kept[rows] = False
-        new = self.count + np.arange(len(cuts)), spans, weights, cuts, trims
-        frontier = [np.concatenate([a.compress(is_kept, 0), b.compress(is_open, 0)]) for a, b in zip(self, new)]
+        new = Frontier(self.boxes + np.arange(len(cuts)), spans, weights, cuts, trims)
         return Growth(
-            frontier[0],
-            frontier[1],
-            frontier[2],
-            frontier[3],
-            frontier[4],
+            Frontier(
+                *(np.concatenate([a.compress(is_kept, 0), b.compress(is_open, 0)]) for a, b in zip(self.open, new))
+            ),
             self.closed + np.ascontiguousarray(weights[~is_open].T).sum(axis=1),
             (*self.exact, *(exact for one in halves for exact in one.exact.values())),
-            self.count + len(cuts),
-            (*self.steps, (self.numbers[rows], self.cuts[rows].astype(np.int16), codes, outcomes)),
+            self.boxes + len(cuts),
+            (*self.steps, Step(self.open.numbers[rows], self.open.cuts[rows], codes, outcomes)),
         )
 
     def tree(self, axes: Sequence[Axis]) -> Tree:
         parents, cuts, codes, outcomes = map(np.concatenate, zip(*self.steps))
-        codes, first_halves = codes.astype(np.int16), np.zeros(self.count, np.int64)
+        first_halves = np.zeros(self.boxes, np.int64)
         codes[parents], first_halves[parents] = cuts, 1 + 2 * np.arange(len(parents))
         levels, numbers = [], np.zeros(1, np.int64)
         while len(numbers):
             levels.append(Level(codes[numbers], outcomes[numbers]))
             numbers = (first_halves[numbers[codes[numbers] >= 0], None] + np.arange(2)).ravel()
         return Tree(axes, levels)
-
-
-Bounds = tuple[Fraction, Fraction]

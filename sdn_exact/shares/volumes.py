@@ -48,8 +48,9 @@ def positive_shares(boxes: Boxes, rows: Array, forms: Array, cells: Array) -> Ar
         boxes.spans,
         half_spaces.has_closed_form(boxes),
     )
-    corners, chances = np.empty((2, 2**MOST_REAL_AXES)), np.empty((3, cells.max() + len(axes) + 2))
-    scratch = _Scratch(*np.empty((2, len(axes))), np.empty(len(axes), np.int64), *corners, chances)
+    (widths, lows), (sums, signs) = np.empty((2, len(axes))), np.empty((2, 2**MOST_REAL_AXES))
+    chances = np.empty((3, cells.max() + len(axes) + 2))
+    scratch = _Scratch(widths, lows, np.empty(len(axes), np.int64), sums, signs, chances)
     call(measure_half_spaces, layout, scratch, rows, np.ascontiguousarray(forms), cells, shares)
     return shares
 

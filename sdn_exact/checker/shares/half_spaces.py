@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from itertools import product
 
 import numpy as np
@@ -98,7 +99,7 @@ def _distribution(axis: Axis, start: int, stop: int) -> tuple[list[float], list[
     pieces = axis.pieces(start, stop) if axis.bins else []
     if not pieces:  # A span without weight counts for nothing, whatever its share.
         return [0, stop - start], [0, 1]
-    mass, so_far, knots, below = sum(piece.weight for piece in pieces), 0, [], []
+    mass, so_far, knots, below = sum(piece.weight for piece in pieces), Fraction(), [], []
     for low, high, weight in pieces:
         knots += [float(low - start), float(high - start)]
         below += [float(so_far / mass), float((so_far := so_far + weight) / mass)]
