@@ -179,13 +179,17 @@ class Branch:
         self.contradicted |= (above and high <= 0) or (below and low >= 0)
 
     def _settle_junction(self, junction: Condition, parts: tuple[Condition, ...]) -> None:
-        truth, unproved = self.truth(junction), [part for part in parts if self.truth(part) <= 0]
+        known, unproved = self.known, []
+        for part in parts:
+            if not known[part >> 1]:
+                unproved.append(part)
+            elif (known[part >> 1] > 0) == part & 1:  # The part is false.
+                self.assume(negated(junction))
+                return
         if not unproved:
             self.assume(junction)
-        elif any(self.truth(part) < 0 for part in unproved):
-            self.assume(negated(junction))
-        elif truth > 0:
+        elif known[junction >> 1] > 0:
             for part in unproved:
                 self.assume(part)
-        elif truth < 0 and len(unproved) == 1:
+        elif known[junction >> 1] < 0 and len(unproved) == 1:
             self.assume(negated(unproved[0]))

@@ -40,7 +40,10 @@ Watched = tuple[int, Fraction]
 
 
 def can_halve(query: Query) -> bool:
-    return 0 < query.circuit.inputs <= len(CUTS) and len(query.circuit.nodes) <= _MOST_NODES
+    """A smaller box does not shrink the jump of a door or a gate, which only a split on its condition settles."""
+    nodes = query.circuit.nodes
+    is_continuous = all(node.is_hinge or node.is_difference for node in nodes)
+    return is_continuous and 0 < query.circuit.inputs <= len(CUTS) and len(nodes) <= _MOST_NODES
 
 
 class _Outcome(NamedTuple):

@@ -86,7 +86,8 @@ class StagedSearch:
             query = replace(query, circuit=query.circuit.copy())
             tie_twins(query.circuit, twins)
             records.append({"twins": [[earlier, later, exact_text(ratio)] for earlier, later, ratio in twins]})
-        if not (query.circuit.has_twins and can_halve(query)):
+        has_two_networks = query.circuit.has_twins or isinstance(self._claim, Comparison)
+        if not (has_two_networks and can_halve(query)):
             return records, [query]
         halving = self._halved(query)
         text, size = halving.text, _CHARACTERS_A_RECORD
