@@ -36,6 +36,7 @@ _SMALL_CIRCUIT, _CELLS_AT_THE_ROOT, _CELLS_IF_EXACT = 16, 32, 400
 _LEAST_ROUND, _ROUND_SHARE = 32, 8
 _WORK_A_TASK, _MOST_BOXES_A_TASK, _EXACT_BOXES_A_TASK = 2**26, 2048, 8
 _BOXES_TO_FIND_THE_CONDITION = 20_000
+_SECONDS_A_REPORT = 15
 _PADDING, _SUM_ERROR = 2.0**-9, 2.0**-36
 
 Bounds = tuple[Fraction, Fraction]
@@ -65,6 +66,7 @@ class ShareSearch:
         self.bounds: Bounds = (Fraction(0), Fraction(1))
         self.history: list[Moment] = []
         self._is_started, self._has_condition = False, self.circuit.outcomes.excluded != (FALSE,)
+        self._next_report = work.elapsed + _SECONDS_A_REPORT
         self._most_boxes = min(MOST_BOXES, MOST_SPANS // max(len(self.circuit.axes), 1))
 
     @cached_property
@@ -164,6 +166,11 @@ class ShareSearch:
     def _take(self, growth: Growth) -> None:
         self.growth, self.bounds = growth, self._bounds_of(growth)
         self.history.append(Moment(self._work.elapsed, float(self.bounds[0]), float(self.bounds[1]), growth.boxes))
+        if self._work.elapsed > self._next_report:
+            self._next_report = self._work.elapsed + _SECONDS_A_REPORT
+            self._work.say(
+                "So far the share is between {:.6g}% and {:.6g}%.".format(*(100 * float(end) for end in self.bounds))
+            )
 
     def _bounds_of(self, growth: Growth) -> Bounds:
         holds, fails, admitted = (growth.closed + [column.sum() for column in growth.open.weights.T]).tolist()

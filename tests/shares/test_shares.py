@@ -171,6 +171,15 @@ def test_a_slab_is_measured_at_once(size):
     assert checked_reply(ShareBounds(found.event), RecordReader(found.records())) == (truth, truth)
 
 
+def test_a_slab_with_unequal_weights_agrees_with_the_convolution(monkeypatch):
+    normal = np.random.default_rng(0).normal(size=16).astype(np.float32).tolist()
+    network = chain([[[*normal, 0.25], [-a for a in normal] + [-0.25]], [[-1, -1, 0.5]]], [sx.Relu()])
+    truth = exactly(network, 1)
+    monkeypatch.setattr("sdn_exact.shares.search._CELLS_AT_THE_ROOT", 0)
+    low, high = (proved(chain([[[*normal, bias]]], []), 1) for bias in (-0.25, 0.75))
+    assert high.lower - low.upper < truth < high.upper - low.lower
+
+
 def test_the_search_for_a_class_ends_at_its_threshold_or_its_effort():
     network = gaussian([5, 12, 2], sx.Relu(), seed=1)
     middle = Fraction(sx.share(network, 1, precision=0.1).estimate.value)

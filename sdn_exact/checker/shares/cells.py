@@ -14,7 +14,7 @@ from sdn_exact.obligations.systems import dot
 from sdn_solvers.stopping import polling
 
 MOST_POLYTOPE_AXES = 6
-_MOST_CORNER_SUMS = 2**17
+_MOST_CORNER_WORK = 2**21
 
 
 class CannotCut(Exception):
@@ -80,14 +80,34 @@ Cell = Slab | Solid
 
 
 def _share_below(normal: Homogeneous, level: Any) -> Any:
-    """Return the share of the cube where normal · u <= level, by inclusion and exclusion over its corners."""
-    if level > 0:
-        return 1 - _share_below(normal, -level)
-    widths = [2 * abs(slope) * int(level.q) for slope in normal if slope]
-    rests = Counter({int(level.p) + sum(widths) // 2: 1})
+    """Return the share of the cube where normal · u <= level, by inclusion and exclusion over its corners.
+
+    That is a signed sum of (top - a - b)ᵈ where this is positive, with a and b from two halves of the axes. Expanding
+    the power leaves, for each a, sums of powers of all b below a bound, which grow as a falls.
+    """
+    widths = sorted(2 * abs(slope) * int(level.q) for slope in normal if slope)
+    size, top = len(widths), int(level.p) + sum(widths) // 2
+    if not 0 < top < sum(widths):
+        return fmpq(int(top > 0))
+    firsts, seconds = _corner_sums(widths[: size // 2]), _corner_sums(widths[size // 2 :])
+    binomials, powers, volume = [math.comb(size, k) for k in range(size + 1)], [0] * (size + 1), 0
+    for first, sign in polling(firsts):
+        while seconds and seconds[-1][0] < top - first:
+            second, term = seconds.pop()
+            for k in range(size + 1):
+                powers[k], term = powers[k] + term, -term * second
+        value = 0
+        for binomial, power in zip(binomials, powers):
+            value = value * (top - first) + binomial * power
+        volume += sign * value
+    return fmpq(volume, math.factorial(size) * math.prod(widths))
+
+
+def _corner_sums(widths: Sequence[int]) -> list[tuple[int, int]]:
+    """Return the sums of subsets, largest first, each with its number of even subsets less that of odd ones."""
+    sums = Counter({0: 1})
     for width in polling(widths):
-        rests.subtract({rest - width: count for rest, count in rests.items() if rest > width})
-        if len(rests) > _MOST_CORNER_SUMS:
+        sums.subtract({so_far + width: count for so_far, count in sums.items()})
+        if len(sums) * len(widths) ** 2 > _MOST_CORNER_WORK:
             raise CannotCut("a cut reads too many real inputs for its volume to be found exactly")
-    volume = sum(count * rest ** len(widths) for rest, count in rests.items())
-    return fmpq(volume, math.factorial(len(widths)) * math.prod(widths))
+    return sorted(sums.items(), reverse=True)
