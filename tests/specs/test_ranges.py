@@ -101,6 +101,10 @@ def test_another_cell_can_attain_what_one_only_approaches(mirror, engine):
     assert (found.upper, found.maximum.attained, found.maximum.input) == (1, True, (mirror,))
 
 
+def test_a_door_is_split_rather_than_traced_by_boxes():
+    assert len([*checked(sx.example()).proof().records()]) < 5000
+
+
 def test_constant_quantities_and_a_single_point(engine):
     assert pairs(checked(diamond(), expression=lambda x, y: [0, 3, y[0] - y[0]])) == [(0, 0), (3, 3), (0, 0)]
     assert pairs(checked(diamond(), sx.Box(1, 1))) == [(Fraction(-15, 8),) * 2]

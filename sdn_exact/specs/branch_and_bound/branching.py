@@ -256,6 +256,38 @@ def loosest_input(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower
 
 
 @subroutine
+def first_jump(flat: FlatCircuit, bounds: NodeBounds, lower: Array, upper: Array, known: Array) -> int:
+    """Return an open sign that the first undecided switch waits for, if few hyperplanes before it cross the branch.
+
+    An open switch unsettles all that follows it however small the box is, so halving would trace its whole boundary.
+    """
+    crossing = 0
+    for k in range(len(flat.steps), len(lower)):
+        if not (bounds.is_linear[k] or flat.is_difference[k]):
+            condition = flat.rising[k].if_first
+            if known[condition >> 1] or upper[k] <= 0:
+                condition = flat.falling[k].if_first
+            if not known[condition >> 1]:
+                return _open_sign(flat, known, condition)
+        if flat.owner[k] == k and lower[k] < 0 < upper[k]:
+            crossing += 1
+            if crossing > flat.few_inputs + 1:
+                break
+    return NONE
+
+
+@inlined
+def _open_sign(flat: FlatCircuit, known: Array, condition: int) -> int:
+    """Go down from an open condition to one of its open signs. In a settled branch there is one."""
+    while flat.node[condition >> 1] < 0:
+        part = flat.part_starts[condition >> 1]
+        while known[flat.parts[part] >> 1]:
+            part += 1
+        condition = flat.parts[part]
+    return condition
+
+
+@subroutine
 def should_cut(flat: FlatCircuit, lower: Array, upper: Array, unstable: int) -> bool:
     """Halving the box pays while many neurons are unstable and the inputs are few, or have few whole values."""
     bits = 0.0

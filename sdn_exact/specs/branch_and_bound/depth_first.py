@@ -9,6 +9,7 @@ from sdn_exact.specs.branch_and_bound.branching import (
     NONE,
     critical_sign,
     dominant_input,
+    first_jump,
     fractional_input,
     learn,
     loosest_input,
@@ -151,6 +152,8 @@ def _divide(
         condition = open_alternative(flat, scratch.margins, known, bounds.goal_conditions, math.inf)
     elif index == NONE and condition == NONE and not is_flat:
         condition = reliability_branching(flat, stack, bounds, scratch, lp, level)
+    elif condition == NONE and cuts and flat.has_switches:
+        condition = first_jump(flat, bounds, lower, upper, known)
     if is_flat or (condition == NONE and index == NONE):
         return INCONCLUSIVE
     duplicate(stack, lp, level)
