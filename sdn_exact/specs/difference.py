@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from sdn_exact.encoding.comparisons import CloseClaim
 from sdn_exact.errors import OptionError
 from sdn_exact.model.numbers import exact_text, json_number, shown, to_float
-from sdn_exact.runtime.display import Displayed
+from sdn_exact.runtime.display import Tabular
 from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.difference_search import greatest_difference
 from sdn_exact.specs.maximize import Extended
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, repr=False)
-class Difference(Displayed):
+class Difference(Tabular):
     """The largest difference between two networks' outputs, as `compare` returns it.
 
     Attributes

@@ -15,7 +15,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, shown
 from sdn_exact.model.provenance import footer, provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
-from sdn_exact.runtime.display import Displayed, Drawable, Tabular
+from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
 from sdn_solvers.matrix import Vector
 
@@ -132,7 +132,7 @@ def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
 
 
 @dataclass(frozen=True, repr=False)
-class Verdict(Displayed):
+class Verdict(Tabular):
     """The answer to a specification. It is true only if the specification holds.
 
     Attributes
@@ -225,7 +225,7 @@ def _with_route(route: str, steps: Callable[[], Iterable[dict[str, Any]]]) -> It
 
 
 @dataclass(frozen=True, repr=False)
-class Violated(Verdict, Tabular, Drawable):
+class Violated(Verdict, Drawable):
     """The specification is false, as some exact inputs show.
 
     Attributes

@@ -19,15 +19,13 @@ from sdn_exact.crosscheck.items import LISTED
 from sdn_exact.errors import OptionError, require
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
-from sdn_exact.specs.verdicts import Violated
 from sdn_exact.training.results import Training
+from sdn_exact.views.answer_frames import ANSWER_TABLES
+from sdn_exact.views.columns import Columns, class_column, float_column, point_columns
 from sdn_exact.views.wording import pattern_texts
 from sdn_solvers.matrix import Array
-
-Columns = dict[str, Any]
 
 
 def to_dataframe(result: Any, table: str | None = None) -> Any:
@@ -38,37 +36,21 @@ def to_dataframe(result: Any, table: str | None = None) -> Any:
     return require("pandas", "pandas").DataFrame(tables[table or next(iter(tables))](result))
 
 
-def _classes(network: Network, labels: Any) -> Array:
-    return np.array(network.class_names or range(network.classes))[np.asarray(labels, int)]
-
-
-def _floats(values: Sequence[Any]) -> Array:
-    return np.array([np.nan if value is None else to_float(value) for value in values])
-
-
-def _points(prefix: str, box: Domain, points: Sequence[Sequence[Any] | None]) -> Columns:
-    """One column for each input."""
-    return {
-        f"{prefix}_{name}": _floats([None if point is None else point[i] for point in points])
-        for i, name in enumerate(box.input_names)
-    }
-
-
 def _keys(network: Network, keys: Array) -> Columns:
     has_classes = keys.shape[1] == network.first_units[-1]
     return {"pattern": pattern_texts(network, keys)} | (
-        {"class": _classes(network, keys[:, -1])} if has_classes else {}
+        {"class": class_column(network, keys[:, -1])} if has_classes else {}
     )
 
 
 def _balls(box: Domain, sets: Sequence[Component]) -> Columns:
     balls = [one.ball for one in sets]
     return {
-        "volume": _floats([ball.volume for ball in balls]),
-        "radius": _floats([ball.radius for ball in balls]),
-        "radius_lower": _floats([ball.radius_bounds[0] for ball in balls]),
-        "radius_upper": _floats([ball.radius_bounds[1] for ball in balls]),
-    } | _points("center", box, [ball.center for ball in balls])
+        "volume": float_column([ball.volume for ball in balls]),
+        "radius": float_column([ball.radius for ball in balls]),
+        "radius_lower": float_column([ball.radius_bounds[0] for ball in balls]),
+        "radius_upper": float_column([ball.radius_bounds[1] for ball in balls]),
+    } | point_columns("center", box, [ball.center for ball in balls])
 
 
 def _regions(atlas: Atlas) -> Columns:
@@ -89,7 +71,7 @@ def _edges(network: Network, keys: Array, edges: Array) -> Columns:
     ends = {"source": edges[:, 0], "target": edges[:, 1]}
     if keys.shape[1] < network.first_units[-1]:
         return ends
-    return ends | {f"{end}_class": _classes(network, keys[regions, -1]) for end, regions in ends.items()}
+    return ends | {f"{end}_class": class_column(network, keys[regions, -1]) for end, regions in ends.items()}
 
 
 def _atlas_edges(atlas: Atlas) -> Columns:
@@ -101,11 +83,11 @@ def _findings(report: Report) -> Columns:
     findings, box = report.findings, report.domain
     return {
         "kind": [one.kind for one in findings],
-        "class": _classes(report.atlas.network, [one.label for one in findings]),
+        "class": class_column(report.atlas.network, [one.label for one in findings]),
         **_categories(report, [one.categories for one in findings]),
         "evidence": [one.evidence for one in findings],
-        **_points("witness", box, [one.witness for one in findings]),
-        "share": _floats([one.share for one in findings]),
+        **point_columns("witness", box, [one.witness for one in findings]),
+        "share": float_column([one.share for one in findings]),
         "touches_domain_edge": np.array([one.touches_domain_edge for one in findings], bool),
         "regions": np.array([len(one.region_set.regions) for one in findings], int),
         **_balls(box, findings),
@@ -119,7 +101,7 @@ def _components(report: Report) -> Columns:
         )
     labels, sizes = [one.label for one in components], [len(one.region_set.regions) for one in components]
     return {
-        "class": _classes(report.atlas.network, labels),
+        "class": class_column(report.atlas.network, labels),
         **_categories(report, [*map(report.categories_of, components)]),
         "regions": sizes,
         **_balls(report.domain, components),
@@ -148,20 +130,20 @@ def _estimated_findings(estimate: Estimate) -> Columns:
     findings, forms = estimate.findings, estimate.forms
     return {
         "kind": [one.kind for one in findings],
-        "class": _classes(forms.network, [one.label for one in findings]),
+        "class": class_column(forms.network, [one.label for one in findings]),
         "evidence": [one.evidence for one in findings],
-        **_points("witness", forms.box, [one.witness for one in findings]),
-        "share": _floats([one.share for one in findings]),
-        "size": _floats([one.size for one in findings]),
+        **point_columns("witness", forms.box, [one.witness for one in findings]),
+        "share": float_column([one.share for one in findings]),
+        "size": float_column([one.size for one in findings]),
     }
 
 
 def _estimated_sets(estimate: Estimate, sets: list[dict[str, Any]]) -> Columns:
     return {
-        "class": _classes(estimate.forms.network, [one["class"] for one in sets]),
+        "class": class_column(estimate.forms.network, [one["class"] for one in sets]),
         "evidence": ["estimated"] * len(sets),
         **{name: [float(one[name]) for one in sets] for name in ("volume", "radius")},
-        **_points("center", estimate.forms.box, [one["center"] for one in sets]),
+        **point_columns("center", estimate.forms.box, [one["center"] for one in sets]),
     }
 
 
@@ -188,7 +170,7 @@ def _differences(check: CrossCheck) -> Columns:
     return {
         "kind": [kind for kind, _ in rows],
         "regions": [" | ".join(map(forms.network.key_text, item.keys)) for _, item in rows],
-        **_points("witness", forms.box, [item.witness for _, item in rows]),
+        **point_columns("witness", forms.box, [item.witness for _, item in rows]),
         "remark": [item.remark for _, item in rows],
     }
 
@@ -204,12 +186,6 @@ def _errors(check: CrossCheck) -> list[Columns]:
 def _claims(audit: Audit) -> Columns:
     rows = [(one.claim.where, one.claim.kind, one.outcome, one.reason) for one in audit.judgements]
     return {name: [row[n] for row in rows] for n, name in enumerate(("where", "kind", "outcome", "reason"))}
-
-
-def _runs(verdict: Violated) -> Columns:
-    runs, network = verdict.runs, verdict.claim.network
-    outputs = {f"output_{n}": _floats(values) for n, values in enumerate(zip(*runs.outputs))}
-    return _points("input", verdict.claim.box, runs.inputs) | outputs | {"class": _classes(network, runs.classes)}
 
 
 _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
@@ -229,5 +205,5 @@ _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     CrossCheck: {"counts": counts, "differences": _differences, "errors": _errors, "recall": lambda one: one.recall},
     Audit: {"claims": _claims},
     Training: {"history": lambda training: training.history},
-    Violated: {"runs": _runs},
+    **ANSWER_TABLES,
 }

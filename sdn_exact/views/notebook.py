@@ -20,7 +20,10 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted, short_text, to_float
 from sdn_exact.model.provenance import footer
 from sdn_exact.proofs.local import Adjacency
-from sdn_exact.specs.constant_bounds import Constant
+from sdn_exact.shares.result import Share
+from sdn_exact.specs.constant_bounds import Constant, outward_text
+from sdn_exact.specs.difference import Difference
+from sdn_exact.specs.output_ranges import Ranges
 from sdn_exact.specs.verdicts import Runs, Verdict, Violated
 from sdn_exact.training.results import Training, summary_lines
 from sdn_exact.views import frames, wording
@@ -169,9 +172,37 @@ def _verdict(verdict: Verdict) -> Iterator[str]:
     return _around_runs(str(verdict), verdict.runs if isinstance(verdict, Violated) else None)
 
 
-@_pieces.register
-def _constant(constant: Constant) -> Iterator[str]:
+@_pieces.register(Constant)
+@_pieces.register(Difference)
+def _constant(constant: Constant | Difference) -> Iterator[str]:
     return _around_runs(str(constant), constant.runs)
+
+
+@_pieces.register
+def _ranges(ranges: Ranges) -> Iterator[str]:
+    rows = [
+        (
+            found.name,
+            outward_text(found.lower, -1),
+            outward_text(found.upper, 1),
+            found.minimum.evidence(),
+            found.maximum.evidence(),
+        )
+        for found in ranges.outputs[:_MOST_RUN_ROWS]
+    ]
+    yield heading("Exact ranges" if ranges.complete else "Proved bounds so far")
+    yield table(("", "lower", "upper", "the lower end is", "the upper end is"), rows, len(ranges))
+    yield paragraph(ranges.remarks(), faint=True)
+
+
+@_pieces.register
+def _share(share: Share) -> Iterator[str]:
+    (first, *rest), settings = str(share).splitlines(), footer(share.network, share.domain)
+    picture: Any = plot(share, title="")
+    yield heading(first)
+    yield paragraph(rest[: -len(settings)])
+    yield image(picture._repr_png_(), "The bounds on the share against time, and the set if it has one or two inputs")
+    yield paragraph(settings, faint=True)
 
 
 def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:

@@ -24,23 +24,27 @@ def check_picture_path(path: PathLike) -> None:
 
 def plot(result: Any, path: PathLike | None = None, **settings: Any) -> Figure:
     """Return a result's picture, and write it to `path` if one is given. docs/exploring.md lists the settings."""
-    from sdn_exact.crosscheck.comparison import CrossCheck
     from sdn_exact.views.picture import save
-    from sdn_exact.views.recall_plot import recall_figure
 
     if path is not None:
         check_picture_path(path)
-    figure = recall_figure(result) if isinstance(result, CrossCheck) else _map_figure(result, settings)
+    figure = _figure(result, settings)
     if path is not None:
         save(figure, path)
     return figure
 
 
-def _map_figure(result: Any, settings: dict[str, Any]) -> Figure:
+def _figure(result: Any, settings: dict[str, Any]) -> Figure:
+    from sdn_exact.crosscheck.comparison import CrossCheck
+    from sdn_exact.shares.result import Share
     from sdn_exact.views.maps import draw_map
+    from sdn_exact.views.recall_plot import recall_figure
     from sdn_exact.views.result_content import content_of
+    from sdn_exact.views.share_plot import draw_share
 
-    known = [*inspect.signature(draw_map).parameters][1:]
+    if isinstance(result, CrossCheck):
+        return recall_figure(result)
+    known = [*inspect.signature(draw_share if isinstance(result, Share) else draw_map).parameters][1:]
     if unknown := [name for name in settings if name not in known]:
         raise OptionError(f"plot has no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-    return draw_map(content_of(result), **settings)
+    return draw_share(result, **settings) if isinstance(result, Share) else draw_map(content_of(result), **settings)

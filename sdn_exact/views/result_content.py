@@ -8,6 +8,7 @@ from typing import Any
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.region import Region
+from sdn_exact.encoding.comparisons import Comparison
 from sdn_exact.errors import OptionError
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
@@ -70,6 +71,8 @@ def _violated(verdict: Violated) -> MapContent:
     differing = tuple(i for i in box.free if len({point[i] for point in runs}) > 1)
     inputs = differing if 1 <= len(differing) <= 2 < len(box.free) else None
     note = f"{verdict.claim.network.name}. The numbered dots are the counterexample's runs."
+    if isinstance(verdict.claim, Comparison):
+        note = f"The classes of the first network, {verdict.claim.network.name}. The dot is the counterexample."
     return MapContent(verdict.claim.network, box, headline(verdict), note, marks, inputs=inputs)
 
 
