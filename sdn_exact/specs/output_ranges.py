@@ -131,7 +131,7 @@ class OutputRange:
         dict
             `lower` and `upper` are rounded outwards, and `exact_lower` and `exact_upper` are strings.
         """
-        entry = {"output": self.output, "versus": self.versus, "name": self.name, "complete": self.complete}
+        entry: dict[str, Any] = {name: getattr(self, name) for name in ("output", "versus", "name", "complete")}
         for side, end in self.ends.items():
             entry |= {
                 side: json_number(outward(end.bound, SIDES[side] * math.inf)),

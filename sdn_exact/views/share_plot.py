@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -47,7 +48,8 @@ def _compose(share: Share, inputs: list[int], has_bounds: bool, title: str) -> P
     left, width = (2 * _LEFT + _SIDE + 0.1, _SIDE - 0.5) if inputs else (_LEFT, _WIDE)
     notes = [f"{share.network.name}: {share.event}."] if title else []
     right = left + width if has_bounds else _LEFT + _SIDE
-    picture, legend = Picture(right + 0.3, _SIDE + 0.55, title, [*notes, SET_NOTE] if inputs else notes), []
+    picture = Picture(right + 0.3, _SIDE + 0.55, title, [*notes, SET_NOTE] if inputs else notes)
+    legend: list[tuple[Artist, str]] = []
     if inputs:
         legend += paint_set(picture.panel(_LEFT, 0, _SIDE, _SIDE), share, inputs)
     if has_bounds:
