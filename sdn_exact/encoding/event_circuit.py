@@ -116,13 +116,14 @@ class EventCircuit:
         return nodes
 
     def _needed(self) -> set[int]:
-        """Only links read a difference neuron, so none is needed, and each slope is one of its two values."""
+        """Only links read a difference neuron, so the slope of every value that is needed is one of two."""
         needed, seen = set(self.tested), set[int]()
         for index in polling(reversed(range(self.inputs, len(self.nodes)))):
             if index in needed:
-                if self.nodes[index].is_difference:
+                read = self.nodes[index].form.variables
+                if any(self.nodes[one].is_difference for one in read):
                     raise ValueError("an outcome reads a difference neuron")
-                needed.update(self.nodes[index].form.variables, self._signs(self.switches(index), seen))
+                needed.update(read, self._signs(self.switches(index), seen))
         return needed
 
     def _strands(self, needed: set[int]) -> dict[int, int]:

@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from sdn_exact.encoding.circuit import Circuit
@@ -33,7 +35,8 @@ Histograms = Mapping[int, tuple[Bin, ...]]
 """The bins of some inputs, in order. An input of a one-hot group has one bin, from 1 to 1."""
 
 
-class Axis(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Axis:
     """`inputs` are the circuit's, and `columns` the same among the domain's. Each position adds `step` to the input.
 
     `bins` are spans of positions, whose weights add up to 1. With none, all positions weigh the same.
@@ -53,7 +56,12 @@ class Axis(NamedTuple):
         return _within(self.bins, Fraction(start), Fraction(stop))
 
     def mass(self, start: int, stop: int) -> Fraction:
-        return sum((piece.weight for piece in self.pieces(start, stop)), Fraction())
+        return _mass(self, start, stop)
+
+
+@lru_cache(2**15)
+def _mass(axis: Axis, start: int, stop: int) -> Fraction:
+    return sum((piece.weight for piece in axis.pieces(start, stop)), Fraction())
 
 
 def _within(bins: Sequence[Bin], start: Fraction, stop: Fraction) -> list[Bin]:

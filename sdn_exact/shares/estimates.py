@@ -52,7 +52,7 @@ def estimate(search: ShareSearch) -> Estimate | None:
 
 
 def _sampled(search: ShareSearch, masses: Array) -> tuple[Array, int]:
-    """Return at how many points of the open boxes the event holds and fails, and how many were tried before any stop."""
+    """Return at how many points of the open boxes the event holds and fails, and how many were tried in time."""
     random, circuit = np.random.default_rng(0), search.circuit
     count = min(max(_SAMPLING_WORK // len(search.scale.flat.bias) ** 2, _LEAST_SAMPLES), _MOST_SAMPLES)
     spans = search.growth.open.spans[random.choice(len(masses), count, p=masses / masses.sum())]

@@ -18,7 +18,7 @@ from sdn_exact.encoding.event_circuit import EventCircuit
 from sdn_exact.encoding.measure import REAL
 from sdn_exact.shares.propagation import bound_boxes
 from sdn_exact.shares.tree import GAP, MIXED, Leaves, exact_leaf, float_masses
-from sdn_exact.shares.volumes import positive_shares
+from sdn_exact.shares.volumes import HalfSpaces
 from sdn_exact.shares.workspace import Batch, Findings, findings, flatten, workspace
 from sdn_solvers.compiled import call
 from sdn_solvers.matrix import Array
@@ -93,7 +93,7 @@ class Scale:
         lengths, (signs, found) = spans[..., STOP] - spans[..., START], self.signs(spans, trims)
         undecided = _open_signs(signs, found)
         bits = _cell_bits(undecided, lengths, masses)
-        least = Chances(signs, 1 << bits, positive_shares).outcomes()
+        least = Chances(signs, 1 << bits, HalfSpaces(signs.boxes).positive_shares).outcomes()
         outcomes = np.where((least == 1).any(axis=1), least.argmax(axis=1), MIXED).astype(np.int16)
         is_open = (outcomes == MIXED) & (masses > 0)
         cuts = np.where(is_open, self._cuts(found, undecided, lengths, bits, exactly), -1)

@@ -144,8 +144,6 @@ class ShareSearch:
         count = min(len(gaps), max(_LEAST_ROUND, len(gaps) // _ROUND_SHARE), (most_boxes - self.growth.boxes + 1) // 2)
         chosen = np.sort(np.argpartition(-gaps, count - 1)[:count])
         size = min(_WORK_A_TASK // len(self.scale.flat.bias) ** 2 + 1, _MOST_BOXES_A_TASK)
-        if any(axis.bins for axis in self.circuit.axes):
-            size = min(size, _MOST_BOXES_A_TASK // 8)
         if self._is_exact and self.real_axes:
             size = min(size, _EXACT_BOXES_A_TASK)
         return np.array_split(chosen, max(-(-count // size), min(self._work.workers, count // 128)))

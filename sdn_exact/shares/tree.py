@@ -54,9 +54,15 @@ def float_masses(axes: Sequence[Axis], spans: Array) -> Array:
     shares = (spans[..., STOP] - spans[..., START]) / np.array([axis.size for axis in axes], float)
     for number, axis in enumerate(axes):
         if axis.bins:
-            distinct, places = np.unique(spans[:, number], axis=0, return_inverse=True)
-            shares[:, number] = np.array([float(axis.mass(*span)) for span in distinct.tolist()])[places.ravel()]
+            distinct, places = distinct_spans(spans[:, number])
+            shares[:, number] = np.array([float(axis.mass(*span)) for span in distinct])[places]
     return shares.prod(axis=1)
+
+
+def distinct_spans(spans: Array) -> tuple[list[tuple[int, int]], Array]:
+    """Return the different spans of one axis, and the place of each box's among them."""
+    distinct, places = np.unique(spans[:, START] + 1j * spans[:, STOP], return_inverse=True)  # Sorts faster than rows.
+    return [(int(span.real), int(span.imag)) for span in distinct.tolist()], places
 
 
 class Level(NamedTuple):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -9,15 +10,16 @@ import pytest
 
 import sdn_exact as sx
 from sdn_exact.checker.shares import half_spaces
-from sdn_exact.checker.shares.boxes import Boxes, whole_domain
+from sdn_exact.checker.shares.boxes import Boxes, halves, whole_domain
 from sdn_exact.checker.shares.chances import Chances
 from sdn_exact.checker.shares.linear_bounds import linear_bounds
 from sdn_exact.checker.shares.tails import deviations_of, trim
 from sdn_exact.encoding.event_circuit import EventCircuit
 from sdn_exact.encoding.events import Event
 from sdn_exact.obligations.packing import unpacked
-from sdn_exact.shares import volumes
+from sdn_exact.shares.histograms import read_histograms
 from sdn_exact.shares.leaves import Scale
+from sdn_exact.shares.volumes import HalfSpaces
 from small_networks import diamond, gaussian, random_network
 
 NETWORK = gaussian([2, 12, 12, 2], sx.Relu(), seed=2)
@@ -119,7 +121,8 @@ def test_every_level_of_trimming_is_sound_and_the_kernel_agrees_with_the_checker
     spans, cells = whole_domain(circuit.axes).repeat(12, axis=0), np.full(12, 256)
     checked = Chances(linear_bounds(circuit, Boxes(circuit.axes, spans), deviations_of(trims)), cells).outcomes()
     assert (checked[:, 0] <= truth).all() and (checked[:, 1] <= 1 - truth).all()
-    found = Chances(Scale(circuit).signs(spans, trims)[0], cells, volumes.positive_shares).outcomes()
+    signs, _ = Scale(circuit).signs(spans, trims)
+    found = Chances(signs, cells, HalfSpaces(signs.boxes).positive_shares).outcomes()
     assert found == pytest.approx(checked, abs=1e-7)
 
 
@@ -130,8 +133,8 @@ def test_half_spaces_and_tails_on_a_grid_against_counting():
     forms = np.vstack([random.normal(size=(100, 9)), random.integers(-3, 4, (100, 9))])
     local = (POINTS - POINTS.min(axis=0)) / np.ptp(POINTS, axis=0)
     values = (forms[:, :-1] @ local.T + forms[:, -1:]).round(12)
-    for measure in (half_spaces.positive_shares, volumes.positive_shares):
-        coarse, fine = (measure(boxes, rows, forms, np.full(200, cells)) for cells in (16, 4096))
+    for measure in (partial(half_spaces.positive_shares, boxes), HalfSpaces(boxes).positive_shares):
+        coarse, fine = (measure(rows, forms, np.full(200, cells)) for cells in (16, 4096))
         assert (np.maximum(coarse, fine) <= (values > 0).mean(axis=1)).all()
         assert fine == pytest.approx((values > 0).mean(axis=1), abs=0.01)
     both = np.stack([forms, -forms], axis=1)
@@ -139,6 +142,17 @@ def test_half_spaces_and_tails_on_a_grid_against_counting():
     ends, losses = trim(boxes, both, tops, tops, deviations_of(1 + rows % 3))
     beyond = np.column_stack([(side * values > end[:, None] + 1e-9).mean(axis=1) for side, end in zip((1, -1), ends.T)])
     assert beyond.any() and (beyond <= losses).all()
+
+
+def test_the_kernel_convolves_histograms_as_the_checker_does():
+    network, random = gaussian([8, 2], sx.Relu()), np.random.default_rng(2)
+    box = network.box(GRID.with_marks([0, 1, 2], GRID.one_hot))
+    stated = {0: {-1: 1, 1: 5, 2: 2}, 3: ([2, 0, 7], [0.1, 0.5, 1, 3]), 5: 1, 6: 0, 7: 3}
+    axes = EventCircuit(Event(network, box, 0, None, read_histograms(stated, box))).axes
+    boxes = Boxes(axes, halves(whole_domain(axes).repeat(30, axis=0), np.arange(30) % len(axes)))
+    arguments = np.arange(60), boxes.forms(random.normal(size=(60, 1, 8)), np.zeros((60, 1)))[:, 0], np.full(60, 512)
+    checked = half_spaces.positive_shares(boxes, *arguments)
+    assert HalfSpaces(boxes).positive_shares(*arguments) == pytest.approx(checked, abs=1e-9)
 
 
 def test_a_tail_of_real_inputs_is_bounded_closely():

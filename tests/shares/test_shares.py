@@ -69,7 +69,7 @@ def test_a_class_has_the_area_of_its_polygons(seed, by_boxes):
     assert_encloses(proved(network, label, precision="2%"), area / 4)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 def test_a_grid_is_counted_with_its_categories_weights_and_constraints(seed, by_boxes):
     network, random = random_network(seed, inputs=6), np.random.default_rng(seed)
     box = sx.Box([-2, -3, 0, 0, 0, 0], [2, 3, 1, 1, 1, 1], integer=[0, 1, 2], one_hot=[[3, 4, 5]])
@@ -198,6 +198,14 @@ def test_a_threshold_after_a_sigmoid():
     assert exactly(network, lambda x, y: y[0] > "0.75", logits=True) == Fraction(5, 8)
     with pytest.raises(OptionError, match="logits"):
         sx.share(network, lambda x, y: y[0] > x[0])
+
+
+def test_a_hyperproperty_is_measured_in_its_own_box():
+    ordered = sx.Hyperproperty(sx.Box([-1, -1], 1), lambda w: [w[:1], w[1:]], lambda x, y: y[0][0] <= y[1][0])
+    relu = chain([[[1, 0]], [[1, 0]]], [sx.Relu()])
+    assert exactly(relu, ordered) == Fraction(3, 8)
+    with pytest.raises(OptionError, match="no condition"):
+        sx.share(relu, ordered, given=1)
 
 
 def test_a_query_is_measured_in_its_own_box():

@@ -3,25 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
-from sdn_exact.checker.shares.boxes import Boxes
 from sdn_exact.checker.shares.half_spaces import form_error, positive_shares
 from sdn_exact.checker.shares.linear_bounds import Signs
 from sdn_exact.encoding.circuit import Condition, Sign, negated
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import sum_error
 
-PositiveShares = Callable[[Boxes, Array, Array, Array], Array]
+PositiveShares = Callable[[Array, Array, Array], Array]
+"""`half_spaces.positive_shares`, for one batch of boxes."""
 
 
 class Chances:
     """`cells` gives the resolution of each box's convolutions. Only a bound of 1 has no room for rounding."""
 
-    def __init__(self, signs: Signs, cells: Array, positive: PositiveShares = positive_shares) -> None:
+    def __init__(self, signs: Signs, cells: Array, positive: PositiveShares | None = None) -> None:
         self._signs, self._boxes, self._circuit = signs, signs.boxes, signs.circuit
-        self._cells, self._positive = cells, positive
+        self._cells, self._positive = cells, positive or partial(positive_shares, signs.boxes)
         self._known: dict[Condition, Array] = {}
 
     def outcomes(self) -> Array:
@@ -45,7 +46,7 @@ class Chances:
         least, surely = np.zeros(len(self._boxes)), self._signs.surely
         rows = np.flatnonzero(~surely(condition) & ~surely(negated(condition)))
         forms = self._signs.sufficient(condition, sign)[rows]
-        least[rows] = self._positive(self._boxes, rows, forms, self._cells[rows])
+        least[rows] = self._positive(rows, forms, self._cells[rows])
         return least
 
     def _of_union(self, condition: Condition) -> Array:
@@ -64,7 +65,7 @@ class Chances:
         rows = np.flatnonzero(((missed > 0).sum(axis=0) > 1) & (missed < 1).all(axis=0))
         if len(rows):
             forms = [self._signs.sufficient(part, sign)[rows] for part, sign in signs.items()]
-            joint = self._positive(self._boxes, rows, self._below_all(rows, forms, missed[:, rows]), self._cells[rows])
+            joint = self._positive(rows, self._below_all(rows, forms, missed[:, rows]), self._cells[rows])
             of_signs[rows] = np.minimum(of_signs[rows], 1 - joint)
         total = of_signs + sum(1 - self.least(part) for part in parts if part not in signs)
         return np.where(total > 0, 1 - total - sum_error(2 * len(parts)), 1)

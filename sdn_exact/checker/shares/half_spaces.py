@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from functools import lru_cache
 from itertools import product
 
 import numpy as np
@@ -79,7 +80,7 @@ def _by_convolution(boxes: Boxes, row: int, slopes: Array, needed: float) -> flo
 def _term(axis: Axis, start: int, stop: int, slopes: Array) -> Array:
     """Return the chance of each whole part of an axis's term, less its least value."""
     length = stop - start
-    knots, below = _distribution(axis, start, stop)
+    knots, below = distribution(axis, start, stop)
     if axis.kind == CATEGORY:
         values = slopes[list(axis.inputs[start:stop])]
         chances = np.diff(np.interp(np.arange(length + 1), knots, below))
@@ -94,7 +95,8 @@ def _term(axis: Axis, start: int, stop: int, slopes: Array) -> Array:
     return abs(np.diff(np.interp(edges if slope > 0 else length - edges, knots, below)))
 
 
-def _distribution(axis: Axis, start: int, stop: int) -> tuple[list[float], list[float]]:
+@lru_cache(2**14)
+def distribution(axis: Axis, start: int, stop: int) -> tuple[list[float], list[float]]:
     """Return the corners of the share of a span's weight below each position, counted from its start."""
     pieces = axis.pieces(start, stop) if axis.bins else []
     if not pieces:  # A span without weight counts for nothing, whatever its share.
