@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sdn_exact.checker.answers import check_argument
@@ -13,6 +14,7 @@ from sdn_exact.errors import DomainError, InputError, OptionError
 from sdn_exact.model.categories import Choices
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import exact
 from sdn_exact.model.provenance import provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
 from sdn_exact.obligations.grammar import FORMAT, VERSION, ProofRecord, read_domain
@@ -168,7 +170,13 @@ def check(
     from sdn_exact.encoding.sigmoid import as_meant
 
     claim = as_meant(query.on(network, domain), logits)
-    return check_lines(network, lines, claim.witness_box, workers, claim, other)
+    result = check_lines(network, lines, claim.witness_box, workers, claim, other)
+    if result.verdict and hasattr(query, "objection"):  # A VNN-LIB query need not be about real numbers.
+        [record] = islice(read_lines(readable(path)), 1, 2)
+        witness = tuple(tuple(map(exact, x)) for x in record["witness"]) if result.verdict == "violated" else None
+        if objection := query.objection(claim, witness, logits):
+            return Check(False, objection, network, domain)
+    return result
 
 
 def check_lines(

@@ -7,16 +7,18 @@ from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
 from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, verdict_status
 from sdn_exact.cli.other_network import add_other_options, read_other
+from sdn_exact.cli.vnnlib_options import add_query_options, read_query
+from sdn_exact.errors import OptionError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
     add = parser.add_argument
-    add("other", nargs="?", metavar="OTHER", help="the second network, for a proof from `compare`")
+    add("other", nargs="?", metavar="OTHER", help="the second network, for a proof from `compare` or of a query")
     add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
     add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
     add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
-    for add_options in (add_other_options, add_gate, add_json, add_workers):
+    for add_options in (add_other_options, add_query_options, add_gate, add_json, add_workers):
         add_options(parser)
 
 
@@ -24,9 +26,11 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
     network, query = read_network(args), None
     other = None if args.other is None else read_other(args)
     if args.query is not None:
-        from sdn_exact.specs.vnnlib import load_vnnlib
-
-        query = load_vnnlib(args.query)
+        query = read_query(args)
+        if other is not None:  # A formula holds its further networks whole, so only the query needs this one.
+            query, other = query.with_next_network(other), None
+    elif args.networks or args.real:
+        raise OptionError("--network and --real say how to read a query. Give it with --query, or leave them out.")
     domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)
     result = check(network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits)
     invocation.show(result)

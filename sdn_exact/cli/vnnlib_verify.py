@@ -24,7 +24,6 @@ from sdn_exact.formats.vnnlib_types import nearest
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_exact.runtime.files import replacing, writable
-from sdn_exact.runtime.work import Work
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
 from sdn_exact.specs.vnnlib import Vnnlib, load_vnnlib
@@ -76,20 +75,15 @@ def _read(args: argparse.Namespace) -> tuple[Vnnlib, Network]:
 def _decide(network: Network, query: Vnnlib, logits: bool, invocation: Invocation) -> Verdict:
     """The standard lets an input be unbounded. A witness within any bounds still answers such a query."""
     try:
-        return _prove(network, query, logits, invocation)
+        return prove(network, query, logits=logits, **invocation.running())
     except Unbounded as open_side:
         cause = open_side.cause
     for bounded in _within_growing_bounds(query):
-        verdict = _prove(network, bounded, logits, invocation)
+        verdict = prove(network, bounded, logits=logits, **invocation.running())
         if isinstance(verdict, Violated):
             return verdict
         invocation.clock.check()
     return Undecided(verdict.claim, f"No witness was found, and {cause}, which a proof needs. Assert one.")
-
-
-def _prove(network: Network, query: Vnnlib, logits: bool, invocation: Invocation) -> Verdict:
-    verdict = prove(network, replace(query, typed=None), logits=logits, **invocation.running())
-    return query.answer(verdict, logits, Work(**invocation.running()))
 
 
 def _within_growing_bounds(query: Vnnlib) -> Iterator[Vnnlib]:

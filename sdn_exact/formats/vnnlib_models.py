@@ -75,7 +75,7 @@ class Implementation:
 
 def implementation(declared: DeclaredNetwork, model: Model) -> Implementation:
     """Match a declaration with a network, or with its file."""
-    file = None if isinstance(model, Network) else Path(model)
+    file = model.source if isinstance(model, Network) else Path(model)
     if file is None or (isinstance(model, Network) and not file.is_file()) or file.suffix.lower() != ".onnx":
         return _of_network(declared, model if isinstance(model, Network) else load(model))
     file = readable(file, limits.NETWORK_BYTES)
@@ -128,7 +128,7 @@ def _of_onnx(declared: DeclaredNetwork, file: Path, loaded: Network | None) -> I
             "with the declared shapes it is another network than was loaded. If the file has changed, load it again; "
             "otherwise export it with these shapes, or use sdn-exact-vnnlib."
         )
-    whole = part_of(traced, outputs, loaded or traced.network.replace(name=file.stem))
+    whole = part_of(traced, outputs, loaded or traced.network.replace(name=file.stem, source=file.absolute()))
     for tensor in declared.computed:
         if tensor.name not in tensors:
             alone = traced_tensors(model, nodes[tensor.name])

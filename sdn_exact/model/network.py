@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
@@ -80,6 +81,7 @@ class NetworkDetails(TypedDict, total=False):
     caveats: tuple[str, ...]
     name: str
     input_limits: tuple[tuple[Fraction | None, ...], ...] | None
+    source: Path | None
 
 
 class NetworkChanges(NetworkDetails, total=False):
@@ -120,6 +122,8 @@ class Network(Drawable):
     input_limits : tuple or None
         Each input's least and greatest value, or None, beyond which the model is another function. No domain may
         reach past them.
+    source : Path or None
+        The ONNX file that it was loaded from, in which a VNN-LIB 2.0 query finds its tensors.
 
     Examples
     --------
@@ -142,6 +146,7 @@ class Network(Drawable):
     caveats: tuple[str, ...] = ()
     name: str = field(default="network", compare=False)
     input_limits: tuple[tuple[Fraction | None, Fraction | None], ...] | None = None
+    source: Path | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         require_ieee_arithmetic()
@@ -277,6 +282,8 @@ class Network(Drawable):
         >>> sx.example().replace(class_names=["wet", "dry"]).class_name(1)
         'dry'
         """
+        if changes.keys() & {"inputs", "layers", "output", "dropped"}:  # It is no longer the file's function.
+            changes.setdefault("source", None)
         return replace(self, **_with_tuples(changes))
 
     def box(self, domain: Domain | None = None) -> Domain:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.limits import NumberLimit
-from sdn_exact.encoding.program import Program, ProgramClaim
+from sdn_exact.encoding.program import KEEPS_ORDER, Program, ProgramClaim
 from sdn_exact.encoding.properties import (
     FairClaim,
     LipschitzClaim,
@@ -64,10 +64,21 @@ def read_claim(network: Network, box: Domain, stated: dict[str, Any]) -> Claim:
 
 def _formula(network: Network, box: Domain, stated: dict[str, Any]) -> tuple[Domain, Program]:
     if stated["space"] is None:
-        return box, _program(network, len(box), stated["steps"])
+        return box, _tied(_program(network, len(box), stated["steps"]), stated)
     space = read_domain(stated["space"])
     space = space.fitted(len(space), [f"w{i}" for i in range(len(space))])
-    return space, _program(network, len(space), stated["steps"])
+    return space, _tied(_program(network, len(space), stated["steps"]), stated)
+
+
+def _tied(program: Program, stated: dict[str, Any]) -> Program:
+    if "ties" not in stated:
+        return program
+    ties = tuple((index(earlier, later), index(later, len(program.steps))) for earlier, later in stated["ties"])
+    if len({later for _, later in ties}) < len(ties):
+        raise ValueError("a step is tied to several earlier ones")
+    if any(program.steps[position].kind not in ("run", "apply") for tie in ties for position in tie):
+        raise ValueError("a tied step runs no network")
+    return Program(program.variables, program.steps, ties)
 
 
 def _flag(value: Any) -> bool:
@@ -83,13 +94,15 @@ def _nearness(stated: dict[str, Any]) -> tuple[Fraction, bool]:
 def _program(network: Network, variables: int, written: list[dict[str, Any]]) -> Program:
     steps, values, truths, limit = [], variables, 0, NumberLimit(network)
     for entry in written:
-        [kind] = entry.keys() - {"layers"}
+        [kind] = entry.keys() - {"layers", "dropped"}
         if kind in ("and", "or"):
             steps.append(Step(kind, parts=tuple(index(part, truths) for part in entry[kind])))
             truths += 1
             continue
         forms = tuple(_form(form, values, limit) for form in entry[kind])
         other = _network(len(forms), entry["layers"], limit) if kind == "apply" else None
+        if other is not None and "dropped" in entry:
+            other = other.replace(dropped=KEEPS_ORDER[KEEPS_ORDER.index(entry["dropped"])])
         if len(forms) != {"relu": 1, ">": 1, ">=": 1, "run": network.inputs, "apply": len(forms)}[kind]:
             raise ValueError("a step has the wrong number of arguments")
         steps.append(Step(kind, forms, network=other))

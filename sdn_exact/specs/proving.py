@@ -89,8 +89,8 @@ def prove(
     except STOPS as stop:
         return Undecided(claim, stop_reason(stop))
     if isinstance(verdict, Violated) and ends_in_sigmoid(network) and not logits:
-        return replace(verdict, after_sigmoid=isinstance(claim, SigmoidClaim | MonotoneClaim))
-    return verdict
+        verdict = replace(verdict, after_sigmoid=isinstance(claim, SigmoidClaim | MonotoneClaim))
+    return specification.answer(verdict, logits, work)
 
 
 def require_a_point(domain: Domain, work: Work) -> None:

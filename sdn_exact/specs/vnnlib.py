@@ -62,10 +62,6 @@ class Vnnlib(VnnlibQuery, Specification):
         -------
         ProgramClaim
         """
-        if self.typed is not None:
-            raise OptionError(
-                f"{self.name} is not about real numbers. Add --real (real=True), or use sdn-exact-vnnlib."
-            )
         if self.declarations is not None:
             return self._bound(network).claim(network, domain)
         if self.inputs < network.inputs and self._is_apart_from_the_rest(network):
@@ -187,10 +183,10 @@ class Vnnlib(VnnlibQuery, Specification):
 
     def _bound(self, network: Network | None) -> BoundQuery:
         """Match the declarations with the models. That reads their files, so it is done once."""
-        key = network and (network.hash, network.dropped)
+        key = network and (network.hash, network.dropped, network.source)
         if key not in self._bindings:
             bound = self._bindings[key] = bound_query(self, network, self.networks)
-            self._bindings[bound.network.hash, bound.network.dropped] = bound
+            self._bindings[bound.network.hash, bound.network.dropped, bound.network.source] = bound
         return self._bindings[key]
 
 

@@ -25,7 +25,8 @@ _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeErro
 
 def read_onnx(file: Path) -> Network:
     model = open_model(file)
-    return traced_by_sample(list(model.inputs.values()), lambda trace: traced(model, trace)[0])
+    network = traced_by_sample(list(model.inputs.values()), lambda trace: traced(model, trace)[0])
+    return network.replace(source=file.absolute())
 
 
 def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
