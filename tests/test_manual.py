@@ -7,7 +7,18 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SELF_CONTAINED = {"README", "verifying", "regions", "scaling", "specifications", "cross-check"}
+SELF_CONTAINED = {
+    "README",
+    "verifying",
+    "regions",
+    "scaling",
+    "specifications",
+    "cross-check",
+    "vnnlib",
+    "comparing",
+    "ranges",
+    "shares",
+}
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if page.stem in SELF_CONTAINED], ids=lambda page: page.stem)

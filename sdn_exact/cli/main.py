@@ -4,24 +4,17 @@ Each subcommand is a module with `configure(parser)`, and `run(args, invocation)
 """
 
 import argparse
-import atexit
-import gc
 import importlib
-import io
 import json
-import os
 import re
-import sys
-import threading
 import time
 from collections.abc import Sequence
 
 from sdn_exact.cli.invocation import Invocation
-from sdn_exact.cli.options import BAD_INPUT, REJECTED, UNDECIDED
-from sdn_exact.errors import InputError, Stopped
-from sdn_exact.runtime.files import protecting_inputs
+from sdn_exact.cli.options import REJECTED
+from sdn_exact.cli.process import report_failure, run_guarded
+from sdn_exact.errors import Stopped
 from sdn_exact.version import __version__
-from sdn_solvers.messages import say
 
 COMMANDS = {
     "demo": "verify a small built-in network that has an island",
@@ -40,25 +33,11 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    # The matrices are small, and BLAS threads would only compete with our own workers.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Collecting garbage among the modules, while they load and at exit, would take a tenth of a short command.
-    gc.set_threshold(500_000)
-    atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")
-    try:
-        with protecting_inputs():
-            status = _run(_with_negative_values(sys.argv[1:] if argv is None else argv))
-    except (InputError, Stopped, KeyboardInterrupt, MemoryError, OSError) as failure:
-        status = _report(failure)
-    if argv is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
-        os._exit(status)  # A stop abandoned some compiled call, which Python would wait for. All output is flushed.
-    return status
+    return run_guarded(_run, argv)
 
 
-def _run(words: list[str]) -> int:
-    started = time.monotonic()
+def _run(typed: Sequence[str]) -> int:
+    started, words = time.monotonic(), _with_negative_values(typed)
     parser = argparse.ArgumentParser(prog="sdn-exact", description="Exact verification of small neural networks.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -75,21 +54,8 @@ def _run(words: list[str]) -> int:
         if args.json:  # There is no result to print, but a program is waiting for one object.
             invocation.print(json.dumps({"version": __version__, "verdict": "undecided", "reason": str(stop)}))
         raise
-    failed = min(map(_report, invocation.failures), default=status)
+    failed = min(map(report_failure, invocation.failures), default=status)
     return REJECTED if status == REJECTED else failed  # A gate that fails matters more than a missing file.
-
-
-def _report(failure: BaseException) -> int:
-    """Say what went wrong, and return the exit status for it."""
-    if isinstance(failure, KeyboardInterrupt):
-        say("sdn-exact: interrupted.")
-    elif isinstance(failure, MemoryError):
-        say("sdn-exact: out of memory. Take a slice with --fix or --range, or use fewer --workers.")
-    elif isinstance(failure, OSError):
-        say(f"sdn-exact: {failure}. Check the file's name, its permissions and the free space.")
-    else:
-        say(f"sdn-exact: {failure}")
-    return BAD_INPUT if isinstance(failure, InputError | OSError) else UNDECIDED
 
 
 def _with_negative_values(words: Sequence[str]) -> list[str]:

@@ -1,32 +1,19 @@
 """The `sdn-exact-vnnlib` command: the solver interface of the VNN-LIB 2.0 standard."""
 
 import argparse
-import os
-import sys
-import threading
 import time
 from collections.abc import Sequence
 
 from sdn_exact.cli.invocation import Invocation
-from sdn_exact.cli.main import _report
 from sdn_exact.cli.options import ANSWERED, add_work
+from sdn_exact.cli.process import report_failure, run_guarded
 from sdn_exact.cli.vnnlib_capabilities import CAPABILITIES
 from sdn_exact.cli.vnnlib_options import add_query
-from sdn_exact.errors import InputError, Stopped
-from sdn_exact.runtime.files import protecting_inputs
 from sdn_exact.version import __version__
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # BLAS threads would only compete with our own workers.
-    try:
-        with protecting_inputs():
-            status = _run(sys.argv[1:] if argv is None else argv)
-    except (InputError, Stopped, KeyboardInterrupt, MemoryError, OSError) as failure:
-        status = _report(failure)
-    if argv is None and any(not thread.daemon for thread in threading.enumerate()[1:]):
-        os._exit(status)  # A stop abandoned some compiled call, which Python would wait for. All output is flushed.
-    return status
+    return run_guarded(_run, argv)
 
 
 def _run(words: Sequence[str]) -> int:
@@ -39,7 +26,7 @@ def _run(words: Sequence[str]) -> int:
         verify(args, invocation)
     else:
         invocation.print("\n".join(CAPABILITIES[args.capability]))
-    return min(map(_report, invocation.failures), default=ANSWERED)
+    return min(map(report_failure, invocation.failures), default=ANSWERED)
 
 
 class _Name(argparse.Action):
