@@ -304,7 +304,8 @@ class Finding(Component):
 
         if self.evidence != "proved":
             raise OptionError(
-                "An estimate has no proof. Verify a slice with at most four free inputs through its witness."
+                "An estimate has no proof. Raise limits.estimates, or verify a slice with at most four free inputs "
+                "through its witness."
             )
         stage = "region_components" if self.region_set.cells is None and not self.network.continuous else "components"
         verdict = StatedVerdict(self.thresholds, [(self.kind, self.witness)], complete=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
+from itertools import filterfalse
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from sdn_exact.analysis.exact_findings import measured_components, measured_find
 from sdn_exact.analysis.findings import Component
 from sdn_exact.analysis.run import STAGES, Collector, is_walked
 from sdn_exact.errors import OverLimit
+from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_sets import RegionSet, split
 from sdn_exact.model.numbers import counted
 from sdn_solvers.matrix import Array
@@ -54,7 +56,7 @@ class Listing:
             self.collector.add(protrusions(region_complex, pieces, in_island, self.thresholds, self.work))
             report.all_protrusions = True
         elif stage == STAGES.index("protrusions"):
-            self._estimate()
+            self._bound_shares()
 
     def _join(self, seeking: bool) -> None:
         """Find the region components, and look at finished ones a few at a time, so that the workers stay busy."""
@@ -113,18 +115,33 @@ class Listing:
             )
         return pieces, labels
 
-    def _estimate(self) -> None:
-        most = self.region_complex.limits.estimates
-        self.report.notes.append(
-            f"Protrusions are only estimated here, on up to {most} pieces (--max-estimates). "
-            "To prove them, take a slice with at most four free inputs; --ratio 0 asks about islands alone."
+    def _bound_shares(self) -> None:
+        """Decide what pieces bounds on shares can, and estimate some of the others."""
+        report, keys, most = self.report, self.region_complex.keys, self.region_complex.limits.estimates
+        has_listed_islands = report.all_islands and not report.by_search and not any(map(is_walked, report.islands))
+        if has_listed_islands and not self.has_boundaries:  # A lone class fills every ball.
+            report.all_protrusions = True
+            return
+        note = (
+            f"Bounds on shares decide only some pieces here, and up to {most} are estimated (--max-estimates). "
+            "To find all protrusions, take a slice with at most four free inputs; --ratio 0 asks about islands alone."
         )
-        taken = [
-            region for island in self.report.islands if not is_walked(island) for region in island.region_set.regions
-        ]
-        if self.has_boundaries and self.estimates:
-            candidates = np.setdiff1d(np.arange(len(self.region_complex.keys)), taken)
-            self.collector.add(estimated_protrusions(self.region_complex, candidates, self.thresholds, self.work))
+        taken = [region for one in report.islands if not is_walked(one) for region in one.region_set.regions]
+        candidates = np.setdiff1d(np.arange(len(keys)), taken)
+        if self.has_boundaries and most:
+            from sdn_exact.analysis.protrusion_search import ProtrusionSearch
+
+            search = ProtrusionSearch(self.collector)
+            if has_listed_islands and self.region_complex.forms.network.continuous and len(candidates) <= most:
+                others = search.decide_all(sorted(key_at(keys, region) for region in candidates))
+                if others is not None:
+                    report.other_pieces, report.all_protrusions = others, True
+                    return
+            search.try_rare_classes()
+            if self.estimates:
+                estimated = estimated_protrusions(self.region_complex, candidates, self.thresholds, self.work)
+                self.collector.add(filterfalse(search.try_estimate, estimated))
+        report.notes.append(note)
 
     def _is_island(self, component: Component) -> bool:
         return self.has_boundaries and component.ball.size_bounds[1] < self.thresholds.radius

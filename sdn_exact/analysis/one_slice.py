@@ -34,11 +34,11 @@ _WEIGHT_WHILE_LISTING, _WEIGHT_WITH_ISLAND = 3.0, 0.25
 _SECONDS_BETWEEN_LOOKS, _SECONDS_WITHOUT_COVER = 0.3, 30.0
 _FEWEST_REGIONS_TO_FORECAST, _FORECAST_SLACK = 20_000, 4
 _NO_PROTRUSIONS = (
-    "Protrusions need a list of the regions, and at most four free inputs. "
+    "Finding all protrusions needs a list of the regions, and at most four free inputs. "
     "Take a slice for them, as in --around POINT --free A,B; --ratio 0 asks about islands alone."
 )
 _TOO_MANY_FOR_PROTRUSIONS = (
-    "Protrusions need a list of the regions, which would take long. "
+    "Finding all protrusions needs a list of the regions, which would take long. "
     "Try --method regions, or a slice with --fix or --range; --ratio 0 asks about islands alone."
 )
 
@@ -62,6 +62,8 @@ class SliceVerification:
         turns = turns or Turns(self.climb(run.starts), delay)
         try:
             is_listed = is_small and self._list(listing, turns, may_give_up=lists is None)
+            if not is_listed and not self.region_complex.measurable:  # First, since the search may never end.
+                self._sample_pieces(turns)
             if run.searches and not report.all_islands:
                 self._search(turns)
             if not is_listed:
@@ -171,6 +173,14 @@ class SliceVerification:
             self.report.notes += listing.obstacles if self.report.by_search else []
         else:
             self.report.notes.append(_TOO_MANY_FOR_PROTRUSIONS)
+            self._sample_pieces(None)
+
+    def _sample_pieces(self, turns: Turns | None) -> None:
+        """Try to prove some protrusions without the regions, while climbing takes its `turns`."""
+        if self.run.samples_pieces and self.run.thresholds.ratio and self.region_complex.limits.estimates:
+            from sdn_exact.analysis.protrusion_search import ProtrusionSearch
+
+            ProtrusionSearch(self._collector, turns.take if turns else None).try_rare_classes()
 
     def _is_quick_to_measure(self) -> bool:
         from sdn_exact.analysis.forecast import forecast

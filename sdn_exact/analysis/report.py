@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
+from sdn_exact.analysis.bounded_protrusions import BoundedProtrusion
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.progress import Cleared
 from sdn_exact.atlas.atlas import Atlas
@@ -19,6 +20,7 @@ from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.work import Running, Work
 
 if TYPE_CHECKING:
+    from sdn_exact.analysis.piece_evidence import PieceEvidence
     from sdn_exact.analysis.verdict_proofs import SliceVerdict
     from sdn_exact.islands.search import IslandSearch
     from sdn_exact.proofs.proof import Proof
@@ -59,6 +61,8 @@ class Report(Tabular, Drawable):
         Whether what is known of the islands comes from the search for them, and not from a list of the regions.
     island_search : IslandSearch or None
         That search, which `proof` draws on.
+    other_pieces : list of PieceEvidence
+        If bounds on shares decided every piece, the evidence for those that are no protrusions.
 
     Examples
     --------
@@ -82,6 +86,7 @@ class Report(Tabular, Drawable):
     slices: dict[Choice, Report] = field(default_factory=dict)
     by_search: bool = False
     island_search: IslandSearch | None = None
+    other_pieces: list[PieceEvidence] = field(default_factory=list)
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the search, which is large, and is made again if a proof needs it."""
@@ -205,7 +210,10 @@ class Report(Tabular, Drawable):
             )
         findings = islands + [(one.kind, one.witness) for one in self.protrusions]
         stated = StatedVerdict(self.thresholds, findings, self.complete, self.all_islands)
-        return SliceVerdict(region_complex, stated, self._last_stage(), self.island_search)
+        pieces = [one.piece for one in self.protrusions if isinstance(one, BoundedProtrusion)]
+        can_survey = not pieces or (self.region_components is not None and not region_complex.measurable)
+        stage = self._last_stage() if can_survey else None
+        return SliceVerdict(region_complex, stated, stage, self.island_search, pieces + self.other_pieces)
 
     def _last_stage(self) -> str | None:
         """Return how far a survey must go to cover the counts and the findings; None if it cannot cover them."""

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
+from sdn_exact.analysis.effort import Effort
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
 from sdn_exact.errors import Stopped
@@ -19,7 +20,10 @@ _MINUTES, _MINUTES_WITH_ISLAND = 30, 8
 
 @dataclass
 class Run:
-    """`lists` is None where the network's size decides. `searches` allows the search for islands without regions."""
+    """`lists` is None where the network's size decides. `searches` allows the search for islands without regions.
+
+    `samples_pieces` allows protrusions to be sought without them.
+    """
 
     thresholds: Thresholds
     work: Work
@@ -28,6 +32,8 @@ class Run:
     searches: bool
     keeps_evidence: bool
     starts: Array | None
+    samples_pieces: bool = True
+    effort: Effort = field(default_factory=Effort)
     _shown: int = 0
     _has_finding: bool = False
     _searching_since: float | None = None

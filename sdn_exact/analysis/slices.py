@@ -97,7 +97,7 @@ class SlicesVerification:
         self._cleared_classes.intersection_update(report.cleared.classes)
         if self.choices.count > MOST_COUNTED_SLICES:
             report.island_search = None
-            if not report.findings:
+            if not report.findings and not report.other_pieces:
                 del self._kept[self._current]
         if self._current in self._starts:
             self._unfinished_starts.remove(self._current)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -17,18 +17,27 @@ from sdn_exact.proofs.whole_domain import StatedVerdict, whole_domain_proof
 from sdn_exact.runtime.work import Work
 
 if TYPE_CHECKING:
+    from sdn_exact.analysis.piece_evidence import PieceEvidence
     from sdn_exact.islands.search import IslandSearch
 
 
 class SliceVerdict(NamedTuple):
-    """What is known of one box. `stage` is the last that a survey must cover, or None to prove islands without one."""
+    """What is known of one box. `stage` is the last that a survey must cover, or None to prove islands without one.
+
+    `pieces` are those that bounds on shares decided: the stated protrusions, and then any others.
+    """
 
     region_complex: RegionComplex
     stated: StatedVerdict
     stage: str | None
     search: IslandSearch | None = None
+    pieces: Sequence[PieceEvidence] = ()
 
     def proof(self, work: Work, headline: str = "") -> Proof:
+        if self.pieces:
+            from sdn_exact.analysis.piece_evidence import with_pieces
+
+            return with_pieces(self._of_islands(work, headline), self.pieces, self.stated.tally, work)
         if self.stage is not None:
             return whole_domain_proof(self.region_complex, self.stage, work, self.stated, headline)
         from sdn_exact.islands.proof import island_proof
@@ -37,6 +46,14 @@ class SliceVerdict(NamedTuple):
         search = self.search or IslandSearch(self.region_complex.forms, self.stated.thresholds, work)
         witnesses = [witness for _, witness in self.stated.findings]
         return island_proof(search, witnesses, self.stated.all_islands, work, headline)
+
+    def _of_islands(self, work: Work, headline: str) -> Proof:
+        """Return the part of the proof that comes before the pieces. It may have nothing to state."""
+        islands, forms = [one for one in self.stated.findings if one[0] == "island"], self.region_complex.forms
+        stated = StatedVerdict(self.stated.thresholds, islands, False, self.stated.all_islands)
+        if self.stage is None and not islands and not stated.all_islands:
+            return Proof(forms.network, forms.box, {"kind": "islands"}, list, headline)
+        return self._replace(stated=stated, pieces=()).proof(work, headline)
 
 
 def slices_proof(

@@ -53,9 +53,10 @@ def verify(
     """Find the islands and protrusions of a network on a domain, or prove that there are none.
 
     An *island* is a connected component of one class whose limiting ball has a radius below `radius`. A *protrusion*
-    is a piece of a region whose class fills a share below `ratio` of its limiting ball. Protrusions are proved only
-    with a list of the regions and at most four free inputs; elsewhere "robust" needs `ratio=0`. A one-hot group of the
-    domain is a choice: a finding is one of the slice that some choice of categories gives.
+    is a piece of a region whose class fills a share below `ratio` of its limiting ball. All protrusions are found
+    with a list of the regions and at most four free inputs. Elsewhere a few pieces are decided by bounds on their
+    shares, and "robust" mostly needs `ratio=0`. A one-hot group of the domain is a choice: a finding is one of the
+    slice that some choice of categories gives.
 
     Parameters
     ----------
@@ -122,7 +123,7 @@ def verify(
             proof=proof,
         )
     searches = method in ("auto", "islands") and stop_after == STAGES[-1]
-    run = Run(thresholds, work, stop_after, lists, searches, proof, _starts(data, network))
+    run = Run(thresholds, work, stop_after, lists, searches, proof, _starts(data, network), method == "auto")
     return _report(network, Choices(box), opened, run)
 
 

@@ -22,6 +22,7 @@ from sdn_exact.islands.walks.island import Island
 from sdn_exact.islands.walks.measuring import polytopes_of, within_steps
 from sdn_exact.islands.walks.probe import Probe
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import Numbers, to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.closure import Bounds, longest_side
@@ -99,10 +100,10 @@ def island_finding(island: Island, thresholds: Thresholds) -> Finding:
     systems, outline = PatternSystems(island.forms), island.outline
     box, scales = island.forms.box, thresholds.scales(island.forms.box)
     if isinstance(outline, Walked):
-        region_set = _region_set(systems, island, [member.cell for member in outline.members])
+        region_set = cell_set(systems, [member.cell for member in outline.members], island.first_cell, island.rival.key)
         ball, extent = _listed_ball(systems, island, outline, thresholds)
     else:
-        region_set = _region_set(systems, island, [island.first_cell])
+        region_set = cell_set(systems, [island.first_cell], island.first_cell, island.rival.key)
         extent = Extent(region_set.exact_extent().reached, outline.inner)
         ball = LimitingBall.bounded(extent, False, box, scales)
     touches = max(extent.bounds) == 1
@@ -117,7 +118,7 @@ def _listed_ball(
     box, scales = island.forms.box, thresholds.scales(island.forms.box)
     if measure := _cheap_measure(systems, island, walked):
         ends = tuple(end for low, high in zip(measure.lower, measure.upper) for end in (high, -low))
-        return _measured_ball(measure, box, scales), Extent(ends, ends)
+        return measured_ball(measure, box, scales), Extent(ends, ends)
     extent = walked.extent(systems, longest_side(walked.box, scales) / max(scales) * _BOX_PRECISION)
     return LimitingBall.bounded(extent, len(walked.members) == 1, box, scales), extent
 
@@ -134,7 +135,7 @@ def _cheap_measure(systems: PatternSystems, island: Island, walked: Walked) -> M
     return island.measure
 
 
-def _measured_ball(measure: Measure, box: Domain, scales: Vector) -> LimitingBall:
+def measured_ball(measure: Measure, box: Domain, scales: Vector) -> LimitingBall:
     ball = LimitingBall.exact(Solid(*measure[:4]), box, scales)
     if not measure.error:
         return ball
@@ -143,14 +144,14 @@ def _measured_ball(measure: Measure, box: Domain, scales: Vector) -> LimitingBal
     return LimitingBall("enclosed", ball.box, radii, sizes, volume, center, to_float(radii[1]), to_float(sizes[1]))
 
 
-def _region_set(systems: PatternSystems, island: Island, cells: list[Subregion]) -> RegionSet:
-    """Put the cells in a region complex of their own, with the rival's region. The witness's cell comes first."""
+def cell_set(systems: PatternSystems, cells: list[Subregion], first: Subregion, rival: Key) -> RegionSet:
+    """Put the cells in a region complex of their own, with a region of another class. `first` holds the witness."""
     cells = sorted(cells)
-    keys = sorted({island.rival.key, *(cell.key for cell in cells)})
+    keys = sorted({rival, *(cell.key for cell in cells)})
     numbers = {key: number for number, key in enumerate(keys)}
     owners, rows = np.array([numbers[cell.key] for cell in cells]), [sorted(one.system(systems).rows) for one in cells]
     starts, codes = np.cumsum([0, *map(len, rows)]), np.array([code for one in rows for code in one], np.int64)
     known = SearchState(np.array(keys, np.int16), set())
     known.decomposition = CellDecomposition(owners, starts, codes, np.empty((0, 2), np.int64))
-    order = np.argsort([cell != island.first_cell for cell in cells], kind="stable")
-    return RegionSet(RegionComplex(island.forms, known, "lp", partial=True), np.unique(owners), order)
+    order = np.argsort([cell != first for cell in cells], kind="stable")
+    return RegionSet(RegionComplex(systems.forms, known, "lp", partial=True), np.unique(owners), order)

@@ -81,6 +81,14 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.solids import is_radius_below
 
             return is_radius_below(question)
+        case questions.CellShape():
+            from sdn_exact.checker.solids import cell_shape
+
+            return cell_shape(question)
+        case questions.RegionsShare():
+            from sdn_exact.checker.region_volumes import check_regions_share
+
+            return check_regions_share(question, reader)
     raise Rejected("the claim raises a question that this checker does not know")
 
 

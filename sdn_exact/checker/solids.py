@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 from flint import arb, arb_mat, ctx, fmpq, fmpq_mat, fmpz_mat
 
 from sdn_exact.checker.polytope import Homogeneous, Polytope, box_rows, clipped, cone, moments, primitive, total
+from sdn_exact.obligations.ball_bounds import PieceBounds, box_of
 from sdn_exact.obligations.grammar import index, sign_of
-from sdn_exact.obligations.questions import RadiusBelow
+from sdn_exact.obligations.questions import CellShape, RadiusBelow
 from sdn_exact.obligations.rejection import need
 from sdn_exact.obligations.systems import ClauseSystem, coordinates
 from sdn_solvers.matrix import Vector
@@ -44,6 +45,19 @@ def is_radius_below(question: RadiusBelow) -> bool:
     polytopes = [polytope_of(system, first_rows) for system, first_rows in question.cells]
     _, high = decisive_measure(polytopes, question.scales, question.radius).radius_bounds(question.scales)
     return high < question.radius
+
+
+def cell_shape(question: CellShape) -> PieceBounds:
+    return piece_bounds(close_measure([polytope_of(question.system, question.first_rows)]))
+
+
+def piece_bounds(measure: Measure) -> PieceBounds:
+    box = box_of([measure.lower, measure.upper])
+    return PieceBounds(box, box, tuple(bound + measure.error for bound in box_of([measure.center])))
+
+
+def close_measure(polytopes: Sequence[Polytope]) -> Measure:
+    return enclosed_measure(polytopes) or exact_measure(polytopes)
 
 
 def decisive_measure(polytopes: Sequence[Polytope], scales: Vector, radius: Fraction) -> Measure:

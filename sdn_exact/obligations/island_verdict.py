@@ -1,4 +1,7 @@
-"""The claim `islands`: there is no island, or these are all the islands, or these are some. It lists no regions."""
+"""The claim `islands`: there is no island, or these are all the islands, or these are some.
+
+It counts no regions, and may add some protrusions.
+"""
 
 from __future__ import annotations
 
@@ -12,6 +15,7 @@ from sdn_exact.obligations.components import settled
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
+from sdn_exact.obligations.protrusions import protrusions_by_shares
 from sdn_exact.obligations.questions import (
     Argument,
     Conclusion,
@@ -39,14 +43,15 @@ def island_verdict(systems: PatternSystems, claim: ProofRecord) -> Argument[Conc
     findings: list[StatedFinding] = yield FindingList(systems.forms.network.inputs)
     for kind, witness in findings:
         need(kind == "island" and systems.forms.box.contains(witness), "a finding is malformed")
-    need(findings or all_islands, "the claim states nothing")
+    need(findings or all_islands or claim["protrusions"], "the claim states nothing")
     cells: list[Subregion] = []
     points: list[Vector] = []
     if all_islands and thresholds.radius:  # No radius is below 0.
         cells, points = yield from _cover(systems, thresholds, claim["evidence"])
     yield from settled(systems, thresholds, cells, points, findings, all_islands)
-    tally = Tally(thresholds, len(findings), 0, all_islands, all_protrusions=False)
-    return Conclusion(_text(tally, findings), {"kind": "islands"} | tally.confirm(claim))
+    protrusions = yield from protrusions_by_shares(systems, thresholds, claim["protrusions"])
+    tally = Tally(thresholds, len(findings), len(protrusions), all_islands, all_protrusions=False)
+    return Conclusion(_text(tally, findings, protrusions), {"kind": "islands"} | tally.confirm(claim))
 
 
 def _cover(
@@ -67,7 +72,11 @@ def _cover(
     return cells, points
 
 
-def _text(tally: Tally, findings: list[StatedFinding]) -> str:
+def _text(tally: Tally, findings: list[StatedFinding], protrusions: list[Vector]) -> str:
+    if len(protrusions) == 1 and not findings:
+        return f"{tally.text()}: the protrusion at {point_text(protrusions[0])}"
+    if protrusions:
+        return tally.text()
     amount = "exactly" if tally.all_islands else "at least"
     if not findings:
         islands = "there is no island"

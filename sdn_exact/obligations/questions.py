@@ -241,3 +241,19 @@ class RadiusBelow(Question):
     cells: Sequence[tuple[ClauseSystem, Sequence[int]]]
     scales: Vector
     radius: Fraction
+
+
+@dataclass
+class CellShape(Question):
+    """Where are the box and the centre of a cell, given as in `RadiusBelow`? No record. Reply: `PieceBounds`."""
+
+    system: ClauseSystem
+    first_rows: Sequence[int]
+
+
+@dataclass
+class RegionsShare(Question):
+    """Between which bounds is the share of the cube that these regions fill? Reply: a lower and an upper `Fraction`."""
+
+    systems: PatternSystems
+    keys: Sequence[Key]

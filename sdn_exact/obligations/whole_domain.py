@@ -16,6 +16,7 @@ from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.islands import islands
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion, connected_cells
+from sdn_exact.obligations.protrusions import protrusions_by_shares
 from sdn_exact.obligations.questions import (
     Argument,
     Conclusion,
@@ -118,14 +119,33 @@ def _verdict(systems: PatternSystems, derived: _Derived, claim: ProofRecord) -> 
     findings: list[StatedFinding] = yield FindingList(systems.forms.network.inputs)
     for kind, witness in findings:
         need(kind in _FINDING_KINDS and systems.forms.box.contains(witness), "a finding is malformed")
+    argue = _findings_by_cells if claim["evidence"] == "cells" else _findings_by_bounds
+    findings = yield from argue(systems, derived, thresholds, findings, claim)
     tally = Tally.of(thresholds, [kind for kind, _ in findings], claims_all_islands(claim), complete)
-    has_only_all_islands = tally.all_islands and not complete
-    if has_only_all_islands:  # They are then all the findings at a ratio of 0.
-        stated_islands = [one for one in findings if one.kind == "island"]
-        yield from derived.findings(replace(thresholds, ratio=Fraction(0)), stated_islands, True)
-    if complete or tally.protrusions or (findings and not has_only_all_islands):
-        yield from derived.findings(thresholds, findings, complete)
     text = tally.text()
     if len(findings) == 1:
         text += f": the {findings[0].kind} at {point_text(findings[0].witness)}"
     return Conclusion(text, tally.confirm(claim))
+
+
+def _findings_by_cells(
+    _: PatternSystems, derived: _Derived, thresholds: Thresholds, findings: list[StatedFinding], claim: ProofRecord
+) -> Argument[list[StatedFinding]]:
+    complete, stated_islands = claim["complete"] is True, [one for one in findings if one.kind == "island"]
+    has_only_all_islands = claims_all_islands(claim) and not complete
+    if has_only_all_islands:  # They are then all the findings at a ratio of 0.
+        yield from derived.findings(replace(thresholds, ratio=Fraction(0)), stated_islands, True)
+    if complete or findings != stated_islands or (findings and not has_only_all_islands):
+        yield from derived.findings(thresholds, findings, complete)
+    return findings
+
+
+def _findings_by_bounds(
+    systems: PatternSystems, derived: _Derived, thresholds: Thresholds, listed: list[StatedFinding], claim: ProofRecord
+) -> Argument[list[StatedFinding]]:
+    """The listed findings must be islands. The protrusions follow them, each with its own evidence."""
+    if listed or claims_all_islands(claim):
+        yield from derived.findings(replace(thresholds, ratio=Fraction(0)), listed, claims_all_islands(claim))
+    all_islands = listed if claim["complete"] is True and thresholds.ratio else None
+    found = yield from protrusions_by_shares(systems, thresholds, claim["protrusions"], derived.graph, all_islands)
+    return listed + [StatedFinding("protrusion", witness) for witness in found]
