@@ -12,7 +12,7 @@ from sdn_exact.analysis.region_weights import chernoff_weights
 from sdn_exact.checker.batches import batched
 from sdn_exact.checker.region_volumes import share_at_most
 from sdn_exact.geometry.region_complex import RegionComplex
-from sdn_exact.obligations.ball_bounds import Interval, whole_cube
+from sdn_exact.obligations.ball_bounds import whole_cube
 from sdn_exact.obligations.closure import Bounds
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.protrusions import class_in_box
@@ -45,7 +45,7 @@ class ClassShares:
         yield from found
         while True:
             search, boxes = self._searches.get((label, box)), _FIRST_BOXES * _GROWTH ** len(found)
-            if search is not None and _is_stuck(search, found[-1].share):
+            if search is not None and _is_stuck(search):
                 return
             if not self.affords(10_000 + boxes * (5 + width**2 / 200)):
                 return
@@ -72,7 +72,7 @@ class ClassShares:
         )
         if not self.affords(len(keys) * (500 + rules * size + rules**3 / 2000)):
             return None
-        total, stated = Fraction(0), []
+        total, stated = Fraction(0), list[list[int | str]]()
         for batch in batched(sorted(keys.tolist()), 1 + _ENTRIES_A_BATCH // rules**2):
             self.work.check()
             systems = [self.systems.inside(tuple(key)) for key in batch]
@@ -85,8 +85,9 @@ class ClassShares:
         return ShareEvidence(whole_cube(size), share, [*chunked("weights", stated, len)].copy, listing)
 
 
-def _is_stuck(search: ShareSearch, share: Interval) -> bool:
-    is_hopeless = search.growth.count >= _BOXES_TO_SHOW_PROMISE and share[1] - share[0] > _HOPELESS_GAP
+def _is_stuck(search: ShareSearch) -> bool:
+    lower, upper = search.bounds
+    is_hopeless = search.history[-1].boxes >= _BOXES_TO_SHOW_PROMISE and upper - lower > _HOPELESS_GAP
     return is_hopeless or not search.is_open or search.is_full
 
 

@@ -43,7 +43,7 @@ def _minimizer(rows: Array) -> Array:
         means, variances = np.sign(sums) * (1 / np.tanh(sizes) - 1 / sizes), 1 / sizes**2 - 1 / np.sinh(sizes) ** 2
         gradient = rows[..., -1] + (slopes @ means[..., None])[..., 0] - barrier / weights
         hessian = slopes * variances[:, None] @ slopes.transpose(0, 2, 1)
-        hessian += np.eye(weights.shape[1]) * (barrier / weights**2)[:, None]
+        hessian += np.eye(rows.shape[1]) * (barrier / weights**2)[:, None]
         try:
             step = -np.linalg.solve(hessian, gradient[..., None])[..., 0]
         except np.linalg.LinAlgError:

@@ -87,7 +87,7 @@ def test_many_inputs_give_proved_bounds_and_honest_verdicts(method):
     assert ball.radius is None and ball.radius_bounds[0] <= Fraction(1, 8) <= ball.radius_bounds[1]
 
 
-def test_estimates_are_near_the_truth_and_labelled():
+def test_estimates_are_near_the_truth_and_labelled(monkeypatch):
     from sdn_exact.analysis.bounded_findings import estimate
     from sdn_exact.geometry.region_sets import RegionSet
     from sdn_exact.model.thresholds import Thresholds
@@ -98,6 +98,7 @@ def test_estimates_are_near_the_truth_and_labelled():
     ball, (low, high) = estimate(region_set, region_set.extent(atlas.domain.half_widths), thresholds)
     assert ball.basis == "estimated" and ball.center == pytest.approx([1 / 6] * 5, abs=2 * ball.center_error)
     assert low < 1 / 120 < high
+    monkeypatch.setattr("sdn_exact.analysis.effort.Effort.takes", lambda *_: False)
     report = sx.verify(atlas, radius=0)
     assert ([one.evidence for one in report.findings], report.verdict) == (["estimated"], "undecided")
 
