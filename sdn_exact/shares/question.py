@@ -32,7 +32,6 @@ Inputs = int | str | Callable[[Array, Array], Any] | Specification
 """A set of inputs: a class, a formula that holds on it, or a specification that it violates."""
 
 DEFAULT_PRECISION = "1%"
-_FINEST_BY_FLOATS = Fraction(1, 10**6)
 _BOXES_IF_HOPELESS, _BOXES_WITHOUT_THE_CONDITION = 20_000, 500_000
 
 
@@ -98,7 +97,7 @@ def share(
     try:
         with Work(timeout=work.overtime).timed():  # Without the circuit there is nothing to bound.
             event = _event(network, of, domain, given, histograms, logits)
-            search = ShareSearch(event, work, exactly=width < _FINEST_BY_FLOATS)
+            search = ShareSearch(event, work, width)
         try:
             with work.timed():
                 reason = _narrow(search, width)

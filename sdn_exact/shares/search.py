@@ -36,6 +36,7 @@ _SMALL_CIRCUIT, _CELLS_AT_THE_ROOT, _CELLS_IF_EXACT = 16, 32, 400
 _LEAST_ROUND, _ROUND_SHARE = 32, 8
 _WORK_A_TASK, _MOST_BOXES_A_TASK, _EXACT_BOXES_A_TASK = 2**26, 2048, 8
 _BOXES_TO_FIND_THE_CONDITION = 20_000
+_FINEST_BY_FLOATS, _FINEST_AT_PLANE_JUMPS = Fraction(1, 10**6), Fraction(1, 1000)
 _SECONDS_A_REPORT = 15
 _PADDING, _SUM_ERROR = 2.0**-9, 2.0**-36
 
@@ -56,11 +57,14 @@ class Moment(NamedTuple):
 class ShareSearch:
     """A search for bounds on an event's share. `bounds` and `tree` are true at any moment, also after a stop.
 
-    `exactly` asks for exact cutting wherever that is possible. `run` can be called again, to go on.
+    If the bounds are to be very close, as `precision` foretells, it cuts exactly wherever it can. `run` can be called
+    again, to go on.
     """
 
-    def __init__(self, event: Event, work: Work, exactly: bool = False) -> None:
-        self.event, self.circuit, self._work, self._wants_exact = event, EventCircuit(event), work, exactly
+    def __init__(self, event: Event, work: Work, precision: Fraction | int = 1) -> None:
+        self.event, self.circuit, self._work = event, EventCircuit(event), work
+        has_plane_jumps = len(self.circuit.axes) <= 2 and not event.network.continuous
+        self._wants_exact = precision < (_FINEST_AT_PLANE_JUMPS if has_plane_jumps else _FINEST_BY_FLOATS)
         self.real_axes = sum(axis.kind == REAL for axis in self.circuit.axes)
         self.growth = Growth.of_root(unmeasured_root(self.circuit.axes))
         self.bounds: Bounds = (Fraction(0), Fraction(1))
