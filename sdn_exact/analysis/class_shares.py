@@ -12,6 +12,7 @@ from sdn_exact.analysis.region_weights import chernoff_weights
 from sdn_exact.checker.batches import batched
 from sdn_exact.checker.region_volumes import share_at_most
 from sdn_exact.geometry.region_complex import RegionComplex
+from sdn_exact.model.network import Key
 from sdn_exact.obligations.ball_bounds import whole_cube
 from sdn_exact.obligations.closure import Bounds
 from sdn_exact.obligations.patterns import PatternSystems
@@ -38,6 +39,8 @@ class ClassShares:
         self._searches: dict[tuple[int, Bounds], ShareSearch] = {}
         self._found: dict[tuple[int, Bounds], list[ShareEvidence]] = {}
         self._by_regions: dict[int, ShareEvidence | None] = {}
+        self.largest_first: dict[int, list[Key]] = {}
+        """The regions of each class that `by_regions` has bounded, by those bounds."""
 
     def by_boxes(self, label: int, box: Bounds) -> Iterator[ShareEvidence]:
         """Yield the bounds that are known, and then ever closer ones while effort is left and there is hope."""
@@ -65,24 +68,21 @@ class ClassShares:
         return self._by_regions[label]
 
     def _add_regions(self, listing: RegionComplex, label: int) -> ShareEvidence | None:
-        keys, rules, size = (
-            listing.keys[listing.keys[:, -1] == label],
-            self.forms.hyperplane_count,
-            self.forms.dimension,
-        )
-        if not self.affords(len(keys) * (500 + rules * size + rules**3 / 2000)):
+        rows = listing.keys[listing.keys[:, -1] == label]
+        rules, size = self.forms.hyperplane_count, self.forms.dimension
+        if not self.affords(len(rows) * (500 + rules * size + rules**3 / 2000)):
             return None
-        total, stated = Fraction(0), list[list[int | str]]()
-        for batch in batched(sorted(keys.tolist()), 1 + _ENTRIES_A_BATCH // rules**2):
+        shares, stated = dict[Key, Fraction](), list[list[int | str]]()
+        for keys in batched(sorted(map(tuple, rows.tolist())), 1 + _ENTRIES_A_BATCH // rules**2):
             self.work.check()
-            systems = [self.systems.inside(tuple(key)) for key in batch]
+            systems = [*map(self.systems.inside, keys)]
             weights = chernoff_weights(systems)
-            total += sum(map(share_at_most, systems, weights))
+            shares.update(zip(keys, map(share_at_most, systems, weights)))
             stated += map(words, weights)
-            if total >= 1:
-                return None
-        share = Fraction(0), min(Fraction(1), rounded_up(total * _ROOM))
-        return ShareEvidence(whole_cube(size), share, [*chunked("weights", stated, len)].copy, listing)
+        if (upper := rounded_up(sum(shares.values()) * _ROOM)) >= 1:
+            return None
+        self.largest_first[label] = sorted(shares, key=shares.__getitem__, reverse=True)
+        return ShareEvidence(whole_cube(size), (Fraction(0), upper), [*chunked("weights", stated, len)].copy, listing)
 
 
 def _is_stuck(search: ShareSearch) -> bool:

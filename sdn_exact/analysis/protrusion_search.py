@@ -92,7 +92,10 @@ class ProtrusionSearch:
         if self.listing is not None:
             regions = np.flatnonzero(self.listing.keys[:, -1] == label)
             spread = regions[:: 1 + len(regions) // _PIECES_A_CLASS]
-            yield from ((key_at(self.listing.keys, region), None) for region in spread)
+            for region in spread:
+                yield key_at(self.listing.keys, region), None
+                # Trying that one may have ranked them. A large piece has a large ball, and so a small share.
+                yield from ((key, None) for key in self._shares.largest_first.get(label, ()) if key not in self._tried)
 
     def _affords(self, microseconds: float) -> bool:
         self.run.work.check()
