@@ -173,7 +173,8 @@ def check(
     result = check_lines(network, lines, claim.witness_box, workers, claim, other)
     if result.verdict and hasattr(query, "objection"):  # A VNN-LIB query need not be about real numbers.
         [record] = islice(read_lines(readable(path)), 1, 2)
-        witness = tuple(tuple(map(exact, x)) for x in record["witness"]) if result.verdict == "violated" else None
+        has_witness = result.verdict == "violated" and result.claim is not None and result.claim["kind"] != "share"
+        witness = tuple(tuple(map(exact, x)) for x in record["witness"]) if has_witness else None
         if objection := query.objection(claim, witness, logits):
             return Check(False, objection, network, domain)
     return result

@@ -23,6 +23,7 @@ from sdn_exact.shares.histograms import read_histograms
 from sdn_exact.shares.result import Share
 from sdn_exact.shares.search import MOST_EXACT_AXES, ShareSearch
 from sdn_exact.specs.statements import Never, Specification
+from sdn_exact.specs.vnnlib import Vnnlib
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:
@@ -132,6 +133,11 @@ def _event(
 def _subject(network: Network, stated: Inputs, domain: Domain | None, logits: bool) -> Subject:
     if isinstance(stated, Integral | str):
         return index_of(stated, network.class_names, network.classes, "class")
+    if isinstance(stated, Vnnlib) and stated.typed is not None:
+        raise OptionError(
+            f"{stated.name} is not about real numbers, and shares are measured in real arithmetic. "
+            "To read it that way, add --real (real=True)."
+        )
     specification = Never(stated) if callable(stated) else stated
     claim = specification.on(network, domain) if isinstance(specification, Specification) else None
     claim = as_meant(claim, logits) if isinstance(claim, ProgramClaim) else claim

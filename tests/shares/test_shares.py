@@ -214,6 +214,15 @@ def test_a_query_is_measured_in_its_own_box():
     assert exactly(diamond(0.5), query) == Fraction(1, 16)
 
 
+def test_a_query_in_floats_is_measured_only_if_read_as_real():
+    text = """(vnnlib-version <2.0>) (declare-network f (declare-input X float32 [1]) (declare-output Y float32 [1]))
+    (assert (>= X[0] 0.0)) (assert (<= X[0] 2.0)) (assert (>= Y[0] 0.5))"""
+    network = chain([[[1, 0]]], [])
+    assert exactly(network, sx.parse_vnnlib(text, real=True)) == Fraction(3, 4)
+    with pytest.raises(OptionError, match="--real"):
+        sx.share(network, sx.parse_vnnlib(text))
+
+
 def test_an_exact_value_that_is_out_of_reach_says_why(monkeypatch):
     monkeypatch.setattr("sdn_exact.shares.question._BOXES_IF_HOPELESS", 50)
     result = proved(gaussian([9, 12, 2], sx.Relu()), 1, precision=0)
