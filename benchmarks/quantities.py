@@ -27,6 +27,7 @@ LARGE_NEURODIFF = (("3_3", "0.01", 142), ("2_7", "0.01", 478))
 PROPERTY_1_BOX = ("--lower", "0.6,-0.5,-0.5,0.45,-0.5", "--upper", "0.679857769,0.5,0.5,0.5,-0.45")
 
 _SHARE_SECONDS, _FRESH_SECONDS, _SECONDS, _LARGE_SECONDS = 10, 3, 60, 600
+_PROOF = "quantities.proof"
 _OUT_OF_REACH = "0.00001"  # a precision that keeps a search going until its timeout
 
 
@@ -48,7 +49,7 @@ def run(bench: Bench) -> None:
 
 
 def output_range(bench: Bench, file: Path) -> None:
-    """Time both ends of output 0: the call beside the MILP's, which has one thread, and then the whole command."""
+    """Time both ends of output 0: the call beside the MILP's, and then the whole command."""
     network, seconds = sx.load(file), _limit(bench)
     theirs = bench.call(partial(milp_range, network, 0, seconds))
     ours = bench.call(partial(sx.bounds, network, output=0, timeout=seconds, progress=False))
@@ -87,7 +88,10 @@ def unfair_share(bench: Bench, file: Path, grid: Path, undecided: float, seconds
     published = f"{gap / undecided:.3f} of FairQuant's {100 * undecided:.0f} after {seconds} CPU s (published)"
     note = f"{_share_text(timing, gap)}; {published} (must: 0.5; aim: under 1 point)"
     bench.report(f"unfair share of {file.stem}", timing, note)
-    _check(bench, timing, file)
+    if bench.large:
+        _check(bench, timing, file)
+    else:
+        print(f"  skipped: the check of its {(bench.scratch / _PROOF).stat().st_size / 2**20:.2f} MB needs --large")
 
 
 def closeness(bench: Bench, file: Path, half: Path, epsilon: str, neurodiff: float) -> None:
@@ -136,14 +140,14 @@ def _share_text(timing: Timing, gap: float) -> str:
 
 
 def _check(bench: Bench, search: Timing, *networks: Path) -> None:
-    if (proof := bench.scratch / "quantities.proof").exists():
+    if (proof := bench.scratch / _PROOF).exists():
         timing = bench.command("check", *networks, proof)
         note = f"{timing.wall / search.wall:.2f} of the command's time; {proof.stat().st_size / 2**20:.2f} MB"
         bench.report("  check", timing, note)
 
 
 def _new_proof(bench: Bench) -> Path:
-    path = bench.scratch / "quantities.proof"
+    path = bench.scratch / _PROOF
     path.unlink(missing_ok=True)
     return path
 

@@ -113,10 +113,13 @@ def milp_range(network: Network, output: int, seconds: float) -> tuple[float, fl
         highs = _big_m(model)
         highs.changeColCost(objective, sign)
         highs.setOptionValue("mip_rel_gap", 0)
+        highs.setOptionValue("threads", 0)  # HiGHS refuses any other number than its first use in this process chose.
         highs.setOptionValue("time_limit", max(deadline - time.monotonic(), 0.0))
         highs.run()
-        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+        if highs.getModelStatus() == highspy.HighsModelStatus.kTimeLimit:
             return None
+        if highs.getModelStatus() != highspy.HighsModelStatus.kOptimal:
+            raise RuntimeError(f"HiGHS ended with {highs.getModelStatus()}")
         ends.append(sign * highs.getObjectiveValue())
     return ends[0], ends[1]
 
