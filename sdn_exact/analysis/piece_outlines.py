@@ -1,4 +1,4 @@
-"""Bounding one piece from inside and outside, and leading a wide path out of it. Floats propose all of it."""
+"""Bounding one piece from inside and outside, and leading a wide path out of it."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ import numpy as np
 
 from sdn_exact.checker.paths import check_path, spans_of
 from sdn_exact.checker.solids import Measure, close_measure, piece_bounds
+from sdn_exact.geometry.problems import problem_of
+from sdn_exact.geometry.region_sets import direction_form
+from sdn_exact.geometry.witnesses import cell_around, found_point
 from sdn_exact.islands.walks.exact_walk import Member, Walked
 from sdn_exact.islands.walks.float_walk import FloatWalk
 from sdn_exact.islands.walks.measuring import polytopes_of, within_steps
@@ -21,15 +24,17 @@ from sdn_exact.model.network import Key
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.ball_bounds import PieceBounds, box_of
-from sdn_exact.obligations.closure import longest_side
+from sdn_exact.obligations.closure import Bounds, longest_side
 from sdn_exact.obligations.grammar import ProofRecord, literal_of
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
 from sdn_exact.obligations.protrusions import is_convex
 from sdn_exact.obligations.rejection import Rejected
-from sdn_exact.obligations.systems import PointName, coordinates
+from sdn_exact.obligations.systems import ClauseSystem, PointName, coordinates, name_of, scaled
 from sdn_exact.proofs.records import rational_words, words
-from sdn_solvers.matrix import Array
+from sdn_solvers.clause_search import ClauseSearch
+from sdn_solvers.literals import code_of
+from sdn_solvers.matrix import Array, Vector
 
 _INWARD, _BOX_BITS = 2.0**-20, 22
 _MOST_VERTICES, _MEASURING_STEPS, _MOST_WALKED_CELLS = 1000, 4000, 64
@@ -62,7 +67,7 @@ class Outliner:
         self.systems, self.thresholds, self.probe = systems, thresholds, Probe(systems.forms)
 
     def propose(self, key: Key, point: Array) -> Outline | None:
-        """Outline the piece at a point of a region. Nothing is proved until `confirm` accepts it."""
+        """Outline the piece at a point of a region, if floats can. The outer bounds hold once `confirm` says so."""
         rows = self.probe.enter(key, point)
         if (shape := self.probe.shape(rows)) is None:
             return None
@@ -74,16 +79,30 @@ class Outliner:
         near_extremes = shape.extremes + _INWARD * (shape.center - shape.extremes)
         points = [*dict.fromkeys(map(rounded, [shape.center, *near_extremes]))]
         cell = Subregion(key, tuple(literal_of(code) for code in rows.tolist() if code not in system.rows))
-        reached, bounds = box_of([*map(coordinates, points)]), padded(around.reach, _BOX_BITS)
         facet_count = len(shape.walls) + int((shape.reach > 1 - _INWARD).sum())
-        piece = PieceBounds.of_box(reached, bounds, is_convex(system))
-        return Outline(cell, points, piece, is_convex(system), facet_count)
+        return self._outline(cell, points, padded(around.reach, _BOX_BITS), facet_count)
+
+    def propose_exactly(self, key: Key) -> Outline | None:
+        """Outline a piece of a listed region by exact LPs, which also see one that is too thin for floats."""
+        system = self.systems.inside(key)
+        center = found_point(problem := problem_of(system))
+        cell = Subregion(key, tuple(row for row in cell_around(problem, center) if code_of(row) not in system.rows))
+        extremes = _extremes(cell.system(self.systems))
+        around = extremes if is_convex(system) else _extremes(system)
+        near = ([u + Fraction(_INWARD) * (c - u) for u, c in zip(point, center)] for point in extremes)
+        points = [name_of(scaled(tuple(point))) for point in (center, *near)]
+        return self._outline(cell, points, box_of(around), len(system.rows) + 2 * system.dimension)
+
+    def _outline(self, cell: Subregion, points: list[PointName], bounds: Bounds, facet_count: int) -> Outline | None:
+        system, convex = cell.system(self.systems), is_convex(self.systems.inside(cell.key))
+        if not all(is_inside(system, point) for point in points):
+            return None
+        piece = PieceBounds.of_box(box_of([*map(coordinates, points)]), bounds, convex)
+        return Outline(cell, points, piece, convex, facet_count)
 
     def measured(self, outline: Outline) -> Outline | None:
         """Find a convex piece's centre and bounding box from its vertices, if that is quick."""
         center = outline.points[0]
-        if not is_inside(outline.cell.system(self.systems), center):
-            return None
         member = Member(Subregion(outline.cell.key), center, None, Path([], []), outline.bounds.bounds)
         with within_steps(_MEASURING_STEPS):
             measure = close_measure(polytopes_of(self.systems, self.probe, Walked([member], {}), _MOST_VERTICES))
@@ -93,9 +112,7 @@ class Outliner:
 
     def confirm(self, outline: Outline) -> tuple[ProofRecord, list[ProofRecord]] | None:
         """Prove an outline. Return its keys of the piece's record, and the records that follow that."""
-        system, bounds = outline.cell.system(self.systems), outline.bounds.bounds
-        if not all(is_inside(system, point) for point in outline.points):
-            return None
+        bounds = outline.bounds.bounds
         stated: ProofRecord = {"points": [*map(words, outline.points)]}
         if outline.measure:
             return stated | {"facets": [*outline.facets]}, []
@@ -122,3 +139,10 @@ class Outliner:
                 if is_wide and site.point in junctions:
                     return [{"paths": [path.entry()]}]
         return None
+
+
+def _extremes(system: ClauseSystem) -> list[Vector]:
+    """Return the points where a system's rows let it reach furthest, in each direction."""
+    search, size = ClauseSearch(problem_of(system._replace(clauses=()))), system.dimension
+    optima = (search.supremum(direction_form(size, direction)) for direction in range(2 * size))
+    return [optimum.point for optimum in optima if optimum]

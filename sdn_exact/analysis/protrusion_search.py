@@ -129,7 +129,11 @@ class ProtrusionSearch:
         return None
 
     def _outlines(self, key: Key, point: Array) -> Iterator[Outline]:
-        if outline := self._outliner.propose(key, point):
+        outline, size = self._outliner.propose(key, point), self.forms.dimension
+        is_listed = outline is None and self.listing is not None and (self.listing.keys == key).all(1).any()
+        if is_listed and self._affords(10 * size**2 * (self.forms.hyperplane_count + size)):
+            outline = self._outliner.propose_exactly(key)
+        if outline:
             yield outline
             is_cheap = outline.has_few_vertices and self._affords(_MEASURING_MICROSECONDS)
             if is_cheap and (measured := self._outliner.measured(outline)):

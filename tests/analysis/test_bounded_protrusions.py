@@ -74,6 +74,12 @@ def test_a_share_near_the_ratio_needs_the_centre():
     assert not sx.verify(slab(5), ratio=Fraction(20, 195), **RUNNING).protrusions
 
 
+def test_a_slab_too_thin_for_floats():
+    network = chain([[[1] * 5 + [0], [-1] * 5 + [0]], [[-1, -1, 1e-30]]], [sx.Relu()])
+    report = proved(sx.verify(network, **RUNNING))
+    assert report.complete and [one.share_bounds[1] < 1e-29 for one in report.protrusions] == [True, True]
+
+
 def test_a_half_space_and_a_lone_class_are_robust():
     for row in ([1] + [0] * 16, [1] * 16 + [0], [0] * 16 + [1]):
         assert proved(sx.verify(chain([[row]], []), **RUNNING)).verdict == "robust"
