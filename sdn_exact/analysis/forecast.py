@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Literal
-
-import numpy as np
 
 from sdn_exact.atlas.building import forms_on, regions
 from sdn_exact.geometry.region_complex import MEASURED_INPUTS
@@ -15,6 +12,7 @@ from sdn_exact.geometry.state import Limits
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key, Network
+from sdn_exact.runtime.tree_sampling import TreeSample
 
 _QUICK_VERTICES = 100_000
 _MOST_ENTRIES = 4_000_000  # of the rules of one region; beyond it even a probe is slow
@@ -68,32 +66,19 @@ def _estimate(forms: Forms) -> Forecast:
     """
     from sdn_exact.geometry.lp.driver import CompiledSearch  # loads numba
 
-    length, random = forms.network.first_units[-1], np.random.default_rng(0)
-    search, kept = CompiledSearch(forms, length), max(_FEWEST_PER_LENGTH, _PROBES // length)
+    length = forms.network.first_units[-1]
+    search, sample = CompiledSearch(forms, length), TreeSample[Key]((), max(_FEWEST_PER_LENGTH, _PROBES // length))
     search.solves = _SOLVES_A_PROBE
-    waiting: dict[int, list[tuple[Key, float]]] = defaultdict(list, {0: [((), 1.0)]})
     found, deadline = 0.0, None
-    while waiting:
-        for prefix, weight in _thinned(waiting.pop(min(waiting)), kept, random):
-            listing = search.list_below([prefix])
-            found += weight * sum(map(len, listing.keys))
-            for child in listing.pending:
-                waiting[len(child)].append((child, weight))
+    for prefix, weight in sample:
+        listing = search.list_below([prefix])
+        found += weight * sum(map(len, listing.keys))
+        for child in listing.pending:
+            sample.add(child, len(child), weight)
         deadline = deadline or time.monotonic() + _SECONDS  # not counting the start of the compiled search
-        so_far = found + sum(weight for prefixes in waiting.values() for _, weight in prefixes)
-        if waiting and (so_far > _HOPELESS or time.monotonic() > deadline):
-            return Forecast(int(rounded(so_far, 2)), "at_least")
+        if (weight > _HOPELESS or time.monotonic() > deadline) and (waiting := sample.waiting_weight):
+            return Forecast(int(rounded(found + waiting, 2)), "at_least")
     return Forecast(int(rounded(found, 2)), "estimated")
-
-
-def _thinned(prefixes: list[tuple[Key, float]], kept: int, random: np.random.Generator) -> list[tuple[Key, float]]:
-    """Choose at most `kept` prefixes, evenly spaced by weight, and share the whole weight out among them."""
-    if len(prefixes) <= kept:
-        return prefixes
-    totals = np.cumsum([weight for _, weight in prefixes])
-    share = totals[-1] / kept
-    marks = np.searchsorted(totals, (np.arange(kept) + random.random()) * share).clip(max=len(prefixes) - 1)
-    return [(prefixes[index][0], count * share) for index, count in zip(*np.unique(marks, return_counts=True))]
 
 
 def rounded(estimate: float, digits: int) -> float:

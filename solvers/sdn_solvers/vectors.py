@@ -1,4 +1,4 @@
-"""Operations on short contiguous float64 vectors, for kernels. The first argument sets the length.
+"""Operations on short contiguous float64 vectors, for kernels. The first argument sets the length, but for `copy`.
 
 These plain loops define them, and run when the JIT is off or numba lacks the helpers that simd.py is built on.
 """
@@ -29,6 +29,18 @@ def add_multiple(target: Array, source: Array, factor: float) -> None:
 def set_multiple(target: Array, source: Array, factor: float) -> None:
     for j in range(len(target)):
         target[j] = factor * source[j]
+
+
+@inlined
+def copy(target: Array, source: Array) -> None:
+    for j in range(len(source)):
+        target[j] = source[j]
+
+
+@inlined
+def clear(target: Array) -> None:
+    for j in range(len(target)):
+        target[j] = 0
 
 
 if not config.DISABLE_JIT:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from sdn_exact.islands.cells.entries import Part
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.runtime.tree_sampling import TreeSample, Weighted, thinned
 
 if TYPE_CHECKING:
     from sdn_exact.geometry.lp.driver import CompiledSearch
@@ -20,9 +20,6 @@ _PROBED_ENTRIES = 5_000_000  # of the rules of all the probes of prefixes togeth
 _PARTS_A_ROUND, _BUDGETS_A_ROUND, _BUDGETS_IN_ALL = 200, 4, 16
 _SECONDS_A_BUDGET = 0.05
 _HOPELESS = 1e15  # regions or seconds; an estimate stops there
-
-Weighted = list[tuple[Part, float]]
-"""Each part with how many it stands for."""
 
 
 def estimated_seconds(forms: Forms, thresholds: Thresholds) -> float | None:
@@ -46,31 +43,29 @@ def estimated_seconds(forms: Forms, thresholds: Thresholds) -> float | None:
     from sdn_exact.islands.cells.driver import CoverSearch  # loads numba
 
     search, random = CoverSearch(forms, thresholds, logging=False), np.random.default_rng(0)
-    regions = _sampled_regions(search.regions, probes // length, random)
+    regions = _sampled_regions(search.regions, probes // length)
     return _HOPELESS if regions is None else _budgets_to_cover(search, regions, random) * _SECONDS_A_BUDGET
 
 
-def _sampled_regions(search: CompiledSearch, kept: int, random: np.random.Generator) -> Weighted | None:
+def _sampled_regions(search: CompiledSearch, kept: int) -> Weighted[Part] | None:
     """Return regions whose weights add up to an estimate of their number, or None if that is hopelessly large."""
-    search.solves, found = _SOLVES_A_PROBE, Weighted()
-    waiting: dict[int, Weighted] = defaultdict(list, {0: [(Part(()), 1.0)]})
-    while waiting:
-        for part, weight in _thinned(waiting.pop(min(waiting)), kept, random):
-            if weight > _HOPELESS:
-                return None
-            listing = search.list_below([part.key])
-            found += [(Part(tuple(key)), weight) for keys in listing.keys for key in keys.tolist()]
-            for prefix in listing.pending:
-                waiting[len(prefix)].append((Part(prefix), weight))
+    search.solves, found, sample = _SOLVES_A_PROBE, Weighted[Part](), TreeSample(Part(()), kept)
+    for part, weight in sample:
+        if weight > _HOPELESS:
+            return None
+        listing = search.list_below([part.key])
+        found += [(Part(tuple(key)), weight) for keys in listing.keys for key in keys.tolist()]
+        for prefix in listing.pending:
+            sample.add(Part(prefix), len(prefix), weight)
     return found
 
 
-def _budgets_to_cover(search: CoverSearch, parts: Weighted, random: np.random.Generator) -> float:
+def _budgets_to_cover(search: CoverSearch, parts: Weighted[Part], random: np.random.Generator) -> float:
     """Each round covers a sample of the parts that the last postponed, which then stands for all of them."""
     budget, total, spent = search.budget, 0.0, 0.0
     search.budget = max(budget // 4, 1)
     while parts:
-        chosen, parts = _thinned(parts, _PARTS_A_ROUND, random), []
+        chosen, parts = thinned(parts, _PARTS_A_ROUND, random), []
         allowed = spent + (_BUDGETS_A_ROUND if spent < _BUDGETS_IN_ALL else 0)
         sampled = cost = 0.0
         for at in random.permutation(len(chosen)):
@@ -83,13 +78,3 @@ def _budgets_to_cover(search: CoverSearch, parts: Weighted, random: np.random.Ge
         factor = sum(weight for _, weight in chosen) / sampled
         total, parts = total + factor * cost, [(part, factor * weight) for part, weight in parts]
     return total
-
-
-def _thinned(parts: Weighted, kept: int, random: np.random.Generator) -> Weighted:
-    """Choose at most `kept` parts, evenly spaced by weight, and share the whole weight out among them."""
-    if len(parts) <= kept:
-        return parts
-    totals = np.cumsum([weight for _, weight in parts])
-    share = totals[-1] / kept
-    marks = np.searchsorted(totals, (np.arange(kept) + random.random()) * share).clip(max=len(parts) - 1)
-    return [(parts[at][0], float(count * share)) for at, count in zip(*np.unique(marks, return_counts=True))]

@@ -10,10 +10,9 @@ import math
 
 from sdn_exact.checker.peak_bounds import STEEPNESS
 from sdn_exact.islands.peaks.workspace import TARGETS, FlatMargin, NodeRange, Progress, Scratch
-from sdn_exact.specs.branch_and_bound.propagation import clear
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
-from sdn_solvers.vectors import add_multiple
+from sdn_solvers.vectors import add_multiple, clear
 
 
 @inlined

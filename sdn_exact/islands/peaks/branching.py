@@ -5,9 +5,9 @@ from __future__ import annotations
 from sdn_exact.islands.peaks.bounds import gate_at
 from sdn_exact.islands.peaks.relaxation import is_negligible
 from sdn_exact.islands.peaks.workspace import NO_NODE, FlatMargin, Scratch
-from sdn_exact.specs.branch_and_bound.propagation import clear
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import clear
 
 _NARROWEST = 2.0**-20
 _NARROWEST_GATE = 2.0**-6

@@ -25,9 +25,9 @@ from sdn_exact.islands.peaks.relaxation import (
 from sdn_exact.islands.peaks.rising import find_direction
 from sdn_exact.islands.peaks.workspace import LAYOUTS, NO_NODE, FlatMargin, Relaxations, Scratch, Stack
 from sdn_exact.obligations.peak_steps import INSIDE, REFUTED
-from sdn_exact.specs.branch_and_bound.propagation import copy
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import copy
 
 PAUSED, NARROW, PIECE, TIE, CLOSED, DIVIDED = range(6)
 _FEW_INPUTS, _WIDE_UNSTABLE_AN_INPUT = 6, 3

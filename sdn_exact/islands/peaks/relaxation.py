@@ -22,10 +22,10 @@ from sdn_exact.islands.peaks.workspace import (
     Scratch,
     Variables,
 )
-from sdn_exact.specs.branch_and_bound.propagation import clear, copy
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
-from sdn_solvers.vectors import add_multiple
+from sdn_solvers.tableau import exchange, set_rates
+from sdn_solvers.vectors import add_multiple, clear, copy
 
 OPTIMAL, INFEASIBLE, STALLED = range(3)
 _SMALLEST_PIVOT = 1e-9
@@ -235,27 +235,13 @@ def _express(flat: FlatMargin, scratch: Scratch, lp: Relaxations, variables: Arr
 def _pivot(lp: Relaxations, place: int, count: int, shortfall: float) -> int:
     """Make `lp.row` tight in place of the row that is cheapest to release. Return its place, or -1 if none helps."""
     inverse, costs, point, rates = lp.inverse[place], lp.costs[place], lp.point[place], lp.rates[:count]
-    clear(rates)
-    for i in range(count):
-        if lp.row[i] != 0:
-            add_multiple(rates, inverse[i], lp.row[i])
+    set_rates(rates, lp.row, inverse)
     column, best = -1, 0.0
     for j in range(count):
         if rates[j] > _SMALLEST_PIVOT and rates[j] > best * (costs[j] + _LEAST_COST):
             column, best = j, rates[j] / (costs[j] + _LEAST_COST)
-    if column < 0:
-        return -1
-    reciprocal = 1 / rates[column]
-    for i in range(count):
-        factor = inverse[i, column] * reciprocal
-        if factor != 0:
-            add_multiple(inverse[i, :count], rates, -factor)
-            inverse[i, column] = factor
-            point[i] += factor * shortfall
-    factor = costs[column] * reciprocal
-    for j in range(count):
-        costs[j] = max(costs[j] - factor * rates[j], 0.0)
-    costs[column] = factor
+    if column >= 0:
+        exchange(inverse, costs, point, rates, column, shortfall)
     return column
 
 

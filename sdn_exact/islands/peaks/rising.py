@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from sdn_exact.islands.peaks.bounds import default_gate, pass_back, pass_on
 from sdn_exact.islands.peaks.workspace import FlatMargin, Progress, Scratch
-from sdn_exact.specs.branch_and_bound.propagation import clear
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import clear
 
 _MOST_STEPS = 8
 _SHORTEST, _MOST_FALL = 0.02, 3.0  # Beyond these, relative to the squared length, a direction is seldom found.

@@ -7,12 +7,12 @@ rounding error, that of the weights and slopes included, is far below `rounding`
 from __future__ import annotations
 
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS, FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import clear, enclose, settle
+from sdn_exact.specs.branch_and_bound.propagation import enclose, settle
 from sdn_exact.specs.branch_and_bound.workspace import BOUNDS, LANES, TIED, BranchStack, NodeBounds, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import LEAST_SIZE, TINY
-from sdn_solvers.vectors import add_multiple
+from sdn_solvers.vectors import add_multiple, clear
 
 _WORTH_RECORDING = 0.02
 

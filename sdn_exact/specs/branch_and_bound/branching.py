@@ -5,11 +5,12 @@ from __future__ import annotations
 import math
 
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import assume, clear, direction, enclose, is_hinge, settle, signed
+from sdn_exact.specs.branch_and_bound.propagation import assume, direction, enclose, is_hinge, settle, signed
 from sdn_exact.specs.branch_and_bound.simplex import INFEASIBLE, duplicate, solve
 from sdn_exact.specs.branch_and_bound.workspace import BranchStack, NodeBounds, RelaxationStack, Scratch
 from sdn_solvers.compiled import inlined, inlined_before_typing, subroutine
 from sdn_solvers.matrix import Array
+from sdn_solvers.vectors import clear
 
 NONE = -1
 _TOLERANCE = 1e-8

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from sdn_exact.specs.branch_and_bound.bounds import begin_pairs, certify, end_pairs, tighten, write
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import clear, copy, enclose, mark_goal, settle
+from sdn_exact.specs.branch_and_bound.propagation import enclose, mark_goal, settle
 from sdn_exact.specs.branch_and_bound.simplex import INFEASIBLE, OPTIMAL, next_layout, solve
 from sdn_exact.specs.branch_and_bound.workspace import (
     CONFLICT,
@@ -21,7 +21,7 @@ from sdn_exact.specs.branch_and_bound.workspace import (
 )
 from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
 from sdn_solvers.matrix import Array
-from sdn_solvers.vectors import add_multiple
+from sdn_solvers.vectors import add_multiple, clear, copy
 
 _NONE = -1
 _WORTH_A_STEP = 0.1  # the least share of its distance from 0 by which a bound must move

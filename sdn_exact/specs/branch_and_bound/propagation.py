@@ -10,7 +10,7 @@ from sdn_exact.specs.branch_and_bound.workspace import NodeBounds, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
-from sdn_solvers.vectors import dot
+from sdn_solvers.vectors import clear, dot
 
 _polarity = inlined(polarity)
 
@@ -37,18 +37,6 @@ def direction(flat: FlatCircuit, condition: int) -> int:
 def is_hinge(flat: FlatCircuit, k: int) -> bool:
     """Decide whether a node's slope depends on its own sign alone."""
     return flat.rising[k].if_first == TRUE and flat.falling[k].if_first == TRUE
-
-
-@inlined
-def copy(target: Array, source: Array) -> None:
-    for j in range(len(source)):
-        target[j] = source[j]
-
-
-@inlined
-def clear(target: Array) -> None:
-    for j in range(len(target)):
-        target[j] = 0
 
 
 @subroutine

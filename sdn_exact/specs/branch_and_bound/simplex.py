@@ -8,11 +8,11 @@ least share of its reach by which a pre-activation z has the sign that the goal 
 from __future__ import annotations
 
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import clear, copy
 from sdn_exact.specs.branch_and_bound.workspace import TIED, BranchStack, NodeBounds, RelaxationStack, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
-from sdn_solvers.vectors import add_multiple, dot
+from sdn_solvers.tableau import exchange, set_rates
+from sdn_solvers.vectors import add_multiple, clear, copy, dot
 
 OPTIMAL, INFEASIBLE, STALLED = range(3)
 _TOLERANCE = 1e-9
@@ -230,24 +230,10 @@ def _pivot(lp: RelaxationStack, lower: Array, upper: Array, level: int, inputs: 
     """Make `lp.row` tight in place of the row that is cheapest to release. Return its place, or -1 if none helps."""
     count = lp.size[lp.layout[level]]
     inverse, costs, point, rates = lp.inverse[level], lp.costs[level], lp.point[level], lp.rates[:count]
-    clear(rates)
-    for i in range(count):
-        if lp.row[i] != 0:
-            add_multiple(rates, inverse[i], lp.row[i])
+    set_rates(rates, lp.row, inverse)
     column, shortfall = _ratio_test(lp, lower, upper, level, inputs, shortfall)
-    if column < 0:
-        return -1
-    reciprocal = 1 / rates[column]
-    for i in range(count):
-        factor = inverse[i, column] * reciprocal
-        if factor != 0:
-            add_multiple(inverse[i, :count], rates, -factor)
-            inverse[i, column] = factor
-            point[i] += factor * shortfall
-    factor = costs[column] * reciprocal
-    for j in range(count):
-        costs[j] = max(costs[j] - factor * rates[j], 0.0)
-    costs[column] = factor
+    if column >= 0:
+        exchange(inverse, costs, point, rates, column, shortfall)
     return column
 
 
