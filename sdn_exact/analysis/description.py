@@ -74,7 +74,7 @@ class Description(Displayed):
         if verdict is None or (verdict.outlook == "quick" and verdict.protrusions):
             return []
         if verdict.outlook in ("quick", "long") and not verdict.protrusions:
-            tips.append("Ask about islands alone: verify --ratio 0. Protrusions would stay undecided here.")
+            tips.append("Ask about islands alone: verify --ratio 0. Protrusions may stay undecided here.")
         if verdict.outlook == "long":
             tips.append("Give --timeout: without one, the search for islands may end before it is complete.")
         if verdict.outlook != "quick":

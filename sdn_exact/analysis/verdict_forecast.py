@@ -34,7 +34,7 @@ class VerdictForecast:
     outlook : {"quick", "long", "out_of_reach", "unknown"}
         Whether that takes up to five minutes, up to two hours, or more. "unknown" is mostly out of reach too.
     protrusions : bool
-        Whether protrusions would be decided too. If not, the verdict "robust" needs a ratio of 0.
+        Whether every protrusion would be found. If not, the verdict "robust" mostly needs a ratio of 0.
     """
 
     method: Literal["regions", "peaks", "cells"]

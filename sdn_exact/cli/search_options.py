@@ -15,7 +15,7 @@ _LIMITS = {
     "vertices": "vertices to keep",
     "piece_solves": "solves to find the pieces by LP",
     "share_cells": "cells to compare with the pieces' balls",
-    "estimates": "pieces to sample, above four free inputs",
+    "estimates": "pieces to try for protrusions, above four free inputs",
 }
 
 

@@ -35,7 +35,7 @@ class Limits:
     share_cells : int
         Comparisons of a cell with a ball, in finding the share of each ball that its class fills.
     estimates : int
-        Pieces that are sampled for protrusions, where there are too many inputs to measure them.
+        Pieces that are sampled for protrusions, and the effort on proving them, where they cannot be measured.
 
     Raises
     ------

@@ -21,9 +21,6 @@ from sdn_exact.encoding.event_circuit import EventCircuit
 from sdn_exact.encoding.events import Event
 from sdn_exact.encoding.measure import REAL
 from sdn_exact.errors import DomainError
-from sdn_exact.model.domain import Domain
-from sdn_exact.model.network import Network
-from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.runtime.work import Work
 from sdn_exact.shares.tree import EXCLUDED, GAP, Growth, Leaves, Tree, exact_leaf, unmeasured_root
 from sdn_solvers.matrix import Array
@@ -197,29 +194,3 @@ def _padded(lower: float, upper: float) -> Bounds:
     scale = 10 ** (1 + math.ceil(-math.log10(room)))
     low, high = math.floor(Fraction(lower - room) * scale), math.ceil(Fraction(upper + room) * scale)
     return Fraction(max(low, 0), scale), Fraction(min(high, scale), scale)
-
-
-class ClassShare(NamedTuple):
-    """Proved bounds on a share. `records()` yields the answer to `ShareBounds(event)`, whose reply lies within them."""
-
-    event: Event
-    lower: Fraction
-    upper: Fraction
-    records: Callable[[], Iterator[ProofRecord]]
-
-
-def class_share(
-    network: Network, box: Domain, label: int, threshold: Fraction, work: Work, most_boxes: int = 20_000
-) -> ClassShare:
-    """Bound the share of a box that has one class, until it is known on which side of a threshold that lies.
-
-    The search ends once upper < threshold or threshold <= lower, or when it has made about `most_boxes` boxes, which
-    take some 30 µs each on a small network. A stop of `work` is raised. A small network whose cuts are parallel, such
-    as a slab, is measured exactly and at once, in any dimension.
-
-    `box` has rational corners in the network's own units. Its marks and constraints count, so pass `box.relaxed()` for
-    real inputs. An argument asks for the same bounds by `yield ShareBounds(Event(network, box, label))`.
-    """
-    search = ShareSearch(Event(network, box, label), work)
-    search.run(lambda lower, upper: upper < threshold or threshold <= lower, most_boxes)
-    return ClassShare(search.event, *search.bounds, search.tree().records)

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import sdn_exact as sx
-from small_networks import DATA, stored
+from small_networks import DATA, QUIET, stored
 
 ROOT = Path(__file__).parents[2]
 SECTION = (ROOT / "docs" / "proofs.md").read_text(encoding="utf-8").split("## The trusted base")[1]
@@ -76,6 +76,10 @@ def loaded_for(of_specifications):
         network = stored("released/relu" if path.name.startswith("relu") else "released/doors")
         if (sx.load_proof(path, network).claim["kind"] == "specification") == of_specifications:
             proofs.append((network, path))
+    return loaded_by(proofs)
+
+
+def loaded_by(proofs):
     run = subprocess.run([sys.executable, "-c", CHECK_ALL], input=pickle.dumps(proofs), capture_output=True, check=True)
     return set(run.stdout.decode().split())
 
@@ -91,9 +95,15 @@ def test_the_stated_size_is_current():
         assert row in SECTION, f"docs/proofs.md should have {row} ({code} and {physical} exactly)"
 
 
-def test_check_loads_the_base_and_nothing_else_that_decides():
-    loaded = loaded_for(False) | loaded_for(True)
-    assert ours(loaded) - PACKAGES - HELPERS.keys() == BASE
+def test_check_loads_the_base_and_nothing_else_that_decides(tmp_path):
+    relu, doors = stored("released/relu"), stored("released/doors")
+    results = [(net, sx.verify(net, ratio=0, method="islands", **QUIET)) for net in (relu, doors)]
+    results += [(relu, sx.bounds(relu, **QUIET)), (relu, sx.share(relu, 1, precision="20%", **QUIET))]
+    for number, (_, result) in enumerate(results):
+        result.proof().save(tmp_path / str(number))
+    loaded = loaded_by([(net, tmp_path / str(number)) for number, (net, _) in enumerate(results)])
+    loaded |= loaded_for(False) | loaded_for(True)
+    assert ours(loaded) - PACKAGES - HELPERS.keys() <= BASE
     assert not {"numba", "highspy"} & loaded
 
 

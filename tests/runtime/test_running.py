@@ -132,7 +132,7 @@ def test_a_search_that_is_cut_short_can_still_prove_an_island(small_tasks, monke
     stopped = sx.verify(stored(NAME), radius="0.3", method="lp", limits=limits, workers=1, **QUIET)
     finished = sx.verify(stored(NAME), radius="0.3", stop_after="region-components", **QUIET)
     assert (stopped.verdict, stopped.counts["regions"]) == ("not_robust", None) and stopped.proof().check()
-    assert not any(one.region_set.region_complex.partial for one in finished.islands)
+    assert all(sum(one.contains(island.witness) for one in finished.islands) == 1 for island in finished.islands)
 
 
 @pytest.mark.parametrize("buffer", ["_EVENTS", "_DEFERRED", "_TRACE_WORDS"])

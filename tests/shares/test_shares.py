@@ -13,10 +13,11 @@ import polygon_oracle
 import sdn_exact as sx
 from sdn_exact.checker.answers import checked_reply
 from sdn_exact.checker.stream import RecordReader
+from sdn_exact.encoding.events import Event
 from sdn_exact.errors import DomainError, OptionError, Stopped
 from sdn_exact.obligations.questions import ShareBounds
 from sdn_exact.runtime.work import Work
-from sdn_exact.shares.search import ShareSearch, class_share
+from sdn_exact.shares.search import ShareSearch
 from sdn_solvers.stopping import watching
 from small_networks import chain, diamond, gaussian, random_network, stored
 
@@ -163,12 +164,18 @@ def test_a_large_grid_is_counted_by_convolution():
     assert result.history[-1].boxes == 1
 
 
+def share_against(threshold, network, most_boxes=20_000):
+    """Return the search's bounds on the share of class 1, and the checker's."""
+    search = ShareSearch(Event(network, network.box(), 1), Work(1))
+    search.run(lambda lower, upper: upper < threshold or threshold <= lower, most_boxes)
+    return search.bounds, checked_reply(ShareBounds(search.event), RecordReader(search.tree().records()))
+
+
 @pytest.mark.parametrize("size", [6, 16, 40])
 def test_a_slab_is_measured_at_once(size):
     truth = irwin_hall(size, Fraction(2 * size + 1, 4)) - irwin_hall(size, Fraction(2 * size - 1, 4))
-    found = class_share(slab(size), sx.Box(0, 1).fitted(size), 1, Fraction(1, 5), Work(1))
-    assert found.lower == found.upper == truth
-    assert checked_reply(ShareBounds(found.event), RecordReader(found.records())) == (truth, truth)
+    found, checked = share_against(Fraction(1, 5), slab(size).replace(domain=sx.Box(0, 1)))
+    assert (*found, *checked) == (truth,) * 4
 
 
 def test_a_slab_with_unequal_weights_agrees_with_the_convolution(monkeypatch):
@@ -184,10 +191,9 @@ def test_the_search_for_a_class_ends_at_its_threshold_or_its_effort():
     network = gaussian([5, 12, 2], sx.Relu(), seed=1)
     middle = Fraction(sx.share(network, 1, precision=0.1).estimate.value)
     for threshold, most_boxes in ((middle - Fraction(1, 10), 10**6), (middle + Fraction(1, 10), 10**6), (middle, 50)):
-        found = class_share(network, network.domain.fitted(5), 1, threshold, Work(1), most_boxes)
-        assert (found.lower < threshold <= found.upper) == (threshold == middle)
-        lower, upper = checked_reply(ShareBounds(found.event), RecordReader(found.records()))
-        assert found.lower <= lower <= upper <= found.upper
+        (least, most), (lower, upper) = share_against(threshold, network, most_boxes)
+        assert (least < threshold <= most) == (threshold == middle)
+        assert least <= lower <= upper <= most
 
 
 def test_a_threshold_after_a_sigmoid():

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS, FlatCircuit
 from sdn_exact.specs.branch_and_bound.propagation import enclose, settle
-from sdn_exact.specs.branch_and_bound.workspace import BOUNDS, LANES, TIED, BranchStack, NodeBounds, Scratch
+from sdn_exact.specs.branch_and_bound.workspace import BOUNDS, LANES, REFUTE, TIED, BranchStack, NodeBounds, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import LEAST_SIZE, TINY
@@ -37,6 +37,16 @@ def end_pairs(stack: BranchStack, place: int) -> int:
     count = (stack.written.entries - place - 2) // 2
     stack.trace[place + 1] = count
     return count
+
+
+@subroutine
+def write_refutation(stack: BranchStack, scratch: Scratch) -> None:
+    place = begin_pairs(stack, REFUTE)
+    for k, weight in enumerate(scratch.weight):
+        if weight != 0:
+            write(stack, k)
+            write(stack, weight)
+    end_pairs(stack, place)
 
 
 @subroutine

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 
-from sdn_exact.specs.branch_and_bound.bounds import begin_pairs, certify, end_pairs, tighten, write
+from sdn_exact.specs.branch_and_bound.bounds import certify, tighten, write, write_refutation
 from sdn_exact.specs.branch_and_bound.branching import (
     NONE,
     critical_sign,
@@ -33,7 +33,6 @@ from sdn_exact.specs.branch_and_bound.workspace import (
     CONFLICT,
     CUT,
     LAYOUTS,
-    REFUTE,
     SPLIT,
     BranchStack,
     NodeBounds,
@@ -230,12 +229,7 @@ def _is_candidate(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower
 
 @subroutine
 def _refuted(stack: BranchStack, scratch: Scratch) -> int:
-    place = begin_pairs(stack, REFUTE)
-    for k, weight in enumerate(scratch.weight):
-        if weight != 0:
-            write(stack, k)
-            write(stack, weight)
-    end_pairs(stack, place)
+    write_refutation(stack, scratch)
     return CLOSED
 
 

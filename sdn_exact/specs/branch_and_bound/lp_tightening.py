@@ -6,14 +6,13 @@ the splits and the goal too. Each bound is proved by cutting the neuron's range 
 
 from __future__ import annotations
 
-from sdn_exact.specs.branch_and_bound.bounds import begin_pairs, certify, end_pairs, tighten, write
+from sdn_exact.specs.branch_and_bound.bounds import certify, tighten, write, write_refutation
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
 from sdn_exact.specs.branch_and_bound.propagation import enclose, mark_goal, settle
 from sdn_exact.specs.branch_and_bound.simplex import INFEASIBLE, OPTIMAL, next_layout, solve
 from sdn_exact.specs.branch_and_bound.workspace import (
     CONFLICT,
     CUT,
-    REFUTE,
     BranchStack,
     NodeBounds,
     RelaxationStack,
@@ -56,7 +55,7 @@ def tighten_by_lp(
         status = solve(flat, bounds, scratch, lp, lower, upper, 0, 200 + 30 * lp.size[0])
         may_refute = node == _NONE or status == INFEASIBLE
         if may_refute and certify(flat, bounds, scratch, lower, upper, lp.column[0]) < 0:
-            _write_refutation(stack, scratch)
+            write_refutation(stack, scratch)
             return False
         if status != OPTIMAL:
             if node == _NONE:
@@ -154,7 +153,7 @@ def _cut_off(
         write(stack, at)
         write(stack, side > 0)
         if is_consistent:
-            _write_refutation(stack, scratch)
+            write_refutation(stack, scratch)
         else:
             write(stack, CONFLICT)
         (upper if side > 0 else lower)[owner] = at
@@ -162,13 +161,3 @@ def _cut_off(
         return False
     enclose(flat, bounds, lower, upper, known)
     return True
-
-
-@subroutine
-def _write_refutation(stack: BranchStack, scratch: Scratch) -> None:
-    place = begin_pairs(stack, REFUTE)
-    for k, weight in enumerate(scratch.weight):
-        if weight != 0:
-            write(stack, k)
-            write(stack, weight)
-    end_pairs(stack, place)
