@@ -12,7 +12,7 @@ from sdn_solvers.vectors import clear
 _NARROWEST = 2.0**-20
 _NARROWEST_GATE = 2.0**-6
 _LEAST_EXCESS, _LATER_LAYERS = 1e-4, 2.0
-_READERS_SHARE, _INPUTS_SHARE, _MOST_INPUTS_SHARE = 0.5, 0.25, 2.0
+_PASSED_SHARE = 0.5
 
 
 @subroutine
@@ -75,17 +75,13 @@ def loosest_gate(flat: FlatMargin, scratch: Scratch, objective: float) -> int:
 
 @inlined
 def _pass_blame(flat: FlatMargin, scratch: Scratch, k: int, excess: float) -> None:
-    """Put parts of a hinge's excess down to the gates that widen its adjoint, and to the inputs that widen its z.
-
-    Halving an input tightens every hinge, so it counts for more in a wide network.
-    """
+    """Put parts of a hinge's excess down to the gates that widen its adjoint, and to the inputs that widen its z."""
     ranges, node = scratch.ranges, scratch.ranges[k]
-    share = _READERS_SHARE * excess / (max(node.adjoint_high, 0.0) - min(node.adjoint_low, 0.0))
+    share = _PASSED_SHARE * excess / (max(node.adjoint_high, 0.0) - min(node.adjoint_low, 0.0))
     for reader in range(flat.readers[k].start, flat.readers[k].stop):
         spread = ranges[reader].product_high - ranges[reader].product_low
         scratch.scores[reader] += share * abs(flat.weights[reader, k]) * spread
     rates = flat.weights[k] if k < flat.blocks[1] else scratch.input_rates[k]
-    share = min(_INPUTS_SHARE * (flat.blocks[1] - flat.inputs) / flat.inputs, _MOST_INPUTS_SHARE) * excess
-    share /= max(node.high, 0.0) - min(node.free_low, 0.0)
+    share = _PASSED_SHARE * excess / (max(node.high, 0.0) - min(node.free_low, 0.0))
     for j in range(flat.inputs):
         scratch.scores[j] += share * abs(rates[j]) * (ranges[j].gate_high - ranges[j].gate_low)

@@ -141,10 +141,11 @@ class PeakSearch:
         """An estimate, by sampling, of the share of the domain that no open branch reaches. It is 1 only at the end."""
         if self._root is None or self._margin is None or not self._frontier:
             return 0.0 if self._root is None else 1.0
+        whole = root_task(self._margin).positions
         samples, is_open = _sampled_positions(self._margin), np.zeros(_SAMPLES, bool)
         for task in (node.task for node in self._frontier if node.task):
             lower, upper = task.positions
-            cut = np.flatnonzero(((lower > -1) | (upper < 2))[: self._margin.first_lead])
+            cut = np.flatnonzero((lower != whole[0]) | (upper != whole[1]))
             is_open |= ((lower[cut] <= samples[:, cut]) & (samples[:, cut] <= upper[cut])).all(axis=1)
         return 1 - max(int(is_open.sum()), 1) / _SAMPLES
 
