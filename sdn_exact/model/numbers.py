@@ -76,6 +76,12 @@ def to_float(value: Fraction | float) -> float:
     return nearest_float(*value.as_integer_ratio()) if isinstance(value, Fraction) else float(value)
 
 
+def outward(value: Fraction | float, towards: float) -> float:
+    """Round a bound so that it stays one."""
+    rounded = to_float(value)
+    return rounded if rounded == value or (rounded < value) == (towards < 0) else math.nextafter(rounded, towards)
+
+
 def json_number(value: Fraction | float) -> float | str:
     """Round for JSON, which has no infinity."""
     rounded = to_float(value)

@@ -16,7 +16,7 @@ from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.measure import with_plain_groups
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import counted, exact_text, to_float
+from sdn_exact.model.numbers import counted, exact_text, outward, to_float
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.model.wording import printable
 from sdn_exact.obligations.shares import share_text, stated_share
@@ -150,8 +150,8 @@ class Share(Tabular, Drawable):
         estimate = self.estimate and {"label": "an estimate, not proved", "confidence": 0.95, **self.estimate._asdict()}
         return provenance(self.network, self.domain) | {
             "claim": self.claim,
-            "lower": _outwards(self.lower, -1),
-            "upper": _outwards(self.upper, 1),
+            "lower": outward(self.lower, -math.inf),
+            "upper": outward(self.upper, math.inf),
             "exact_lower": exact_text(self.lower),
             "exact_upper": exact_text(self.upper),
             "exact": self.exact,
@@ -179,11 +179,6 @@ class Share(Tabular, Drawable):
         return "\n".join([*map(printable, lines), *footer(self.network, self.domain)])
 
     __repr__ = __str__
-
-
-def _outwards(value: Fraction, side: int) -> float:
-    nearest = to_float(value)
-    return math.nextafter(nearest, side * math.inf) if side * (value - Fraction(nearest)) > 0 else nearest
 
 
 def _percent(value: Fraction, side: int) -> str:

@@ -13,7 +13,7 @@ from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
 from sdn_exact.encoding.query import Witness
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, shown, to_float
+from sdn_exact.model.numbers import exact_text, json_number, outward, shown, to_float
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.work import Work, stop_reason
@@ -162,12 +162,6 @@ class Constant(Displayed):
         return "\n".join([*lines, *footer(self.claim.network, self.claim.box)])
 
     __repr__ = __str__
-
-
-def outward(value: Extended, towards: float) -> float:
-    """Round a bound so that it stays one."""
-    rounded = to_float(value)
-    return rounded if rounded == value or (rounded < value) == (towards < 0) else math.nextafter(rounded, towards)
 
 
 def outward_text(bound: Extended, side: int) -> str:

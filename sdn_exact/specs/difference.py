@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from sdn_exact.encoding.comparisons import CloseClaim
 from sdn_exact.errors import OptionError
-from sdn_exact.model.numbers import exact_text, json_number, shown, to_float
+from sdn_exact.model.numbers import exact_text, json_number, outward, shown
 from sdn_exact.runtime.display import Tabular
 from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.difference_search import greatest_difference
@@ -119,11 +119,7 @@ class Difference(Tabular):
         )
 
     def _rounded_bounds(self) -> tuple[float, float]:
-        lower, upper = to_float(self.lower), to_float(self.upper)
-        return (
-            lower if lower <= self.lower else math.nextafter(lower, -math.inf),
-            upper if upper >= self.upper else math.nextafter(upper, math.inf),
-        )
+        return outward(self.lower, -math.inf), outward(self.upper, math.inf)
 
     def __str__(self) -> str:
         lower, upper = self._rounded_bounds()

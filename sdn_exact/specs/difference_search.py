@@ -13,7 +13,7 @@ from sdn_exact.encoding.comparisons import CloseClaim
 from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.twins import Twin, matching_twins, tie_twins
-from sdn_exact.model.numbers import to_float
+from sdn_exact.model.numbers import outward
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.halving import Halving, OpenBox, can_halve
 from sdn_exact.specs.branch_and_bound.tasks import sample_point
@@ -68,8 +68,7 @@ class _Search:
                 self._offer(whole.vectors([*map(Fraction, centre)])[0])
             if turn % _SAMPLE_EVERY == 0 and (sampled := sample_point(whole, turn, climb=True)):
                 self._offer(whole.vectors(sampled)[0])
-            threshold = to_float(self.found.lower)
-            halving.threshold = threshold if threshold <= self.found.lower else math.nextafter(threshold, 0)
+            halving.threshold = outward(self.found.lower, -math.inf)
         return halving.open_boxes()
 
     def _offer(self, point: Vector) -> None:

@@ -13,7 +13,7 @@ from sdn_exact.encoding.query import Query
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, short_text, shown
+from sdn_exact.model.numbers import exact_text, json_number, outward, short_text, shown
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.model.wording import printable
 from sdn_exact.obligations.ranges import APPROACHED, ATTAINED, BOUND, SIDES, Quantities, StatedEnd
@@ -21,7 +21,7 @@ from sdn_exact.runtime.display import Tabular
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
-from sdn_exact.specs.constant_bounds import outward, outward_text
+from sdn_exact.specs.constant_bounds import outward_text
 from sdn_exact.specs.maximize import Extended
 from sdn_solvers.matrix import Vector
 

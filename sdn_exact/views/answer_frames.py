@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.numbers import outward
 from sdn_exact.shares.result import Share
-from sdn_exact.specs.constant_bounds import outward
 from sdn_exact.specs.difference import Difference
 from sdn_exact.specs.maximize import Extended
 from sdn_exact.specs.output_ranges import Ranges
