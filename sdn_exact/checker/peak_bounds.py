@@ -125,7 +125,7 @@ def peak_bounds(margin: Margin, lower: Array, upper: Array) -> PeakBounds:
 
 def greatest_height(margin: Margin) -> float:
     """Bound the margin on any island: from a higher point, some axis has a segment 2R long within the class."""
-    bounds = peak_bounds(margin, *np.array([[[-1.0]], [[2.0]]]).repeat(len(margin.bias), axis=2))
+    bounds = peak_bounds(margin, *margin.unbounded()[:, None])
     slopes = np.maximum(-bounds.low[0], bounds.high[0])[: margin.inputs]
     return min((slopes * margin.spans)[margin.spans <= 1].tolist(), default=math.inf)
 

@@ -71,7 +71,7 @@ def _leaves(margin: Margin, forms: Forms, label: int, reader: RecordReader, site
         else:
             for leaf in _steps(record, branches):
                 if leaf.step == INSIDE:
-                    leaf = leaf._replace(positions=stretched(margin, leaf.positions, leaf.slots[0], leaf.numbers))
+                    leaf = leaf._replace(positions=_stretched(margin, leaf.positions, leaf.slots[0], leaf.numbers))
                     sites.points.extend(narrow_centre(margin, leaf.positions))
                 yield leaf
 
@@ -115,13 +115,18 @@ def _check_leaves(margin: Margin, leaves: _Leaves) -> None:
         need((low[:, margin.first_lead : margin.last_lead + 1] > 0).all(), "a box may not be inside its class")
 
 
-def stretched(margin: Margin, positions: Array, axis: int, ends: Array) -> Array:
-    """Return the branch's box, stretched along an axis to hold both ends, with no bounds on the other nodes."""
-    box = np.array([[-1.0], [2.0]]).repeat(len(margin.bias), axis=1)
-    sides = box[:, : margin.inputs]
-    sides[:] = positions[:, : margin.inputs]
-    sides[:, axis] = min(sides[0, axis], ends[0]), max(sides[1, axis], ends[1])
-    sides[:] = sides.clip(0, 1)
+def box_of(margin: Margin, positions: Array) -> Array:
+    """Return the positions of a branch's box, with no bounds on the other nodes."""
+    box = margin.unbounded()
+    box[:, : margin.inputs] = positions[:, : margin.inputs].clip(0, 1)
+    return box
+
+
+def _stretched(margin: Margin, positions: Array, axis: int, ends: Array) -> Array:
+    """Return a branch's box, stretched along an axis to hold both ends as far as the domain goes."""
+    box = box_of(margin, positions)
+    sides, (low, high) = box[:, : margin.inputs], ends.clip(0, 1)
+    sides[:, axis] = min(sides[0, axis], low), max(sides[1, axis], high)
     return box
 
 
@@ -144,7 +149,7 @@ def shares_piece(margin: Margin, positions: Array, point: Array) -> bool:
     """Decide whether a point is inside a linear piece of the network whose closure holds the branch."""
     if point.shape != (margin.inputs,) or not ((point > 0) & (point < 1)).all():
         return False
-    at = np.array([[-1.0], [2.0]]).repeat(len(margin.bias), axis=1)
+    at = margin.unbounded()
     at[:, : margin.inputs] = point
     (low, low_at), (high, high_at) = preactivation_bounds(margin, *np.stack([positions, at], axis=1))
     is_zero = np.zeros(len(margin.bias), bool)

@@ -39,9 +39,13 @@ class Margin(NamedTuple):
     spans: Array  # along each input, a length that is at least 2R; above 1 if the domain is too narrow for that
     error: float  # at least what rounding can take from one bound
 
+    def unbounded(self) -> Array:
+        """Return the least and the greatest position that each node can have at all, as an array (2, nodes)."""
+        return np.array([[-1.0], [2.0]]).repeat(len(self.bias), axis=1)
+
     def root(self, height: float) -> tuple[Array, Array]:
         """Return the least and greatest position of each node, at a peak where the margin is from 0 to `height`."""
-        lower, upper = np.full(len(self.bias), -1.0), np.full(len(self.bias), 2.0)
+        lower, upper = self.unbounded()
         lower[self.first_lead : self.last_lead + 1] = lower[-1] = 1.0
         upper[-1] = min(1 + height + self.error, 2.0)
         return lower, upper

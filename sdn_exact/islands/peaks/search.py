@@ -28,7 +28,7 @@ from sdn_solvers.stopping import polling
 
 _FIRST_NANOSECONDS, _MOST_NANOSECONDS, _GROWTH = 1e7, 1.5e8, 1.1
 _LP_NANOSECONDS = 60  # times the cube of the nodes: several LPs from nothing
-_CLUSTER_WINDOW = 64
+_CLUSTER_WINDOW, _AHEAD = 64, 8  # tasks under way on a cluster; and for each thread after the first
 _SAMPLES = 1000
 
 
@@ -72,6 +72,7 @@ class PeakSearch:
         self._spool = SpooledList() if keeps_evidence else None
         self._frontier: Frontier[_ProofNode] = Frontier()
         self._root: _ProofNode | None = None
+        self._samples: tuple[Array, Array] | None = None  # the positions of the root, and at random points
         self._finished = 0
 
     @cached_property
@@ -100,7 +101,7 @@ class PeakSearch:
 
     def _start_more(self, queue: deque[Task], running: deque[tuple[Task, _ProofNode]]) -> None:
         """Tasks start short, to share out a small search, and grow, since each solves its first LP from nothing."""
-        window = _CLUSTER_WINDOW if self.work.scheduler is not None else 8 * self.work.workers - 7
+        window = _CLUSTER_WINDOW if self.work.scheduler is not None else 1 + _AHEAD * (self.work.workers - 1)
         while len(running) < window and (node := self._frontier.take()) and node.task:
             first = max(_FIRST_NANOSECONDS, _LP_NANOSECONDS * node.task.positions.shape[1] ** 3)
             budget = min(first * _GROWTH ** min(self._finished, 100), _MOST_NANOSECONDS)
@@ -141,8 +142,9 @@ class PeakSearch:
         """An estimate, by sampling, of the share of the domain that no open branch reaches. It is 1 only at the end."""
         if self._root is None or self._margin is None or not self._frontier:
             return 0.0 if self._root is None else 1.0
-        whole = root_task(self._margin).positions
-        samples, is_open = _sampled_positions(self._margin), np.zeros(_SAMPLES, bool)
+        if self._samples is None:
+            self._samples = root_task(self._margin).positions, _sampled_positions(self._margin)
+        (whole, samples), is_open = self._samples, np.zeros(_SAMPLES, bool)
         for task in (node.task for node in self._frontier if node.task):
             lower, upper = task.positions
             cut = np.flatnonzero((lower != whole[0]) | (upper != whole[1]))

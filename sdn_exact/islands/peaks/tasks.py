@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sdn_exact.checker.peak_bounds import preactivation_bounds
-from sdn_exact.checker.peaks import narrow_centre, shares_piece, stretched, window_around
+from sdn_exact.checker.peaks import box_of, narrow_centre, shares_piece, window_around
 from sdn_exact.encoding.margin import Margin
 from sdn_exact.islands.peaks import workspace
 from sdn_exact.islands.peaks.depth_first import NARROW, PAUSED, PIECE, search_depth_first
@@ -80,8 +80,8 @@ def perform(prepared: PreparedMargin, task: Task) -> TaskResult:
         is_long = len(margin.bias) > _LONG_VISIT_NODES
         status, count = call(search_depth_first, prepared.flat, *arrays, count - 1, task.nanoseconds, is_long=is_long)
         if status == NARROW:
-            box = np.array([stack.lower[count], stack.upper[count]])
-            result.points.extend(narrow_centre(margin, stretched(margin, box, 0, box[:, 0])))
+            box = box_of(margin, np.array([stack.lower[count], stack.upper[count]]))
+            result.points.extend(narrow_centre(margin, box))
             continue
         result.records.extend(_taken_steps(stack))
         if status != PAUSED:
@@ -118,7 +118,7 @@ def _name_site(margin: Margin, positions: Array, status: int, result: TaskResult
         result.records.append({"piece": point.tolist()})
         result.pieces.append(point)
         return []
-    box = stretched(margin, positions, 0, positions[:, 0])
+    box = box_of(margin, positions)
     [low], [high] = preactivation_bounds(margin, *box[:, None])
     unstable = np.flatnonzero((np.minimum(-low, high) > 2 * margin.error)[: margin.first_lead])
     widths = np.diff(box[:, : margin.inputs], axis=0)[0]
