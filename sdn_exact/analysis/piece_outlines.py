@@ -28,7 +28,6 @@ from sdn_exact.obligations.closure import Bounds, longest_side
 from sdn_exact.obligations.grammar import ProofRecord, literal_of
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.pieces import Subregion
-from sdn_exact.obligations.protrusions import is_convex
 from sdn_exact.obligations.rejection import Rejected
 from sdn_exact.obligations.systems import ClauseSystem, PointName, coordinates, name_of, scaled
 from sdn_exact.proofs.records import rational_words, words
@@ -73,7 +72,7 @@ class Outliner:
             return None
         system = self.systems.inside(key)
         # The explicit rules alone bound the region, and so the piece.
-        around = shape if is_convex(system) else self.probe.shape_of(Subregion(key))
+        around = shape if system.is_plainly_convex else self.probe.shape_of(Subregion(key))
         if around is None:
             return None
         near_extremes = shape.extremes + _INWARD * (shape.center - shape.extremes)
@@ -88,13 +87,13 @@ class Outliner:
         center = found_point(problem := problem_of(system))
         cell = Subregion(key, tuple(row for row in cell_around(problem, center) if code_of(row) not in system.rows))
         extremes = _extremes(cell.system(self.systems))
-        around = extremes if is_convex(system) else _extremes(system)
+        around = extremes if system.is_plainly_convex else _extremes(system)
         near = ([u + Fraction(_INWARD) * (c - u) for u, c in zip(point, center)] for point in extremes)
         points = [name_of(scaled(tuple(point))) for point in (center, *near)]
         return self._outline(cell, points, box_of(around), len(system.rows) + 2 * system.dimension)
 
     def _outline(self, cell: Subregion, points: list[PointName], bounds: Bounds, facet_count: int) -> Outline | None:
-        system, convex = cell.system(self.systems), is_convex(self.systems.inside(cell.key))
+        system, convex = cell.system(self.systems), self.systems.inside(cell.key).is_plainly_convex
         if not all(is_inside(system, point) for point in points):
             return None
         piece = PieceBounds.of_box(box_of([*map(coordinates, points)]), bounds, convex)

@@ -13,7 +13,7 @@ from flint import fmpq
 
 from sdn_exact.checker.batches import batched, spread
 from sdn_exact.checker.cells import GRID, CheckedCells, boxes_meet
-from sdn_exact.checker.polytope import box_rows, clipped, simplices, total
+from sdn_exact.checker.polytope import box_rows, clipped, rational, simplices, total
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.partition import groups
 from sdn_exact.obligations.questions import FindingsInCells
@@ -71,7 +71,7 @@ class _LimitingBalls:
         scales = self.scales
         points = {vertex.point for cell in cells for vertex in self.cells.polytopes[cell]}
         axes = ([fmpq(point[j], point[-1]) for point in points] for j in range(len(center)))
-        return center, max(max(max(axis) - c, c - min(axis)) * _rational(s) for axis, c, s in zip(axes, center, scales))
+        return center, max(max(max(axis) - c, c - min(axis)) * rational(s) for axis, c, s in zip(axes, center, scales))
 
     def protrudes(self, piece: Sequence[int]) -> bool:
         """Return whether the piece's class fills less than the share r of its limiting ball, clipped to the cube."""
@@ -80,10 +80,10 @@ class _LimitingBalls:
             return False
         center, radius = self._ball(piece)
         lower, upper = (
-            [_fraction(max(-1, min(1, c + sign * radius / _rational(s)))) for c, s in zip(center, self.scales)]
+            [_fraction(max(-1, min(1, c + sign * radius / rational(s)))) for c, s in zip(center, self.scales)]
             for sign in (-1, 1)
         )
-        wanted = _rational(self.thresholds.ratio * math.prod(high - low for low, high in zip(lower, upper)))
+        wanted = rational(self.thresholds.ratio * math.prod(high - low for low, high in zip(lower, upper)))
         near = np.flatnonzero(boxes_meet(np.array([lower, upper], dtype=float), self.cells.boxes))
         cells = [*piece, *sorted(set(near[classes[near] == label].tolist()) - set(piece))]
         # A box on a coarse grid keeps the numbers short, and one just inside or outside nearly always decides.
@@ -128,10 +128,6 @@ class _LimitingBalls:
 
 def _on_grid(corner: list[Fraction], rounding: Callable[[Fraction], int]) -> list[Fraction]:
     return [Fraction(rounding(value * GRID), GRID) for value in corner]
-
-
-def _rational(value: Fraction) -> Any:
-    return fmpq(value.numerator, value.denominator)
 
 
 def _fraction(value: Any) -> Fraction:

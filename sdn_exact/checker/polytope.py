@@ -120,3 +120,7 @@ def rounded_box(polytope: Polytope) -> list[list[float]]:
     """Rounding keeps order, so rounded boxes that are strictly apart are truly apart."""
     axes = list(zip(*([entry / v.point[-1] for entry in v.point[:-1]] for v in polytope)))
     return [[*map(min, axes)], [*map(max, axes)]]
+
+
+def rational(value: Fraction | float) -> Any:
+    return fmpq(*value.as_integer_ratio())

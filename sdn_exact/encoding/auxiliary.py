@@ -20,7 +20,7 @@ from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.runs import Run
 
 
-class _Rewriting(dict[int, Form]):
+class Rewriting(dict[int, Form]):
     """A form for some nodes' values. Any other stands for itself."""
 
     def __missing__(self, index: int) -> Form:
@@ -34,7 +34,7 @@ def tie(earlier: Run, later: Run) -> list[Form]:
     both runs have the hinge on, and the second where both have it off. So each link holds at every point of the
     circuit, and a relaxation that knows it stays tight however close the runs are.
     """
-    circuit, equations, rewritten = later.circuit, [], _Rewriting()
+    circuit, equations, rewritten = later.circuit, [], Rewriting()
     for old, new in zip(earlier.hinges, later.hinges, strict=True):
         own = new.value.variables
         if len(own) != 1 or own[0] < later.first_node or rewritten[own[0]].variables != own or new.slope == 1:

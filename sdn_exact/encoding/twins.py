@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import NamedTuple
 
+from sdn_exact.encoding.auxiliary import Rewriting
 from sdn_exact.encoding.circuit import FALSE, TRUE, Circuit, Slope, negated
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.runs import Run
@@ -58,13 +59,6 @@ def can_be_tied(circuit: Circuit, twin: Twin) -> bool:
     return twin.ratio != 0 and new.is_hinge and new.rising != new.falling and slopes == (new.rising, new.falling)
 
 
-class _Rewriting(dict[int, Form]):
-    """A form for the value of some nodes. Any other value stands for itself."""
-
-    def __missing__(self, index: int) -> Form:
-        return Form.variable(index)
-
-
 def tie_twins(circuit: Circuit, twins: Sequence[Twin]) -> Mapping[int, Form]:
     """Add a difference neuron for each pair that `can_be_tied`, and restate what reads both runs in terms of those.
 
@@ -73,7 +67,7 @@ def tie_twins(circuit: Circuit, twins: Sequence[Twin]) -> Mapping[int, Form]:
     Let g be the later hinge, z' its pre-activation, and z `ratio` times the earlier one's. Then g(z') - g(z) is z' - z
     times a slope between g's two: the rising one if z and z' are >= 0, and the falling one if both are <= 0.
     """
-    nodes, rewritten = circuit.nodes[:], _Rewriting()
+    nodes, rewritten = circuit.nodes[:], Rewriting()
     circuit.has_twins |= bool(twins)
     equations = []
     for earlier, later, ratio in twins:

@@ -57,7 +57,7 @@ class ClosedCells:
     def seal(self, cell: Subregion) -> Argument[Bounds]:
         """Show that whatever of the class touches one cell is in the set, and return bounds on that cell."""
         system = cell.system(self.systems)
-        need(not any(map(system.rows.isdisjoint, system.clauses)), "a cell is not convex")
+        need(system.is_plainly_convex, "a cell is not convex")
         bounds = tuple(rationals((yield CellBox(cell)), 2 * system.dimension))
         need(not (yield LeavesBox(self.systems.outside(system, bounds), cell)), "a cell leaves its box")
         for wall, facet in self._facets(cell, system, bounds):

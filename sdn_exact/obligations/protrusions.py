@@ -83,11 +83,6 @@ def class_in_box(forms: Forms, label: int, box: Bounds) -> Event:
     return Event(forms.network, Domain(lower, upper), label)
 
 
-def is_convex(system: ClauseSystem) -> bool:
-    """Return whether the rows imply the clauses. The region is then one piece."""
-    return not any(map(system.rows.isdisjoint, system.clauses))
-
-
 class _Pieces:
     """Reads one piece at a time. It keeps the bounds on shares so far, since many pieces can use one."""
 
@@ -132,13 +127,13 @@ class _Pieces:
         for point in points:
             yield Satisfies(in_sight, point)
         if "facets" in stated:
-            need(is_convex(system), "a piece that is measured is not convex")
+            need(system.is_plainly_convex, "a piece that is measured is not convex")
             return (yield CellShape(system, integers(stated["facets"]))), points
         bounds = tuple(rationals(stated["box"], 2 * size))
         need(max(bounds) <= 1, "a box leaves the domain")
         if min(bounds) < 1:
             need(not (yield HasPoint(self.systems.outside(system, bounds))), "a piece leaves its box")
-        return PieceBounds.of_box(box_of([*map(coordinates, points)]), bounds, is_convex(system)), points
+        return PieceBounds.of_box(box_of([*map(coordinates, points)]), bounds, system.is_plainly_convex), points
 
     def _share(self, label: int, piece: PieceBounds, stated: Any) -> Argument[Interval]:
         """Bound the class's share of the piece's limiting ball, by a new bound on a share or by an earlier one."""

@@ -118,6 +118,11 @@ class ClauseSystem(NamedTuple):
         """Whether it has an empty clause, or two opposite rows."""
         return () in self.clauses or any(code ^ 1 in self.rows for code in self.rows)
 
+    @property
+    def is_plainly_convex(self) -> bool:
+        """Whether each clause has a literal among the rows, which then imply it."""
+        return not any(map(self.rows.isdisjoint, self.clauses))
+
     def with_hyperplanes(self, added: FormTable) -> ClauseSystem:
         multiples = {**self.multiples, **added.zeros}
         if self.plane is not None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from flint import fmpq, fmpq_mat
 
-from sdn_exact.checker.polytope import total
+from sdn_exact.checker.polytope import rational, total
 from sdn_exact.checker.shares.cells import CannotCut, Cell, Slab
 from sdn_exact.encoding.circuit import Condition, Sign, Slope
 from sdn_exact.encoding.event_circuit import EventCircuit
@@ -19,10 +19,6 @@ from sdn_exact.encoding.measure import CATEGORY, REAL, Bin
 from sdn_solvers.stopping import poll, polling
 
 MOST_CELLS = 100_000
-
-
-def rational(value: Fraction | float) -> Any:
-    return fmpq(*value.as_integer_ratio())
 
 
 class _Open(Exception):

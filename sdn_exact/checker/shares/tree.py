@@ -12,11 +12,11 @@ import numpy as np
 from flint import fmpq
 
 from sdn_exact.checker.batches import spread
-from sdn_exact.checker.polytope import total
+from sdn_exact.checker.polytope import rational, total
 from sdn_exact.checker.shares.boxes import START, STOP, Boxes, halves, whole_domain
 from sdn_exact.checker.shares.cells import CannotCut
 from sdn_exact.checker.shares.chances import Chances
-from sdn_exact.checker.shares.cutting import Cutter, rational
+from sdn_exact.checker.shares.cutting import Cutter
 from sdn_exact.checker.shares.linear_bounds import linear_bounds
 from sdn_exact.checker.shares.tails import TRIM_LEVELS, deviations_of
 from sdn_exact.checker.stream import RecordReader
