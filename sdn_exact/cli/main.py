@@ -27,8 +27,10 @@ COMMANDS = {
     "bounds": "compute the exact range of each output, or of a lead between two",
     "share": "bound the fraction of the domain where a class wins, a query holds or fairness fails",
     "compare": "decide whether two networks stay close, or give the same class",
+    "distance": "compute how far each record of a table is from another class",
     "cross-check": "compare the sampling verifier, or another tool's claims, with the exact answer",
     "train": "train a sliding door or ReLU network",
+    "warm": "compile the kernels now, so that no later run waits for them",
 }
 
 
