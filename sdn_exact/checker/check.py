@@ -122,6 +122,7 @@ def check(
     other: Network | None = None,
     query: SpecificationLike | None = None,
     logits: bool = False,
+    floats: bool = True,
 ) -> Check:
     """Check a proof file in exact arithmetic, without a solver.
 
@@ -143,6 +144,8 @@ def check(
         The proof must decide this, such as `load_vnnlib(path)`, on the domain that `prove` would take.
     logits : bool
         Whether `query` is about the outputs before a final Sigmoid or Softmax, as in `prove`.
+    floats : bool, default True
+        Whether floats may decide a step, under a proved bound on their error. If not, exact arithmetic does it all.
 
     Returns
     -------
@@ -164,13 +167,14 @@ def check(
         raise OptionError(f"{other!r:.60} is not a network. Give the second one, from sx.load for example.")
     lines = read_lines(readable(path))
     if query is None:
-        return check_lines(network, lines, None if domain is None else network.box(domain), workers, other=other)
+        box = None if domain is None else network.box(domain)
+        return check_lines(network, lines, box, workers, other=other, floats=floats)
     if not hasattr(query, "on"):
         raise OptionError(f"{query!r:.60} is not a specification. Give one, such as sx.load_vnnlib(path).")
     from sdn_exact.encoding.sigmoid import as_meant
 
     claim = as_meant(query.on(network, domain), logits)
-    result = check_lines(network, lines, claim.witness_box, workers, claim, other)
+    result = check_lines(network, lines, claim.witness_box, workers, claim, other, floats)
     if result.verdict and hasattr(query, "objection"):  # A VNN-LIB query need not be about real numbers.
         [record] = islice(read_lines(readable(path)), 1, 2)
         has_witness = result.verdict == "violated" and result.claim is not None and result.claim["kind"] != "share"
@@ -187,6 +191,7 @@ def check_lines(
     workers: int | None = None,
     query: Claim | None = None,
     other: Network | None = None,
+    floats: bool = True,
 ) -> Check:
     """Check a proof, given as its header and then its records, and insist on the domain and query if given."""
     require_ieee_arithmetic()
@@ -199,7 +204,7 @@ def check_lines(
             box = domain  # It has the user's names.
         obligations = _obligations(ruled, second, box, header["claim"])
         _insist(obligations, domain, query)
-        text, claim = check_argument(obligations.argument, RecordReader(lines, workers))
+        text, claim = check_argument(obligations.argument, RecordReader(lines, workers, floats))
         if "verdict" in claim and obligations.ignores_marks and not obligations.domain.one_hot:
             text += _real_groups_remark(ruled, box, domain)
         return Check(True, text, ruled, obligations.domain, claim, second)

@@ -35,10 +35,13 @@ def read_lines(path: Path) -> Iterator[ProofRecord]:
 
 
 class RecordReader:
-    """A proof's records, taken in the order in which the checker asks for them."""
+    """A proof's records, taken in the order in which the checker asks for them.
 
-    def __init__(self, records: Iterable[ProofRecord], workers: int = 1) -> None:
-        self._records, self.workers = iter(records), workers
+    It also says how to check them: on how many `workers`, and whether `floats` may decide under an error bound.
+    """
+
+    def __init__(self, records: Iterable[ProofRecord], workers: int = 1, floats: bool = True) -> None:
+        self._records, self.workers, self.floats = iter(records), workers, floats
         self._next = next(self._records, None)
 
     @property

@@ -18,6 +18,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
     add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
     add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
+    add("--no-floats", dest="floats", action="store_false", help="let no float decide a step, which is far slower")
     for add_options in (add_other_options, add_query_options, add_gate, add_json, add_workers):
         add_options(parser)
 
@@ -32,7 +33,9 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
     elif args.networks or args.real:
         raise OptionError("--network and --real say how to read a query. Give it with --query, or leave them out.")
     domain = read_domain(args, network) if query is None else read_query_domain(args, network, query)
-    result = check(network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits)
+    result = check(
+        network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits, floats=args.floats
+    )
     invocation.show(result)
     if not result:
         return REJECTED

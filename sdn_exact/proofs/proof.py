@@ -71,20 +71,22 @@ class Proof(Displayed):
         yield {"format": FORMAT, "version": VERSION, **setting, "claim": self.claim}
         yield from self.records()
 
-    def check(self, workers: int | None = None) -> Check:
+    def check(self, workers: int | None = None, *, floats: bool = True) -> Check:
         """Confirm the claim in exact arithmetic, without a solver.
 
         Parameters
         ----------
         workers : int, optional
             The number of processes. Default: one for each core.
+        floats : bool, default True
+            Whether floats may decide a step, under a proved bound on their error. If not, all is exact.
 
         Returns
         -------
         Check
             True iff the proof is accepted. It is what `check` gives for the saved file.
         """
-        return check_lines(self.network, self.lines(), workers=workers, other=self.other)
+        return check_lines(self.network, self.lines(), workers=workers, other=self.other, floats=floats)
 
     def save(self, path: PathLike) -> None:
         """Write the proof to a file, whole or not at all.
