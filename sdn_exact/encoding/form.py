@@ -5,9 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from itertools import repeat
 
-from sdn_solvers.matrix import Matrix
-from sdn_solvers.stopping import poll
+import numpy as np
+
+from sdn_exact.model.sparse import Entries
+from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.stopping import polling
 
 ONE = -1
 """The variable whose value is always 1: its coefficient is the constant term."""
@@ -18,12 +22,16 @@ Rational = Fraction | int
 class Form:
     """Σ terms[v] · (variable v) / denominator, in lowest terms and with no zero term, so equal forms compare equal."""
 
-    __slots__ = ("denominator", "terms")
+    __slots__ = ("_hash", "denominator", "terms")
 
     def __init__(self, terms: Mapping[int, int], denominator: int = 1) -> None:
         divisor = math.gcd(denominator, *terms.values())
-        self.terms = {variable: numerator // divisor for variable, numerator in terms.items() if numerator}
+        if divisor == 1 and all(terms.values()):
+            self.terms = dict(terms)
+        else:
+            self.terms = {variable: numerator // divisor for variable, numerator in terms.items() if numerator}
         self.denominator = denominator // divisor
+        self._hash = 0
 
     @staticmethod
     def variable(index: int, scale: Rational = 1) -> Form:
@@ -55,8 +63,10 @@ class Form:
         return Fraction(self.terms.get(variable, 0), self.denominator)
 
     def at(self, values: Sequence[Fraction]) -> Fraction:
-        total = sum(Fraction(term) if v == ONE else term * values[v] for v, term in self.terms.items())
-        return Fraction(total, self.denominator)
+        read = [1 if variable == ONE else values[variable] for variable in self.terms]
+        common = math.lcm(*[x.denominator for x in read])
+        total = sum([term * x.numerator * (common // x.denominator) for term, x in zip(self.terms.values(), read)])
+        return Fraction(total, common * self.denominator)
 
     def substituted(self, values: Sequence[Form] | Mapping[int, Form]) -> Form:
         """Put a form in place of every variable."""
@@ -73,14 +83,16 @@ class Form:
         return self * -1
 
     def __mul__(self, factor: Rational) -> Form:
-        numerator = factor.numerator
-        return Form({v: numerator * term for v, term in self.terms.items()}, self.denominator * factor.denominator)
+        shared = math.gcd(factor.numerator, self.denominator)
+        numerator, denominator = factor.numerator // shared, self.denominator // shared * factor.denominator
+        return Form(self.terms if numerator == 1 else {v: numerator * t for v, t in self.terms.items()}, denominator)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Form) and self.denominator == other.denominator and self.terms == other.terms
 
     def __hash__(self) -> int:
-        return hash((self.denominator, frozenset(self.terms.items())))
+        self._hash = self._hash or hash((self.denominator, frozenset(self.terms.items())))
+        return self._hash
 
     def __repr__(self) -> str:
         return f"Form({self.terms}, {self.denominator})"
@@ -93,22 +105,57 @@ def combined(rows: Iterable[Sequence[int]], denominator: int, forms: Sequence[Fo
     """Return Σ row[i] · forms[i] / denominator for each row."""
     common = math.lcm(*(form.denominator for form in forms))
     scales = [common // form.denominator for form in forms]
-    results = []
-    for row in rows:
-        poll()
-        total: dict[int, int] = {}
-        for weight, scale, form in zip(row, scales, forms, strict=True):
-            if weight and form.terms:
-                factor = weight * scale
-                for variable, term in form.terms.items():
-                    total[variable] = total.get(variable, 0) + factor * term
-        results.append(Form(total, denominator * common))
-    return results
+    terms = [form.terms for form in forms]
+    return [
+        Form(
+            _total((weight * scale, own) for weight, scale, own in zip(row, scales, terms, strict=True)),
+            denominator * common,
+        )
+        for row in polling(rows)
+    ]
 
 
 def applied(matrix: Matrix, forms: Sequence[Form]) -> list[Form]:
     """Apply an affine map, whose last column is its bias."""
-    return combined(matrix.numerators.tolist(), matrix.denominator, [*forms, _UNIT])
+    forms, read = [*forms, _UNIT], [form.variables for form in forms]
+    if len(forms) != matrix.shape[1]:
+        raise ValueError("a matrix needs one form for each of its weights")
+    variables = [variable for own in read for variable in own]
+    if max(map(len, read), default=0) > 1 or len(set(variables)) < len(variables):
+        entries = Entries.of(matrix)
+        common = math.lcm(*(form.denominator for form in forms))
+        scaled = [{v: term * (common // form.denominator) for v, term in form.terms.items()} for form in forms]
+        rows = (zip(entries.values[span].tolist(), entries.columns[span].tolist()) for span in polling(entries.spans))
+        return [Form(_total((weight, scaled[k]) for weight, k in row), matrix.denominator * common) for row in rows]
+    return _applied_to_separate(matrix, forms, np.array([own[0] if own else ONE for own in [*read, []]]))
+
+
+def _applied_to_separate(matrix: Matrix, forms: Sequence[Form], variables: Array) -> list[Form]:
+    """Each form reads a variable of its own, or is a constant. So only the constant terms have to be added up."""
+    common = math.lcm(*(form.denominator for form in forms))
+    constants, slopes = (
+        np.array([form.terms.get(v, 0) * (common // form.denominator) for form, v in zip(forms, read)], object)
+        for read in (repeat(ONE), variables.tolist())
+    )
+    entries = Entries.of(matrix)
+    biases = entries.where(constants.astype(bool)[entries.columns]) @ constants
+    entries = entries.where(variables[entries.columns] != ONE)
+    read, terms = variables.astype(object)[entries.columns], entries.values * slopes[entries.columns]
+    denominator = matrix.denominator * common
+    return [
+        Form(dict(zip([*read[span].tolist(), ONE], [*terms[span].tolist(), bias])), denominator)
+        for span, bias in polling(zip(entries.spans, biases.tolist()))
+    ]
+
+
+def _total(parts: Iterable[tuple[int, Mapping[int, int]]]) -> dict[int, int]:
+    """Add up multiples of some terms."""
+    total: dict[int, int] = {}
+    for factor, terms in parts:
+        if factor:
+            for variable, term in terms.items():
+                total[variable] = total.get(variable, 0) + factor * term
+    return total
 
 
 def power_above(value: Rational) -> Fraction:

@@ -13,6 +13,7 @@ from functools import cached_property
 from sdn_exact.encoding.form import Form
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
+from sdn_exact.model.sparse import Entries
 
 MAX_NODES, MAX_MARGIN_NODES = 20_000, 4096
 NUMBER_BITS, BITS_AN_INPUT = 2**15, 128
@@ -63,6 +64,6 @@ def added_bits(network: Network) -> int:
     numbers = []
     for stage in network.stages:
         matrix, settings = stage.affine.matrix, vars(stage.activation).values()
-        numbers += [matrix.denominator, abs(matrix.numerators).max() * matrix.shape[1]]
+        numbers += [matrix.denominator, abs(Entries.of(matrix).values).max(initial=0) * matrix.shape[1]]
         numbers += [part for setting in settings for part in setting.as_integer_ratio()]
     return sum(map(int.bit_length, numbers))

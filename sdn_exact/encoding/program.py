@@ -62,7 +62,7 @@ class Program:
         """Count the terms that the program is written with."""
         terms = sum(len(step.parts) + sum(len(form.terms) for form in step.forms) for step in self.steps)
         stages = (stage for step in self.steps if step.network for stage in step.network.stages)
-        return self.variables + terms + sum(stage.affine.matrix.numerators.size for stage in stages)
+        return self.variables + terms + sum(math.prod(stage.affine.matrix.shape) for stage in stages)
 
     def cover(self) -> list[PartialBox]:
         """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""

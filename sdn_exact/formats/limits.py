@@ -15,7 +15,7 @@ SIGNALS = 2**20
 NODES = 20_000
 NESTING = 16
 WEIGHTS = 2**26
-"""Of all layers together, once each is written as a dense matrix."""
+"""Of all layers together. The zeros of a sparse layer do not count."""
 COMPOSING_BYTES = 2 * 2**30
 NUMBER_BITS = 2**17
 

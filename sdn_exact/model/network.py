@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
@@ -16,8 +17,10 @@ import numpy as np
 from sdn_exact.errors import DomainError, ModelError, OptionError
 from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, StatedPattern, Unit
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.hashing import every_numerator, nonzero_numerators
 from sdn_exact.model.names import index_of
 from sdn_exact.model.numbers import Numbers, exact_text, exact_vector
+from sdn_exact.model.sparse import DENSE_WEIGHTS, Entries, SparseMatrix
 from sdn_exact.model.wording import name_text
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
@@ -47,6 +50,17 @@ class Affine:
     @property
     def stop(self) -> int:
         return self.start + self.matrix.shape[1] - 1
+
+    def at(self, read: Array) -> Array:
+        """Evaluate the forms at the signals that they read, a row a sample, in their type: floats or Fractions."""
+        matrix = self.matrix
+        if isinstance(matrix, SparseMatrix):
+            columns = np.vstack([read.T, np.ones(len(read), read.dtype)])
+            return ((matrix @ Matrix.of(columns)).fractions() if read.dtype == object else matrix.rounded @ columns).T
+        if read.dtype == object:
+            return (Matrix.of(read) @ matrix[:, :-1].T + matrix[:, -1]).fractions()
+        rounded = matrix.floats.astype(read.dtype, copy=False)
+        return read @ rounded[:, :-1].T + rounded[:, -1]
 
 
 @dataclass(frozen=True)
@@ -258,11 +272,12 @@ class Network(Drawable):
         """SHA-256 of the exact weights, the wiring and the activations. Names, domain and decision rule are apart."""
         digest = hashlib.sha256(f"inputs {self.inputs}\n".encode())
         kinds = [" ".join(map(str, [a.kind, *vars(a).values()])) for a in (layer.activation for layer in self.layers)]
+        is_huge = sum(math.prod(stage.affine.matrix.shape) for stage in self.stages) > DENSE_WEIGHTS
         for stage, kind in zip(self.stages, [*kinds, "output"]):
             matrix = stage.affine.matrix.reduced()
             digest.update(f"{kind}\n{stage.affine.start} {matrix.denominator:x}\n".encode())
-            for row in matrix.numerators:
-                digest.update(f"{' '.join(map(hex, row))}\n".encode())
+            for text in nonzero_numerators(matrix) if is_huge else every_numerator(matrix):
+                digest.update(text)
         return digest.hexdigest()
 
     def replace(self, **changes: Unpack[NetworkChanges]) -> Network:
@@ -348,7 +363,8 @@ class Network(Drawable):
         """
         reached = np.isin(np.arange(self.inputs), list(inputs))
         for stage in self.stages:
-            neurons = (stage.affine.matrix.numerators[:, :-1] != 0) @ reached[stage.affine.start : stage.affine.stop]
+            entries, read = Entries.of(stage.affine.matrix), reached[stage.affine.start : stage.affine.stop]
+            neurons = np.isin(np.arange(stage.affine.width), entries.rows[np.append(read, False)[entries.columns]])
             is_elementwise = stage.unit_count == stage.outputs == len(neurons) and stage.activation.continuous
             reached = np.append(reached, neurons if is_elementwise else np.full(stage.outputs, neurons.any()))
         return neurons
@@ -472,8 +488,7 @@ class Network(Drawable):
         point : array
             Text such as `"0.1"` is exact, and a float is its binary value.
         """
-        *_, (outputs, _) = self.exact_pass(point)
-        return tuple(outputs.fractions())
+        return self._exact_answer(self.point(point))[0]
 
     def key_exact(self, point: Numbers) -> Key:
         """Return the phase of every unit at one input, then its class, in exact arithmetic.
@@ -482,7 +497,16 @@ class Network(Drawable):
         ----------
         point : array
         """
-        return tuple(phase for _, phases in self.exact_pass(point) for phase in phases)
+        return self._exact_answer(self.point(point))[1]
+
+    def _exact_answer(self, point: Vector) -> tuple[Vector, Key]:
+        """The latest is kept: a counterexample is confirmed, and then its outputs and its class are asked for."""
+        latest, answer = vars(self).get("_latest", (None, None))
+        if latest != point:
+            stages = list(self.exact_pass(point))
+            answer = tuple(stages[-1][0].fractions()), tuple(phase for _, phases in stages for phase in phases)
+            vars(self)["_latest"] = point, answer
+        return answer
 
     def classify_exact(self, point: Numbers) -> int:
         """Return the class of one input, in exact arithmetic.
@@ -521,13 +545,8 @@ class Network(Drawable):
         signals = np.empty((len(points), self.first_signals[-1]), dtype=points.dtype)
         signals[:, : self.inputs] = points
         for stage, first in zip(self.stages, self.first_signals):
-            matrix, read = stage.affine.matrix, signals[:, stage.affine.start : stage.affine.stop]
             with np.errstate(all="ignore"):
-                if points.dtype == object:
-                    z = (Matrix.of(read) @ matrix[:, :-1].T + matrix[:, -1]).fractions()
-                else:
-                    rounded = matrix.floats.astype(points.dtype, copy=False)
-                    z = read @ rounded[:, :-1].T + rounded[:, -1]
+                z = stage.affine.at(signals[:, stage.affine.start : stage.affine.stop])
                 if stage is not self.stages[-1]:
                     signals[:, first : first + stage.outputs] = stage.activation.apply(z)
             yield z

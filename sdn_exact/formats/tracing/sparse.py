@@ -9,11 +9,13 @@ from functools import cached_property
 
 import numpy as np
 
+from sdn_exact.model.sparse import Entries, SparseMatrix
 from sdn_solvers.matrix import Array, Matrix, integer_product
 
 _ENTRY_BYTES, _INTEGER_BYTES = 16, 32
 # A dense product is quicker once the sparse one needs this many multiplications for each dense entry.
 _DENSE_RATIO = 2
+_LEAST_SPARSE_SIZE, _LEAST_SPARSITY = 2**16, 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,8 @@ class Sparse:
         return self.columns[entries], self.numerators[entries]
 
     def take(self, rows: Array) -> Sparse:
+        if len(rows) == len(self) and np.array_equal(rows, np.arange(len(rows))):
+            return self
         lengths = self.lengths[rows]
         starts = _starts(lengths)
         entries = np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])
@@ -74,6 +78,15 @@ class Sparse:
         full = np.zeros((len(self), width), dtype=object)
         full[self.rows, columns] = self.numerators
         return full
+
+    def as_layer(self, columns: Array, width: int, dense_total: int) -> Matrix:
+        """Return the rows, which are in lowest terms, with the entries placed in `columns`: sparse if that pays."""
+        if not is_worth_keeping_sparse(len(columns), len(self) * width):
+            return Matrix(self.dense(columns, width), self.denominator)
+        rows = self.rows
+        order = np.argsort(rows * width + columns, kind="stable")
+        entries = Entries((len(self), width), rows, columns[order], self.numerators[order])
+        return SparseMatrix(entries.where(entries.values.astype(bool)), self.denominator, dense_total)
 
     def times(self, other: Sparse, spend: Callable[[int], None]) -> Sparse:
         """Return the matrix product. `spend` is first told how many bytes that takes, and may refuse."""
@@ -97,18 +110,23 @@ class Sparse:
         return _summed(len(self), rows, columns, Matrix(terms, self.denominator * other.denominator))
 
 
+def is_worth_keeping_sparse(nonzero: int, size: int) -> bool:
+    return size >= _LEAST_SPARSE_SIZE and nonzero * _LEAST_SPARSITY <= size
+
+
 def _summed(count: int, rows: Array, columns: Array, terms: Matrix) -> Sparse:
     """Add up the terms that share a place, and leave out the zeros."""
     places = rows * (columns.max(initial=0) + 1) + columns
-    order = np.argsort(places, kind="stable")
-    firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
-    sums = terms.numerators[order]
-    if len(firsts) < len(sums):
-        sums = np.add.reduceat(sums, firsts)
-    nonzero = sums.astype(bool)
-    kept, values = order[firsts[nonzero]], Matrix(sums[nonzero], terms.denominator).reduced()
-    starts = _starts(np.bincount(rows[kept], minlength=count))
-    return Sparse(starts, columns[kept], values.numerators, values.denominator)
+    sums = terms.numerators
+    if (places[1:] <= places[:-1]).any():
+        order = np.argsort(places, kind="stable")
+        firsts = np.flatnonzero(np.diff(places[order], prepend=-1))
+        sums = np.add.reduceat(sums[order], firsts) if len(firsts) < len(sums) else sums[order]
+        rows, columns = rows[order[firsts]], columns[order[firsts]]
+    if not (nonzero := sums.astype(bool)).all():
+        rows, columns, sums = rows[nonzero], columns[nonzero], sums[nonzero]
+    values = Matrix(sums, terms.denominator).reduced()
+    return Sparse(_starts(np.bincount(rows, minlength=count)), columns, values.numerators, values.denominator)
 
 
 def _starts(lengths: Array) -> Array:

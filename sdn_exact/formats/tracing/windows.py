@@ -10,7 +10,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.algebra import add, divide, extreme, linear, move, total
-from sdn_exact.formats.tracing.trace import Value
+from sdn_exact.formats.tracing.trace import Traced, Value
 from sdn_solvers.matrix import Array
 
 # Negative places, which pick the two zeros appended to the flattened space.
@@ -68,18 +68,24 @@ def convolve(x: Value, weights: Value, bias: Value | None, window: Window, group
     """`weights` is (out, in / groups, *kernel), or (in, out / groups, *kernel) for a transposed window."""
     places = window.places(x.shape[2:])
     patches = _read(x, places).reshape(x.shape[0], groups, x.shape[1] // groups, -1, places.shape[-1])
-    kernels = np.asarray(weights).reshape(groups, weights.shape[0] // groups, weights.shape[1], -1)
+    kernels: Array = np.asarray(weights).reshape(groups, weights.shape[0] // groups, weights.shape[1], -1)
     kernels = kernels.transpose((0, 1, 3, 2) if window.transposed else (0, 2, 3, 1))
-    parts = [
-        linear(
-            patches[:, group].transpose(0, 2, 1, 3).reshape(x.shape[0], patches.shape[3], -1),
-            kernel.reshape(-1, kernel.shape[-1]),
-        )
-        for group, kernel in enumerate(kernels)
-    ]
+    patches = patches.transpose(1, 0, 3, 2, 4).reshape(groups, x.shape[0], patches.shape[3], -1)
+    kernels = kernels.reshape(groups, -1, kernels.shape[-1])
+    if isinstance(x, Traced) and _suits(bias, kernels):  # As the weight of a 1, it saves a second pass over the layer.
+        patches = move(lambda *arrays: np.concatenate(arrays, axis=-1), np.ones((*patches.shape[:-1], 1)), patches)
+        kernels, bias = np.concatenate([np.reshape(np.asarray(bias), (groups, 1, -1)), kernels], axis=1), None
+    parts = [linear(patches[group], kernel) for group, kernel in enumerate(kernels)]
     result = move(lambda *arrays: np.concatenate(arrays, axis=-1), *parts)
     result = result if bias is None else add(result, bias)
     return result.transpose(0, 2, 1).reshape(x.shape[0], -1, *places.shape[:-1])
+
+
+def _suits(bias: Value | None, kernels: Array) -> bool:
+    """Tell whether a bias is a finite float for each output channel, of the kernels' own type."""
+    if not isinstance(bias, np.ndarray) or bias.dtype != kernels.dtype or bias.dtype.kind != "f":
+        return False
+    return bias.shape == (len(kernels) * kernels.shape[-1],) and bool(np.isfinite(bias).all())
 
 
 def max_pool(x: Value, window: Window) -> Value:
