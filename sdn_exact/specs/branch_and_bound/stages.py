@@ -17,6 +17,7 @@ from sdn_exact.specs.branch_and_bound.exact import Record, confirm
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
+from sdn_exact.specs.branch_and_bound.switches import SwitchProof, decide_by_switches
 from sdn_exact.specs.branch_and_bound.tasks import sample_point
 from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
 from sdn_solvers.matrix import Vector
@@ -28,7 +29,7 @@ _SAMPLE_EVERY = 16
 class _Opening(NamedTuple):
     """The first records of a case, and how many queries they leave to the branch and bound."""
 
-    records: list[Record]
+    records: Iterable[Record]
     queries: int
 
 
@@ -78,9 +79,13 @@ class StagedSearch:
             self._openings.append(_Opening(records, len(left)))
             yield from left
 
-    def _open(self, query: Query) -> tuple[list[Record], list[Query]]:
+    def _open(self, query: Query) -> tuple[Iterable[Record], list[Query]]:
         if records := refutation_by_logic(query):
             return records, []
+        if isinstance(decided := decide_by_switches(query), SwitchProof):
+            return decided, []
+        if decided is not None:
+            raise _Found(query, decided)
         records = []
         if twins := find_twins(query):
             query = replace(query, circuit=query.circuit.copy())
