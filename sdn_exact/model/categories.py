@@ -27,13 +27,8 @@ class Choices:
     def __init__(self, domain: Domain) -> None:
         self.domain = domain
         self.groups = [group for group in domain.one_hot if not set(group).isdisjoint(domain.free)]
-        self.options = [*map(self._options, self.groups)]
+        self.options = [*map(domain.options, self.groups)]
         self.count = math.prod(map(len, self.options))
-
-    def _options(self, group: tuple[int, ...]) -> list[int]:
-        lower, upper = self.domain.lower, self.domain.upper
-        never_zero = {i for i in group if not lower[i] <= 0 <= upper[i]}
-        return sorted(i for i in group if lower[i] <= 1 <= upper[i] and never_zero <= {i})
 
     def __iter__(self) -> Iterator[Choice]:
         """Yield the choices in increasing order."""

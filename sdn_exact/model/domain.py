@@ -7,16 +7,19 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from itertools import cycle, groupby
 from typing import Any
 
 import numpy as np
 
 from sdn_exact.errors import DomainError
+from sdn_exact.model.columns import Column, columns_of
 from sdn_exact.model.constraints import Constraint, read_constraints
 from sdn_exact.model.cube import CubeCoordinates
-from sdn_exact.model.names import Selection, folded, indices_of
+from sdn_exact.model.names import Selection, folded, group_called, indices_of
 from sdn_exact.model.numbers import Number, Numbers, exact_text, exact_vector, length_or_share, shown
+from sdn_exact.model.schema import Schema, is_plain
 from sdn_exact.model.wording import input_texts, listed
 from sdn_solvers.matrix import Array, Vector
 
@@ -85,7 +88,7 @@ class Domain(CubeCoordinates):
                     f"The lower bound of {name}, {exact_text(low)}, is above its upper bound, {exact_text(high)}. "
                     "Swap them."
                 )
-        rows = tuple(row for stated in constraints for row in read_constraints(stated, size, self.indices))
+        rows = tuple(row for stated in constraints for row in read_constraints(stated, size, self._named_indices))
         self.__dict__.update(integer=_as_tuple(integer), one_hot=tuple(map(_as_tuple, one_hot)), constraints=rows)
         named = any(isinstance(item, str) for group in (self.integer, *self.one_hot) for item in group)
         if labels or (size > 1 and not named):  # otherwise `fitted` brings the count or the names
@@ -131,13 +134,73 @@ class Domain(CubeCoordinates):
         Parameters
         ----------
         inputs : int, str, slice or list
-            Indices, names or slices, also as text such as `"age,3,10:20"`.
+            Indices, names or slices, also as text such as `"age,3,10:20"`. A column of categories gives all its inputs.
 
         Returns
         -------
         list of int
         """
-        return indices_of(inputs, self.names, len(self), "input")
+        return indices_of(inputs, self.names, len(self), "input", self._groups)
+
+    @cached_property
+    def columns(self) -> tuple[Column, ...]:
+        """The columns of the raw table, in its order: one for each one-hot group, and one for each other input."""
+        is_resolved = all(isinstance(i, int) and i < len(self) for group in self.one_hot for i in group)
+        return columns_of(self.input_names, self.one_hot if is_resolved else ())
+
+    @cached_property
+    def schema(self) -> Schema:
+        """How raw records become points."""
+        return Schema.of(self.columns, self.input_names, self._flags)
+
+    @property
+    def _flags(self) -> list[int]:
+        return [i for i in self.integer if self.lower[i] >= 0 and self.upper[i] <= 1] if self.names else []
+
+    @cached_property
+    def _groups(self) -> dict[str, tuple[int, ...]]:
+        return {column.name: column.inputs for column in self.columns if column.categories} if self.one_hot else {}
+
+    def categorical(self, name: Any) -> Column | None:
+        """Return the column of categories that has this name, if there is one.
+
+        Parameters
+        ----------
+        name : str
+        """
+        members = group_called(name, self.input_names, self._groups) if isinstance(name, str) else []
+        found = (column for column in self.schema.columns if column.categories and {*column.inputs} == {*members})
+        return next(found, None) if members else None
+
+    def options(self, group: Sequence[int]) -> list[int]:
+        """Return the inputs of a one-hot group that the bounds allow to be its 1.
+
+        Parameters
+        ----------
+        group : sequence of int
+        """
+        never_zero = {i for i in group if not self.lower[i] <= 0 <= self.upper[i]}
+        return sorted(i for i in group if self.lower[i] <= 1 <= self.upper[i] and never_zero <= {i})
+
+    def record(self, point: Sequence[Fraction]) -> dict[str, Fraction | str]:
+        """Write a point in raw terms: a number or a category for each column.
+
+        A group that is not one-hot at the point is given input by input.
+
+        Parameters
+        ----------
+        point : sequence of Fraction
+
+        Examples
+        --------
+        >>> sx.Box(0, [90, 1, 1], ["age", "sex=f", "sex=m"], one_hot=["sex"]).record([40, 0, 1])
+        {'age': 40, 'sex': 'm'}
+        """
+        record: dict[str, Fraction | str] = {}
+        for column in self.columns:
+            value = column.value(point)
+            record |= {self.input_names[i]: point[i] for i in column.inputs} if value is None else {column.name: value}
+        return record
 
     def fix(self, values: Mapping[Any, Numbers] | None = None, /, **named: Numbers) -> Domain:
         """Return the slice with some inputs fixed.
@@ -145,7 +208,7 @@ class Domain(CubeCoordinates):
         Parameters
         ----------
         values : dict, optional
-            For some inputs, a value within their bounds.
+            For some inputs, a value within their bounds. For a column of categories, one of them, or a list to keep.
         **named
             The same, by name.
 
@@ -158,7 +221,8 @@ class Domain(CubeCoordinates):
         >>> sx.Box(0, [1, 1, 1, 1]).fix({0: 0.5, "2:": 0}).free
         (1,)
         """
-        return self.narrow({inputs: (value, value) for inputs, value in {**(values or {}), **named}.items()})
+        given: dict[Any, Any] = {**(values or {}), **named}
+        return self.narrow({key: value if self.categorical(key) else (value, value) for key, value in given.items()})
 
     def narrow(self, ranges: Mapping[Any, _Ends] | None = None, /, **named: _Ends) -> Domain:
         """Return a smaller box.
@@ -166,7 +230,8 @@ class Domain(CubeCoordinates):
         Parameters
         ----------
         ranges : dict, optional
-            For some inputs, a pair of new bounds within the old. An end that is None stays as it is.
+            For some inputs, a pair of new bounds within the old. An end that is None stays as it is. For a column of
+            categories, those to keep.
         **named
             The same, by name.
 
@@ -181,6 +246,10 @@ class Domain(CubeCoordinates):
         """
         lower, upper = list(self.lower), list(self.upper)
         for inputs, ends in {**(ranges or {}), **named}.items():
+            if column := self.categorical(inputs):
+                for index, (low, high) in self._keeping(column, _as_tuple(ends)).items():
+                    lower[index], upper[index] = Fraction(low), Fraction(high)
+                continue
             if len(_as_tuple(ends)) != 2:
                 raise DomainError(f"The range of {inputs} is {ends!r:.60}. Give its two ends, as in (0, 1).")
             indices = self.indices(inputs)
@@ -195,12 +264,24 @@ class Domain(CubeCoordinates):
                     bounds[index] = value
         return self.with_bounds(lower, upper)
 
+    def _keeping(self, column: Column, categories: Sequence[Any]) -> dict[int, tuple[int, int]]:
+        """Return the bounds of a column's inputs that leave only these categories."""
+        kept, options = {column.inputs[column.place(value)] for value in categories}, self.options(column.inputs)
+        if not kept or not kept <= {*options}:
+            allowed = [repr(name) for name, i in zip(column.categories, column.inputs) if i in options]
+            raise DomainError(
+                f"The domain has {column.name} among {listed(allowed, ', ', _SHOWN_SIDES) or 'none'}, and not "
+                f"{[*categories]!r:.100}. Stay inside, or widen the domain."
+            )
+        least = 1 if len(kept) == 1 else 0
+        return {i: (least, 1) if i in kept else (0, 0) for i in column.inputs}
+
     def through(self, point: Numbers, free: Selection) -> Domain:
         """Return the slice through a point in which only some inputs vary.
 
         Parameters
         ----------
-        point : array
+        point : array or record
             It gives the values of the other inputs.
         free : int, str, slice or list
             The inputs that keep their range.
@@ -214,7 +295,7 @@ class Domain(CubeCoordinates):
         >>> print(sx.Box(0, 10).through([1, 5], free=0))
         [0, 10] × {5}
         """
-        center = exact_vector(point, "A coordinate")
+        center = self._point(point)
         box = self.fitted(len(center))
         kept = set(box.indices(free))
         return box.fix({index: x for index, x in enumerate(center) if index not in kept})
@@ -239,6 +320,21 @@ class Domain(CubeCoordinates):
         ()
         """
         return Domain(self.lower, self.upper, self.names, integer, one_hot, self.constraints)
+
+    def with_integer(self, inputs: Selection) -> Domain:
+        """Return the domain in which these inputs, too, take whole values only.
+
+        Parameters
+        ----------
+        inputs : int, str, slice or list
+
+        Examples
+        --------
+        >>> print(sx.Box(0, 90, ["age", "pay"]).with_integer("age"))
+        [0, 90]^2 with integer (age)
+        """
+        added = self.indices(inputs)
+        return self.with_marks([*self.integer, *added], self.one_hot) if added else self
 
     def subject_to(
         self,
@@ -314,6 +410,10 @@ class Domain(CubeCoordinates):
         """
         return Domain([*lower], [*upper], self.names, self.integer, self.one_hot, self.constraints)
 
+    def _point(self, values: Any) -> Vector:
+        raw = None if is_plain(values, len(self)) else self.schema.point(values)
+        return raw or exact_vector(values, "A coordinate")
+
     def _check_inside(self, index: int, value: Fraction) -> None:
         if not self.lower[index] <= value <= self.upper[index]:
             raise DomainError(
@@ -321,9 +421,14 @@ class Domain(CubeCoordinates):
                 f"{exact_text(self.lower[index])} to {exact_text(self.upper[index])}. Stay inside, or widen the domain."
             )
 
+    def _named_indices(self, inputs: Selection) -> list[int]:
+        """Like `indices`, before the groups are known."""
+        return indices_of(inputs, self.names, len(self), "input")
+
     def _resolve_marks(self) -> None:
         """Turn the integer and one-hot inputs into indices, and check that the box holds a point that suits them."""
-        integer, groups = sorted(set(self.indices(self.integer))), [tuple(self.indices(g)) for g in self.one_hot]
+        integer = sorted(set(self._named_indices(self.integer)))
+        groups = [tuple(self._named_indices(group)) for group in self.one_hot]
         self.__dict__.update(integer=tuple(integer), one_hot=tuple(groups))
         for i in integer:
             if math.ceil(self.lower[i]) > self.upper[i]:
@@ -331,8 +436,7 @@ class Domain(CubeCoordinates):
         if twice := _repeated([i for group in groups for i in group]):
             raise DomainError(f"{self.input_names[twice[0]]} is in one_hot twice. List each input in one group.")
         for group in groups:
-            must_be_on = [i for i in group if not self.lower[i] <= 0 <= self.upper[i]]
-            if len(must_be_on) > 1 or not any(self.lower[i] <= 1 <= self.upper[i] for i in must_be_on or group):
+            if not self.options(group):
                 raise DomainError(
                     f"The bounds of the one_hot group {[self.input_names[i] for i in group]} leave no way to set one "
                     "input to 1 and the others to 0. Give each the range 0 to 1."
@@ -341,7 +445,7 @@ class Domain(CubeCoordinates):
     def __len__(self) -> int:
         return len(self.lower)
 
-    @property
+    @cached_property
     def input_names(self) -> tuple[str, ...]:
         """The names, or else x0, x1, ..."""
         return self.names or tuple(f"x{i}" for i in range(len(self)))
