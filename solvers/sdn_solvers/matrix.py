@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import Any
@@ -90,6 +91,9 @@ class Matrix:
     @cached_property
     def floats(self) -> Array:
         """Each entry rounded to the nearest float64."""
+        if self.denominator.bit_count() == 1 and self.denominator < 2**1000:  # The division is then exact.
+            with suppress(OverflowError):
+                return np.asarray(self.numerators.astype(np.float64) / float(self.denominator))
         rounded = [nearest_float(numerator, self.denominator) for numerator in self.numerators.flat]
         return np.array(rounded, dtype=np.float64).reshape(self.shape)
 
