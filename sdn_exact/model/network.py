@@ -16,10 +16,13 @@ import numpy as np
 
 from sdn_exact.errors import DomainError, ModelError, OptionError
 from sdn_exact.model.activations import Activation, LayerPattern, Max, Min, Relu, StatedPattern, Unit
+from sdn_exact.model.columns import Column, input_names_of
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.hashing import every_numerator, nonzero_numerators
 from sdn_exact.model.names import index_of
 from sdn_exact.model.numbers import Numbers, exact_text, exact_vector
+from sdn_exact.model.raw_domains import with_categories
+from sdn_exact.model.schema import Schema, is_plain
 from sdn_exact.model.sparse import DENSE_WEIGHTS, Entries, SparseMatrix
 from sdn_exact.model.wording import name_text
 from sdn_exact.runtime.display import Drawable
@@ -96,6 +99,7 @@ class NetworkDetails(TypedDict, total=False):
     name: str
     input_limits: tuple[tuple[Fraction | None, ...], ...] | None
     source: Path | None
+    columns: tuple[Column, ...]
 
 
 class NetworkChanges(NetworkDetails, total=False):
@@ -138,6 +142,8 @@ class Network(Drawable):
         reach past them.
     source : Path or None
         The ONNX file that it was loaded from, in which a VNN-LIB 2.0 query finds its tensors.
+    columns : tuple of Column
+        The raw table of an imported pipeline that encodes categories or fills in missing cells; otherwise empty.
 
     Examples
     --------
@@ -161,6 +167,7 @@ class Network(Drawable):
     name: str = field(default="network", compare=False)
     input_limits: tuple[tuple[Fraction | None, Fraction | None], ...] | None = None
     source: Path | None = field(default=None, compare=False)
+    columns: tuple[Column, ...] = ()
 
     def __post_init__(self) -> None:
         require_ieee_arithmetic()
@@ -178,8 +185,11 @@ class Network(Drawable):
         for what, names, count in (("input", self.input_names, self.inputs), ("class", self.class_names, self.classes)):
             if names is not None and not len(names) == len(set(names)) == count:
                 raise OptionError(f"The network needs {count} distinct {what} names, not {list(names)!r:.200}.")
+        if self.columns and input_names_of(self.columns) != self.input_names:  # The inputs were renamed or replaced.
+            object.__setattr__(self, "columns", ())
         if self.domain is not None:
-            object.__setattr__(self, "domain", self.domain.fitted(self.inputs, self.input_names))
+            domain = self._with_categories(self.domain) if self.columns else self.domain
+            object.__setattr__(self, "domain", domain.fitted(self.inputs, self.input_names))
 
     @staticmethod
     def chain(
@@ -322,13 +332,38 @@ class Network(Drawable):
             )
         if not isinstance(domain, Domain):
             raise DomainError(f"The domain is a {type(domain).__name__}. Give a Box, such as Box(0, 1).")
-        box = domain.fitted(self.inputs, self.input_names or (self.domain.names if self.domain else None))
+        names = self.input_names or (self.domain.names if self.domain else None)
+        box = self._with_categories(domain).fitted(self.inputs, names)
         for name, low, high, (least, most) in zip(box.input_names, box.lower, box.upper, self.input_limits or ()):
             if least is not None and low < least:
                 raise _beyond_limit(name, low, least)
             if most is not None and high > most:
                 raise _beyond_limit(name, high, most)
         return box
+
+    def _with_categories(self, domain: Domain) -> Domain:
+        """A domain that bounds only the numbers of a raw table stands for all its categories too."""
+        is_short = len(domain) != self.inputs and (self.columns or domain.names)
+        return with_categories(domain, self._schema) if is_short and self._schema.is_raw else domain
+
+    def schema(self, domain: Domain | None = None) -> Schema:
+        """Return what is known of the raw table behind the inputs.
+
+        Parameters
+        ----------
+        domain : Domain, optional
+            Its names and one-hot groups count, where the network has no categories of its own.
+        """
+        return self._schema if domain is None or self._schema.is_raw else self.box(domain).schema
+
+    @cached_property
+    def _schema(self) -> Schema:
+        if self.columns:
+            return Schema(self.columns, input_names_of(self.columns))
+        return (self.domain or Domain(0, 0).fitted(self.inputs, self.input_names)).schema
+
+    def _encoded(self, points: Any) -> Any:
+        return points if is_plain(points, self.inputs) else self._schema.floats(points)
 
     def key_length(self, with_class: bool) -> int:
         """Return the number of entries in a key.
@@ -340,16 +375,17 @@ class Network(Drawable):
         """
         return self.first_units[-1] if with_class else self.first_units[-2]
 
-    def point(self, values: Numbers) -> Vector:
+    def point(self, values: Numbers | Mapping[str, Any]) -> Vector:
         """Read one input exactly, as a tuple of Fractions.
 
         Parameters
         ----------
-        values : array
-            One number, or text such as `"0.1"`, for each input.
+        values : array or record
+            One number, or text such as `"0.1"`, for each input; or a raw record, such as a dict or a DataFrame's row.
         """
         require_ieee_arithmetic()
-        point = exact_vector(values, "A coordinate")
+        raw = None if is_plain(values, self.inputs) else self._schema.point(values)
+        point = raw or exact_vector(values, "A coordinate")
         if len(point) != self.inputs:
             raise DomainError(f"The point has {len(point)} coordinates. Give one for each of the {self.inputs} inputs.")
         return point
@@ -443,7 +479,7 @@ class Network(Drawable):
 
         Parameters
         ----------
-        points : array (inputs,) or (samples, inputs)
+        points : array (inputs,) or (samples, inputs), DataFrame or raw records
         dtype : str, default "float64"
             The float type to compute in.
 
@@ -451,6 +487,7 @@ class Network(Drawable):
         -------
         ndarray (outputs,) or (samples, outputs)
         """
+        points = self._encoded(points)
         *_, outputs = self.preactivations(self.batch(points, dtype))
         return outputs[0] if np.asarray(points).ndim == 1 else outputs
 
@@ -459,7 +496,7 @@ class Network(Drawable):
 
         Parameters
         ----------
-        points : array (inputs,) or (samples, inputs)
+        points : array (inputs,) or (samples, inputs), DataFrame or raw records
         dtype : str, default "float64"
             The float type to compute in.
 
@@ -467,6 +504,7 @@ class Network(Drawable):
         -------
         int or ndarray (samples,)
         """
+        points = self._encoded(points)
         labels = self.stages[-1].activation.choose(np.atleast_2d(self.evaluate(points, dtype)))[:, 0]
         return labels[0] if np.asarray(points).ndim == 1 else labels
 
@@ -559,6 +597,7 @@ class Network(Drawable):
         points : array (inputs,) or (samples, inputs)
         dtype : str
         """
+        points = self._encoded(points)
         try:
             batch = np.atleast_2d(np.asarray(points, dtype=dtype))
         except (TypeError, ValueError) as error:
