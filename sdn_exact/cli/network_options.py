@@ -11,6 +11,7 @@ from sdn_exact.cli.invocation import Invocation
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
 from sdn_exact.formats.load import load
+from sdn_exact.formats.records import Records, read_records, some_rows
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_vector
@@ -43,6 +44,12 @@ def add_network(parser: argparse.ArgumentParser) -> None:
     add_layout(parser)
 
 
+def add_rows(parser: argparse.ArgumentParser, *, required: bool = False) -> None:
+    parser.add_argument(
+        "--rows", required=required, metavar="FILE", help="the records to ask about: a table or an .npy file"
+    )
+
+
 def add_layout(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tables", "Needed only where a table leaves these in doubt.").add_argument
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row names the columns")
@@ -71,9 +78,10 @@ def read_network(args: argparse.Namespace) -> Network:
 def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     """Return the domain that the options give, or None if they give none. `network.box(...)` completes it."""
     is_query = getattr(args, "query", None) is not None  # VNN-LIB declares its inputs Real.
-    if network.domain is not None and (args.no_marks or is_query):
+    marks = not (args.no_marks or is_query)
+    box = _whole_domain(args, network, marks)
+    if network.domain is not None and not marks:
         network = network.replace(domain=network.domain.with_marks((), ()))
-    box = _whole_domain(args, network)
     if box is None and args.no_marks and not is_query:
         box = network.domain
     if args.around is not None:
@@ -93,10 +101,18 @@ def read_rows(args: argparse.Namespace, network: Network, invocation: Invocation
     """Return samples from the file that --data names, if it names one."""
     if args.data is None:
         return None
-    from sdn_exact.formats.rows import some_rows
-
     with invocation.overtime():
         return some_rows(args.data, network, args.columns, **layout_settings(args))
+
+
+def read_asked_rows(
+    args: argparse.Namespace, network: Network, invocation: Invocation, domain: Domain | None = None
+) -> Records | None:
+    """Return the records in the file that --rows names, if it names one. A domain may bring names and groups."""
+    if args.rows is None:
+        return None
+    with invocation.overtime():
+        return read_records(args.rows, network, domain, columns=args.columns, **layout_settings(args))
 
 
 def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Domain | None:
@@ -106,19 +122,21 @@ def read_query_domain(args: argparse.Namespace, network: Network, query: Specifi
     return read_domain(args, network)
 
 
-def _whole_domain(args: argparse.Namespace, network: Network) -> Domain | None:
+def _whole_domain(args: argparse.Namespace, network: Network, marks: bool) -> Domain | None:
     bounds = args.lower is not None or args.upper is not None
     if [bounds, args.domain is not None, args.data is not None].count(True) > 1:
         raise DomainError("The domain is given twice. Use one of --lower with --upper, --domain and --data.")
-    if args.columns is not None and args.data is None and args.around is None:
+    if args.columns is not None and not (args.data or args.around or getattr(args, "rows", None)):
         raise OptionError("--columns chooses the inputs in a file of samples. Give that file with --data.")
     if args.domain is not None:
+        if network.domain is not None and not marks:  # A query keeps the file's marks, but not the network's.
+            network = network.replace(domain=network.domain.with_marks((), ()))
         return load_domain(args.domain, network, marks=not args.no_marks, **layout_settings(args))
     if args.data is not None:
-        return data_range(args.data, network, columns=args.columns, **layout_settings(args))
+        return data_range(args.data, network, columns=args.columns, marks=marks, **layout_settings(args))
     if bounds and (args.lower is None or args.upper is None):
         raise DomainError("Only one side of the domain is given. Give both --lower and --upper.")
-    return for_network(Domain(_numbers(args.lower), _numbers(args.upper)), network) if bounds else None
+    return for_network(Domain(_numbers(args.lower), _numbers(args.upper)), network, marks) if bounds else None
 
 
 def _around(args: argparse.Namespace, network: Network, outer: Domain | None) -> Domain:

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from sdn_exact.errors import DomainError, FileError
-from sdn_exact.formats.input_order import names_of, places
+from sdn_exact.formats.input_order import names_of
 from sdn_exact.formats.layout import UnclearHeader
 from sdn_exact.formats.spelling import is_missing
 from sdn_exact.formats.tables import Table, read_table
 from sdn_exact.formats.totals import is_total
-from sdn_exact.model.names import folded
+from sdn_exact.model.names import folded, places
 from sdn_exact.model.network import Network
 
 LOWER = ("lower", "min", "minimum", "low", "lo", "lb", "lowerbound", "from")

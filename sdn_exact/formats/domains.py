@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
-
-from sdn_exact.errors import DomainError, FileError, OptionError
+from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.domain_json import json_bounds
 from sdn_exact.formats.domain_tables import LOWER, UPPER, read_bounds, spelled
-from sdn_exact.formats.input_order import ColumnChoice, input_columns, names_of, numbered_order, places
+from sdn_exact.formats.input_order import ColumnChoice, names_of, numbered_order
 from sdn_exact.formats.layout import UnclearHeader
-from sdn_exact.formats.tables import Table, read_table
+from sdn_exact.formats.records import Records, Rows, open_table, read_array, records_of
+from sdn_exact.formats.tables import read_table
 from sdn_exact.formats.text import read_json, read_text
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.names import Selection, places
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Vector
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-    from pandas import DataFrame
 
 _MARKS = ("integer", "one_hot")
 
@@ -74,16 +69,17 @@ def load_domain(
 
 
 def data_range(
-    data: PathLike | DataFrame | ArrayLike,
+    data: Rows,
     network: Network | None = None,
     *,
     columns: ColumnChoice | None = None,
+    integer: Selection = (),
     marks: bool = True,
     header: bool | None = None,
     decimal: str | None = None,
     total_row: bool | None = None,
 ) -> Domain:
-    """Return the smallest box that holds every sample.
+    """Return the smallest box that holds every sample. A column of categories keeps all that the network knows.
 
     Parameters
     ----------
@@ -93,6 +89,8 @@ def data_range(
         Its input names choose the columns, and its stored `integer` and `one_hot` marks are kept.
     columns : list, slice or str, optional
         The inputs, by name or index. Default: those with the network's names, or else the numeric columns.
+    integer : list or str, optional
+        More inputs that take whole values only.
     marks : bool
         False drops the network's marks, so that all inputs are real.
     header, total_row : bool, optional
@@ -109,13 +107,8 @@ def data_range(
     >>> print(sx.data_range([[18, 0.5], [90, 0.25], [40, 2]]))
     [18, 90] × [0.25, 2]
     """
-    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() != ".npy":
-        box = _table_range(read_table(data, header=header, decimal=decimal, total_row=total_row), network, columns)
-    else:
-        box = _array_range(read_array(data) if isinstance(data, str | os.PathLike) else data, network, columns)
-    if network and len(box) != network.inputs:
-        raise DomainError(f"--columns chooses {len(box)} of the columns. Give one for each of {network.inputs} inputs.")
-    return for_network(box, network, marks)
+    records = records_of(data, network, columns=columns, header=header, decimal=decimal, total_row=total_row)
+    return for_network(_named(Domain(*records.extremes()), records, network), network, marks).with_integer(integer)
 
 
 def read_point(path: PathLike, network: Network, *, columns: Any = None, **layout: Any) -> Vector:
@@ -123,30 +116,32 @@ def read_point(path: PathLike, network: Network, *, columns: Any = None, **layou
     if Path(path).suffix.lower() == ".npy":
         return network.point(read_array(path))
     try:
-        table = read_table(path, **layout)
+        table = open_table(path, network.schema(), **layout)
     except UnclearHeader:
         layout["header"] = False
         table = read_table(path, **layout)
         if (table.width, len(table)) != (1, network.inputs):
             raise
     if len(table) > 1 and table.width == 1:
-        return network.point(table.exact(0))
+        return network.point([table.number(row, 0) for row in range(len(table))])
     if len(table) > 1:
-        raise DomainError(f"{table.file} has {len(table)} rows. Keep only the row of the input to look around.")
-    box = _table_range(table, network, columns)
-    return network.box(box).lower if len(box) == network.inputs else network.point(box.lower)
+        raise DomainError(f"{table.title} has {len(table)} rows. Keep only the row of the input to look around.")
+    records = records_of(path, network, columns=columns, **layout)
+    point = records.point(0)
+    return network.box(_named(Domain(point, point), records, network)).lower
 
 
 def for_network(box: Domain, network: Network | None, marks: bool = True, stated: Sequence[str] = ()) -> Domain:
     """Fit new bounds to a network. They keep its stored marks, but for the kinds that they have `stated` themselves."""
-    box = box if marks else box.with_marks((), ())
-    if network is None:
+    if network is not None:
+        box = network.box(box)
+    if not marks:
+        return box.with_marks((), ())
+    if network is None or not (network.domain or network.columns):
         return box
-    box, stored = network.box(box), network.domain
-    if stored is None or not marks:
-        return box
+    stored: Any = (network.domain.integer, network.domain.one_hot) if network.domain else ((), network.schema().groups)
     try:
-        return box.with_marks(*(getattr(box if kind in stated else stored, kind) for kind in _MARKS))
+        return box.with_marks(*(getattr(box, kind) if kind in stated else own for kind, own in zip(_MARKS, stored)))
     except DomainError as error:
         raise DomainError(
             f"{error} That mark is stored in the network; --no-marks (in Python, marks=False) drops it."
@@ -201,52 +196,13 @@ def _in_input_order(box: Domain, network: Network | None) -> Domain:
     return box.reordered(order, None if ordered == [*map(str, range(len(names)))] else ordered)
 
 
-def _table_range(table: Table, network: Network | None, columns: Any) -> Domain:
-    chosen = input_columns(str(table.file), table.header, table.width, table.numeric, table.texts, network, columns)
-    return _named(Domain(*table.extremes(chosen)), table.header, chosen, network)
-
-
-def _named(box: Domain, header: Sequence[str] | None, chosen: Sequence[int], network: Network | None) -> Domain:
-    """Give the chosen columns their names, in the network's spelling if they are its inputs."""
-    names, wanted = [header[n] for n in chosen] if header else [], names_of(network) or ()
-    found = [place for place in places(wanted, names) if place is not None]
-    if len(found) == len(wanted) == len(box):
-        return box.reordered(found, wanted)
+def _named(box: Domain, records: Records, network: Network | None) -> Domain:
+    """Give the inputs the network's names if the table has them, or its categories; and else the table's."""
+    header, wanted = records.table.header, names_of(network)
+    names = [header[n] for _, n in records.sources] if header else []
+    found = [place for place in places(wanted or (), names) if place is not None]
+    if wanted and len(found) == len(wanted) == len(box):
+        return box.reordered([records.sources[place][0].inputs[0] for place in found], wanted)
+    if network and network.schema().is_raw:
+        return Domain(box.lower, box.upper, wanted)
     return Domain(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
-
-
-def read_array(path: PathLike) -> Any:
-    file = readable(path, limits.TABLE_BYTES)
-    try:
-        return np.lib.format.open_memmap(file, mode="r")
-    except (ValueError, OSError) as error:
-        raise FileError(f"{file} is not an array of numbers ({error}). Write it with numpy.save.") from None
-
-
-def _array_range(data: Any, network: Network | None, columns: Any) -> Domain:
-    header, chosen, series = array_columns(data, network, columns)
-    box = Domain([series[n].min().item() for n in chosen], [series[n].max().item() for n in chosen])
-    return _named(box, header, chosen, network)
-
-
-def array_columns(data: Any, network: Network | None, columns: Any) -> tuple[list[str] | None, list[int], list[Any]]:
-    """Return the header of a DataFrame or array, the columns that are the inputs, and the values of every column."""
-    if hasattr(data, "iloc") and hasattr(data, "columns"):
-        header = [str(name) for name in data.columns]
-        series = [np.asarray(data.iloc[:, n]) for n in range(len(header))]
-    else:
-        array = np.asarray(data)
-        if array.ndim < 2:
-            raise DomainError(f"The data has shape {array.shape}. Give one row a sample.")
-        header, series = None, list(array.reshape(len(array), -1).T) if array.size else []
-    if not series or not len(series[0]):
-        raise DomainError("The data is empty. Give at least one sample.")
-    numeric = [n for n, values in enumerate(series) if values.dtype.kind in "biuf"]
-    chosen = input_columns("The data", header, len(series), numeric, lambda n: [*map(str, series[n])], network, columns)
-    for n in chosen:
-        if n not in numeric or not np.isfinite(series[n]).all():
-            raise DomainError(
-                f"Column {header[n] if header else n!r} has a value that is missing, infinite or not a number. "
-                "Drop or fill in those rows."
-            )
-    return header, chosen, series

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 from sdn_exact.errors import DomainError
-from sdn_exact.model.names import folded, indices_of
+from sdn_exact.model.names import folded
 from sdn_exact.model.network import Network
+from sdn_exact.model.records import Cells
 
 ColumnChoice = int | str | slice | Iterable[int | str]
 """Columns by name or index."""
@@ -24,22 +23,6 @@ def names_of(network: Network | None) -> tuple[str, ...] | None:
     if network is None:
         return None
     return network.input_names or (network.domain.names if network.domain else None)
-
-
-def places(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
-    """Find each wanted name among `names`, at last without regard to case, spaces, dashes and a unit in brackets."""
-    found: list[int | None] = [None] * len(wanted)
-    spelling: Callable[[str], str]
-    for spelling in (str, folded, _bare):
-        ours, theirs = [*map(spelling, wanted)], [*map(spelling, names)]
-        our_counts, their_counts = Counter(ours), Counter(theirs)
-        where = {name: index for index, name in enumerate(theirs) if their_counts[name] == our_counts[name] == 1}
-        found = [where.get(name) if place is None else place for name, place in zip(ours, found)]
-    return found
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"(?<=\S)\s*[(\[][^\d(\[][^(\[]*[)\]]$|[\s_.-]", "", folded(name))
 
 
 def numbered_order(names: Sequence[str], remedy: str | None) -> list[int]:
@@ -59,46 +42,28 @@ def numbered_order(names: Sequence[str], remedy: str | None) -> list[int]:
     raise DomainError(f"The inputs {', '.join(names):.100} are not in the order of their numbers. {remedy}")
 
 
-def input_columns(
-    source: str,
-    header: Sequence[str] | None,
-    width: int,
-    numeric: Sequence[int],
-    texts: Callable[[int], Sequence[Any]],
-    network: Network | None,
-    columns: Any,
-) -> list[int]:
-    """Return the columns that are the inputs, in the inputs' order. `texts` gives the cells of a column."""
-    if columns is not None:
-        return indices_of(columns, header, width, "column")
-    wanted = names_of(network)
-    if wanted and header and {*map(_bare, wanted)} & {*map(_bare, header)}:
-        found = places(wanted, header)
-        if None in found:
-            raise DomainError(
-                f"{source} needs exactly one column called {wanted[found.index(None)]!r}, an input of the network. "
-                "Rename its columns, or give the inputs in the network's order with --columns."
-            )
-        return [place for place in found if place is not None]
+def input_columns(table: Cells, inputs: int | None) -> list[int]:
+    """Return the numeric columns that are the inputs, in their order, for a table that lacks the network's names."""
+    source, header, width, numeric = table.title, table.header, table.width, table.numeric
     names = [*map(folded, header)] if header else [f"number {n + 1}" for n in range(width)]
     chosen = [n for n in numeric if names[n] not in _UNNAMED]
-    if network:
-        chosen = _without_labels(chosen, names, network.inputs)
-    if not chosen or (network and len(chosen) != network.inputs):
+    if inputs:
+        chosen = _without_labels(chosen, names, inputs)
+    if not chosen or (inputs and len(chosen) != inputs):
         listed = f" ({', '.join(header[n] for n in chosen):.200})" if header and chosen else ""
         raise DomainError(
             f"{source} has {len(chosen)} numeric columns{listed} that may be inputs"
-            f"{f', but the network has {network.inputs}' if network else ''}. Choose the inputs with --columns."
+            f"{f', but the network has {inputs}' if inputs else ''}. Choose the inputs with --columns."
         )
-    text_columns = [n for n in range(chosen[-1]) if n not in numeric] if network else []
+    text_columns = [n for n in range(chosen[-1]) if n not in numeric] if inputs else []
     for column in text_columns:
-        cells = texts(column)
+        cells = table.texts(column)
         if names[column] not in (*_UNNAMED, *_NEVER_INPUTS) and 1 < len(set(cells)) < len(cells):
             raise DomainError(
                 f"{source} has categories in column {names[column]}, which may be an input that was coded as numbers. "
                 "Choose the inputs with --columns."
             )
-    remedy = "Give the inputs in the network's order with --columns." if network else None
+    remedy = "Give the inputs in the network's order with --columns." if inputs else None
     return [chosen[n] for n in numbered_order([names[n] for n in chosen], remedy)]
 
 

@@ -22,6 +22,7 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.state_dict import Activations, from_state_dict
 from sdn_exact.formats.text import polling_in_batches
 from sdn_exact.model.activations import KINDS, Activation
+from sdn_exact.model.columns import Column, input_names_of
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import FLOAT_TYPES, Affine, Layer, Network, layer_matrix
 from sdn_exact.model.numbers import exact, exact_text, to_float
@@ -101,8 +102,31 @@ def _network(head: dict[str, Any], tensors: dict[str, Array]) -> Network:
         raise ModelError(f"dtype is none of {', '.join(FLOAT_TYPES)}. Set it to one of them.")
     details = {key: head[key] for key in (*_DETAILS, "dtype") if head.get(key)}
     details["caveats"] = tuple(map(str, head.get("caveats", ())))
+    if "columns" in head:
+        details["columns"] = columns = _columns(head["columns"])
+        if list(input_names_of(columns)) != head["input_names"]:
+            raise ModelError("its columns do not match the names of its inputs. Save the network again.")
     network = network.replace(**details, domain=Domain(**head["domain"]) if head.get("domain") else None)
     return _with_limits(network, head["input_limits"] if head["format"] == 3 else head.get("input_limits"))
+
+
+def _columns(entries: list[dict[str, Any]]) -> tuple[Column, ...]:
+    columns, first = [], 0
+    for entry in entries:
+        categories = tuple(map(str, entry.get("categories", ())))
+        inputs = tuple(range(first, first + (0 if entry.get("ignored") else len(categories) or 1)))
+        fills = tuple(
+            (str(cell), str(value) if categories else exact(value, "A column's fill", ModelError))
+            for cell, value in entry.get("fills", ())
+        )
+        columns.append(Column(str(entry["name"]), inputs, categories, fills))
+        first += len(inputs)
+    return tuple(columns)
+
+
+def _column_entry(column: Column) -> dict[str, Any]:
+    details = {"categories": column.categories, "fills": column.fills, "ignored": not column.inputs}
+    return {"name": column.name} | {key: value for key, value in details.items() if value}
 
 
 def _with_limits(network: Network, stored: Any) -> Network:
@@ -212,6 +236,8 @@ def _head(network: Network, tensors: dict[str, Array]) -> dict[str, Any]:
         head["dtype"] = network.dtype
     if network.domain:
         head["domain"] = network.domain.to_json() | {"lower": network.domain.lower, "upper": network.domain.upper}
+    if network.columns:
+        head["columns"] = [*map(_column_entry, network.columns)]
     return head | {key: getattr(network, key) for key in _DETAILS if getattr(network, key)}
 
 

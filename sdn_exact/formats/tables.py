@@ -5,11 +5,13 @@ from __future__ import annotations
 import csv
 import math
 import warnings
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +28,7 @@ from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.stopping import polling
 
+_ROWS_AT_ONCE, _SHORT_NUMBER = 2048, 20
 _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789.,' E", b"0000000000000e")
 
 
@@ -47,6 +50,17 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
+    @property
+    def title(self) -> str:
+        return str(self.file)
+
+    @cached_property
+    def lines(self) -> list[int]:
+        return [row.line for row in self.rows]
+
+    def take(self, rows: Array) -> Table:
+        return replace(self, rows=[*map(self.rows.__getitem__, rows.tolist())])
+
     def where(self, row: int, column: int | None = None) -> str:
         """Name a place for a message."""
         place = f"{self.file}, line {self.rows[row].line}"
@@ -59,6 +73,24 @@ class Table:
 
     def texts(self, column: int) -> list[str]:
         return [row.text.split("\t", column + 1)[column].strip() for row in polling_in_batches(self.rows)]
+
+    def coded(self, columns: Iterable[int]) -> list[tuple[list[str], Array]]:
+        """Return for each column its distinct cells, and the place of each row's among them."""
+        found = [(column, defaultdict[str, int](count().__next__), np.empty(len(self), np.intp)) for column in columns]
+        for start in polling(range(0, len(self) if found else 0, _ROWS_AT_ONCE)):
+            rows = self.rows[start : start + _ROWS_AT_ONCE]
+            cells = "\t".join([row.text for row in rows]).split("\t")
+            if len(cells) != len(rows) * self.width:  # Some rows end in empty cells.
+                cells = [cell for row in rows for cell in row.cells[: self.width]]
+            for column, places, codes in found:
+                codes[start : start + len(rows)] = [*map(places.__getitem__, cells[column :: self.width])]
+        return [([cell.strip() for cell in places], codes) for _, places, codes in found]
+
+    def number(self, row: int, column: int) -> Fraction:
+        cell = self.rows[row].text.split("\t", column + 1)[column].strip()
+        if len(cell) < _SHORT_NUMBER and cell.isascii() and cell.isdecimal():
+            return Fraction(int(cell))
+        return self._exact(cell, row, column)
 
     def exact(self, column: int) -> list[Fraction]:
         return [self._exact(cell, row, column) for row, cell in enumerate(polling_in_batches(self.texts(column)))]

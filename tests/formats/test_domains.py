@@ -103,7 +103,7 @@ def test_the_range_of_a_frame_or_an_array_is_its_binary_values(tmp_path):
     assert data_range(frame, NAMED) == Box([5, np.float32(0.1), 0], [2**60 + 1, 3, 1], NAMES)
     np.save(tmp_path / "x.npy", [[[0.1, 5]], [[0.3, 4]]])
     assert data_range(tmp_path / "x.npy") == Box([0.1, 4], [0.3, 5])
-    with pytest.raises(sx.DomainError, match="'pay' has a value that is missing"):
+    with pytest.raises(sx.DomainError, match="row 1, column 'pay' is missing"):
         data_range(frame.assign(pay=[1, None]), NAMED)
 
 

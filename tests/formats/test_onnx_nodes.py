@@ -50,6 +50,11 @@ def loaded(model, inputs, free, path):
 def agrees(network, x, outputs):
     if not x.size:
         return True
+    if any(column.categories for column in network.columns):  # Only the categories that it knows are inputs.
+        cells = list(zip(network.columns, x.flat, outputs[0].reshape(x.size, -1), strict=True))
+        ours = network.evaluate([cell if c.find(cell) is not None else c.categories[0] for c, cell, _ in cells])
+        pairs = zip(cells, ours.reshape(x.size, -1))
+        return all((row == theirs).all() for (column, cell, theirs), row in pairs if column.find(cell) is not None)
     x = x.astype(float).reshape(-1, network.inputs)
     # An infinite or NaN input is no real number, so it and what depends on it are left out.
     ours = AgreementCheck(network, np.nan_to_num(x, nan=0, posinf=0, neginf=0), np.finfo(float)).logits  # quick if wide

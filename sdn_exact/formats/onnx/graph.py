@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
+from itertools import accumulate
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +14,13 @@ from sdn_exact.formats import limits
 from sdn_exact.formats.onnx import door
 from sdn_exact.formats.onnx.constants import TypedValue
 from sdn_exact.formats.onnx.element_types import is_float
+from sdn_exact.formats.onnx.encoders import TEXT, Encoders, column_names, reads_table
 from sdn_exact.formats.onnx.model_file import OnnxGraph, OnnxModel, OnnxNode, read_model
 from sdn_exact.formats.onnx.nodes import Interpreter
 from sdn_exact.formats.tracing.endings import finish
 from sdn_exact.formats.tracing.precision import replay_type
-from sdn_exact.formats.tracing.trace import Trace, traced_by_sample
+from sdn_exact.formats.tracing.raw_table import RawTable, traced_table
+from sdn_exact.formats.tracing.trace import Trace, Traced, traced_by_sample
 from sdn_exact.model.network import Network
 
 # What numpy and our operators raise when given wrong shapes, types or attributes.
@@ -25,8 +29,18 @@ _MALFORMED = (ValueError, TypeError, LookupError, ArithmeticError, AttributeErro
 
 def read_onnx(file: Path) -> Network:
     model = open_model(file)
-    network = traced_by_sample(list(model.inputs.values()), lambda trace: traced(model, trace)[0])
+    if reads_table(model):
+        network = _read_pipeline(model)
+    else:
+        network = traced_by_sample(list(model.inputs.values()), lambda trace: traced(model, trace)[0])
     return network.replace(source=file.absolute())
+
+
+def _read_pipeline(model: OnnxModel) -> Network:
+    sizes = [*map(math.prod, model.inputs.values())]
+    limits.within(sum(sizes), limits.SIGNALS, "inputs")
+    words = set(np.flatnonzero(np.repeat([dtype == TEXT for dtype in model.input_types], sizes)).tolist())
+    return traced_table(column_names(model), words, lambda table: traced(model, table.trace, table=table)[0])[0]
 
 
 def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
@@ -36,10 +50,17 @@ def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
         raise FileError(f"it is damaged ({error!s:.200}). Copy or export it again.") from None
 
 
-def traced(model: OnnxModel, trace: Trace, labels: bool = True) -> tuple[Network, list[TypedValue]]:
+def traced(
+    model: OnnxModel, trace: Trace, labels: bool = True, table: RawTable | None = None
+) -> tuple[Network, list[TypedValue]]:
     """Return the network and the graph's outputs. Without `labels`, a final `logit > 0` is a value, not the class."""
-    inputs = dict(zip(model.inputs, map(TypedValue, trace.inputs, model.input_types)))
-    interpreter = Interpreter(trace, model.opset, {dtype.name for dtype in model.input_types if is_float(dtype)})
+    if table is None and TEXT in model.input_types:
+        name = [*model.inputs][model.input_types.index(TEXT)]
+        raise ModelError(f"the input {name!r} is text. Give it one row of columns, or encode it before the network.")
+    tensors = trace.inputs if table is None else _as_inputs(table.cells, [*model.inputs.values()])
+    inputs = dict(zip(model.inputs, map(TypedValue, tensors, model.input_types)))
+    float_types = {dtype.name for dtype in model.input_types if is_float(dtype)}
+    interpreter = Interpreter(trace, model.opset, float_types, Encoders(table, model.graph) if table else None)
     outputs = _run(model.graph, inputs, interpreter)
     if not labels:
         trace.thresholded_logits.clear()
@@ -47,6 +68,11 @@ def traced(model: OnnxModel, trace: Trace, labels: bool = True) -> tuple[Network
     dtype, caveats = replay_type(trace.float_types or interpreter.input_types)
     values = [tensor.value for tensor in outputs]
     return finish(trace, values, dtype=dtype, caveats=caveats, input_names=names), outputs
+
+
+def _as_inputs(cells: Traced, shapes: list[tuple[int, ...]]) -> list[Traced]:
+    ends = [*accumulate(map(math.prod, shapes), initial=0)]
+    return [cells[start:stop].reshape(shape) for start, stop, shape in zip(ends, ends[1:], shapes)]
 
 
 def _run(graph: OnnxGraph, outer: dict[str, TypedValue], interpreter: Interpreter) -> list[TypedValue]:

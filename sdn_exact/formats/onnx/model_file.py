@@ -102,8 +102,6 @@ def _shape(value: onnx.ValueInfoProto, open_sizes: bool) -> tuple[int, ...]:
     sizes = [dimension.dim_value for dimension in tensor.shape.dim]
     unknown = [axis for axis, size in enumerate(sizes) if size < 1]
     named_batch = len(unknown) == 1 and "batch" in tensor.shape.dim[unknown[0]].dim_param.lower()
-    if tensor.elem_type == TensorProto.STRING:
-        raise ModelError(f"the input {value.name!r} is text. Encode it as numbers before the network.")
     if tensor.elem_type in (TensorProto.COMPLEX64, TensorProto.COMPLEX128):
         raise ModelError(f"the input {value.name!r} is complex. Give its real and imaginary parts as real inputs.")
     if not tensor.HasField("shape") or (any(unknown) and not (named_batch or open_sizes)):

@@ -13,6 +13,7 @@ from sdn_exact.errors import ModelError
 from sdn_exact.formats.onnx import arithmetic, classifiers, constants, door, element_types, logic, movement
 from sdn_exact.formats.onnx.constants import Origin, TypedValue
 from sdn_exact.formats.onnx.element_types import BOOL, ElementType, is_float, is_integer
+from sdn_exact.formats.onnx.encoders import Encoders
 from sdn_exact.formats.onnx.model_file import OnnxNode
 from sdn_exact.formats.onnx.schema import type_code
 from sdn_exact.formats.tracing import endings, precision, steps
@@ -30,9 +31,12 @@ class Interpreter:
     trace: Trace
     opset: int
     input_types: set[str]
+    encoders: Encoders | None = None
 
     def apply(self, node: OnnxNode, operands: Sequence[TypedValue | None]) -> list[TypedValue]:
         present = [operand for operand in operands if operand]
+        if self.encoders and (encoded := self.encoders.apply(node, present)):
+            return [encoded]
         if node.operator in ("Cast", "CastLike"):
             return [self._cast(node, present[0], element_types.result_type(node, [t.type for t in present], 0))]
         if node.operator in ("Constant", "ConstantOfShape"):

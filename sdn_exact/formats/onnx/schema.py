@@ -40,6 +40,8 @@ _ATTRIBUTE_FIELDS = {"FLOAT": "f", "INT": "i", "STRING": "s", "TENSOR": "t", "GR
 
 
 def numpy_type(code: int) -> np.dtype[Any]:
+    if code == TensorProto.STRING:
+        return np.dtype(object)
     if code in _ORDINARY:
         return np.dtype(_ORDINARY[code][0])
     from onnx.helper import tensor_dtype_to_np_dtype
@@ -57,6 +59,8 @@ def type_code(dtype: np.dtype[Any]) -> int:
 
 
 def to_array(tensor: Any) -> Array:
+    if tensor.data_type == TensorProto.STRING:
+        return np.array([text.decode() for text in tensor.string_data], dtype=object).reshape(tuple(tensor.dims))
     if tensor.data_type not in _ORDINARY:
         from onnx import numpy_helper
 
