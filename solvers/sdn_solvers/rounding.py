@@ -45,6 +45,23 @@ which a node with weight w contributes magnitudes of at most |w| times its *size
 roundings for each node at most. `circuit_error` allows eight for each node, and 8,192 more. Raising a weight, slope or
 bound to `TINY` moves a term by at most that much, which sizes of at least `LEAST_SIZE` turn into a relative error.
 
+**Passes.** Under a key, a hyperplane's value is a sum over the paths that lead to it, from an input, a bias or an offset,
+of the product of the numbers on the path. So is a weighted sum of hyperplanes, whether it is computed forwards or
+backwards. Its *size* is the same sum of magnitudes, which a forward pass over the magnitudes gives.
+
+- However a matrix product orders or fuses its sums, a path is rounded once for each other term of each sum that it
+  goes through, and a few times in each stage for its weight, its scale and their products. If that is at most n times
+  in all, the result is within ((1 + u)ⁿ - 1) · size of the exact one. `sum_error(n)` is nearly twice that share, which
+  covers the same roundings in the size itself. This assumes that a product adds up products, as BLAS does, and is not
+  Strassen's.
+- `LEAST_PASS_SIZE` = 2⁻⁹⁶⁰ is added to the magnitude of each nonzero weight, and to the size of each value. What
+  underflow takes from either is then under 2⁻⁶⁰ of one more rounding. In a backward pass it takes η from a multiplier,
+  which costs η times the size of what that multiplies.
+- A weight or a pre-activation whose size reaches `LARGEST_PASS_SIZE` = 2³⁰⁰ gets an infinite one. So that cost is
+  under 2⁻⁴⁷⁰, and `TINY` covers all of them. No forward sum of finite size overflows, since its partial sums are within
+  its size. An infinite size makes all that it reaches infinite or NaN. A backward pass can overflow, which leaves its
+  result infinite or NaN, and it must then not be used.
+
 **Short formulas.** `GUARD` widens a result that a few thousand operations on well-scaled numbers gave, and
 `PRODUCT_ERROR` one from products of matrices whose inner sizes add up to less than 2²².
 """
@@ -54,6 +71,7 @@ from sdn_solvers.matrix import Array
 ROUNDING = 2.0**-52
 TINY, HUGE = 2.0**-300, 2.0**1000
 LEAST_SIZE = TINY * 2.0**70
+LEAST_PASS_SIZE, LARGEST_PASS_SIZE = 2.0**-960, 2.0**300
 SLACK_GROWTH = 1.001
 BOUND_GROWTH = 1.01
 LONG_SUM_GROWTH = 1 + 1e-6
