@@ -147,7 +147,7 @@ def test_a_lone_probability_keeps_its_one_logit(tmp_path):
         (lambda g, z: g.Tile(z, [1, 10**12]), "limit"),
         (lambda g, z: g.Pad(z, [0, 0, 0, 2**62]), "limit"),
         (lambda g, z: g.Add(z, g.Range(0, 10**12, 1)), "limit"),
-        (lambda g, z: g.Relu(g.Relu(g.Tile(z, [1, 10**4]))), "limit"),
+        (lambda g, z: g.Relu(g.Relu(g.Tile(z, [1, 2 * 10**5]))), "limit"),
     ],
 )
 def test_what_is_not_exact_is_refused_by_name(build, message, tmp_path):

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.model.network import Network
+from sdn_exact.model.sparse import Entries, SparseMatrix
 from sdn_solvers.matrix import Array, Matrix
 
 _SCALES = (1e-3, 0.1, 1, 1, 1, 10, 100, 1e4, 1e6)
@@ -68,9 +69,10 @@ class AgreementCheck:
         overflows = np.zeros(len(self.points), dtype=bool)
         for stage, first in zip(self.network.stages, firsts):
             matrix, read = _floats(stage.affine.matrix), slice(stage.affine.start, stage.affine.stop)
-            weights, bias = matrix[:, :-1].T, matrix[:, -1]
-            z, size = signals[:, read] @ weights + bias, abs(signals[:, read]) @ abs(weights) + abs(bias)
-            error = np.sqrt(noise[:, read] ** 2 @ weights**2) + self.rounding * (size + tiny)
+            ones, squares = np.ones(len(self.points)), cast(Array, matrix**2)
+            values, errors = np.vstack([signals[:, read].T, ones]), np.vstack([noise[:, read].T, 0 * ones])
+            z, size = (matrix @ values).T, (cast(Array, abs(matrix)) @ abs(values)).T
+            error = np.sqrt(squares @ errors**2).T + self.rounding * (size + tiny)
             overflows |= ~(size < largest / _SAFETY).all(axis=1)
             if first < firsts[-1]:
                 here, below, above = (stage.activation.apply(z + side * _SAFETY * error) for side in (0, -1, 1))
@@ -120,8 +122,10 @@ def _softmax(logits: Array) -> Array:
     return np.asarray(powers / powers.sum(axis=1, keepdims=True))
 
 
-def _floats(matrix: Matrix) -> Array:
+def _floats(matrix: Matrix) -> Array | Entries:
     """Round twice, which is many times quicker than `Matrix.floats` and near enough here."""
+    if isinstance(matrix, SparseMatrix):
+        return matrix.rounded
     try:
         return matrix.numerators.astype(np.float64) / float(matrix.denominator)
     except OverflowError:

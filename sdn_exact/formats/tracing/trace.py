@@ -21,7 +21,7 @@ import numpy as np
 from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.markers import Ending, Infinity
-from sdn_exact.formats.tracing.sparse import Sparse
+from sdn_exact.formats.tracing.sparse import Sparse, is_worth_keeping_sparse
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.network import Affine, Layer
 from sdn_solvers.matrix import Array, Matrix
@@ -116,7 +116,7 @@ class Trace:
         self._infinities: Array | None = None  # the ids of -inf, 0 and inf
         self._blocks: list[Sparse | Sequence[Ending]] = []
         self._first_forms, self._first_signals = [0], [0]
-        self._spent = self._weights = 0
+        self._spent = self._weights = self._dense_weights = 0
         self.constant(np.zeros(1))
         sizes = [math.prod(limits.allowed_shape(shape)) // samples for shape in shapes]
         self.input_count = sum(sizes)
@@ -233,18 +233,20 @@ class Trace:
         return rows.take(back)
 
     def affine(self, forms: Array) -> Affine:
-        """Write forms as a dense matrix that reads whole layers, so that a plain chain stays one."""
+        """Write forms as a matrix that reads whole layers, so that a plain chain stays one."""
         distinct, back = np.unique(forms, return_inverse=True)
         rows, firsts = self._gather(distinct), self._first_signals
         signals = rows.columns[rows.columns > 0] - 1
         low, high = (signals.min(), signals.max()) if signals.size else (firsts[-1] - 1,) * 2
         start, stop = firsts[bisect_right(firsts, low) - 1], firsts[bisect_left(firsts, high + 1)]
-        self._weights += len(forms) * (stop - start + 1)
-        limits.within(self._weights, limits.WEIGHTS, "weights once its layers are dense matrices")
+        nonzero, size = int(rows.lengths[back].sum()), len(forms) * int(stop - start + 1)
+        self._dense_weights += size
+        self._weights += nonzero if is_worth_keeping_sparse(nonzero, size) else size
+        limits.within(self._weights, limits.WEIGHTS, "weights")
         values = Matrix(rows.numerators, rows.denominator).reduced()
-        rows = Sparse(rows.starts, rows.columns, values.numerators).take(back)
-        full = rows.dense(np.where(rows.columns > 0, rows.columns - 1 - start, -1), stop - start + 1)
-        return Affine(Matrix(full, values.denominator), start)
+        rows = Sparse(rows.starts, rows.columns, values.numerators, values.denominator).take(back)
+        columns = np.where(rows.columns > 0, rows.columns - 1, stop) - start
+        return Affine(rows.as_layer(columns, stop - start + 1, self._dense_weights), start)
 
     def _ids(self, forms: Array, lanes: Array | int) -> Array:
         return np.asarray(forms * (self.samples + 1) + lanes)
