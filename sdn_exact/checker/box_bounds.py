@@ -64,16 +64,20 @@ class BoxRule:
         lower[0, : len(self._tops)], upper[0, : len(self._tops)] = 0, self._tops
         return Boxes(lower, upper)
 
-    def tighten(self, boxes: Boxes, watch: Watcher | None = None) -> Array:
-        """Narrow the bounds in place. Return whether each box is shown to hold no point of the query."""
+    def tighten(self, boxes: Boxes, watch: Watcher | None = None, wanted: Array | None = None) -> Array:
+        """Narrow the bounds in place. Return whether each box is shown to hold no point of the query.
+
+        `wanted` (boxes, nodes) names the wanted nodes box by box.
+        """
+        wanted = self._is_wanted[None] if wanted is None else wanted
         proved = np.zeros((len(boxes.lower), self._codes), bool, order="F")
         proved[:, TRUE] = True
         enclosure = Enclosure(self.floats, *boxes, proved, _lean)
         for number, stage in enumerate(self.floats.stages):
             has_values = stage.slopes.any()  # No form reads a node that was made only for its sign.
-            if number and (has_values or self._is_read[stage.nodes].any()):
+            if number and (has_values or self._is_read[stage.nodes].any() or wanted[:, stage.nodes].any()):
                 self._junctions[number].derive(proved)
-                self._narrow(enclosure, number, watch)
+                self._narrow(enclosure, number, watch, wanted)
                 if has_values:
                     enclosure.enclose(number)
             if self._is_read[stage.nodes].any():
@@ -90,7 +94,7 @@ class BoxRule:
         proved[:, negative] |= high < 0
         proved[:, negative ^ 1] |= low >= 0
 
-    def _narrow(self, enclosure: Enclosure, number: int, watch: Watcher | None) -> None:
+    def _narrow(self, enclosure: Enclosure, number: int, watch: Watcher | None, wanted: Array) -> None:
         """Bound a stage by intervals; then by back-substitution, where a sign or a slope that matters is still open."""
         nodes = self.floats.stages[number].nodes
         low, high, (least, most) = enclosure.lower[:, nodes], enclosure.upper[:, nodes], enclosure.interval(number)
@@ -99,7 +103,7 @@ class BoxRule:
         (most_rising, least_falling), (negated_rising, negated_falling) = enclosure.arms(number)
         is_loose = (most_rising != -negated_rising) | (least_falling != -negated_falling)
         is_open = is_loose | ((low < 0) & (high > 0) & (self._has_kink[nodes] | self._is_read[nodes]))
-        all_boxes, all_targets = np.nonzero(is_open | self._is_wanted[nodes])
+        all_boxes, all_targets = np.nonzero(is_open | wanted[:, nodes])
         for first in range(0, len(all_boxes), _PAIRS_AT_ONCE):
             pairs = all_boxes[first : first + _PAIRS_AT_ONCE], all_targets[first : first + _PAIRS_AT_ONCE]
             totals, pulls = enclosure.substituted(number, *pairs)

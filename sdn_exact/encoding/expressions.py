@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, overload
@@ -263,6 +263,11 @@ def minimum(*values: Operands) -> Expression | Fraction:
     return -maximum(-(value if isinstance(value, Expression) else _constant(value)) for value in _flat(values))
 
 
+def _truth(formula: Formula, negate: bool, parts: tuple[int, ...]) -> Step:
+    forms = () if formula.form is None else (-formula.form if negate else formula.form,)
+    return Step(_OPPOSITE[formula.kind] if negate else formula.kind, forms, parts)
+
+
 class Tape:
     """Records the steps that expressions take, as a `Program`."""
 
@@ -294,18 +299,23 @@ class Tape:
         """Write out a formula with its negations moved onto the comparisons, and without recursion."""
         truths: list[Step] = []
         places: dict[tuple[int, bool], int] = {}
-        pending = [(_formula(violation), False)]
+        root = _formula(violation)
+        pending = [(root, False, iter(root.parts))]
         while pending:
             poll()
-            formula, inherited = pending[-1]
+            formula, inherited, rest = pending[-1]
             negate = inherited != formula.is_negated
-            if missing := [(part, negate) for part in formula.parts if (id(part), negate) not in places]:
-                pending += reversed(missing)
-            elif (id(pending.pop()[0]), inherited) not in places:
-                forms: Sequence[Form] = [] if formula.form is None else [-formula.form if negate else formula.form]
-                parts = tuple(places[id(part), negate] for part in formula.parts)
+            for part in rest:
+                if (id(part), negate) not in places:
+                    if part.parts:
+                        pending.append((part, negate, iter(part.parts)))
+                        break
+                    places[id(part), negate] = len(truths)
+                    truths.append(_truth(part, negate != part.is_negated, ()))
+            else:
+                pending.pop()
                 places[id(formula), inherited] = len(truths)
-                truths.append(Step(_OPPOSITE[formula.kind] if negate else formula.kind, tuple(forms), parts))
+                truths.append(_truth(formula, negate, tuple([places[id(part), negate] for part in formula.parts])))
         return Program(len(self.variables), (*self._steps, *truths))
 
     def _new_values(self, count: int) -> Array:

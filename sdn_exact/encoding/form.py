@@ -42,6 +42,13 @@ class Form:
         return Form.variable(ONE, value)
 
     @staticmethod
+    def of(terms: Iterable[tuple[int, Rational]]) -> Form:
+        """Add up some variables, each with its coefficient."""
+        ratios = [(variable, *weight.as_integer_ratio()) for variable, weight in terms]
+        common = math.lcm(*[denominator for _, _, denominator in ratios])
+        return Form(_total([(common // d, {variable: n}) for variable, n, d in ratios]), common)
+
+    @staticmethod
     def sum(forms: Iterable[Form]) -> Form:
         forms = list(forms)
         return combined([[1] * len(forms)], 1, forms)[0]
@@ -63,10 +70,18 @@ class Form:
         return Fraction(self.terms.get(variable, 0), self.denominator)
 
     def at(self, values: Sequence[Fraction]) -> Fraction:
-        read = [1 if variable == ONE else values[variable] for variable in self.terms]
-        common = math.lcm(*[x.denominator for x in read])
-        total = sum([term * x.numerator * (common // x.denominator) for term, x in zip(self.terms.values(), read)])
-        return Fraction(total, common * self.denominator)
+        return Fraction(*self.ratio_at(values))
+
+    def ratio_at(self, values: Sequence[Fraction]) -> tuple[int, int]:
+        """Return the value as a numerator and a positive denominator, which need not be in lowest terms."""
+        total, common = 0, 1
+        for variable, term in self.terms.items():
+            numerator, denominator = (1, 1) if variable == ONE else values[variable].as_integer_ratio()
+            if common % denominator:
+                factor = denominator // math.gcd(common, denominator)
+                total, common = total * factor, common * factor
+            total += term * numerator * (common // denominator)
+        return total, common * self.denominator
 
     def substituted(self, values: Sequence[Form] | Mapping[int, Form]) -> Form:
         """Put a form in place of every variable."""
@@ -74,10 +89,16 @@ class Form:
         return combined([[*self.terms.values()]], self.denominator, forms)[0]
 
     def __add__(self, other: Form | Rational) -> Form:
-        return Form.sum([self, other if isinstance(other, Form) else Form.number(other)])
+        return self._plus(other, 1)
 
     def __sub__(self, other: Form | Rational) -> Form:
-        return self + -other
+        return self._plus(other, -1)
+
+    def _plus(self, other: Form | Rational, sign: int) -> Form:
+        other = other if isinstance(other, Form) else Form.number(other)
+        common = math.lcm(self.denominator, other.denominator)
+        parts = (common // self.denominator, self.terms), (sign * common // other.denominator, other.terms)
+        return Form(_total(parts), common)
 
     def __neg__(self) -> Form:
         return self * -1

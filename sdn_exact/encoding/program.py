@@ -26,6 +26,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.wording import name_text
 from sdn_solvers.matrix import Vector
+from sdn_solvers.stopping import polling
 
 MAX_CASES = 256
 """Part of the proof format: it decides which cases a formula has."""
@@ -34,6 +35,7 @@ KEEPS_ORDER = ("Sigmoid", "Softmax", "LogSoftmax")
 PartialBox = dict[int, tuple[Fraction | float, Fraction | float]]
 """The lower and upper limits of some coordinates. Only an infinite limit is a float."""
 UNLIMITED = (-math.inf, math.inf)
+_EVERYWHERE: list[PartialBox] = [{}]
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,17 @@ class Program:
         return [step for step in self.steps if step.is_truth]
 
     @cached_property
+    def value_steps(self) -> list[Step]:
+        return [step for step in self.steps if not step.is_truth]
+
+    def with_truths(self, truths: Sequence[Step]) -> Program:
+        """Return the program that computes the same values, and then these truths."""
+        positions = (position for position, step in enumerate(self.steps) if not step.is_truth)
+        places = {position: place for place, position in enumerate(positions)} if self.ties else {}
+        ties = self.ties and tuple((places[earlier], places[later]) for earlier, later in self.ties)
+        return Program(self.variables, (*self.value_steps, *truths), ties)
+
+    @cached_property
     def runs(self) -> list[int]:
         """The positions of the steps that run the network under test."""
         return [position for position, step in enumerate(self.steps) if step.kind == "run"]
@@ -60,34 +73,49 @@ class Program:
     @cached_property
     def size(self) -> int:
         """Count the terms that the program is written with."""
-        terms = sum(len(step.parts) + sum(len(form.terms) for form in step.forms) for step in self.steps)
-        stages = (stage for step in self.steps if step.network for stage in step.network.stages)
+        terms = sum([len(form.terms) for step in self.steps for form in step.forms])
+        terms += sum([len(step.parts) for step in self.steps])
+        stages = (stage for step in self.value_steps if step.network for stage in step.network.stages)
         return self.variables + terms + sum(math.prod(stage.affine.matrix.shape) for stage in stages)
 
     def cover(self) -> list[PartialBox]:
         """Return boxes that hold every violation, judging by the comparisons of single coordinates with numbers."""
+        return self._cover
+
+    @cached_property
+    def _cover(self) -> list[PartialBox]:
         covers: list[list[PartialBox]] = []
+        halves: dict[Form, list[PartialBox]] = {}
+        met: dict[tuple[int, ...], list[PartialBox]] = {}  # Alternatives often repeat a box.
         # Bounds that are joined one at a time make a box each, with a side for every input of the network.
         inputs = len(self.steps[self.runs[0]].forms) if self.runs else 0
         allowance = Allowance(self.size * (1 + inputs // 64))
-        for step in self.truths:
-            parts = [covers[part] for part in step.parts]
-            for part in parts:
-                allowance.spend(len(part) + sum(map(len, part)))
-            if step.kind == "and":
-                covers.append(_meet(parts, allowance))
-            elif step.kind == "or":
-                union = [limits for part in parts for limits in part]
-                covers.append([hull(union)] if {} in union or len(union) > MAX_CASES else union)
+        for kind, forms, places, _ in polling(self.truths):
+            if forms:
+                if (cover := halves.get(forms[0])) is None:
+                    cover = halves[forms[0]] = [limits] if (limits := self.limits(forms[0])) else _EVERYWHERE
+            elif kind == "or":
+                cover = _join([covers[place] for place in places], allowance)
             else:
-                covers.append([self._limits(step.forms[0])])
+                parts = [covers[place] for place in places if covers[place] is not _EVERYWHERE]
+                if (cover := met.get(key := tuple(map(id, parts)))) is None:
+                    cover = met[key] = _meet(parts, allowance)
+                else:
+                    allowance.spend(sum(map(len, cover)))
+            covers.append(cover)
         return list({tuple(sorted(limits.items())): limits for limits in covers[-1]}.values())
 
-    def _limits(self, form: Form) -> PartialBox:
-        if len(form.variables) != 1 or (index := form.variables[0]) >= self.variables:
+    def bounded(self, form: Form) -> int | None:
+        """Return the coordinate that a form reads, if it reads one and nothing else."""
+        terms = form.terms
+        return index if len(terms) - (ONE in terms) == 1 and (index := max(terms)) < self.variables else None
+
+    def limits(self, form: Form) -> PartialBox:
+        """Return a box outside which the form is negative."""
+        if (index := self.bounded(form)) is None:
             return {}
-        edge = -form[ONE] / form[index]
-        return {index: (edge, math.inf) if form[index] > 0 else (-math.inf, edge)}
+        edge = Fraction(-form.terms.get(ONE, 0), form.terms[index])
+        return {index: (edge, math.inf) if form.terms[index] > 0 else (-math.inf, edge)}
 
 
 def hull(boxes: Sequence[PartialBox]) -> PartialBox:
@@ -95,22 +123,43 @@ def hull(boxes: Sequence[PartialBox]) -> PartialBox:
     return {i: (min(box[i][0] for box in boxes), max(box[i][1] for box in boxes)) for i in shared}
 
 
+def _join(covers: Sequence[list[PartialBox]], allowance: Allowance) -> list[PartialBox]:
+    union: list[PartialBox] = []
+    for cover in covers:
+        allowance.spend(len(cover) + sum(map(len, cover)))
+        union += cover
+    if {} in union or len(union) > MAX_CASES:
+        return [hull([*{id(limits): limits for limits in union}.values()])]
+    return union
+
+
 def _meet(covers: Sequence[list[PartialBox]], allowance: Allowance) -> list[PartialBox]:
     result: list[PartialBox] = [{}]
     for cover in sorted(covers, key=len):
-        cover = [hull(cover)] if len(result) * len(cover) > MAX_CASES else cover
+        if len(result) * len(cover) > MAX_CASES:
+            allowance.spend(len(cover) + sum(map(len, cover)))
+            cover = [hull(cover)]
         met = []
         for old in result:
             for new in cover:
                 limits = old if len(cover) == 1 else dict(old)
                 allowance.spend(1 + len(new) + (0 if limits is old else len(old)))
-                for index, (low, high) in new.items():
-                    before = limits.get(index, UNLIMITED)
-                    limits[index] = max(before[0], low), min(before[1], high)
-                if all(limits[index][0] <= limits[index][1] for index in new):
+                if _cut(limits, new):
                     met.append(limits)
         result = met
     return result
+
+
+def _cut(limits: PartialBox, other: PartialBox) -> bool:
+    """Cut a box to another, in place. Return whether any of it is left. Infinities are slow to compare with."""
+    for index, (low, high) in other.items():
+        least, most = limits.get(index, UNLIMITED)
+        low = least if isinstance(low, float) else low if isinstance(least, float) else max(least, low)
+        high = most if isinstance(high, float) else high if isinstance(most, float) else min(most, high)
+        limits[index] = low, high
+        if not (isinstance(low, float) or isinstance(high, float) or low <= high):
+            return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -130,8 +179,8 @@ class ProgramClaim(Claim):
     @cached_property
     def endings(self) -> dict[int, Network]:
         """By their positions, the networks of the steps that run one whose final operator was dropped."""
-        called = (step.called(self.network) for step in self.program.steps)
-        return {position: network for position, network in enumerate(called) if network and network.dropped}
+        called = ((at, step.called(self.network)) for at, step in enumerate(self.program.steps) if not step.is_truth)
+        return {position: network for position, network in called if network and network.dropped}
 
     @property
     def about_values(self) -> bool:
@@ -169,7 +218,7 @@ class ProgramClaim(Claim):
         """Add the program to a circuit, and return its values and its last truth."""
         values, runs = list(circuit.variables), dict[int, Run]()
         truths: list[Condition] = []
-        for position, (kind, forms, parts, network) in enumerate(self._steps_within_limits(values)):
+        for position, (kind, forms, parts, network) in enumerate(self._within_limits(self.program.steps, values)):
             arguments = [form.substituted(values) for form in forms]
             if kind == "relu":
                 values.append(circuit.hinge(arguments[0]))
@@ -193,27 +242,36 @@ class ProgramClaim(Claim):
         return self._evaluate(witness[0])[1]
 
     def _evaluate(self, point: Vector) -> tuple[bool, Witness]:
-        values, truths, inputs = list(point), list[bool](), list[Vector]()
-        for kind, forms, parts, network in self._steps_within_limits(values):
+        values, inputs = list(point), list[Vector]()
+        for kind, forms, _, network in self._within_limits(self.program.value_steps, values):
             arguments = tuple(form.at(values) for form in forms)
             if kind == "relu":
                 values.append(max(arguments[0], Fraction()))
-            elif kind in ("run", "apply"):
+            else:
                 values += (network or self.network).evaluate_exact(arguments)
                 if kind == "run":
                     inputs.append(arguments)
-            elif kind in (">", ">="):
-                truths.append(arguments[0] > 0 if kind == ">" else arguments[0] >= 0)
+        truths: list[bool] = []
+        for kind, forms, parts, _ in polling(self.program.truths):
+            if forms:
+                if len(forms[0].terms) > 2:
+                    self._number_limit.require_short(values[index] for index in forms[0].variables)
+                numerator, _ = forms[0].ratio_at(values)
+                truths.append(numerator > 0 if kind == ">" else numerator >= 0)
             else:
-                truths.append((all if kind == "and" else any)(truths[part] for part in parts))
+                truths.append((all if kind == "and" else any)(map(truths.__getitem__, parts)))
         return truths[-1], tuple(inputs)
 
-    def _steps_within_limits(self, values: Sequence[Fraction | Form]) -> Iterator[Step]:
+    @cached_property
+    def _number_limit(self) -> NumberLimit:
+        return NumberLimit(self.network)
+
+    def _within_limits(self, steps: Sequence[Step], values: Sequence[Fraction | Form]) -> Iterator[Step]:
         """Yield each step, once it is known to read no outsized value. The caller adds the results to `values`."""
         # An output of the network is a form with at most a term for each of the signals that its last layer reads.
         allowance = Allowance(self.program.size * (1 + self.network.output.matrix.shape[1] // 16))
-        limit = NumberLimit(self.network)
-        for step in self.program.steps:
+        limit = self._number_limit
+        for step in steps:
             limit.require_short(values[index] for index in step.reads)
             read = (values[index] for form in step.forms for index in form.variables)
             terms = sum(value.size for value in read if isinstance(value, Form))
@@ -230,7 +288,7 @@ class ProgramClaim(Claim):
         before, circuit = Program(len(self.space), (*steps[: runs[-1]], Step("or"))), Circuit(self.space)
         values, _ = ProgramClaim(self.network, self.box, self.space, before).build(circuit)
         ranges = [(Fraction(), Fraction(top)) for top in circuit.tops]
-        limit = NumberLimit(self.network)
+        limit = self._number_limit
 
         def ends(form: Form) -> list[Fraction]:
             limit.require_short(end for i in form.variables for end in ranges[i])

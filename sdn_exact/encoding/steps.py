@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sdn_exact.encoding.form import ONE, Form
@@ -39,10 +41,9 @@ class Step(NamedTuple):
         return self.kind in (">", ">=", "and", "or")
 
     def to_json(self) -> dict[str, Any]:
-        forms = [
-            {"constant" if v == ONE else str(v): exact_text(form[v]) for v in sorted(form.terms)} for form in self.forms
-        ]
-        written: dict[str, Any] = {self.kind: list(self.parts) if self.kind in ("and", "or") else forms}
+        if not self.forms:
+            return {self.kind: list(self.parts)}
+        written: dict[str, Any] = {self.kind: [dict(_form_texts(form)) for form in self.forms]}
         if self.network is not None:
             written["layers"] = [
                 {
@@ -56,3 +57,11 @@ class Step(NamedTuple):
             if self.network.dropped:
                 written["dropped"] = self.network.dropped
         return written
+
+
+@lru_cache(256)  # Neighbouring alternatives repeat their bounds.
+def _form_texts(form: Form) -> tuple[tuple[str, str], ...]:
+    def text(term: int) -> str:
+        return "1" if term == form.denominator else exact_text(Fraction(term, form.denominator))
+
+    return tuple([("constant" if v == ONE else str(v), text(term)) for v, term in sorted(form.terms.items())])

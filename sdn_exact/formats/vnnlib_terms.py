@@ -5,12 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import pairwise
 from typing import NamedTuple
 
-from sdn_exact.encoding.expressions import Formula, all_of, any_of
+from sdn_exact.encoding.expressions import Formula, all_of
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.errors import InputError
 from sdn_exact.formats.text import polling_in_batches
@@ -25,6 +25,8 @@ TOKENS_1 = re.compile(rf"[()]|[^\s();]+|{_LINE_END}")
 TOKENS_2 = re.compile(rf'[()]|"(?:[^"\\\r\n]|\\.)*+"?|[^\s();"\[]+(?:\s*+\[[^][();"]*+\])?|{_LINE_END}|\[')
 """Also text in quotes. A word takes in the brackets after it, as in `X[0, 1]` and `real [2, 2]`."""
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+_SHORT_DECIMAL = re.compile(r"(-?[0-9]{1,40})\.([0-9]{0,40})")
+_ORDERS = {"<": ">", "<=": ">=", ">": ">", ">=": ">="}
 
 
 class Term(NamedTuple):
@@ -90,14 +92,17 @@ class FormulaReader:
 
     variable: Callable[[Term], Form | None]
     comparisons: tuple[str, ...]
+    _gaps: dict[tuple[str, str], Form] = field(default_factory=dict, init=False)
 
     def formula(self, term: Term) -> Formula:
         poll()
-        word = term.word.lower()
+        word, items = term.word.lower(), term.items
+        if word in _ORDERS and items and len(items) == 2 and items[0].items is items[1].items is None:
+            return Formula(_ORDERS[word], self._gap(*(items if word[0] == ">" else items[::-1])))
         if term.items is None and word in ("true", "false"):
             return all_of(word == "true")
         if term.items is not None and word in ("and", "or"):
-            return (all_of if word == "and" else any_of)([*map(self.formula, arguments(term, 1))])
+            return Formula(word, None, tuple(map(self.formula, arguments(term, 1))))
         if term.items is not None and word == "not":
             return ~self.formula(arguments(term, 1, 1)[0])
         if term.items is not None and word == "=>":
@@ -111,6 +116,17 @@ class FormulaReader:
             return ~self._chain("=", arguments(term, 2, 2))
         return self._chain(word, arguments(term, 2))
 
+    def _gap(self, larger: Term, smaller: Term) -> Form:
+        """Subtract two words. Most of a long query is such comparisons, and alternatives repeat them."""
+        if (gap := self._gaps.get((larger.word, smaller.word))) is None:
+            gap = self._gaps[larger.word, smaller.word] = self._word(larger) - self._word(smaller)
+        return gap
+
+    def _word(self, term: Term) -> Form:
+        if short := _SHORT_DECIMAL.fullmatch(term.word):
+            return Form({ONE: int(short[1] + short[2])}, 10 ** len(short[2]))
+        return self.variable(term) or Form.number(number(term))
+
     def _chain(self, word: str, sides: list[Term]) -> Formula:
         gaps = [left - right for left, right in pairwise(map(self.form, sides))]
         signs = {"<": [-1], "=": [1, -1], ">": [1]}[word[0]]
@@ -120,7 +136,7 @@ class FormulaReader:
     def form(self, term: Term) -> Form:
         poll()
         if term.items is None:
-            return self.variable(term) or Form.number(number(term))
+            return self._word(term)
         if term.word not in ("+", "-", "*", "/"):
             raise Malformed(term.line, f"{term.word!r:.40} is not an arithmetic operator. Use +, -, * or /.")
         first, *rest = map(self.form, arguments(term, 2 if term.word == "/" else 1))
