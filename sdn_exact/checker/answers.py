@@ -44,6 +44,12 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             return reader.take(question.record)
         case questions.Satisfies(system, point):
             return check_point(system, point)
+        case questions.Cases(claim) if reader.has("alternatives"):
+            from sdn_exact.checker.alternatives import cases_left
+
+            return cases_left(claim, reader)
+        case questions.Cases(claim, route):
+            return claim.queries(route)
         case questions.Unsatisfiable(query, number):
             from sdn_exact.checker.branches import check_unsatisfiable
 

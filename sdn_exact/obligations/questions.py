@@ -79,6 +79,14 @@ class Satisfies(Question):
 
 
 @dataclass
+class Cases(Question):
+    """Which queries must have no point, for the claim to hold? Reply: the route's, or those that its records leave."""
+
+    claim: Claim
+    route: str
+
+
+@dataclass
 class Unsatisfiable(Question):
     """The query, which is a specification's case of this number, must have no point. No reply."""
 

@@ -8,7 +8,7 @@ from sdn_exact.errors import DomainError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.obligations.grammar import ProofRecord
-from sdn_exact.obligations.questions import Argument, Conclusion, Hint, Obligations, Unsatisfiable
+from sdn_exact.obligations.questions import Argument, Cases, Conclusion, Hint, Obligations, Unsatisfiable
 from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.specification_grammar import number, read_claim
 
@@ -36,7 +36,7 @@ def argue_verdict(claim: Claim, verdict: str) -> Argument[Conclusion]:
     if verdict == "holds":
         route = yield ChosenRoute()
         need(route in claim.routes, "the route cannot prove this specification for this network")
-        for case, query in enumerate(claim.queries(route)):
+        for case, query in enumerate((yield Cases(claim, route))):
             yield Unsatisfiable(query, case)
     else:
         points = yield ViolatingPoints()
