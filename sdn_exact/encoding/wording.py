@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from fractions import Fraction
+from functools import cache, partial
 
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.steps import Step
@@ -25,11 +27,11 @@ def formula_text(steps: Sequence[Step], network: Network, space: Domain) -> str:
     """Write the whole violation, but for the bounds that every point of the space meets."""
     definitions = _Definitions()
     names, texts = _value_names(steps, network, space, definitions), list[str]()
+    comparison = cache(partial(_comparison, names=names, space=space))
     for kind, forms, parts, _ in (step for step in steps if step.is_truth):
-        shown = [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]
         if forms:
-            texts.append(_comparison(forms[0], kind, names, space))
-        elif len(shown) < 2:
+            texts.append(comparison(forms[0], kind))
+        elif len(shown := [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]) < 2:
             texts.append(shown[0] if shown else {"and": "true", "or": "false"}[kind])
         else:
             texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in shown) + ")")
@@ -65,12 +67,15 @@ def _value_names(steps: Sequence[Step], network: Network, space: Domain, definit
 def _comparison(form: Form, kind: str, names: Sequence[str], space: Domain) -> str:
     read = form.variables
     if len(read) == 1 and read[0] < len(space):
-        least = min(form.at(space.lower), form.at(space.upper))
+        least = form.ratio_at(space.lower if form.terms[read[0]] > 0 else space.upper)[0]
         if least > 0 or (least == 0 and kind == ">="):
             return "true"
-    if read and form[read[0]] < 0:
-        form, kind = -form, kind.replace(">", "<")
-    return f"{_sum(form - form[ONE], names)} {kind} {exact_text(-form[ONE])}"
+    sign, kind = (-1, kind.replace(">", "<")) if read and form.terms[read[0]] < 0 else (1, kind)
+    if len(read) == 1 and abs(form.terms[read[0]]) == form.denominator:
+        left = names[read[0]]
+    else:
+        left = _sum((form - form[ONE]) * sign, names)
+    return f"{left} {kind} {exact_text(Fraction(-sign * form.terms.get(ONE, 0), form.denominator))}"
 
 
 def _sum(form: Form, names: Sequence[str]) -> str:

@@ -21,6 +21,8 @@ MAX_DIGITS = 4000
 _EXPONENT = re.compile(r"[eE]([-+]?[\d_]+)$")
 _PLAIN_DIGITS = 10**600  # `str` refuses integers far longer than this; Decimal does not
 _LONGEST_SHOWN = 26
+_PLACES = {2**twos * 5**fives: max(twos, fives) for twos in range(31) for fives in range(31)}
+"""How many decimal places each denominator of a short decimal needs."""
 
 
 def exact(value: Any, what: str = "The value", error: type[InputError] = OptionError) -> Fraction:
@@ -57,7 +59,7 @@ def exact_text(value: Fraction) -> str:
     """Write a number exactly: as a decimal where that is short, and otherwise as `p/q`."""
     numerator, denominator = value.as_integer_ratio()
     if abs(numerator) < _PLAIN_DIGITS:
-        places = next((n for n in range(31) if 10**n % denominator == 0), None)
+        places = _PLACES.get(denominator)
         if places is not None:
             digits = str(abs(numerator) * 10**places // denominator).rjust(places + 1, "0")
             sign = "-" if numerator < 0 else ""

@@ -116,7 +116,7 @@ def _form(terms: dict[str, Any], values: int, limit: NumberLimit) -> Form:
     weights = [*map(number, terms.values())]
     limit.require_short(weights)
     variables = (ONE if name == "constant" else index(int(name), values) for name in terms)
-    return Form.sum(map(Form.variable, variables, weights))
+    return Form.of(zip(variables, weights))
 
 
 def _network(inputs: int, written: list[dict[str, Any]], limit: NumberLimit) -> Network:
