@@ -32,6 +32,7 @@ def save_state(forms: Forms, known: SearchState, path: PathLike) -> None:
         "argmin": forms.network.argmin,
         "domain": forms.box.to_json(),
         "by_vertices": known.by_vertices,
+        "by_edge_subdivision": known.by_edge_subdivision,
         "pending": sorted(known.pending),
     }
     arrays = {
@@ -74,7 +75,13 @@ def load_state(forms: Forms, path: PathLike, length: int | None = None) -> Searc
         )
         pending = set(map(tuple, head["pending"]))
         return SearchState(
-            tensors["keys"], pending, head["by_vertices"], tensors.get("edges"), tensors.get("roots"), decomposition
+            tensors["keys"],
+            pending,
+            head["by_vertices"],
+            tensors.get("edges"),
+            tensors.get("roots"),
+            decomposition,
+            by_edge_subdivision=head.get("by_edge_subdivision", False),
         )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +16,9 @@ from sdn_exact.errors import FileError, OptionError
 from sdn_exact.geometry.atlas_file import save_state
 from sdn_exact.geometry.cells import CellDecomposition
 from sdn_exact.geometry.state import Limits, SearchState, region_limit
+from sdn_exact.geometry.vertices.edge_subdivision import region_graph
 from sdn_exact.geometry.vertices.measures import Measures
-from sdn_exact.geometry.vertices.subdivision import Subdivision, TooManyVertices, rebuilt
+from sdn_exact.geometry.vertices.subdivision import Subdivision, TooManyVertices, allowed_bytes, rebuilt
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.work import STOPS, Work
@@ -30,6 +32,9 @@ MEASURED_INPUTS = 4
 MOST_VERTEX_INPUTS = 12
 _SMALL_JOB_VERTICES = 150_000  # About what the vertex geometry does while numba loads.
 _MOST_SMALL_JOB_INPUTS = 8
+_MOST_GRAPH_INPUTS = 6
+# Edge subdivision shows nothing until it ends. So where LPs are the other choice, it gets a second or so at most.
+_GRAPH_VERTICES, _GRAPH_VERTICES_A_SECOND = 600_000, 200_000
 
 
 @dataclass
@@ -74,11 +79,17 @@ class RegionComplex:
 
     @property
     def by_vertices(self) -> bool:
+        """Whether the cells are known, or are to be found, by their vertices."""
         return self.known.by_vertices
+
+    @property
+    def geometry(self) -> str:
+        """Which of them listed the regions."""
+        return "vertices" if self.by_vertices or self.known.by_edge_subdivision else "lp"
 
     def save(self, path: PathLike, work: Work | None = None) -> None:
         if self.by_vertices:
-            with suppress(*STOPS) if work else nullcontext():
+            with suppress(*STOPS) if work else suppress(TooManyVertices):
                 self.decomposition(work)  # so that the file can answer every question without cutting the domain again
         save_state(self.forms, self.known, path)
 
@@ -101,7 +112,11 @@ class RegionComplex:
             self.known.keys, self.known.pending = np.zeros((1, 0), np.int16), set()
             self.known.edges = np.empty((0, 2), np.int64)
             return
-        if budget := self._vertex_budget(measuring):
+        budget = self._vertex_budget(measuring)
+        needs_more = measuring or found or self.checkpoint or self.known.log  # than the regions and edges at the end
+        if budget and not needs_more and self._subdivide_edges(work, budget):
+            return
+        if budget:
             try:
                 return self._subdivide(work, budget)
             except TooManyVertices:
@@ -116,6 +131,24 @@ class RegionComplex:
             region_limit(self.limits, self.keys.shape[1]),
             tasks.Watchers((lambda: self.keep(work)) if self.checkpoint else None, found),
         )
+
+    def _subdivide_edges(self, work: Work, budget: int) -> bool:
+        """Try the quickest way to the regions and edges. The cells get their vertices later, within the `budget`."""
+        if self.forms.dimension > _MOST_GRAPH_INPUTS:
+            return False
+        most = self.limits.vertices
+        if budget < most:
+            in_time = int(_GRAPH_VERTICES_A_SECOND * min(work.remaining or math.inf, 60))
+            most = min(most, _GRAPH_VERTICES, in_time)
+        graph = region_graph(self.forms, self.has_classes, work, most, allowed_bytes(self.limits.vertices))
+        if graph is None:
+            return False
+        known, fits = self.known, graph.cell_vertices <= budget
+        if not fits and (self.method == "vertices" or len(graph.keys) > region_limit(self.limits, self.keys.shape[1])):
+            return False  # The other methods report the limit.
+        known.by_vertices, known.by_edge_subdivision = fits, True
+        known.keys, known.edges, known.pending = graph.keys, graph.edges, set()
+        return True
 
     def _vertex_budget(self, measuring: bool) -> int:
         """Return how many vertices to allow before turning to LPs. docs/performance.md has the measurements."""
@@ -219,6 +252,8 @@ class RegionComplex:
     @cached_property
     def polytopes(self) -> Polytopes:
         """The cells of the cell decomposition, with their vertices."""
+        if not self._subdivision:
+            self.decomposition()  # This may cut the domain.
         if self._subdivision:
             return self._subdivision.polytopes
         return rebuilt(self.forms, self.keys, self.decomposition())

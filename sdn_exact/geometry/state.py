@@ -126,3 +126,4 @@ class SearchState:
     roots: Array | None = None  # the first region of each region's component; -1 in a class that is not finished
     decomposition: CellDecomposition | None = None
     log: EvidenceLog | None = None
+    by_edge_subdivision: bool = False

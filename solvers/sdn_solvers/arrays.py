@@ -78,6 +78,19 @@ def scrambled(values: Array) -> Array:
     return mixed ^ mixed >> np.uint64(32)
 
 
+def places_among(hashes: Array, wanted: Array) -> Array:
+    """Find each wanted value among ascending, well-spread int64 hashes. This is several times faster than bisection."""
+    bits = len(hashes).bit_length() + 1
+    buckets, wanted_buckets = ((values >> 64 - bits) + (1 << bits - 1) for values in (hashes, wanted))
+    counts = np.bincount(buckets, minlength=1 << bits)
+    places = (np.cumsum(counts) - counts).take(wanted_buckets)
+    waiting = np.flatnonzero(hashes.take(places) != wanted)
+    while len(waiting):
+        places[waiting] += 1
+        waiting = waiting[hashes.take(places.take(waiting)) != wanted.take(waiting)]
+    return places
+
+
 def connected(count: int, pairs: Array) -> Array:
     """Label the connected components of a graph 0, 1, ... in the order of their lowest vertices."""
     roots, (first, second) = np.arange(count), pairs.T

@@ -13,7 +13,7 @@ from sdn_exact.geometry.vertices.stage_planes import StagePlanes
 from sdn_exact.model.activations import Unit, walls
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.work import Work
-from sdn_solvers.arrays import distinct_pairs, scrambled, slices, with_room
+from sdn_solvers.arrays import distinct_pairs, places_among, scrambled, slices, with_room
 from sdn_solvers.contacts import contacts
 from sdn_solvers.literals import code_of, row_code
 from sdn_solvers.matrix import Array
@@ -22,7 +22,7 @@ from sdn_solvers.rounding import SLACK_GROWTH
 
 _UNKNOWN = 2
 _FORMS_A_VERTEX = 4
-_BYTES_A_VERTEX, _SMALL_LIMIT = 130, 1_000_000  # The limit is on memory too, unless that is small anyway.
+_BYTES_A_VERTEX, _SMALL_LIMIT = 130, 1_000_000
 _REBOX_GROWTH, _FEW_CELLS = 4, 500
 
 
@@ -32,6 +32,11 @@ class TooManyVertices(OverLimit):
             f"The cells need more room than {limit:,} vertices. "
             "Raise --max-vertices, use --method lp, or take a slice with --fix or --range."
         )
+
+
+def allowed_bytes(limit: int) -> int:
+    """A limit on vertices is on memory too, unless that is small anyway."""
+    return _BYTES_A_VERTEX * max(limit, _SMALL_LIMIT)
 
 
 class Subdivision:
@@ -171,7 +176,7 @@ class Subdivision:
             map(len, self.forms.stage_hyperplanes[source.stage + 1 : source.stages])
         )
         needed = 16 * (vertices * (3 * size + 2) + planes * (size + 2))  # A growing array is held twice for a moment.
-        if vertices > self.limit or needed > _BYTES_A_VERTEX * max(self.limit, _SMALL_LIMIT):
+        if vertices > self.limit or needed > allowed_bytes(self.limit):
             raise TooManyVertices(self.limit)
 
     def decomposition(self, work: Work) -> CellDecomposition:
@@ -205,7 +210,7 @@ class Subdivision:
             if np.diff(hashes[order]).all():
                 break
         wanted = hashes[cells] + (weights.view(np.int64)[changed_units] * phase_steps)[codes]
-        return order[np.searchsorted(hashes[order], wanted)]
+        return order[places_among(hashes[order], wanted)]
 
 
 def rebuilt(forms: Forms, keys: Array, decomposition: CellDecomposition) -> Polytopes:
