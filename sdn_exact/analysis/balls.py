@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -27,7 +29,7 @@ class LimitingBall:
     ----------
     basis : {"exact", "enclosed", "bounded", "estimated"}
         How the numbers were found: as Fractions; as floats whose error `radius_bounds` shows; as bounds alone; or
-        with a sampled centre.
+        with a sampled centre. Exact numbers that would take long are computed when one of them is first read.
     box : pair of tuples
         The lower and upper corners of the bounding box.
     radius_bounds, size_bounds : pair of numbers
@@ -118,8 +120,13 @@ class LimitingBall:
         corners = box.from_cube([-bound for bound in extent.bounds[1::2]]), box.from_cube(extent.bounds[::2])
         return LimitingBall("bounded", corners, radii, sizes)
 
+    @property
+    def at_hand(self) -> LimitingBall:
+        """This ball; or its enclosure, if its exact numbers are left until they are read. It serves for display."""
+        return self
+
     def to_json(self) -> dict[str, Any]:
-        """Return the numbers as floats, with `radius_bounds` rounded outwards."""
+        """Return the numbers of `at_hand` as floats, with `radius_bounds` rounded outwards."""
         low, high = map(to_float, self.radius_bounds)
         return {
             "basis": self.basis,
@@ -129,3 +136,36 @@ class LimitingBall:
             "radius_bounds": [json_number(math.nextafter(low, 0)), json_number(math.nextafter(high, math.inf))],
             "bounding_box": {side: [*map(json_number, corner)] for side, corner in zip(("lower", "upper"), self.box)},
         } | ({} if self.center_error is None else {"center_error": self.center_error})
+
+
+class DeferredBall(LimitingBall):
+    """An exact ball that is measured when one of its numbers is first read. Its enclosure decides every comparison."""
+
+    def __init__(self, enclosure: LimitingBall, measure: Callable[[], LimitingBall]) -> None:
+        vars(self).update(basis="exact", _enclosure=enclosure, _measure=measure)
+
+    def __getattribute__(self, name: str) -> Any:
+        return getattr(self._measured, name) if name in _NUMBERS else super().__getattribute__(name)
+
+    @cached_property
+    def _measured(self) -> LimitingBall:
+        return self._measure()
+
+    @property
+    def at_hand(self) -> LimitingBall:
+        return self._enclosure
+
+    def to_json(self) -> dict[str, Any]:
+        return self._enclosure.to_json()
+
+    def __eq__(self, other: object) -> bool:
+        return self._measured == other
+
+    def __hash__(self) -> int:
+        return hash(self._measured)
+
+    def __repr__(self) -> str:
+        return repr(self._measured)
+
+
+_NUMBERS = frozenset(field.name for field in fields(LimitingBall)) - {"basis"}

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 
-from sdn_exact.analysis.balls import LimitingBall, Real
+from sdn_exact.analysis.balls import DeferredBall, LimitingBall, Real
 from sdn_exact.analysis.findings import Component, Finding, Kind
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.region_complex import RegionComplex
@@ -16,11 +17,12 @@ from sdn_exact.geometry.vertices.measures import Balls, radius_of
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
-from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.matrix import Array, Matrix, Vector
 from sdn_solvers.rounding import GUARD, TINY
 
 # Exact sums have long denominators, so large sets in large atlases are reported from their enclosures.
 _SMALL_ATLAS, _SMALL_SET = 1000, 32
+_QUICK_PRODUCTS = 2000  # If all the cells together take about this many exact products, no ball is deferred.
 _REPORTED_ERROR = 1e-3
 _RATIO_MARGIN = 1e-9  # Covers the rounding of the ratio to a float. Shares within it get a closer look.
 
@@ -42,10 +44,18 @@ def _ball(region_set: RegionSet, balls: Balls, index: int, thresholds: Threshold
     ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
     low, high = ball.size_bounds
     sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
-    large = len(measures.labels) > _SMALL_ATLAS and len(np.asarray(region_set.cells)) > _SMALL_SET
-    if large and sharp and not low < thresholds.radius <= high:
+    measure = partial(_exact_ball, region_set, thresholds.scales(box))
+    if not sharp or low < thresholds.radius <= high:
+        return measure()
+    if len(measures.labels) > _SMALL_ATLAS and len(np.asarray(region_set.cells)) > _SMALL_SET:
         return ball
-    return LimitingBall.exact(measures.solid(np.asarray(region_set.cells)), box, thresholds.scales(box))
+    return measure() if measures.exact_products <= _QUICK_PRODUCTS else DeferredBall(ball, measure)
+
+
+def _exact_ball(region_set: RegionSet, scales: Vector) -> LimitingBall:
+    region_complex = region_set.region_complex
+    solid = region_complex.measures.solid(np.asarray(region_set.cells))
+    return LimitingBall.exact(solid, region_complex.forms.box, scales)
 
 
 def measured_finding(

@@ -83,7 +83,7 @@ class Listing:
         """Find the islands from exact volumes. Return each cell's piece and component."""
         pieces, labels = self.region_complex.pieces(self.work)
         components = measured_components(self.region_complex, labels, self.thresholds, self.work)
-        self._settle(pieces, sorted(components, key=lambda one: -(one.ball.volume or 0)))
+        self._settle(pieces, sorted(components, key=lambda one: -(one.ball.at_hand.volume or 0)))
         self.collector.replace_listed(
             measured_finding(one.region_set, one.ball, self.thresholds) for one in components if self._is_island(one)
         )
@@ -144,7 +144,7 @@ class Listing:
         report.notes.append(note)
 
     def _is_island(self, component: Component) -> bool:
-        return self.has_boundaries and component.ball.size_bounds[1] < self.thresholds.radius
+        return self.has_boundaries and component.ball.at_hand.size_bounds[1] < self.thresholds.radius
 
     def _is_undecided(self, component: Component) -> bool:
         low, high = component.ball.size_bounds

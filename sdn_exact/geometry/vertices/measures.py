@@ -53,6 +53,7 @@ class Measures:
     def __init__(self, polytopes: Polytopes, labels: Array) -> None:
         self.polytopes, self.labels = polytopes, labels
         self.moments = enclosed_moments(polytopes)
+        self.exact_products = int(self.moments.terms.sum()) * 2**polytopes.planes.dimension
         self.lower, self.upper = polytopes.bounds()
         self._box_errors = np.zeros(polytopes.count)
         np.maximum.at(
