@@ -293,7 +293,7 @@ class Finding(Component):
         """With many inputs only some methods find an island's radius, but all find the longest side of its box."""
         region_complex = self.region_set.region_complex
         if region_complex.measurable:
-            return self.ball.size or self.ball.size_bounds[1]
+            return self.ball.at_hand.size or self.ball.at_hand.size_bounds[1]
         box, (lower, upper) = region_complex.forms.box, self.ball.box
         axes = zip(box.free, self.thresholds.scales(box), box.half_widths)
         return float(f"{max(to_float((upper[i] - lower[i]) * scale / half) for i, scale, half in axes):.3g}")
@@ -342,8 +342,9 @@ class Finding(Component):
         return f"share {low}" if low == high else f"share {low} to {high}"
 
     def __repr__(self) -> str:
-        size = self.thresholds.length_text(self.ball.size_bounds[1] if self.ball.size is None else self.ball.size)
-        facts = [f"radius <= {size}" if self.ball.size is None else f"radius {size}"]
+        ball = self.ball.at_hand
+        size = self.thresholds.length_text(ball.size_bounds[1] if ball.size is None else ball.size)
+        facts = [f"radius <= {size}" if ball.size is None else f"radius {size}"]
         if self.share is not None:
             facts.append(self._share_text())
         if self.touches_domain_edge:

@@ -168,4 +168,6 @@ def _add_up(report: Report) -> None:
     if all(one.components is not None for one in slices):
         report.pieces = sum(one.pieces or 0 for one in slices)
         components = [component for one in slices for component in one.components or ()]
-        report.components = sorted(components, key=lambda one: (-(one.ball.volume or 0), -len(one.region_set.regions)))
+        report.components = sorted(
+            components, key=lambda one: (-(one.ball.at_hand.volume or 0), -len(one.region_set.regions))
+        )

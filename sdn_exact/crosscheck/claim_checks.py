@@ -187,4 +187,4 @@ class ClaimChecker:
         """Say whether every component that meets a region is proved too large for an island."""
         report = self.reference.report
         meeting = [one for one in report.components or () if region in one.region_set.regions]
-        return bool(meeting) and all(one.ball.size_bounds[0] >= report.thresholds.radius for one in meeting)
+        return bool(meeting) and all(one.ball.at_hand.size_bounds[0] >= report.thresholds.radius for one in meeting)

@@ -152,7 +152,7 @@ class Reference:
         )
 
     def _measure_of(self, finding: Finding) -> str:
-        size = self.report.thresholds.length_text(finding.ball.size_bounds[1])
+        size = self.report.thresholds.length_text(finding.ball.at_hand.size_bounds[1])
         return f"radius at most {size}" if finding.share is None else f"share {float(finding.share):.3g}"
 
 

@@ -44,7 +44,7 @@ def _keys(network: Network, keys: Array) -> Columns:
 
 
 def _balls(box: Domain, sets: Sequence[Component]) -> Columns:
-    balls = [one.ball for one in sets]
+    balls = [one.ball.at_hand for one in sets]
     return {
         "volume": float_column([ball.volume for ball in balls]),
         "radius": float_column([ball.radius for ball in balls]),

@@ -134,7 +134,8 @@ def finding_marks(findings: Sequence[Finding]) -> list[Mark]:
 
 
 def component_mark(component: Component, badge: str = "") -> Mark:
-    region_set, ball, name = component.region_set, component.ball, component.network.class_name(component.label)
+    region_set, ball = component.region_set, component.ball.at_hand
+    name = component.network.class_name(component.label)
     box = region_set.region_complex.forms.box
     kind: str
     if isinstance(component, Finding):

@@ -218,7 +218,7 @@ def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:
 
 
 def _ball_rows(component: Component) -> list[tuple[str, str]]:
-    ball = component.ball
+    ball = component.ball.at_hand
     about = " (estimated)" if ball.basis == "estimated" else ""
     low, high = map(to_float, ball.radius_bounds)
     radius = f"from {low:.4g} to {high:.4g}" if ball.radius is None else f"{to_float(ball.radius):.4g}"

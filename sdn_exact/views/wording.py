@@ -47,7 +47,7 @@ def finding_title(finding: Finding) -> str:
 
 
 def finding_radius(finding: Finding) -> str:
-    ball, text = finding.ball, finding.thresholds.length_text
+    ball, text = finding.ball.at_hand, finding.thresholds.length_text
     if ball.size is None:
         return f"≤ {text(ball.size_bounds[1])}"
     return f"≈ {text(ball.size)}" if ball.basis == "estimated" else text(ball.size)
