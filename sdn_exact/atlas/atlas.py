@@ -82,7 +82,7 @@ class Atlas(Tabular, Drawable):
     @property
     def method(self) -> Literal["vertices", "lp"]:
         """The geometry that listed the regions: "vertices" or "lp"."""
-        return "vertices" if self.region_complex.by_vertices else "lp"
+        return self.region_complex.geometry
 
     @property
     def keys(self) -> Array:
