@@ -16,6 +16,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import to_float
 from sdn_exact.views.content import MapContent
 from sdn_exact.views.graphs import draw_graph
+from sdn_exact.views.images import Captioned, ImageLayout
 from sdn_exact.views.marks import Mark
 from sdn_exact.views.painting import Legend, Painter, badge_style
 from sdn_exact.views.picture import PLAIN, Picture, printable
@@ -26,7 +27,7 @@ from sdn_exact.views.style import INK, MUTED, deep_color
 CloseUp = tuple[Mark, Scene, bool]  # and whether it lies in another slice than the map
 
 _LEFT, _SIDE, _STRIP, _SMALL, _GAP, _CAPTION = 0.85, 5.0, 1.3, 1.88, 0.35, 0.42  # inches
-_MOST_CLOSE_UPS = 12
+_MOST_CLOSE_UPS, _MOST_RUNS = 12, 5
 _WORTH_A_CLOSE_UP = 0.6  # of the map's side
 
 
@@ -48,6 +49,7 @@ def draw_map(
     labels: Any = None,
     graph: bool = False,
     close_ups: int = 4,
+    image: Any = None,
     title: str | None = None,
     timeout: float | None = None,
     ax: Axes | None = None,
@@ -64,6 +66,7 @@ def draw_map(
     ):
         return draw_graph(content.atlas, title, timeout, ax)
     box = content.box(domain)
+    layout = ImageLayout.of(content.network, box, image)
     focus, marks = content.focused(box, through)
     scene, data = content.scene(box, focus, inputs, timeout), content.data if data is None else data
     overlays = _Overlays(marks, None if data is None else read_samples(data, labels, scene), graph)
@@ -82,7 +85,20 @@ def draw_map(
     sets = [mark for mark in marks if mark.marked is not None and box.contains(mark.point)]
     near = _close_ups(content, box, scene, sets, close_ups, inputs, timeout or MAP_SECONDS / 4)
     heading = [content.title, content.note, caption] if title is None else [title, caption]
-    return _compose(heading, scene, overlays, near)
+    picture, legend = _compose(heading, scene, overlays, near)
+    if layout:
+        for caption, shown in _image_rows(marks, close_ups):
+            picture.add_images(caption, layout.pictures(shown))
+    if legend:
+        picture.add_legend([(legend[entry], entry[-1]) for entry in sorted(legend)])
+    return picture
+
+
+def _image_rows(marks: Sequence[Mark], most: int) -> list[tuple[str, Sequence[Captioned]]]:
+    """Return a row for the runs of a counterexample, and one for each of the first findings."""
+    runs = [(mark.caption, mark.point) for mark in marks if mark.kind == "input" and mark.badge]
+    findings = [(" ".join([mark.badge, *mark.caption.splitlines()[:1]]), mark.inputs) for mark in marks if mark.inputs]
+    return [("The counterexample", runs[:_MOST_RUNS])] if runs else [*findings[:most]]
 
 
 def _close_ups(
@@ -100,7 +116,7 @@ def _close_ups(
     return near
 
 
-def _compose(heading: list[str], scene: Scene, overlays: _Overlays, near: list[CloseUp]) -> Picture:
+def _compose(heading: list[str], scene: Scene, overlays: _Overlays, near: list[CloseUp]) -> tuple[Picture, Legend]:
     columns, height = math.ceil(len(near) / 2), _SIDE if len(scene.inputs) == 2 else _STRIP
     width = _LEFT + _SIDE + columns * (_SMALL + _GAP) + (0.25 if near else 0.5)
     picture = Picture(width, _SIDE + 0.55, heading[0], heading[1:])
@@ -118,9 +134,7 @@ def _compose(heading: list[str], scene: Scene, overlays: _Overlays, near: list[C
         legend |= painter.legend
         _caption(picture, left, top, mark)
         picture.write(left, top + _CAPTION + _SMALL + 0.05, _window_text(close, elsewhere), size=7.5, color=MUTED)
-    if legend:
-        picture.add_legend([(legend[entry], entry[-1]) for entry in sorted(legend)])
-    return picture
+    return picture, legend
 
 
 def _paint(axes: Axes, scene: Scene, overlays: _Overlays) -> Legend:

@@ -16,7 +16,7 @@ from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import counted
 from sdn_exact.views.scene import Scene, magnitude
-from sdn_exact.views.wording import finding_size, finding_title
+from sdn_exact.views.wording import class_title, finding_size, finding_title
 from sdn_solvers.matrix import Array, Vector
 
 _FLOATS_SUFFICE = 1e-3  # of the square's side; the vertices are within 1e-6
@@ -28,7 +28,10 @@ _NONE = np.empty(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Mark:
-    """`kind` is "island", "protrusion", "region" or "input". `ball` holds the two corners of a limiting ball."""
+    """`kind` is "island", "protrusion", "region" or "input". `ball` holds the two corners of a limiting ball.
+
+    `inputs` are those to show as images, if the network reads images.
+    """
 
     badge: str
     kind: str
@@ -36,6 +39,7 @@ class Mark:
     point: Vector
     marked: RegionSet | Region | None = None
     ball: tuple[Vector, Vector] | None = None
+    inputs: Sequence[tuple[str, Vector]] = ()
 
     def cells(self, scene: Scene) -> Array:
         """Return the cells of a map that belong to the marked set."""
@@ -138,6 +142,7 @@ def component_mark(component: Component, badge: str = "") -> Mark:
     name = component.network.class_name(component.label)
     box = region_set.region_complex.forms.box
     kind: str
+    inputs = _inputs_of(component) if isinstance(component, Finding) else []
     if isinstance(component, Finding):
         kind, point, scales, size = component.kind, component.witness, component.thresholds.scales(box), ball.size
         caption = f"{finding_title(component)}\n{finding_size(component)}"
@@ -152,12 +157,18 @@ def component_mark(component: Component, badge: str = "") -> Mark:
         )
         point = inner_ball(next(region_set.problems()), box, scales).center
     if ball.center is None or size is None:
-        return Mark(badge, kind, caption, point, region_set)
+        return Mark(badge, kind, caption, point, region_set, None, inputs)
     center = box.to_cube([Fraction(x) for x in ball.center])
     low, high = (
         box.from_cube([c + sign * Fraction(size) / scale for c, scale in zip(center, scales)]) for sign in (-1, 1)
     )
-    return Mark(badge, kind, caption, point, region_set, (low, high))
+    return Mark(badge, kind, caption, point, region_set, (low, high), inputs)
+
+
+def _inputs_of(finding: Finding) -> list[tuple[str, Vector]]:
+    inside, outside = (class_title(finding.network, label) for label in finding.pair.labels)
+    pair = [(f"inside: {inside}", finding.pair.inside), (f"outside: {outside}", finding.pair.outside)]
+    return [*pair, (f"witness: {inside}", finding.witness)]
 
 
 def region_mark(region: Region, badge: str = "") -> Mark:

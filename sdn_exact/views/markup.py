@@ -1,4 +1,4 @@
-"""Small pieces of HTML for notebooks. Every text is escaped here, and nowhere else."""
+"""Small pieces of HTML for notebooks and pages. Each escapes the texts that it is given."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import base64
 import re
 from collections.abc import Iterable, Sequence
 from html import escape
+from importlib.resources import files
 from typing import Any
 
 from sdn_exact.views.style import MARKS, MUTED
@@ -16,6 +17,11 @@ _VERDICTS = {"NOT ROBUST": _BAD, "VIOLATED": _BAD, "REJECTED": _BAD, "SAMPLING D
 _VERDICTS |= {"ROBUST": _GOOD, "HOLDS": _GOOD, "ACCEPTED": _GOOD, "SAMPLING AGREES": _GOOD}
 _VERDICTS |= {"UNDECIDED": MUTED, "ESTIMATE": MUTED, "SO FAR": MUTED, "SHARE": _GOOD}
 _LEFT = 'style="text-align:left"'
+
+
+def asset(name: str) -> str:
+    """Return a template, style sheet or script of the offline pages."""
+    return (files("sdn_exact.views") / "assets" / name).read_text(encoding="utf-8")
 
 
 def card(pieces: Iterable[str]) -> str:
@@ -61,6 +67,9 @@ def _cell(value: Any, tag: str) -> str:
     return f"<{tag} {_LEFT}>{escape(text)}</{tag}>"
 
 
+def png_address(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+
 def image(png: bytes, description: str) -> str:
-    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
-    return f'<div><img alt="{escape(description)}" style="max-width:100%" src="{source}"></div>'
+    return f'<div><img alt="{escape(description)}" style="max-width:100%" src="{png_address(png)}"></div>'

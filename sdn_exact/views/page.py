@@ -8,22 +8,22 @@ import json
 import time
 import zlib
 from html import escape
-from importlib.resources import files
 from string import Template
 from typing import Any
 
 import numpy as np
 
-from sdn_exact.analysis.findings import Finding
 from sdn_exact.analysis.report import Report
-from sdn_exact.atlas.region import pattern_text
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.numbers import exact_text, to_float
 from sdn_exact.runtime.files import PathLike, replacing, writable
 from sdn_exact.version import __version__
 from sdn_exact.views import wording
 from sdn_exact.views.content import report_content
+from sdn_exact.views.explanation import explanation
+from sdn_exact.views.finding_details import finding_details
+from sdn_exact.views.images import ImageLayout
 from sdn_exact.views.marks import Mark, finding_marks
+from sdn_exact.views.markup import asset
 from sdn_exact.views.scene import MAP_SECONDS, Scene
 from sdn_exact.views.style import INK, MARKS, class_color
 from sdn_solvers.matrix import Array
@@ -31,14 +31,16 @@ from sdn_solvers.matrix import Array
 MOST_FINDINGS = 1000
 _EXTRA_MAPS, _EXTRA_CELLS = 100, 100_000
 _DEEPEST_ZOOM = 1e5  # Beyond it the vertices' rounding could show, so a finding gets a close-up that is cut afresh.
-_LISTED_PATTERNS = 5
-_SCRIPTS = ("scene.js", "viewer.js", "page.js")
+_SCRIPTS = ("scene.js", "viewer.js", "controls.js", "details.js", "page.js")
 
 
-def write_html(report: Report, path: PathLike, *, inputs: Any = None, timeout: float | None = None) -> None:
+def write_html(
+    report: Report, path: PathLike, *, inputs: Any = None, image: Any = None, timeout: float | None = None
+) -> None:
     """`inputs` chooses the maps' axes. `timeout` limits the first map's search, and that of all the others together."""
     writable(path)
-    text = _page(report, _Maps(report, inputs, timeout).to_json())
+    layout = ImageLayout.of(report.atlas.network, report.domain, image)
+    text = _page(report, _Maps(report, inputs, timeout).to_json(layout))
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8", errors="replace", newline="\n")
 
@@ -56,19 +58,14 @@ class _Maps:
         self.maps = [_map(self.first, self.drawn.caption(self.first, self.domain, top), self.marks, numbered=whole)]
         self.deadline, self.cells = time.monotonic() + (timeout or MAP_SECONDS), 0
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self, layout: ImageLayout | None) -> dict[str, Any]:
         network = self.drawn.network
-        findings = [_finding(finding, mark) | self._places(mark) for finding, mark in zip(self.findings, self.marks)]
+        findings = [
+            finding_details(finding, mark, self.domain, layout) | self._places(mark)
+            for finding, mark in zip(self.findings, self.marks)
+        ]
         classes = [[wording.class_title(network, label), class_color(label)] for label in range(network.classes)]
-        names = self.domain.input_names
-        return {
-            "maps": self.maps,
-            "findings": findings,
-            "classes": classes,
-            "inputs": names,
-            "ink": INK,
-            "kinds": MARKS,
-        }
+        return {"maps": self.maps, "findings": findings, "classes": classes, "ink": INK, "kinds": MARKS}
 
     def _places(self, mark: Mark) -> dict[str, Any]:
         """Say which map holds a finding's witness, what view of it shows the finding, and which map is its close-up."""
@@ -123,30 +120,11 @@ def _mark(mark: Mark, cells: Array, scene: Scene) -> dict[str, Any]:
     }
 
 
-def _finding(finding: Finding, mark: Mark) -> dict[str, Any]:
-    network, pair, regions = finding.network, finding.pair, finding.region_set.regions
-    keys = finding.region_set.region_complex.keys[regions[:_LISTED_PATTERNS]].tolist()
-    more = [f"and {len(regions) - len(keys):,} more"] if len(regions) > len(keys) else []
-    return {
-        "kind": mark.kind,
-        "title": wording.finding_title(finding),
-        "summary": wording.finding_summary(finding),
-        "witness": [*map(exact_text, finding.witness)],
-        "pair": [[*map(exact_text, point)] for point in (pair.inside, pair.outside)],
-        "pairClasses": [*map(network.class_name, pair.labels)],
-        "distance": f"{to_float(pair.distance):.2g}",
-        "patterns": [pattern_text(network.pattern(key)) for key in keys] + more,
-    }
-
-
 def _packed(data: bytes) -> str:
     return base64.b64encode(zlib.compress(data, 1)).decode()
 
 
 def _page(report: Report, content: dict[str, Any]) -> str:
-    def asset(name: str) -> str:
-        return (files("sdn_exact.views") / "assets" / name).read_text(encoding="utf-8")
-
     network, script = report.atlas.network, "\n".join(map(asset, _SCRIPTS))
     verdict, _, found = wording.headline(report).partition(" at R = ")
     counts = wording.stage_counts(report)
@@ -159,12 +137,13 @@ def _page(report: Report, content: dict[str, Any]) -> str:
         state=report.verdict,
         verdict=escape(verdict),
         found=escape(f"at R = {found}"),
-        counts="".join(f"<div><dd>{count:,}</dd><dt>{name}</dt></div>" for name, count in counts),
+        explanation="".join(f"<p><b>{escape(lead)}</b> {escape(rest)}</p>" for lead, rest in explanation(report)),
+        counts="".join(f"<div><dt>{name}</dt><dd>{count:,}</dd></div>" for name, count in counts),
         notes="".join(f"<p>{escape(note)}</p>" for note in notes),
         about=escape(" ".join(about)),
         # Without "<", no name can end the element that holds the data.
         content=json.dumps(content, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c"),
-        style=asset("page.css"),
+        style=asset("base.css") + asset("page.css"),
         script=script,
         digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

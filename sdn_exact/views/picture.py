@@ -17,11 +17,12 @@ from PIL import Image
 
 from sdn_exact.runtime.files import PathLike, replacing
 from sdn_exact.views.style import INK, MUTED, PAPER
+from sdn_solvers.matrix import Array
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """For every text that may hold a user's name, so that `$` and `\\` stay what they are."""
 
-_MARGIN, _TITLE_LINE, _NOTE_LINE = 0.22, 0.27, 0.19  # inches
+_MARGIN, _TITLE_LINE, _NOTE_LINE, _IMAGE_STEP = 0.22, 0.27, 0.19, 1.4  # inches
 _LEGEND: dict[str, Any] = {
     "loc": "upper left",
     "frameon": False,
@@ -90,11 +91,25 @@ class Picture(ShownFigure):
         for text, label in zip(legend.get_texts(), labels):
             text.set(text=label, color=INK, **PLAIN)
 
+    def add_images(self, title: str, pictures: Sequence[tuple[str, Array]]) -> None:
+        """Add a row of captioned images below everything else."""
+        top, step = self.get_figheight() - self._top, min(_IMAGE_STEP, (self.get_figwidth() - _MARGIN) / len(pictures))
+        self._extend(_TITLE_LINE + step + 2 * _NOTE_LINE)
+        self.write(_MARGIN, top, printable(title, 80), size=9, color=INK)
+        for place, (caption, pixels) in enumerate(pictures):
+            left, side = _MARGIN + place * step, step - _MARGIN
+            axes = self.panel(left, top + _TITLE_LINE, side, side)
+            axes.imshow(pixels, interpolation="nearest")
+            axes.set(xticks=[], yticks=[])
+            lines = textwrap.fill(printable(caption), int(17 * side))
+            self.write(left, top + _TITLE_LINE + side + 0.05, lines, size=7.5, color=MUTED)
+
     def _extend(self, inches: float) -> None:
         kept = self.get_figheight() / (self.get_figheight() + inches)
         self.set_figheight(self.get_figheight() + inches)
+        squeeze = Affine2D().scale(1, kept).translate(0, 1 - kept)
         for axes in self.axes:
-            axes.set_position(axes.get_position().transformed(Affine2D().scale(1, kept).translate(0, 1 - kept)))
+            axes.set_position(axes.get_position(original=True).transformed(squeeze))
         for text in self.texts:
             text.set_y(1 - kept * (1 - text.get_position()[1]))
 

@@ -104,23 +104,27 @@ class Scene:
     def caption(self, domain: Domain, through: str, choices: Choices | None = None) -> str:
         """Say what the map is, if that is anything but the exact map of all the inputs, apart from any `choices`."""
         notes, shown = [], set(self.inputs).union(*(choices.groups if choices else ()))
+        varying = " and ".join(f"{axis.name} ({way})" for axis, way in zip(self.axes, ("across", "up")))
+        varying += " vary" if len(self.inputs) == 2 else " varies"
         if held := [i for i in domain.free if i not in self.inputs]:
             kind = (
                 f"{'An exact' if self.region_complex else 'A'} {'two' if len(self.inputs) == 2 else 'one'}-input slice"
             )
-            notes.append(f"{kind} through {through}, with {self._values(held)}.")
+            notes.append(f"{kind} through {through}: {varying}, with {self._values(held, domain)}.")
         elif fixed := [i for i in range(len(domain)) if i not in shown]:
-            notes.append(f"The domain is a slice, with {self._values(fixed)}.")
+            notes.append(f"The domain is a slice: {varying}, with {self._values(fixed, domain)}.")
         if not self.region_complex:
             notes.append(
                 f"The exact map would take too long: this is an estimate from a grid of {_GRID} samples a side."
             )
         return " ".join(notes)
 
-    def _values(self, fixed: list[int]) -> str:
-        values = (f"{self.window.input_names[i]} = {to_float(self.window.lower[i]):.6g}" for i in fixed[:4])
-        text = ", ".join(values)
-        return f"{text} and {counted(len(fixed) - 4, 'more input')} fixed" if len(fixed) > 4 else text
+    def _values(self, fixed: list[int], domain: Domain) -> str:
+        held = {domain.input_names[i] for i in fixed}
+        held |= {column.name for column in domain.columns if {*fixed}.issuperset(column.inputs)}
+        record = [(name, value) for name, value in domain.record(self.window.lower).items() if name in held]
+        text = ", ".join(f"{name} = {x if isinstance(x, str) else f'{to_float(x):.6g}'}" for name, x in record[:4])
+        return f"{text} and {counted(len(record) - 4, 'more input')} fixed" if len(record) > 4 else text
 
 
 def magnitude(length: Fraction) -> int:

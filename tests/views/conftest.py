@@ -33,6 +33,13 @@ def diamonds():
 
 
 @pytest.fixture(scope="session")
+def spot(diamonds):
+    """A report on 4 × 4 images, with an island about the image whose pixel i is (i + 1) / 32. Two pixels are free."""
+    center = [(i + 1) / 32 for i in range(16)]
+    return sx.verify(diamonds([center], 1 / 64), sx.Box(0, 1).through(center, [5, 6]))
+
+
+@pytest.fixture(scope="session")
 def awkward(diamonds):
     """A report whose names would break TeX, a legend, HTML or a template, if they were not kept as text."""
     names = {

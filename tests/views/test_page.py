@@ -28,27 +28,41 @@ def browser():
 @pytest.fixture
 def visit(browser, tmp_path):
     """Open a report's page. It may raise no error, and ask for nothing but itself."""
-    context, faults, path = browser.new_context(offline=True), [], tmp_path / "page.html"
+    contexts, faults, path = [], [], tmp_path / "page.html"
 
-    def open_page(report, **settings):
+    def open_page(report, size=(1280, 720), touch=False, **settings):
         report.write_html(path, **settings)
-        page = context.new_page()
+        viewport = dict(zip(("width", "height"), size))
+        contexts.append(browser.new_context(offline=True, viewport=viewport, has_touch=touch, is_mobile=touch))
+        page = contexts[-1].new_page()
         page.on("pageerror", faults.append)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("request", lambda request: request.url == path.as_uri() or faults.append(request.url))
+        page.on(
+            "request", lambda request: request.url.startswith((path.as_uri(), "data:")) or faults.append(request.url)
+        )
         page.goto(path.as_uri())
         page.wait_for_selector("body[data-ready]")
         return page
 
     yield open_page
-    context.close()
+    for context in contexts:
+        context.close()
     assert not faults
 
 
-def point_at(page, across, up):
-    """Move the mouse to shares of the map's sides."""
+def position(page, across, up):
+    """Turn shares of the map's sides into a position in the window."""
     box = page.locator("#overlay").bounding_box()
-    page.mouse.move(box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"])
+    return box["x"] + across * box["width"], box["y"] + (1 - up) * box["height"]
+
+
+def point_at(page, across, up):
+    page.mouse.move(*position(page, across, up))
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
 
 
 def color_at(page, across, up):
@@ -144,3 +158,102 @@ def test_thirty_thousand_regions_can_be_told_apart(visit, random_network):
     point_at(page, 0.5, 0.5)
     expect(page.locator("#scale")).to_have_text("View: 0.0039 × 0.0039")
     expect(page.locator("#tip code")).to_have_text(pattern_text(atlas.at([0, 0]).pattern))
+
+
+@pytest.mark.parametrize("size", [(1280, 720), (390, 720), (844, 390), (800, 700)])
+def test_it_explains_itself_above_the_fold_and_keeps_the_map_in_view(visit, coast, size):
+    page = visit(coast, size)
+    for words in ("An island is a speck", "4% of each input's range", "changes the decision", "worst is finding 1"):
+        expect(page.locator("#explanation p", has_text=words)).to_be_in_viewport()
+    page.locator(".finding").last.click()
+    expect(page.locator(".chosen .finding")).to_be_in_viewport(ratio=0.99)
+    for part in ("#overlay", "#all"):
+        expect(page.locator(part)).to_be_in_viewport(ratio=0.99)
+    box = page.locator("#overlay").bounding_box()
+    assert box["width"] > 200 and box["width"] * box["height"] < 0.5 * size[0] * size[1]
+    assert page.evaluate("document.documentElement.scrollWidth") <= size[0]
+
+
+def test_the_whole_map_lets_the_page_scroll(visit, coast):
+    page = visit(coast, (844, 390))
+    expect(page.locator("#overlay")).to_have_css("touch-action", "pan-y")
+    point_at(page, 0.5, 0.5)
+    page.mouse.wheel(0, 200)
+    expect(page.locator("h1")).not_to_be_in_viewport()
+
+
+def test_a_tap_opens_the_nearest_finding(visit, coast):
+    for finding, expected in zip(coast.findings[:3], "123"):
+        page = visit(coast, (390, 720), touch=True)
+        page.locator("#map").scroll_into_view_if_needed()
+        page.touchscreen.tap(*position(page, *map(float, finding.witness)))
+        expect(page.locator(".chosen .badge")).to_have_text(expected)
+
+
+def test_the_tooltip_follows_the_map(visit, coast):
+    page = visit(coast)
+    point_at(page, 0.1, 0.9)
+    expect(page.locator("#tip b")).to_contain_text("sea")
+    press(page, "n")  # The first island is a lake.
+    expect(page.locator("#tip b")).to_contain_text("land")
+    page.mouse.down()
+    point_at(page, 0.5, 0.5)
+    expect(page.locator("#tip")).to_be_hidden()
+
+
+def test_the_keys_work_at_once_and_inspect_regions(visit, coast):
+    page = visit(coast)
+    expect(page.locator("#keys")).to_be_in_viewport()
+    press(page, "+")
+    expect(page.locator("#scale")).to_have_text("View: 0.5 × 0.5")
+    press(page, "0")
+    expect(page.locator("#scale")).to_have_text("View: 1 × 1")
+    press(page, "Tab", *["ArrowRight"] * 3, *["ArrowUp"] * 4)
+    expect(page.locator("#tip code")).to_have_text(pattern_text(coast.atlas.at([11 / 16, 3 / 4]).pattern))
+    press(page, "Enter")
+    expect(page.locator(".chosen .badge")).to_have_text("2")
+    press(page, "p", "p")
+    expect(page.locator(".chosen .badge")).to_have_text("4")
+
+
+def test_show_all_keeps_to_the_chosen_findings_slice_and_names_its_axes(visit, diamonds):
+    page = visit(sx.verify(diamonds([[0.25] * 3, [0.75] * 3], 1 / 32, input_names=["a", "b", "c" * 60])))
+    page.locator(".finding").last.click()
+    expect(page.locator("#caption")).to_contain_text("finding 2: a (across) and b (up) vary")
+    for _ in range(2):
+        page.get_by_text("Show all").click()
+        expect(page.locator("#scale")).to_have_text("View: 1 × 1")
+    expect(page.locator("#caption")).to_contain_text("finding 2")
+    name = page.locator(".details th", has_text="ccc").first
+    assert name.evaluate("cell => cell.scrollWidth <= cell.clientWidth && getComputedStyle(cell).paddingRight > '0px'")
+
+
+def test_a_close_up_can_be_entered_again_and_its_pair_differs(visit, diamonds):
+    page = visit(sx.verify(diamonds([[0.25, 0.5]], 2.0**-100)))
+    press(page, "n")
+    expect(page.locator("#caption")).to_contain_text("A close-up")
+    expect(page.locator(".differing td").nth(1)).to_have_text(re.compile(r"the same [+−] [\d.]+e-3\d"))
+    press(page, "-")
+    expect(page.locator("#caption")).not_to_contain_text("A close-up")
+    press(page, "+")
+    expect(page.locator("#caption")).to_contain_text("A close-up")
+
+
+def test_without_a_clipboard_the_values_are_selected(visit, coast):
+    page = visit(coast)
+    page.evaluate("Object.defineProperty(navigator, 'clipboard', { value: undefined })")
+    press(page, "n")
+    page.get_by_text("Copy").first.click()
+    expect(page.locator("textarea")).to_have_value(",".join(coast.findings[0].to_json()["witness"]))
+    expect(page.locator("textarea")).to_be_focused()
+
+
+def test_images_are_drawn_and_every_value_is_shown(visit, spot):
+    page = visit(spot)
+    press(page, "n")
+    expect(page.locator(".images figcaption")).to_contain_text(["inside", "outside", "difference", "witness"])
+    assert page.locator(".images img").first.evaluate("image => image.decode().then(() => image.naturalWidth)") == 4
+    last = page.locator(".details table").first.locator("tr").last
+    expect(last).to_contain_text("x15")
+    last.scroll_into_view_if_needed()
+    expect(last).to_be_in_viewport()

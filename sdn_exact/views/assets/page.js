@@ -2,8 +2,8 @@
 
 const content = JSON.parse(byId("content").textContent);
 const loaded = [];
-const sceneOf = (number) => (loaded[number] ??= Scene.load(content.maps[number]));
-const viewer = new Viewer(content, { hover: showTip, pick: (index) => index === undefined || choose(index), leave });
+const sceneOf = (number) => (loaded[number] ??= Scene.load({ ...content.maps[number], number }));
+const viewer = new Viewer(content, { inspect: showTip, enter, leave });
 
 async function open(number, view) {
   const scene = await sceneOf(number);
@@ -26,64 +26,50 @@ async function leave() {
   if (parent != null) await open(parent, viewOf(content.findings[marks[0].finding]));
 }
 
+// Zooming in leads to a close-up where zooming out of it led to, and wherever the map can go no deeper.
+function enter() {
+  const { view, scene } = viewer, isDeepest = view.reach <= 1.001 / scene.deepest;
+  const inSight = (finding) => {
+    if (finding?.near == null || finding.map !== scene.number) return false;
+    const { x, y, reach } = viewOf(finding);
+    return view.reach <= 1.001 * reach && Math.max(Math.abs(x - view.x), Math.abs(y - view.y)) <= view.reach;
+  };
+  const finding = [content.findings[viewer.chosen], ...(isDeepest ? content.findings : [])].find(inSight);
+  if (finding) open(finding.near);
+  return finding !== undefined;
+}
+
 async function choose(index) {
   const finding = content.findings[index], item = byId("findings").children[index];
   document.querySelector(".details")?.remove();
   for (const other of byId("findings").children) {
     other.classList.toggle("chosen", other === item);
-    other.firstChild.ariaExpanded = other === item;
+    other.firstChild.setAttribute("aria-expanded", other === item);
   }
   item.append(details(finding));
   item.scrollIntoView({ block: "nearest" });
+  item.firstChild.scrollIntoView({ block: "nearest" });
   viewer.chosen = index;
-  showTip();
   if (finding.map === null) return viewer.paintOverlay();
   await leave();
   if (viewer.scene !== (await sceneOf(finding.map))) await open(finding.map);
   if ((await viewer.fly(viewOf(finding))) && finding.near !== null) await open(finding.near);
 }
 
+function chooseNext(step) {
+  const count = content.findings.length, index = ((viewer.chosen ?? Math.max(-1, -step - 1)) + step + count) % count;
+  if (!count) return;
+  if (document.activeElement !== viewer.overlay) byId("findings").children[index].firstChild.focus();
+  choose(index);
+}
+
+// It keeps to the slice on show, which is that of the chosen finding.
 async function showAll() {
   await leave();
-  if (viewer.view.reach === 1) await open(0);
-  else await viewer.fly(WHOLE);
+  await viewer.fly(WHOLE);
 }
 
-// A long fraction is shown rounded; its tooltip and the Copy button have all of it.
-function numberCell(text) {
-  const [above, below] = text.split("/"), rounded = above / below;
-  return element("td", { title: text }, text.length > 30 && Number.isFinite(rounded) ? `≈ ${numeral(rounded, 9)}` : text);
-}
-
-function copier(points) {
-  const button = element("button", {}, "Copy"), text = points.map((point) => point.join(",")).join("\n");
-  button.onclick = () => navigator.clipboard.writeText(text).then(() => (button.textContent = "Copied"));
-  return button;
-}
-
-function details(finding) {
-  const row = (head, cells) => element("tr", {}, element("th", {}, head), ...cells);
-  const table = (points, ...heads) => {
-    const rows = content.inputs.map((name, i) => row(name, points.map((point) => numberCell(point[i]))));
-    const differing = rows.filter((_, i) => points[0][i] !== points.at(-1)[i]);
-    for (const one of differing) one.className = "differing";
-    return element("div", { className: "rows" }, element("table", {}, ...heads, ...new Set([...differing, ...rows])));
-  };
-  const unmapped = "This page has no slice through this finding. In Python, finding.plot() draws one.";
-  return element(
-    "div",
-    { className: "details" },
-    element("p", { className: "hint", hidden: finding.map !== null }, unmapped),
-    element("h3", {}, "Witness: an exact input inside it", copier([finding.witness])),
-    table([finding.witness]),
-    element("h3", {}, `Two inputs ${finding.distance} apart`, copier(finding.pair)),
-    table(finding.pair, row("class", finding.pairClasses.map((name) => element("th", {}, name)))),
-    element("h3", {}, finding.patterns.length > 1 ? "Patterns" : "Pattern"),
-    ...finding.patterns.map((pattern) => element("code", {}, pattern)),
-  );
-}
-
-function showTip(cell, place, event) {
+function showTip(cell, place, position) {
   const tip = byId("tip"), { scene, view } = viewer;
   tip.hidden = cell === undefined;
   if (tip.hidden) return;
@@ -96,14 +82,15 @@ function showTip(cell, place, event) {
     element("span", {}, where.join(", ")),
   );
   const beside = (at, size, room) => `${at + 16 + size < room ? at + 16 : Math.max(0, at - 16 - size)}px`;
-  tip.style.left = beside(event.clientX, 340, innerWidth);
-  tip.style.top = beside(event.clientY, tip.offsetHeight, innerHeight);
+  tip.style.left = beside(position.clientX, tip.offsetWidth, innerWidth);
+  tip.style.top = beside(position.clientY, tip.offsetHeight, innerHeight);
 }
 
 content.findings.forEach(({ kind, title, summary }, index) => {
   const badge = element("span", { className: `badge ${kind}`, style: `background: ${content.kinds[kind]}` }, `${index + 1}`);
-  const properties = { className: "finding", ariaExpanded: false, onclick: () => choose(index) };
+  const properties = { className: "finding", onclick: () => choose(index) };
   const button = element("button", properties, badge, element("span", {}, title), element("small", {}, summary));
+  button.setAttribute("aria-expanded", false);
   byId("findings").append(element("li", {}, button));
 });
 byId("none").hidden = content.findings.length > 0;
@@ -111,4 +98,15 @@ byId("in").onclick = () => viewer.zoom(2);
 byId("out").onclick = () => viewer.zoom(1 / 2);
 byId("all").onclick = byId("overview").onclick = showAll;
 await open(0);
+followPointer(viewer, choose);
+followKeys(viewer, choose, {
+  "+": byId("in").onclick,
+  "=": byId("in").onclick,
+  "-": byId("out").onclick,
+  0: showAll,
+  Escape: showAll,
+  n: () => chooseNext(1),
+  p: () => chooseNext(-1),
+  m: () => (viewer.overlay.focus(), viewer.moveCursor(0, 0)),
+});
 document.body.dataset.ready = "";

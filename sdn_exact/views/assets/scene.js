@@ -91,6 +91,11 @@ class Scene {
   point(index) {
     return [this.points[2 * index], this.points[2 * index + 1]];
   }
+
+  pixel([x, y], view, size) {
+    const up = this.flat ? y : (y - view.y) / view.reach;
+    return [(((x - view.x) / view.reach + 1) * size) / 2, ((1 - up) * size) / 2];
+  }
 }
 
 // Draws a scene on a square canvas, in CSS pixels. Canvases round to float32, so far-off points are clipped away first.
@@ -103,10 +108,12 @@ class Pen {
     Object.assign(this, { scene, view });
   }
 
-  pixel([x, y]) {
-    const { view, size } = this;
-    const up = this.scene.flat ? y : (y - view.y) / view.reach;
-    return [(((x - view.x) / view.reach + 1) * size) / 2, ((1 - up) * size) / 2];
+  pixel(place) {
+    return this.scene.pixel(place, this.view, this.size);
+  }
+
+  holds(pixel, margin = -1) {
+    return pixel.every((value) => value >= margin && value <= this.size - margin);
   }
 
   clipped(pixels) {
@@ -157,6 +164,18 @@ class Pen {
     this.context.arc(x, y, radius, 0, 2 * Math.PI);
     if (fill) this.context.fill();
     this.context.stroke();
+  }
+
+  crosshair([x, y], ink) {
+    const { context } = this;
+    for (const [strokeStyle, lineWidth] of [["#fff", 4], [ink, 2]]) {
+      Object.assign(context, { strokeStyle, lineWidth, globalAlpha: 1 }).beginPath();
+      for (const [right, down] of [[1, 0], [-1, 0], [0, 1], [0, -1]]) {
+        context.moveTo(x + 4 * right, y + 4 * down);
+        context.lineTo(x + 14 * right, y + 14 * down);
+      }
+      context.stroke();
+    }
   }
 
   ground(classes, ink, borders = true) {

@@ -1,4 +1,4 @@
-// The map on the page: its view, its layers, and the mouse, fingers and keys that move it.
+// The map on the page: its view, its layers, and the place on it that is being inspected.
 
 const byId = (id) => document.getElementById(id);
 
@@ -10,13 +10,14 @@ function element(tag, properties = {}, ...children) {
 }
 
 const SLOW_MILLISECONDS = 30, FLIGHT_MILLISECONDS = 700, MOST_BADGES = 60;
+const REACH_PIXELS = 14, BADGE_PIXELS = 10, CELL_PIXELS = 3;
 
 class Viewer {
-  // `listeners` has `hover(cell, place, event)`, `pick(finding)` and `leave()`, for zooming out of a close-up.
+  // `listeners` has `inspect(cell, place, pixel)`; and `enter()` and `leave()`, for zooming into and out of a close-up.
+  // What is inspected lies under the `pointer`, a position in the window, or else under the keys' `cursor`, a place.
   constructor(content, listeners) {
-    Object.assign(this, { content, listeners, view: WHOLE, chosen: null, hovered: null, badges: [], flight: 0 });
-    this.overlay = byId("overlay");
-    this.listen();
+    Object.assign(this, { content, listeners, view: WHOLE, chosen: null, hovered: null, flight: 0 });
+    Object.assign(this, { badges: [], spots: [], pointer: null, cursor: null, overlay: byId("overlay") });
     new ResizeObserver(() => this.scene && this.paint()).observe(this.overlay);
   }
 
@@ -24,7 +25,12 @@ class Viewer {
   show(scene, view = WHOLE, outer = scene) {
     Object.assign(this, { scene, outer, hovered: null });
     this.view = this.kept(view);
+    this.centerCursor();
     this.paint();
+  }
+
+  centerCursor() {
+    this.cursor &&= [this.view.x, this.view.y];
   }
 
   kept({ x, y, reach }) {
@@ -58,14 +64,16 @@ class Viewer {
       if (flight !== this.flight) return false;
     }
     this.view = to;
+    this.centerCursor();
     this.paint();
     return true;
   }
 
-  zoom(factor, [x, y] = [this.view.x, this.view.y]) {
+  zoom(factor, [x, y] = this.cursor ?? [this.view.x, this.view.y]) {
     const { view } = this, reach = this.kept({ ...view, reach: view.reach / factor }).reach, shrink = reach / view.reach;
     this.flight++;
     if (factor < 1 && view.reach === 1) return this.listeners.leave();
+    if (factor > 1 && this.listeners.enter()) return;
     this.move({ x: x + (view.x - x) * shrink, y: y + (view.y - y) * shrink, reach });
   }
 
@@ -75,61 +83,55 @@ class Viewer {
     this.move({ x: x + right * reach, y: y + up * reach, reach });
   }
 
+  // The view follows the cursor as far as it can, so the same keys pan.
+  moveCursor(right, up) {
+    const { view } = this, [x, y] = this.cursor ?? [view.x, view.y];
+    const inside = (value) => Math.min(1 - view.reach / 1000, Math.max(view.reach / 1000 - 1, value));
+    this.pointer = null;
+    this.cursor = [inside(x + right * view.reach), this.scene.flat ? 0 : inside(y + up * view.reach)];
+    this.flight++;
+    this.move({ x: this.cursor[0], y: this.cursor[1], reach: view.reach });
+  }
+
   placeOf({ clientX, clientY }) {
     const { left, top, width } = this.overlay.getBoundingClientRect(), { x, y, reach } = this.view;
     const across = (2 * (clientX - left)) / width - 1, up = 1 - (2 * (clientY - top)) / width;
     return [x + across * reach, this.scene.flat ? up : y + up * reach];
   }
 
-  findingAt(event) {
-    const { left, top } = this.overlay.getBoundingClientRect(), cell = this.scene.cellAt(...this.placeOf(event));
-    const near = ({ pixels }) => pixels.some(([x, y]) => Math.hypot(event.clientX - left - x, event.clientY - top - y) < 13);
-    return (this.badges.find(near) ?? this.scene.marks.find((mark) => mark.cells.includes(cell)))?.finding;
+  positionOf(place) {
+    const { left, top, width } = this.overlay.getBoundingClientRect(), [x, y] = this.scene.pixel(place, this.view, width);
+    return { clientX: left + x, clientY: top + y };
   }
 
-  listen() {
-    const canvas = this.overlay, fingers = new Map();
-    let travelled = 0;
-    canvas.addEventListener("wheel", (event) => {
-      event.preventDefault();
-      this.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.08 : event.ctrlKey ? 0.01 : 0.003)), this.placeOf(event));
-    }, { passive: false });
-    canvas.onpointerdown = (event) => {
-      travelled = 0;
-      fingers.set(event.pointerId, event);
-      canvas.setPointerCapture(event.pointerId);
-    };
-    canvas.onpointermove = (event) => {
-      const last = fingers.get(event.pointerId), other = [...fingers.values()].find((finger) => finger !== last);
-      if (!last) return this.hover(event);
-      fingers.set(event.pointerId, event);
-      travelled += gap(event, last);
-      if (other) return this.zoom(gap(event, other) / gap(last, other) || 1, this.placeOf(other));
-      this.pan((2 * (last.clientX - event.clientX)) / canvas.clientWidth, (2 * (event.clientY - last.clientY)) / canvas.clientWidth);
-    };
-    canvas.onpointerup = canvas.onpointercancel = (event) => fingers.delete(event.pointerId);
-    canvas.onpointerleave = () => this.hover(null);
-    canvas.onclick = (event) => travelled < 5 && (this.hover(event), this.listeners.pick(this.findingAt(event)));
-    canvas.ondblclick = (event) => this.findingAt(event) === undefined && this.zoom(3, this.placeOf(event));
-    canvas.onkeydown = (event) => {
-      const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowDown: [0, -1], ArrowUp: [0, 1] }[event.key];
-      const button = { "+": "in", "=": "in", "-": "out", 0: "all", Escape: "all" }[event.key];
-      if (event.ctrlKey || event.metaKey || !(step || button)) return;
-      event.preventDefault();
-      step ? this.pan(step[0] / 3, step[1] / 3) : byId(button).click();
-    };
+  // The nearest in reach wins. A finding's own cells count as a little way off, so that a speck beside it can be hit.
+  findingAt(position) {
+    const { left, top } = this.overlay.getBoundingClientRect(), cell = this.scene.cellAt(...this.placeOf(position));
+    const distance = ([x, y]) => Math.hypot(position.clientX - left - x, position.clientY - top - y);
+    const candidates = [
+      ...this.badges.map(({ finding, place }) => [distance(place) - BADGE_PIXELS, finding]),
+      ...this.spots.map(({ finding, spot }) => [distance(spot), finding]),
+      ...this.scene.marks.filter((mark) => mark.cells.includes(cell)).map(({ finding }) => [CELL_PIXELS, finding]),
+    ];
+    return candidates.reduce((best, one) => (one[0] < best[0] ? one : best), [REACH_PIXELS])[1];
   }
 
-  hover(event) {
-    const { scene } = this, place = event && this.placeOf(event), cell = event ? scene.cellAt(...place) : undefined;
-    const region = cell === undefined ? null : scene.owners[cell];
-    if (region !== (this.hovered?.region ?? null)) {
-      const cells = scene.cellsOf(region);
-      this.hovered = region === null ? null : { region, cells, outline: scene.outline(cells) };
-      this.paintOverlay();
-    }
-    this.overlay.style.cursor = event && this.findingAt(event) !== undefined ? "pointer" : "";
-    this.listeners.hover(cell, place, event);
+  pointAt(pointer) {
+    const hadCursor = this.cursor !== null;
+    Object.assign(this, { pointer, cursor: null });
+    if (this.inspect() || hadCursor) this.paintOverlay();
+    this.overlay.style.cursor = pointer && this.findingAt(pointer) !== undefined ? "pointer" : "";
+  }
+
+  // Every painting asks anew, since the map may have moved. Returns whether the region is another than before.
+  inspect() {
+    const { scene, pointer } = this, place = pointer ? this.placeOf(pointer) : this.cursor;
+    const cell = place ? scene.cellAt(...place) : undefined, region = cell === undefined ? null : scene.owners[cell];
+    this.listeners.inspect(cell, place, place && this.positionOf(place));
+    if (region === (this.hovered?.region ?? null)) return false;
+    const cells = scene.cellsOf(region);
+    this.hovered = region === null ? null : { region, cells, outline: scene.outline(cells) };
+    return true;
   }
 
   paint() {
@@ -144,15 +146,20 @@ class Viewer {
 
   paintOverlay() {
     const pen = new Pen(this.overlay, this.scene, this.view), { marks } = this.scene;
+    this.overlay.classList.toggle("zoomed", this.view.reach < 1);
+    this.inspect();
     if (this.hovered) {
       pen.fill(this.hovered.cells, "#fff", 0.35);
       pen.stroke(this.hovered.outline, this.content.ink, 1.5);
     }
+    const spots = marks.map(({ finding, spot }) => ({ finding, spot: pen.pixel(spot) }));
+    this.spots = spots.filter(({ spot }) => pen.holds(spot));
     this.badges = [];
     const chosen = marks.filter((mark) => mark.finding === this.chosen);
     for (const mark of marks) pen.stroke(mark.outline, this.colorOf(mark), chosen.includes(mark) ? 3 : 2);
     for (const mark of new Set([...chosen, ...marks])) this.paintMark(pen, mark, chosen.includes(mark));
     for (const badge of [...this.badges].reverse()) this.paintBadge(pen, badge);
+    if (this.cursor) pen.crosshair(pen.pixel(this.cursor), this.content.ink);
     this.paintOverview();
     this.writeAxes();
   }
@@ -164,21 +171,23 @@ class Viewer {
   paintMark(pen, mark, chosen) {
     const color = this.colorOf(mark), spot = pen.pixel(mark.spot), tiny = !((mark.size / this.view.reach) * pen.size > 36);
     if (chosen && mark.ball && !tiny) pen.box(mark.ball, color, 1.5, [6, 4]);
-    if (spot.some((value) => value < -1 || value > pen.size + 1)) return;
+    if (!pen.holds(spot)) return;
     if (tiny) pen.circle(spot, this.badges.length < MOST_BADGES ? 11 : 4, color);
     if (mark.witnessed && (chosen || tiny)) pen.circle(spot, tiny ? 3 : 5, "#fff", color);
+    if (this.badges.length >= MOST_BADGES) return;
+    const apart = (a, b, pixels) => Math.hypot(a[0] - b[0], a[1] - b[1]) > pixels;
     const free = (place) =>
-      place.every((value) => value > 14 && value < pen.size - 14) &&
-      this.badges.every(({ pixels }) => pixels.every(([x, y]) => Math.hypot(place[0] - x, place[1] - y) > 24));
+      pen.holds(place, 14) &&
+      this.badges.every((badge) => apart(place, badge.place, 24)) &&
+      this.spots.every((other) => apart(place, other.spot, 18));
     const turns = [-3, 1, -1, 3, -2, 0, 4, 2].map((eighth) => (eighth * Math.PI) / 4);
-    const places = turns.map((turn) => [spot[0] + 32 * Math.cos(turn), spot[1] + 32 * Math.sin(turn)]);
-    const place = this.badges.length < MOST_BADGES && places.find(free);
-    if (place) this.badges.push({ finding: mark.finding, pixels: [place, spot] });
+    const place = turns.map((turn) => [spot[0] + 32 * Math.cos(turn), spot[1] + 32 * Math.sin(turn)]).find(free);
+    if (place) this.badges.push({ finding: mark.finding, place, spot });
   }
 
   // Islands' badges are round, and protrusions' square.
   paintBadge({ context }, badge) {
-    const [[x, y], spot] = badge.pixels, text = `${badge.finding + 1}`, color = this.colorOf(badge);
+    const { place: [x, y], spot } = badge, text = `${badge.finding + 1}`, color = this.colorOf(badge);
     const half = Math.max(10, 4 * text.length + 3), round = this.content.findings[badge.finding].kind === "island";
     Object.assign(context, { strokeStyle: color, fillStyle: color, lineWidth: 1.2, globalAlpha: 1 }).beginPath();
     context.moveTo(x + 0.8 * (spot[0] - x), y + 0.8 * (spot[1] - y));
@@ -220,7 +229,7 @@ class Viewer {
       if (axis >= this.scene.axes.length) return;
       const low = this.valueAt(axis, middle - reach), high = this.valueAt(axis, middle + reach);
       byId(id).append(element("b", {}, this.scene.axes[axis].title));
-      for (const value of ticks(low, high)) {
+      for (const value of ticks(low, high, this.overlay.clientWidth < 400 ? 4 : 7)) {
         const style = `${side}: ${(100 * (value - low)) / (high - low)}%`;
         byId(id).append(element("span", { style }, numeral(value, 12)));
       }
@@ -230,16 +239,14 @@ class Viewer {
   }
 }
 
-const gap = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
-
 function numeral(value, digits) {
   const rounded = Number(value.toPrecision(digits)), size = Math.abs(rounded);
   return size && (size < 1e-4 || size >= 1e7) ? rounded.toExponential() : `${rounded}`;
 }
 
-function ticks(low, high) {
-  const power = 10 ** Math.floor(Math.log10((high - low) / 6)), values = [];
-  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => (high - low) / size <= 7);
+function ticks(low, high, most) {
+  const power = 10 ** Math.floor(Math.log10((high - low) / most)), values = [];
+  const step = [1, 2, 5, 10].map((factor) => factor * power).find((size) => (high - low) / size <= most);
   for (let i = Math.ceil(low / step - 1e-6); i <= high / step + 1e-6 && values.length < 9; i++) values.push(i * step);
   return values;
 }
