@@ -128,6 +128,7 @@ class _DirectionBounds:
 def cases_left(claim: Claim, reader: RecordReader) -> Iterator[Query]:
     """Check that the rule refutes every closed box. Return the cases of the alternatives that have an open one."""
     need(type(claim) is ProgramClaim, "only a formula has alternatives")
+    need(reader.floats, "its alternatives are refuted by a rule that runs in floats, so allow those")
     rule = AlternativeRule(Alternatives(cast(ProgramClaim, claim)))
     level, left = rule.roots(), set[int]()
     while reader.has("alternatives"):

@@ -2,28 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from sdn_exact.encoding.alternatives import Alternatives
+from sdn_exact.encoding.circuit import TRUE, Circuit
 from sdn_exact.encoding.comparisons import Comparison
+from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.query import Claim, Query
+from sdn_exact.encoding.sigmoid import SigmoidClaim
 from sdn_exact.encoding.twins import tie_twins
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import exact_text
 from sdn_exact.runtime.work import Work
+from sdn_exact.specs.branch_and_bound.attack import Attack, can_attack
 from sdn_exact.specs.branch_and_bound.exact import Record, confirm
+from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
+from sdn_exact.specs.branch_and_bound.sifting import Sifting, pays_to_sift
 from sdn_exact.specs.branch_and_bound.switches import SwitchProof, decide_by_switches
 from sdn_exact.specs.branch_and_bound.tasks import sample_point
 from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
 from sdn_solvers.matrix import Vector
 
 _CHARACTERS_A_RECORD = 100_000
-_SAMPLE_EVERY = 16
+_SAMPLE_EVERY, _LEVELS_AN_ATTACK = 16, 3
+_MANY_NEURONS = 1000
 
 
 class _Opening(NamedTuple):
@@ -35,12 +44,14 @@ class _Opening(NamedTuple):
 
 @dataclass(frozen=True)
 class _Steps:
-    """Calling it yields each case's opening, and then the steps of the queries that it left."""
+    """Calling it yields the levels of alternatives; then each case's opening, and the steps of what it left."""
 
+    levels: list[str]
     openings: list[_Opening]
     rest: ProofSteps
 
     def __call__(self) -> Iterator[Record]:
+        yield from ({"alternatives": text} for text in self.levels)
         runs = groupby(self.rest(), key=lambda record: "case" in record)
         queries = (steps for is_heading, steps in runs if not is_heading)
         for case, opening in enumerate(self.openings):
@@ -54,13 +65,30 @@ class _Found(Exception):
     """Ends the branch and bound from inside its supply of queries. The arguments are a query and a point of it."""
 
 
+def _alternatives(claim: Claim) -> Alternatives | None:
+    """Return those of a formula. After a Sigmoid, they are of one about the logits whose violations are the claim's."""
+    formula = claim.strengthened(claim.digits) if isinstance(claim, SigmoidClaim) else claim
+    try:
+        return Alternatives(formula) if isinstance(formula, ProgramClaim) else None
+    except TooLarge:  # They share too many of their parts.
+        return None
+
+
+def _is_large(claim: ProgramClaim) -> bool:
+    """Halving a box with few inputs finds their violations sooner, unless the circuit is slow to build."""
+    return len(claim.space.free) > FEW_INPUTS or claim.network.first_signals[-1] > _MANY_NEURONS
+
+
 class StagedSearch:
     """It answers as `BranchAndBound` does. A claim about one network that is not a formula goes straight to that."""
 
     def __init__(self, claim: Claim, route: str, work: Work) -> None:
         self._claim, self._work = claim, work
         self._openings: list[_Opening] = []
-        self._search = BranchAndBound(self._left_open(claim.queries(route)), work)
+        self._levels: list[str] = []
+        self._attack: Attack | None = None
+        self._attacked: Sequence[int] = ()
+        self._search = BranchAndBound(self._left_open(self._cases(route)), work)
 
     def first_point(self) -> tuple[Query, Vector] | None:
         try:
@@ -71,7 +99,33 @@ class StagedSearch:
     @property
     def records(self) -> _Steps:
         """The proof of a search that ended without a point."""
-        return _Steps(self._openings, self._search.records)
+        return _Steps(self._levels, self._openings, self._search.records)
+
+    def _cases(self, route: str) -> Iterator[Query]:
+        """Yield the claim's cases, but for those of a formula that its network and its boxes alone decide."""
+        claim, alternatives = self._claim, _alternatives(self._claim)
+        if alternatives is None:
+            yield from claim.queries(route)
+            return
+        sifts = not isinstance(claim, SigmoidClaim) and pays_to_sift(alternatives)
+        if can_attack(alternatives.claim) and (sifts or _is_large(alternatives.claim)):
+            self._attack, self._attacked = Attack(alternatives), range(len(alternatives.own))
+            self._attack_once()
+        if not sifts:
+            yield from claim.queries(route)
+            return
+        sifting = Sifting(alternatives)
+        for depth, self._attacked in enumerate(sifting.levels()):
+            if depth % _LEVELS_AN_ATTACK == 0:
+                self._attack_once()
+        self._levels += sifting.texts
+        self._attack_once()
+        yield from alternatives.queries(self._attacked)
+
+    def _attack_once(self) -> None:
+        if self._attack is not None and (point := self._attack.round(self._attacked)):
+            circuit = Circuit(Domain(point, point))
+            raise _Found(Query(circuit, TRUE, TRUE, (circuit.variables,)), ())
 
     def _left_open(self, queries: Iterable[Query]) -> Iterator[Query]:
         for query in queries:
