@@ -16,14 +16,15 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import config, njit, types
 
-from sdn_solvers.messages import say
+from sdn_solvers.first_calls import NeedsMachineCode, with_machine_code, without_machine_code
+from sdn_solvers.kernel_cache import improve_loading
 from sdn_solvers.stopping import in_thread
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Result = TypeVar("Result")
 
 LONG_CALL_ENTRIES = 20_000  # With rows of more entries than this in all, one LP can outlast a timeout's grace.
-_MOST_CACHE_FAILURES = 4
+_COMPILER_FILES = ("references.py", "linking.py")
 
 
 def _if_supported(**options: bool) -> dict[str, bool]:
@@ -41,48 +42,31 @@ _OPTIONS = {"nogil": True, "fastmath": {"reassoc", "contract"}, "error_model": "
 _CALLED_BY_PYTHON = _if_supported(no_cfunc_wrapper=True)
 _CALLED_BY_KERNELS = _if_supported(no_cfunc_wrapper=True, no_cpython_wrapper=True)
 _ALWAYS_INLINED = _if_supported(forceinline=True)
+_FREELY_INLINED = _if_supported(forceinline=False)  # Otherwise it would inherit the option of its first caller.
+
+try:
+    from sdn_solvers import references  # noqa: F401
+    from sdn_solvers.linking import KernelCompiler
+
+    _PIPELINE = {"pipeline_class": KernelCompiler}
+except ImportError:
+    _PIPELINE = {}
 
 _ready: set[Callable[..., Any]] = set()
 
 
-def _announce_compilation() -> None:
-    """Say once why a first run is slow."""
-    from numba.core.event import Listener, register
-
-    class Announcer(Listener):
-        said = False
-
-        def on_start(self, started: Any) -> None:
-            with suppress(AttributeError, KeyError):
-                if not self.said and started.data["dispatcher"].py_func.__module__.startswith("sdn_"):
-                    self.said = True
-                    say("Compiling the solver for this machine. It takes up to a minute, once for each cache folder.")
-
-        def on_end(self, ended: Any) -> None:
-            pass
-
-    register("numba:compile", Announcer())
-
-
-with suppress(ImportError):
-    _announce_compilation()
-
-
 def call(function: Callable[..., Result], *arguments: Any, is_long: bool = False) -> Result:
-    """Call a kernel so that it can be stopped while it compiles and, if it `is_long`, while it runs."""
+    """Call a kernel so that it can be stopped while it compiles and, if it `is_long`, while it runs.
+
+    Until its machine code is there, it runs as Python: `first_calls` says how.
+    """
     if function in _ready:
         return in_thread(function, *arguments) if is_long else function(*arguments)
-    result = in_thread(_first_call, function, *arguments)
+    with suppress(NeedsMachineCode):
+        return without_machine_code(function, arguments)
+    result = in_thread(with_machine_code, function, arguments)
     _ready.add(function)
     return result
-
-
-def _first_call(function: Callable[..., Result], *arguments: Any) -> Result:
-    # A full disk fails the writing of a kernel's cache, but the machine code stays in memory for the next try.
-    for _ in range(_MOST_CACHE_FAILURES):
-        with suppress(OSError):
-            return function(*arguments)
-    return function(*arguments)
 
 
 def kernel(function: Function) -> Function:
@@ -92,20 +76,17 @@ def kernel(function: Function) -> Function:
     # numba notices changes to the function's own file alone, so its cache is named after all that goes into it.
     function.__qualname__ += f"_{fingerprint(function):08x}"
     try:
-        dispatcher: Any = _compiled(function, cache=True, **_CALLED_BY_PYTHON)
+        dispatcher = _compiled(function, cache=True, **_CALLED_BY_PYTHON)
     except RuntimeError:  # There is no cache folder.
-        return _compiled(function, **_CALLED_BY_PYTHON)
-    # Loading machine code that counts no references needs none of the compiler's registries, which take a third of a
-    # short command to import.
+        dispatcher = _compiled(function, **_CALLED_BY_PYTHON)
     if "_nrt" in _OPTIONS:
-        with suppress(AttributeError):
-            dispatcher._cache.load_overload = dispatcher._cache._load_overload
-    return cast(Function, dispatcher)
+        improve_loading(dispatcher)
+    return dispatcher
 
 
 def subroutine(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return _compiled(function, **_CALLED_BY_KERNELS)
+    return _compiled(function, **_FREELY_INLINED, **_CALLED_BY_KERNELS)
 
 
 def inlined(function: Function) -> Function:
@@ -113,13 +94,11 @@ def inlined(function: Function) -> Function:
     return _compiled(function, **_ALWAYS_INLINED, **_CALLED_BY_KERNELS)
 
 
-def inlined_before_typing(function: Function) -> Function:
-    """Paste a function into its callers before compiling. Each level of calls optimises all that is below it again."""
-    return _compiled(function, inline="always", **_CALLED_BY_KERNELS)
+inlined_before_typing = subroutine
 
 
 def _compiled(function: Function, **options: Any) -> Function:
-    dispatcher = njit(**_OPTIONS, **options)(function)
+    dispatcher = njit(**_OPTIONS, **_PIPELINE, **options)(function)
     with suppress(AttributeError):
         # Otherwise each constant argument would get a compilation of its own.
         resolve, unliteral = dispatcher.get_call_template, types.unliteral
@@ -130,7 +109,8 @@ def _compiled(function: Function, **options: Any) -> Function:
 def fingerprint(function: Callable[..., Any]) -> int:
     """Return a checksum of all that machine code depends on: sources, constants, fields and the compiler's options."""
     options = sorted((name, sorted(value) if isinstance(value, set) else value) for name, value in _OPTIONS.items())
-    return zlib.crc32(repr((options, _checksum(__file__), sorted(_ingredients(function, set())))).encode())
+    compiler = [_checksum(__file__), *(_checksum(str(Path(__file__).with_name(name))) for name in _COMPILER_FILES)]
+    return zlib.crc32(repr((options, compiler, sorted(_ingredients(function, set())))).encode())
 
 
 def _ingredients(function: Any, seen: set[str]) -> Iterator[str]:
