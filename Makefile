@@ -9,7 +9,7 @@ demo: .venv/product
 	@echo "The map is in demo.png. Next: $(BIN)/sdn-exact --help"
 
 test: .venv/tests
-	$(BIN)/python -m tests.warm_up
+	$(BIN)/python -m sdn_exact warm
 	OPENBLAS_NUM_THREADS=1 OMP_NUM_THREADS=1 $(BIN)/python -m pytest --quiet --numprocesses auto --maxprocesses 4
 
 lint: .venv/tests
