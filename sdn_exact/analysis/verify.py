@@ -162,7 +162,7 @@ def _reopened(atlas: Atlas, geometry: str, limits: Limits | None, proof: bool, b
 def _starts(data: PathLike | DataFrame | ArrayLike | None, network: Network) -> Array | None:
     if data is None:
         return None
-    from sdn_exact.formats.rows import some_rows
+    from sdn_exact.formats.records import some_rows
 
     return some_rows(data, network)
 

@@ -11,7 +11,7 @@ import sdn_exact as sx
 from sdn_exact.analysis import one_slice, run, size
 from sdn_exact.cli.main import main
 from sdn_exact.errors import OverLimit
-from sdn_exact.formats.rows import some_rows
+from sdn_exact.formats.records import some_rows
 from sdn_exact.islands.search import IslandSearch
 from sdn_exact.islands.turns import Turns
 from sdn_exact.model.forms import Forms
