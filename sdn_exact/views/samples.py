@@ -9,11 +9,11 @@ import numpy as np
 
 from sdn_exact.errors import DomainError
 from sdn_exact.formats.tables import read_table
+from sdn_exact.model.frames import Frame
 from sdn_exact.model.names import folded, index_of
 from sdn_exact.model.numbers import to_float
 from sdn_exact.training.arrays import label_texts
 from sdn_exact.training.dataset import Dataset
-from sdn_exact.training.tabular import DataFrameTable
 from sdn_exact.views.scene import NO_CLASS, Scene
 from sdn_solvers.matrix import Array
 
@@ -40,9 +40,7 @@ def read_samples(data: Any, labels: Any, scene: Scene) -> Samples:
     if isinstance(data, Dataset):
         data, labels = data.inputs, np.array(data.class_names)[data.labels] if labels is None else labels
     if isinstance(data, str | os.PathLike) or hasattr(data, "columns"):
-        values, labels = _from_table(
-            DataFrameTable(data) if hasattr(data, "columns") else read_table(data), labels, scene
-        )
+        values, labels = _from_table(Frame.of(data) if hasattr(data, "columns") else read_table(data), labels, scene)
     else:
         values = network.batch(data, "float64")[:, scene.inputs]
     if labels is None:
