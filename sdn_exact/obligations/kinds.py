@@ -27,6 +27,7 @@ KINDS = {
     "islands": "island_verdict:about_one_slice",
     "slices": "slices:over_categories",
     "ranges": "ranges:ranges",
+    "distances": "distances:distances",
     "share": "shares:share",
     "specification": "specification:verdict",
 }

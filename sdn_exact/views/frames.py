@@ -21,6 +21,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
+from sdn_exact.specs.nearest.results import Distances
 from sdn_exact.training.results import Training
 from sdn_exact.views.answer_frames import ANSWER_TABLES
 from sdn_exact.views.columns import Columns, class_column, float_column, point_columns
@@ -205,5 +206,6 @@ _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     CrossCheck: {"counts": counts, "differences": _differences, "errors": _errors, "recall": lambda one: one.recall},
     Audit: {"claims": _claims},
     Training: {"history": lambda training: training.history},
+    Distances: {"rows": Distances.table},
     **ANSWER_TABLES,
 }

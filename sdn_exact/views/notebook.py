@@ -23,6 +23,7 @@ from sdn_exact.proofs.local import Adjacency
 from sdn_exact.shares.result import Share
 from sdn_exact.specs.constant_bounds import Constant, outward_text
 from sdn_exact.specs.difference import Difference
+from sdn_exact.specs.nearest.results import Distances
 from sdn_exact.specs.output_ranges import Ranges
 from sdn_exact.specs.verdicts import Runs, Verdict, Violated
 from sdn_exact.training.results import Training, summary_lines
@@ -203,6 +204,24 @@ def _share(share: Share) -> Iterator[str]:
     yield paragraph(rest[: -len(settings)])
     yield image(picture._repr_png_(), "The bounds on the share against time, and the set if it has one or two inputs")
     yield paragraph(settings, faint=True)
+
+
+@_pieces.register
+def _distances(found: Distances) -> Iterator[str]:
+    def name(label: int | None) -> str | None:
+        return None if label is None else found.network.class_name(label)
+
+    rows = [
+        (one.where, name(one.label), one.bounds_text(), name(one.other_label), one.changes_text())
+        for one in found.closest(MOST_ROWS)
+    ]
+    picture: Any = plot(found, title="")
+    yield heading(found.headline())
+    yield paragraph([found.metric_text()])
+    yield table(("closest first", "class", "distance", "becomes", "with"), rows, len(found))
+    yield paragraph(found.remarks())
+    yield image(picture._repr_png_(), f"The {found.measure} against the radius")
+    yield paragraph(footer(found.network, found.domain), faint=True)
 
 
 def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.errors import FileError, OptionError
@@ -37,6 +38,8 @@ def plot(result: Any, path: PathLike | None = None, **settings: Any) -> Figure:
 def _figure(result: Any, settings: dict[str, Any]) -> Figure:
     from sdn_exact.crosscheck.comparison import CrossCheck
     from sdn_exact.shares.result import Share
+    from sdn_exact.specs.nearest.results import Distances
+    from sdn_exact.views.distance_plot import draw_distances
     from sdn_exact.views.maps import draw_map
     from sdn_exact.views.recall_plot import recall_figure
     from sdn_exact.views.result_content import content_of
@@ -44,7 +47,9 @@ def _figure(result: Any, settings: dict[str, Any]) -> Figure:
 
     if isinstance(result, CrossCheck):
         return recall_figure(result)
-    known = [*inspect.signature(draw_share if isinstance(result, Share) else draw_map).parameters][1:]
+    own: dict[type, Callable[..., Figure]] = {Share: draw_share, Distances: draw_distances}
+    draw = own.get(type(result), draw_map)
+    known = [*inspect.signature(draw).parameters][1:]
     if unknown := [name for name in settings if name not in known]:
         raise OptionError(f"plot has no setting {unknown[0]!r}. Choose from {', '.join(known)}.")
-    return draw_share(result, **settings) if isinstance(result, Share) else draw_map(content_of(result), **settings)
+    return draw(result if type(result) in own else content_of(result), **settings)

@@ -1,0 +1,120 @@
+"""The order of the work on a table: each cheap pass covers every record before a dearer one starts."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, suppress
+from functools import partial
+from itertools import count, islice
+
+from sdn_exact.checker.batches import batched, spread
+from sdn_exact.runtime.work import Work
+from sdn_exact.specs.nearest.deciding import depth_first, side_by_side
+from sdn_exact.specs.nearest.question import DistanceQuestion, Known
+from sdn_exact.specs.nearest.screening import Screen
+from sdn_exact.specs.nearest.search import RecordSearch
+from sdn_exact.specs.nearest.witnesses import with_first_witnesses
+from sdn_solvers.stopping import current_check, poll, watching
+
+_Pass = Callable[[list[Known]], list[Known]]
+_Batch = tuple[int, list[Known]]
+"""Some consecutive records, after the place of the first."""
+
+_FIRST_TURN_SECONDS, _TURN_GROWTH = 0.25, 4
+_FEW_INPUTS = 16
+_MOST_AT_ONCE, _SEARCHES_AT_ONCE, _WEIGHTS_AT_ONCE = 256, 8, 10**8
+
+
+class _TurnIsOver(Exception):
+    pass
+
+
+def settle(question: DistanceQuestion, records: dict[int, Known], work: Work) -> None:
+    """Tighten the records' bounds in place until all are settled. They are true wherever a stop strikes."""
+    weights = sum(stage.affine.width * stage.affine.matrix.shape[1] for stage in question.network.stages)
+    size = max(1, min(_MOST_AT_ONCE, _WEIGHTS_AT_ONCE // (weights * (len(question.numeric) + 32))))
+    passes: list[tuple[str, _Pass, int]] = [
+        ("lower bounds", Screen(question), size),
+        ("upper bounds", partial(with_first_witnesses, question), size),
+    ]
+    if len(records) > 1:
+        passes.append(("distances", partial(_first_turns, question), _SEARCHES_AT_ONCE))
+    for title, function, at_once in passes:
+        rows = _open_rows(question, records)
+        results = _results(function, [records[row] for row in rows], at_once, work)
+        with closing(results), work.bar(title, "records", len(rows)) as advance:
+            for first, batch in results:
+                records.update(zip(rows[first : first + len(batch)], batch))
+                advance(len(batch))
+    for turn in count(1):
+        if not (rows := _open_rows(question, records)):
+            return
+        seconds = _FIRST_TURN_SECONDS * _TURN_GROWTH**turn if work.timeout and len(rows) > 1 else None
+        for row in rows:
+            _long_turn(question, records, row, seconds, work)
+
+
+def forked_batches(function: _Pass, records: Sequence[Known], size: int, workers: int) -> Generator[_Batch, None, None]:
+    """Yield the function's results for each batch, in order.
+
+    The work is mostly on Python's integers, so the workers are processes. They inherit what the first batch loaded.
+    """
+    batches = _batches(records, size)
+    yield from (_apply(function, batch) for batch in islice(batches, 1))
+    yield from spread(partial(_apply, function), ([batch] for batch in batches), workers)
+
+
+def _results(function: _Pass, records: Sequence[Known], size: int, work: Work) -> Generator[_Batch, None, None]:
+    if work.scheduler is None:
+        return forked_batches(function, records, size, work.workers)
+    return (result for _, result in work.run(_apply, function, _batches(records, size)))
+
+
+def _batches(records: Sequence[Known], size: int) -> Iterator[_Batch]:
+    return zip(count(0, size), batched(records, size))
+
+
+def _apply(function: _Pass, batch: _Batch) -> _Batch:
+    poll()
+    return batch[0], function(batch[1])
+
+
+def _open_rows(question: DistanceQuestion, records: dict[int, Known]) -> list[int]:
+    return [row for row, known in records.items() if not known.is_settled(question)]
+
+
+def _first_turns(question: DistanceQuestion, records: list[Known]) -> list[Known]:
+    """Give each record a moment, which settles most. A turn ends only between tasks, so that none is cut short."""
+    found = []
+    for known in records:
+        engine = partial(depth_first, between_tasks=_turn_of(_FIRST_TURN_SECONDS))
+        search = RecordSearch(question, known, engine, hasty=len(question.numeric) <= _FEW_INPUTS)
+        with suppress(_TurnIsOver):
+            search.run()
+        found.append(search.known)
+    return found
+
+
+def _long_turn(
+    question: DistanceQuestion, records: dict[int, Known], row: int, seconds: float | None, work: Work
+) -> None:
+    hasty = work.timeout is None and len(question.numeric) <= _FEW_INPUTS
+    search = RecordSearch(question, records[row], partial(side_by_side, work), hasty)
+    try:
+        with suppress(_TurnIsOver), watching(current_check() if seconds is None else _turn_of(seconds)):
+            search.run()
+    finally:
+        records[row] = search.known
+
+
+def _turn_of(seconds: float) -> Callable[[], None]:
+    """Return a check that ends a turn, and passes on any other stop."""
+    end, outer = time.monotonic() + seconds, current_check()
+
+    def check() -> None:
+        outer()
+        if time.monotonic() > end:
+            raise _TurnIsOver
+
+    return check
