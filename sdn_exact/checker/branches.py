@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
 from array import array
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from sdn_exact.checker.batches import batched, spread
-from sdn_exact.checker.inferences import Inference, InferenceChecker
+from sdn_exact.checker.batches import spread
+from sdn_exact.checker.inferences import InferenceChecker, Inferences
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.query import Query
@@ -19,8 +19,10 @@ from sdn_exact.encoding.twins import Twin, can_be_tied, tie_twins
 from sdn_exact.model.numbers import exact
 from sdn_exact.obligations.grammar import ProofRecord, index
 from sdn_exact.obligations.rejection import Rejected, need
+from sdn_solvers.matrix import Array
 
-_NODES_A_BATCH, _MOST_RATIO_CHARACTERS = 150_000, 80
+_NODES_A_BATCH, _STEPS_A_BATCH = 300_000, 1500
+_MOST_WHOLE, _MOST_RATIO_CHARACTERS = 16, 80
 _ENDS_EARLY = "the proof ends while a branch is still open"
 
 
@@ -32,9 +34,10 @@ def check_unsatisfiable(query: Query, case: int, reader: RecordReader) -> None:
     if reader.has("halves"):
         from sdn_exact.checker.halves import open_boxes
 
+        need(reader.floats, "its halves are refuted by a rule that runs in floats, so allow those")
         boxes = open_boxes(query, "".join(reader.items("halves")), reader.workers)
-    batches = batched(_inferences(query, boxes, reader, case), _NODES_A_BATCH // (len(query.circuit.nodes) + 300) + 1)
-    for _ in spread(InferenceChecker(query.circuit), ([batch] for batch in batches), reader.workers):
+    batches = ([batch] for batch in _inferences(query, boxes, reader, case))
+    for _ in spread(InferenceChecker(query.circuit, reader.floats), batches, reader.workers):
         pass
 
 
@@ -49,103 +52,78 @@ def _tied(query: Query, stated: Any) -> Query:
 
 
 class _OpenBranches:
-    """A stack of settled branches. It keeps its top whole, and of each other only where it differs from the next."""
+    """A stack of settled branches. It keeps the latest whole, and of each other only where it differs from the next."""
 
-    def __init__(self, root: Branch) -> None:
-        root.settle_changes()
-        self._top = root
-        self._below: list[tuple[bool, list[tuple[Any, Any]]]] = [(False, [])]
+    def __init__(self) -> None:
+        self.whole: deque[Branch] = deque()
+        self._differences: list[tuple[bool, list[tuple[Array, Array]]]] = []
 
-    def __bool__(self) -> bool:
-        return bool(self._below)
+    def push(self, branch: Branch) -> None:
+        branch.settle_changes()
+        self.whole.append(branch)
+        if len(self.whole) > _MOST_WHOLE:
+            oldest = self.whole.popleft()
+            pairs = [(old, np.flatnonzero(old != new)) for old, new in zip(_arrays(oldest), _arrays(self.whole[0]))]
+            self._differences.append((oldest.contradicted, [(places, old[places]) for old, places in pairs]))
 
-    @property
-    def top(self) -> Branch:
-        return self._top
-
-    def replace_top(self, *branches: Branch) -> None:
-        """Put some branches in place of the top, of which the last becomes the top."""
-        was_contradicted, changes = self._below.pop()
-        below = self._top.copy()
-        below.contradicted = was_contradicted
-        for entries, (places, old) in zip(_arrays(below), changes):
-            entries[places] = old
-        for branch in branches:
-            branch.settle_changes()
-            pairs = [(old, np.flatnonzero(old != new)) for old, new in zip(_arrays(below), _arrays(branch))]
-            self._below.append((below.contradicted, [(places, old[places]) for old, places in pairs]))
-            below = branch
-        self._top = below
+    def pop(self) -> Branch:
+        branch = self.whole.pop()
+        if self._differences and not self.whole:
+            below = branch.copy()
+            below.contradicted, changes = self._differences.pop()
+            for entries, (places, old) in zip(_arrays(below), changes):
+                entries[places] = old
+            self.whole.append(below)
+        return branch
 
 
-def _arrays(branch: Branch) -> list[Any]:
+def _arrays(branch: Branch) -> list[Array]:
     """Return views of a branch's bounds and truths."""
     return [np.asarray(entries) for entries in (branch.lower, branch.upper, branch.known)]
 
 
 def _inferences(
     query: Query, boxes: Sequence[tuple[list[float], list[float]]], reader: RecordReader, case: int
-) -> Iterator[Inference]:
+) -> Iterator[Inferences]:
     """Follow the case split. Each step works on the latest open branch, so a box is covered once none is left."""
-    root, step = Branch.root(query), 0
+    root, branches, batch, step = Branch.root(query), _OpenBranches(), Inferences(case), 0
     root.settle()
     root.lower, root.upper, root.known = array("d", root.lower), array("d", root.upper), array("b", root.known)
-    for box in boxes:
+    for lower, upper in boxes:
         start = root.copy()
-        for node, (low, high) in enumerate(zip(*box)):
-            start.narrow(node, -1, low)
-            start.narrow(node, 1, high)
-        branches = _OpenBranches(start)
-        while branches:
+        start.narrow_all(range(len(lower)), -1, lower)
+        start.narrow_all(range(len(upper)), 1, upper)
+        branches.push(start)
+        while branches.whole:
             step += 1
-            place = f"case {case}, step {step}"
             try:
-                yield from _apply(reader.next_record(_ENDS_EARLY), branches, place)
+                _apply(reader.next_record(_ENDS_EARLY), branches, batch, step)
             except Rejected as reason:
-                raise Rejected(f"{place}: {reason}") from None
+                raise Rejected(f"case {case}, step {step}: {reason}") from None
+            if len(batch.lower) > _NODES_A_BATCH or len(batch.steps) > _STEPS_A_BATCH:
+                yield batch
+                batch = Inferences(case)
+    if batch.steps:
+        yield batch
 
 
-def _apply(record: ProofRecord, branches: _OpenBranches, place: str) -> Iterator[Inference]:
-    """Replace the latest branch by those that a step leaves open, and yield the arithmetic that it relies on."""
-    branch = branches.top
-    circuit, state = branch.circuit, (branch.lower, branch.upper, branch.known)
+def _apply(record: ProofRecord, branches: _OpenBranches, batch: Inferences, step: int) -> None:
+    """Replace the latest branch by those that a step leaves open. Add the arithmetic that it relies on to the batch."""
+    branch = branches.pop()
     if branch.contradicted or "conflict" in record:
         if not branch.contradicted or record != {"conflict": True}:
             raise Rejected("a branch must be closed as a conflict iff what it knows is contradictory")
-        branches.replace_top()
     elif "split" in record:
-        branches.replace_top(*reversed(branch.split(index(record["split"], 2 * len(circuit.conditions)))))
+        for child in reversed(branch.split(index(record["split"], 2 * len(branch.known)))):
+            branches.push(child)
     elif "cut" in record:
-        below, above = branch.cut(index(record["cut"], len(circuit.nodes)), _bound(record["at"]))
-        branches.replace_top(*{"below": (above, below), "above": (below, above)}[record["first"]])
+        need(type(record["at"]) in (int, float) and -4 <= record["at"] <= 4, "a cut is not at a number from -4 to 4")
+        below, above = branch.cut(index(record["cut"], len(branch.lower)), float(record["at"]))
+        for child in {"below": (above, below), "above": (below, above)}[record["first"]]:
+            branches.push(child)
     elif "refute" in record:
-        yield Inference(place, state, {_node(branch, node): _weight(weight) for node, weight in record["refute"]}, [])
-        branches.replace_top()
+        batch.add_refutation(step, branch, record["refute"])
     else:
-        sides = (("lower", -1), ("upper", 1))
-        bounds = [(_node(branch, k), side, _bound(at)) for name, side in sides for k, at in record[name]]
-        yield Inference(place, state, None, bounds)
-        narrowed = branch.copy()
-        for bound in bounds:
-            narrowed.narrow(*bound)
-        branches.replace_top(narrowed)
-
-
-def _node(branch: Branch, value: Any) -> int:
-    if index(value, len(branch.circuit.nodes)) < branch.circuit.inputs:
-        raise Rejected(f"node {value} is an input, which has no form")
-    return value
-
-
-def _bound(value: Any) -> float:
-    if type(value) not in (int, float) or not -4 <= value <= 4:
-        raise Rejected("a bound is not a number from -4 to 4")
-    return float(value)
-
-
-def _weight(value: Any) -> float | int:
-    if isinstance(value, str):
-        return int(value, 16)
-    if type(value) not in (int, float) or not math.isfinite(value):
-        raise Rejected("a weight is not a finite number")
-    return value
+        for side, (nodes, bounds) in zip((-1, 1), batch.add_bounds(step, branch, record["lower"], record["upper"])):
+            branch.narrow_all(nodes, side, bounds)
+        branches.push(branch)

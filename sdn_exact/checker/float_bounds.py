@@ -42,7 +42,9 @@ class Stage(NamedTuple):
 
 class FloatCircuit:
     def __init__(self, circuit: Circuit) -> None:
-        weights, bias, _, _ = rounded_forms(circuit.nodes)
+        weights, bias, _, stops = rounded_forms(circuit.nodes)
+        self.reads = np.maximum.accumulate(stops)  # for each node, a number of first nodes that holds all that it reads
+        self.first_switched = np.full(len(circuit.conditions), len(bias))  # the first node whose slope each one sets
         self.error = sum_error(len(bias) + 16)
         self.stages: list[Stage] = []
         starts = [0, *_stage_starts(circuit)]
@@ -55,6 +57,7 @@ class FloatCircuit:
             slopes = [([_float(s.first) for s in side], [_float(s.second) for s in side]) for side in sides]
             switches = [([s.if_first for s in side], [s.if_second for s in side]) for side in sides]
             self.stages.append(Stage(own, bias[own], reads, np.array(slopes), np.array(switches, np.intp)))
+            np.minimum.at(self.first_switched, self.stages[-1].switches >> 1, own.start)
 
 
 def _float(value: Fraction) -> float:

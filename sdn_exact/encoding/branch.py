@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import MutableSequence
+from collections.abc import Iterable, MutableSequence
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import cast
 
-from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Sign, Slope, negated
+from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Slope, negated
 from sdn_exact.encoding.query import Query
 
 Range = tuple[Fraction, Fraction]
@@ -20,14 +19,20 @@ class _Readers:
 
     def __init__(self, circuit: Circuit) -> None:
         self.junctions: list[list[int]] = [[] for _ in circuit.conditions]
-        self.sharers: dict[int, list[int]] = {}
+        self.parts: dict[int, tuple[Condition, ...]] = {}
+        self.owners: dict[int, int] = {}  # for the position of each sign
         for position, condition in enumerate(circuit.conditions):
             if isinstance(condition, Every):
+                self.parts[position] = condition.parts
                 for reader in (position, *(part >> 1 for part in condition.parts)):
                     self.junctions[reader].append(position)
+            else:
+                self.owners[position] = condition.node
+        self.signs = [(node.positive >> 1, node.negative >> 1) for node in circuit.nodes]
+        self.sharers: list[list[int]] = []  # for each node, all those with its pre-activation, the owner first
         for index, node in enumerate(circuit.nodes):
-            if node.owner != index:
-                self.sharers.setdefault(node.owner, []).append(index)
+            self.sharers.append([] if node.owner == index else self.sharers[node.owner])
+            self.sharers[index].append(index)
 
 
 @dataclass
@@ -63,23 +68,28 @@ class Branch:
     def truth(self, condition: Condition) -> int:
         return -self.known[condition >> 1] if condition & 1 else self.known[condition >> 1]
 
-    def assume(self, condition: Condition) -> bool:
-        """Take a condition as true, and return whether that is new."""
-        truth = self.truth(condition)
-        if truth == 0:
-            self.known[condition >> 1] = -1 if condition & 1 else 1
-            self._learnt.append(condition >> 1)
-        self.contradicted |= truth < 0
-        return truth == 0
+    def assume(self, condition: Condition) -> None:
+        position, truth = condition >> 1, -1 if condition & 1 else 1
+        if not self.known[position]:
+            self.known[position] = truth
+            self._learnt.append(position)
+        elif self.known[position] != truth:
+            self.contradicted = True
 
     def narrow(self, index: int, side: int, bound: float) -> None:
         """Take an upper (side 1) or lower (side -1) bound on a pre-activation."""
-        owner = self.circuit.nodes[index].owner
-        self._narrowed.add(owner)
-        if side > 0:
-            self.upper[owner] = min(self.upper[owner], bound)
-        else:
-            self.lower[owner] = max(self.lower[owner], bound)
+        self.narrow_all([index], side, [bound])
+
+    def narrow_all(self, nodes: Iterable[int], side: int, bounds: Iterable[float]) -> None:
+        lower, upper, sharers, narrowed = self.lower, self.upper, self._read().sharers, self._narrowed
+        ends = upper if side > 0 else lower
+        for index, bound in zip(nodes, bounds):
+            owner = sharers[index][0]
+            if bound < ends[owner] if side > 0 else bound > ends[owner]:
+                for sharer in sharers[index]:
+                    ends[sharer] = bound
+                if not lower[owner] < 0.0 < upper[owner]:  # Bounds on both sides of 0 have no consequence.
+                    narrowed.add(owner)
 
     def split(self, condition: Condition) -> tuple[Branch, Branch]:
         """Return the branches where a condition holds and where it fails."""
@@ -103,18 +113,18 @@ class Branch:
 
     def settle_changes(self) -> bool:
         """Like `settle`, for a branch that was settled once and has since been changed only by its methods."""
-        readers = self._readers = self._readers or _Readers(self.circuit)
-        conditions = self.circuit.conditions
+        readers, stale = self._read(), set[int]()
         while (self._narrowed or self._learnt) and not self.contradicted:
-            narrowed, self._narrowed = self._narrowed, set()
-            for owner in narrowed:
-                self._settle_signs(owner)
-                for index in readers.sharers.get(owner, ()):
-                    self.lower[index], self.upper[index] = self.lower[owner], self.upper[owner]
-            learnt, self._learnt = self._learnt, []
-            self._narrowed.update(sign.node for n in learnt if isinstance(sign := conditions[n], Sign))
-            for position in {junction for n in learnt for junction in readers.junctions[n]}:
-                self._settle_junction(2 * position, cast(Every, conditions[position]).parts)
+            for position in self._learnt:
+                stale.update(readers.junctions[position])
+                if position in readers.owners:
+                    self._narrowed.add(readers.owners[position])
+            for owner in self._narrowed:
+                self._settle_signs(owner, readers, stale)
+            self._narrowed, self._learnt = set(), []
+            while stale:
+                position = stale.pop()
+                self._settle_junction(2 * position, readers.parts[position])
         return not self.contradicted
 
     def slopes(self, index: int) -> tuple[Range, Range]:
@@ -161,22 +171,29 @@ class Branch:
             return slope.second, slope.second
         return min(slope.first, slope.second), max(slope.first, slope.second)
 
-    def _settle_signs(self, owner: int) -> None:
-        node, known, low, high = self.circuit.nodes[owner], self.known, self.lower[owner], self.upper[owner]
-        positive, negative = known[node.positive >> 1], known[node.negative >> 1]
-        if low < 0 < high and not (positive or negative):
-            return
-        above, below = low > 0 or positive > 0, high < 0 or negative > 0
-        if above or negative < 0:
-            low = self.lower[owner] = max(low, 0.0)
-        if below or positive < 0:
-            high = self.upper[owner] = min(high, 0.0)
-        self.contradicted |= low > high
-        if above or high <= 0:
-            self.assume(node.positive if above else negated(node.positive))
-        if below or low >= 0:
-            self.assume(node.negative if below else negated(node.negative))
-        self.contradicted |= (above and high <= 0) or (below and low >= 0)
+    def _read(self) -> _Readers:
+        if self._readers is None:
+            self._readers = _Readers(self.circuit)
+        return self._readers
+
+    def _settle_signs(self, owner: int, readers: _Readers, stale: set[int]) -> None:
+        """Make a pre-activation's bounds and signs agree. Add the junctions that read a new sign to `stale`."""
+        known, low, high, (positive, negative) = self.known, self.lower[owner], self.upper[owner], readers.signs[owner]
+        above, below = low > 0 or known[positive] > 0, high < 0 or known[negative] > 0
+        if low < 0 and (above or known[negative] < 0):
+            low = 0.0
+        if high > 0 and (below or known[positive] < 0):
+            high = 0.0
+        if low > high or (above and high <= 0) or (below and low >= 0):
+            self.contradicted = True
+        for sharer in readers.sharers[owner]:
+            self.lower[sharer], self.upper[sharer] = low, high
+        if not known[positive] and (above or high <= 0):
+            known[positive] = 1 if above else -1
+            stale.update(readers.junctions[positive])
+        if not known[negative] and (below or low >= 0):
+            known[negative] = 1 if below else -1
+            stale.update(readers.junctions[negative])
 
     def _settle_junction(self, junction: Condition, parts: tuple[Condition, ...]) -> None:
         known, unproved = self.known, []
