@@ -6,8 +6,10 @@ rounding error, that of the weights and slopes included, is far below `rounding`
 
 from __future__ import annotations
 
+import numpy as np
+
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS, FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import enclose, settle
+from sdn_exact.specs.branch_and_bound.propagation import enclose, mark_pending, settle
 from sdn_exact.specs.branch_and_bound.workspace import BOUNDS, LANES, REFUTE, TIED, BranchStack, NodeBounds, Scratch
 from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
@@ -15,6 +17,7 @@ from sdn_solvers.rounding import LEAST_SIZE, TINY
 from sdn_solvers.vectors import add_multiple, clear
 
 _WORTH_RECORDING = 0.02
+_STEPS_A_WIDTH = 1000
 
 
 @inlined
@@ -61,6 +64,7 @@ def tighten(
     if not settle(flat, lower, upper, known):
         return False
     enclose(flat, bounds, lower, upper, known)
+    mark_pending(flat, bounds.is_pending, known)
     for block in range(len(flat.blocks) - 1):
         start, stop = flat.blocks[block], flat.blocks[block + 1]
         if is_first:
@@ -77,7 +81,7 @@ def tighten(
                 low, high, _ = _interval(flat, bounds, k)
                 # A lower bound on the excess would not outlast a rise of the threshold.
                 low = lower[k] if k == flat.excess else max(low, -scratch.totals[2 * n + 1])
-                _narrow(stack, lower, upper, k, low, min(high, scratch.totals[2 * n]))
+                _narrow(stack, lower, upper, k, low, min(high, scratch.totals[2 * n]), is_first)
         if end_pairs(stack, place) == 0:
             stack.written.entries = place
         elif not settle(flat, lower, upper, known):
@@ -106,7 +110,7 @@ def _choose_targets(
     matters, count = scratch.rows, 0
     for k in range(start, stop):
         sign, is_zero = flat.positive[k], bounds.least[k] == bounds.greatest[k] == 0
-        is_open = (flat.is_read[sign] and not known[sign]) or (flat.is_read[sign + 1] and not known[sign + 1])
+        is_open = (bounds.is_pending[sign] and not known[sign]) or (bounds.is_pending[sign + 1] and not known[sign + 1])
         is_open = is_open and (is_zero or lower[k] < 0 < upper[k])
         is_read = flat.is_read[sign] or flat.is_read[sign + 1]
         is_link_only = is_zero and not (is_read or lower[k] < 0 < upper[k])
@@ -140,18 +144,29 @@ def _interval(flat: FlatCircuit, bounds: NodeBounds, k: int) -> tuple[float, flo
 
 
 @inlined
-def _narrow(stack: BranchStack, lower: Array, upper: Array, k: int, low: float, high: float) -> None:
+def _narrow(stack: BranchStack, lower: Array, upper: Array, k: int, low: float, high: float, is_first: bool) -> None:
+    """Record the bounds that are news. The first branch's stay tight, since they may only just prove the claim."""
     low = -TINY if 0 < abs(low) < TINY else low
     high = TINY if 0 < abs(high) < TINY else high
-    enough = _WORTH_RECORDING * (min(high, upper[k]) - max(low, lower[k]))
-    if low > lower[k] and (low - lower[k] > enough or lower[k] <= 0 <= low):
-        lower[k] = low
+    width = min(high, upper[k]) - max(low, lower[k])
+    if low > lower[k] and (low - lower[k] > _WORTH_RECORDING * width or lower[k] <= 0 <= low):
+        lower[k] = low if is_first else max(lower[k], -_shortened(-low, width))
         write(stack, 2 * k)
-        write(stack, low)
-    if high < upper[k] and (upper[k] - high > enough or high <= 0 <= upper[k]):
-        upper[k] = high
+        write(stack, lower[k])
+    if high < upper[k] and (upper[k] - high > _WORTH_RECORDING * width or high <= 0 <= upper[k]):
+        upper[k] = high if is_first else min(upper[k], _shortened(high, width))
         write(stack, 2 * k + 1)
-        write(stack, high)
+        write(stack, upper[k])
+
+
+@subroutine
+def _shortened(bound: float, width: float) -> float:
+    """Raise a bound to a short decimal, which is quicker to write and to read. Its sign is kept."""
+    scale = 1e4
+    while scale < 1e16 and scale * width < _STEPS_A_WIDTH:
+        scale *= 100
+    short = np.ceil(bound * scale) / scale
+    return short if short >= bound and short != 0 and scale * width >= _STEPS_A_WIDTH else bound
 
 
 @subroutine

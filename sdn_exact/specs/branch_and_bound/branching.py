@@ -22,7 +22,7 @@ _MEMORY, _OVERALL_MEMORY, _OVERALL_SHARE = 5, 100, 0.1
 _LEAST_RATE, _MOST_RATE = 1e-6, 1e3
 _DOMINANT_SHARE, _FEWEST_SCORED, _NARROWEST_DOMINANT = 0.22, 6, 2.0**-10
 _LEAST_DROP, _REFUTED_DROP = 0.002, 1.5
-_UNSTABLE_FOR_EACH_INPUT = 6
+_UNSTABLE_FOR_EACH_INPUT, _UNSTABLE_WITH_JUMPS = 6, 3
 _NEGLIGIBLE = 1e-200
 _NARROWEST = 2.0**-20
 
@@ -80,21 +80,25 @@ def open_alternative(flat: FlatCircuit, margins: Array, known: Array, among: Arr
 def score_nodes(
     flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower: Array, upper: Array, known: Array
 ) -> bool:
-    """Score each open condition by what the nodes that wait for it gain from being relaxed. Return whether any does."""
+    """Score each open condition by what the nodes that wait for it gain from being relaxed. Return whether any does.
+
+    A neuron of a door layer waits for its doors and not for its sign: a door settles a whole group, and leaves no tie.
+    """
     clear(scratch.scores)
     clear(scratch.attribution)
     is_gaining = False
     for k in range(len(flat.steps), len(lower)):
         if bounds.is_linear[k] or flat.is_difference[k]:
             continue
-        slope = flat.rising[k] if scratch.preactivations[k] > 0 else flat.falling[k]
-        condition = slope.if_first >> 1
-        if known[condition]:
-            condition = flat.positive[k] if lower[k] < 0 < upper[k] else 0
+        condition, other = flat.rising[k].if_first >> 1, flat.falling[k].if_first >> 1
+        if scratch.preactivations[k] <= 0:
+            condition, other = other, condition
+        if known[condition] and lower[k] < 0 < upper[k]:
+            condition = flat.positive[k] if known[other] else other
         gap, height = abs(scratch.relaxed[k] - scratch.values[k]), bounds.greatest[k] - bounds.least[k]
         if not known[condition] and gap > _TOLERANCE * height:
             cost = gap * (abs(scratch.adjoint[k]) + _ABS_ADJOINT_SHARE * scratch.abs_adjoint[k] + 1e-12 / height)
-            scratch.scores[condition] += cost
+            scratch.scores[condition] += cost * flat.urgency[k]
             if is_hinge(flat, k):  # A smaller box does not shrink a switch's jump.
                 scratch.attribution[k] = cost
             is_gaining = True
@@ -243,7 +247,7 @@ def loosest_input(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower
     for j in range(inputs):
         scores[j] = _NEGLIGIBLE * (upper[j] - lower[j]) / (flat.steps[j] or 1.0)
     for k in range(inputs, len(lower)):
-        if flat.few_inputs and lower[k] < 0 < upper[k] and flat.owner[k] == k and is_hinge(flat, k):
+        if flat.few_inputs and is_hinge(flat, k) and _crosses(flat, bounds, lower, upper, k):
             rates, total = scratch.input_rates[k], _NEGLIGIBLE
             for j in range(flat.few_inputs):
                 total += rates[j] * (upper[j] - lower[j])
@@ -256,11 +260,18 @@ def loosest_input(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower
     return take_best(scores)
 
 
+@inlined
+def _crosses(flat: FlatCircuit, bounds: NodeBounds, lower: Array, upper: Array, k: int) -> bool:
+    """Decide whether a node owns a hyperplane that crosses the branch, and whose side matters."""
+    matters = bounds.is_pending[flat.positive[k]] | bounds.is_pending[flat.positive[k] + 1] | (not bounds.is_linear[k])
+    return matters & (flat.owner[k] == k) & (lower[k] < 0) & (upper[k] > 0)
+
+
 @subroutine
 def first_jump(flat: FlatCircuit, bounds: NodeBounds, lower: Array, upper: Array, known: Array) -> int:
-    """Return an open sign that the first undecided switch waits for, if few hyperplanes before it cross the branch.
+    """Return the condition of the first undecided door or gate, if few hyperplanes before it cross the branch.
 
-    An open switch unsettles all that follows it however small the box is, so halving would trace its whole boundary.
+    An open door unsettles all that follows it however small the box is, so halving would trace its whole boundary.
     """
     crossing = 0
     for k in range(len(flat.steps), len(lower)):
@@ -269,23 +280,12 @@ def first_jump(flat: FlatCircuit, bounds: NodeBounds, lower: Array, upper: Array
             if known[condition >> 1] or upper[k] <= 0:
                 condition = flat.falling[k].if_first
             if not known[condition >> 1]:
-                return _open_sign(flat, known, condition)
-        if flat.owner[k] == k and lower[k] < 0 < upper[k]:
+                return condition
+        if _crosses(flat, bounds, lower, upper, k):
             crossing += 1
-            if crossing > flat.few_inputs + 1:
+            if crossing > flat.few_inputs:
                 break
     return NONE
-
-
-@inlined
-def _open_sign(flat: FlatCircuit, known: Array, condition: int) -> int:
-    """Go down from an open condition to one of its open signs. In a settled branch there is one."""
-    while flat.node[condition >> 1] < 0:
-        part = flat.part_starts[condition >> 1]
-        while known[flat.parts[part] >> 1]:
-            part += 1
-        condition = flat.parts[part]
-    return condition
 
 
 @subroutine
@@ -294,4 +294,5 @@ def should_cut(flat: FlatCircuit, lower: Array, upper: Array, unstable: int) -> 
     bits = 0.0
     for j, step in enumerate(flat.steps):
         bits += math.log2(1 + (upper[j] - lower[j]) / step) if step else math.inf
-    return 0 < bits <= unstable or 0 < _UNSTABLE_FOR_EACH_INPUT * flat.few_inputs < unstable
+    enough = _UNSTABLE_WITH_JUMPS if flat.has_jumps else _UNSTABLE_FOR_EACH_INPUT
+    return 0 < bits <= unstable or 0 < enough * flat.few_inputs < unstable

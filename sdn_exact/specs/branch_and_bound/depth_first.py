@@ -19,7 +19,7 @@ from sdn_exact.specs.branch_and_bound.branching import (
     should_cut,
 )
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
-from sdn_exact.specs.branch_and_bound.propagation import assume, direction, evaluate, mark_goal, signed
+from sdn_exact.specs.branch_and_bound.propagation import assume, direction, evaluate, mark_goal, mark_pending, signed
 from sdn_exact.specs.branch_and_bound.simplex import (
     INFEASIBLE,
     OPTIMAL,
@@ -45,7 +45,7 @@ from sdn_solvers.rounding import TINY
 
 PAUSED, CANDIDATE, INCONCLUSIVE, CLOSED, DIVIDED = range(5)
 _NEW_LAYOUT_SHARE = 0.7
-_SOLVE_WHILE_CUTTING = 48
+_SOLVE_WHILE_CUTTING, _SOLVE_WITH_JUMPS = 48, 128
 _NOISE = 16
 
 
@@ -89,8 +89,12 @@ def _visit(
         return CLOSED
     goal_signs = mark_goal(flat, bounds, known)
     unstable, variables = _count_nonlinear(flat, bounds)
-    cuts = should_cut(flat, lower, upper, unstable)
-    solves = goal_signs > 0 and variables <= len(lp.row) and (not cuts or unstable <= _SOLVE_WHILE_CUTTING)
+    cuts, jump, most = should_cut(flat, lower, upper, unstable), NONE, _SOLVE_WHILE_CUTTING
+    if cuts and flat.has_jumps:
+        mark_pending(flat, bounds.is_pending, known)
+        jump, most = first_jump(flat, bounds, lower, upper, known), _SOLVE_WITH_JUMPS
+        cuts = jump == NONE
+    solves = goal_signs > 0 and variables <= len(lp.row) and (not cuts or unstable <= most)
     if solves:
         layout = lp.layout[level]
         status = _relax(flat, bounds, scratch, lp, lower, upper, level, variables)
@@ -101,7 +105,7 @@ def _visit(
         status = _substitute(flat, bounds, scratch, lower, upper, known)
     if status != OPTIMAL:
         return _refuted(stack, scratch) if status == INFEASIBLE else INCONCLUSIVE
-    return _divide(flat, stack, bounds, scratch, lp, level, cuts, solves)
+    return _divide(flat, stack, bounds, scratch, lp, level, cuts, solves, jump)
 
 
 @inlined
@@ -128,8 +132,12 @@ def _divide(
     level: int,
     cuts: bool,
     solved: bool,
+    jump: int,
 ) -> int:
-    """Divide on an input if that pays; else on the goal's alternatives, a node, another disjunction, or an integer."""
+    """Divide on an input if that pays; else on the goal's alternatives, a node, another disjunction, or an integer.
+
+    Without a relaxation to choose a node by, a `jump` comes first.
+    """
     lower, upper, known = stack.lower[level], stack.upper[level], stack.known[level]
     is_flat = solved and _is_flat(flat, bounds, scratch, known)
     index, condition = loosest_input(flat, bounds, scratch, lower, upper) if cuts else NONE, NONE
@@ -147,12 +155,12 @@ def _divide(
     if _is_candidate(flat, bounds, scratch, lower, upper):
         return CANDIDATE
     stack.priority[level] = signed(scratch.margins, flat.goal)
-    if index == NONE and not solved:
+    if jump != NONE and not solved:
+        condition = jump
+    elif index == NONE and not solved:
         condition = open_alternative(flat, scratch.margins, known, bounds.goal_conditions, math.inf)
     elif index == NONE and condition == NONE and not is_flat:
         condition = reliability_branching(flat, stack, bounds, scratch, lp, level)
-    elif condition == NONE and cuts and flat.has_switches:
-        condition = first_jump(flat, bounds, lower, upper, known)
     if is_flat or (condition == NONE and index == NONE):
         return INCONCLUSIVE
     duplicate(stack, lp, level)
@@ -237,7 +245,7 @@ def _refuted(stack: BranchStack, scratch: Scratch) -> int:
 def _split(flat: FlatCircuit, stack: BranchStack, level: int, condition: int) -> None:
     assume(stack.known[level + 1], condition)
     assume(stack.known[level], condition ^ 1)
-    stack.changed[level] = stack.changed[level + 1] = max(flat.node[condition >> 1], 0)
+    stack.changed[level] = stack.changed[level + 1] = flat.first_node[condition >> 1]
     write(stack, SPLIT)
     write(stack, condition)
 

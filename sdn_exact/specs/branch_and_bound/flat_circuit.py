@@ -16,6 +16,7 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import circuit_error
 
 FEW_INPUTS, _FEW_INPUTS_WITH_DIFFERENCES = 8, 6
+_URGENCY_A_LAYER = 0.4  # An open door loosens all later layers, which the gap in its own relaxation does not show.
 
 
 def record_type(**fields: type) -> np.dtype[Any]:
@@ -43,13 +44,17 @@ class FlatCircuit(NamedTuple):
     owner: Array
     positive: Array  # the position of the condition z > 0; that of z < 0 is the next
     ready: Array
+    urgency: Array  # a factor on each node's score for branching
     # One entry for each condition:
     node: Array  # the node of a sign, or -1 for a junction
+    first_node: Array  # the earliest node whose sign it rests on
     is_read: Array
+    is_switch: Array  # whether a slope depends on it
     part_starts: Array
     parts: Array
     junctions: Array
     has_switches: bool  # whether a node other than a difference neuron has a slope that depends on a condition
+    has_jumps: bool  # whether some of those are doors or gates, and not derivatives
     few_inputs: int  # how many inputs the neurons read, if halving their box can pay; otherwise 0
     goal: int
     given: int
@@ -71,8 +76,12 @@ def flatten(query: Query) -> FlatCircuit:
     switches = [side[name] for side in (rising, falling) for name in ("if_first", "if_second")]
     read = np.concatenate([all_parts, *switches, [query.given, circuit.domain, query.goal]])
     signed = np.array([condition.node if isinstance(condition, Sign) else -1 for condition in circuit.conditions])
+    (weights, bias, starts, stops), has_jumps = rounded_forms(nodes), _has_jumps(circuit)
     return FlatCircuit(
-        *rounded_forms(nodes),
+        weights,
+        bias,
+        starts,
+        stops,
         blocks=np.array([*(block.start for block in circuit.blocks()), len(nodes)]),
         steps=np.array(circuit.steps, np.float64),
         rising=rising,
@@ -82,12 +91,16 @@ def flatten(query: Query) -> FlatCircuit:
         owner=np.array([node.owner for node in nodes], np.int64),
         positive=np.array([node.positive >> 1 for node in nodes], np.int64),
         ready=np.array([node.ready for node in nodes], np.int64),
+        urgency=_URGENCY_A_LAYER ** _depths(starts, stops) if has_jumps else np.ones(len(nodes)),
         node=signed,
+        first_node=_first_nodes(circuit),
         is_read=np.bincount(read >> 1, minlength=len(parts)) > 0,
+        is_switch=np.bincount(np.concatenate(switches) >> 1, minlength=len(parts)) > 0,
         part_starts=np.array([*accumulate(map(len, parts), initial=0)]),
         parts=all_parts,
         junctions=np.flatnonzero(signed < 0),
         has_switches=not all(node.is_hinge or node.is_difference for node in nodes),
+        has_jumps=has_jumps,
         few_inputs=_few_inputs(circuit),
         goal=query.goal,
         given=query.given,
@@ -118,8 +131,34 @@ def _links(circuit: Circuit) -> Array:
     return links
 
 
+def _has_jumps(circuit: Circuit) -> bool:
+    """The slopes of a derivative are switched by the signs of neurons. Those of doors and gates are not."""
+    neurons = {node.positive for node in circuit.nodes if node.is_hinge and node.rising != node.falling}
+    switched = (node for node in circuit.nodes if not (node.is_hinge or node.is_difference))
+    return any(node.rising.if_first not in neurons for node in switched)
+
+
+def _depths(starts: Array, stops: Array) -> Array:
+    """Return each node's layer, given the range of the nodes that it reads."""
+    depths = np.zeros(len(starts))
+    for k in np.flatnonzero(stops):
+        depths[k] = 1 + depths[starts[k] : stops[k]].max()
+    return depths
+
+
+def _first_nodes(circuit: Circuit) -> Array:
+    firsts: list[int] = []
+    for condition in circuit.conditions:
+        if isinstance(condition, Sign):
+            firsts.append(condition.node)
+        else:
+            firsts.append(min((firsts[part >> 1] for part in condition.parts), default=0))
+    return np.array(firsts)
+
+
 def _few_inputs(circuit: Circuit) -> int:
     """The directions of a derivative come last, and are read only by nodes that have one slope for both signs."""
     neurons = (node for node in circuit.nodes if node.rising != node.falling)
     count = 1 + max((i for node in neurons for i in node.form.terms if i < circuit.inputs), default=ONE)
-    return count if count <= (_FEW_INPUTS_WITH_DIFFERENCES if circuit.links else FEW_INPUTS) else 0
+    has_differences = any(node.is_difference for node in circuit.nodes)
+    return count if count <= (_FEW_INPUTS_WITH_DIFFERENCES if has_differences else FEW_INPUTS) else 0

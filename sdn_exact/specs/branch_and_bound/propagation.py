@@ -154,6 +154,20 @@ def mark_goal(flat: FlatCircuit, bounds: NodeBounds, known: Array) -> int:
 
 
 @subroutine
+def mark_pending(flat: FlatCircuit, is_pending: Array, known: Array) -> None:
+    """Mark the open conditions that still matter. Past a door that is known to open, no group's signs do."""
+    for position, truth in enumerate(known):
+        is_pending[position] = flat.is_switch[position] and not truth
+    for junction in flat.junctions[::-1]:
+        first, last = flat.part_starts[junction], flat.part_starts[junction + 1]
+        waits = is_pending[junction] or known[junction] < 0
+        for i in range(first, last):
+            waits = waits and signed(known, flat.parts[i]) >= 0
+        for i in range(first, last):
+            is_pending[flat.parts[i] >> 1] |= waits and not known[flat.parts[i] >> 1]
+
+
+@subroutine
 def evaluate(flat: FlatCircuit, scratch: Scratch, from_inputs: bool) -> None:
     """Fill in the values and the margins: from the inputs alone, or else from every pre-activation as it stands."""
     preactivations, values, margins, joined = scratch.preactivations, scratch.values, scratch.margins, 0

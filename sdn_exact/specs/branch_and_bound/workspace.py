@@ -60,6 +60,7 @@ class NodeBounds(NamedTuple):
     size: Array  # at least the sum of the magnitudes of the terms of z: rounding errors are relative to it
     goal_signs: Array  # the sign that the goal needs z to have, or 0
     goal_conditions: Array  # for each condition, 1 or -1 if the goal rests on its being true or false
+    is_pending: Array  # for each condition, whether it is open and a slope or an unmet disjunction waits for it
 
 
 class Scratch(NamedTuple):
@@ -139,6 +140,7 @@ def new_node_bounds(nodes: int, conditions: int) -> NodeBounds:
         size=np.zeros(nodes),
         goal_signs=np.zeros(nodes, np.int8),
         goal_conditions=np.zeros(conditions, np.int8),
+        is_pending=np.zeros(conditions, np.bool_),
     )
 
 
