@@ -178,6 +178,10 @@ class Circuit:
         node = self.nodes[self._owners[z]]
         return node.positive if scale > 0 else node.negative
 
+    def is_new_comparison(self, form: Form) -> bool:
+        """Whether `above` is sure to add a node for a form."""
+        return max(form.terms, default=ONE) >= self.inputs and normalised(form)[0] not in self._owners
+
     def at_least(self, form: Form) -> Condition:
         return negated(self.above(-form))
 

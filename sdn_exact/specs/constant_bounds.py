@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 from fractions import Fraction
@@ -10,16 +11,17 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
-from sdn_exact.encoding.query import Witness
+from sdn_exact.encoding.query import COMPOSITION, Witness
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, outward, shown, to_float
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.work import Work, stop_reason
+from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.maximize import Extended, Maximum
 from sdn_exact.specs.proving import decide
-from sdn_exact.specs.verdicts import Runs
+from sdn_exact.specs.verdicts import Holds, Runs
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -70,6 +72,7 @@ class Constant(Displayed):
     inputs: Witness | None
     reason: str | None
     _work: Work = field(compare=False)
+    _steps: Callable[[], Iterable[Record]] | None = field(default=None, compare=False)
 
     @property
     def complete(self) -> bool:
@@ -101,7 +104,7 @@ class Constant(Displayed):
         return squared_ratio(self.claim.network, self.runs.inputs, self.norm) >= self.lower**2
 
     def proof(self) -> Proof:
-        """Prove, by a second search, that the property holds with this constant. `inputs` show that it is least.
+        """Prove that the property holds with this constant. `inputs` show that it is least.
 
         Returns
         -------
@@ -116,7 +119,10 @@ class Constant(Displayed):
             raise OptionError("Only a finite constant in the norm 1 or inf, from a finished search, has a proof file.")
         changes: dict[str, Any] = {"epsilon" if isinstance(self.claim, RobustClaim) else "constant": self.exact}
         claim = replace(self.claim, **changes)
-        return decide(claim, self._work, claim.routes).proof()
+        if self._steps is None:
+            return decide(claim, self._work, claim.routes).proof()
+        # Derivatives give a constant only on a box.
+        return Holds(claim, claim.routes[0] if claim.box.is_box else COMPOSITION, self._steps).proof()
 
     @property
     def title(self) -> str:
@@ -182,4 +188,4 @@ def constant_of(claim: RobustClaim | LipschitzClaim, norm: str, maximum: Maximum
     """Return the constant that a search found, whose best point is a pair of inputs."""
     settings = Work(work.workers, progress=work.progress)  # A cluster's client would not pickle.
     reason = stop_reason(maximum.stop) if maximum.stop else None
-    return Constant(claim, norm, maximum.lower, maximum.upper, maximum.best, reason, settings)
+    return Constant(claim, norm, maximum.lower, maximum.upper, maximum.best, reason, settings, maximum.steps)

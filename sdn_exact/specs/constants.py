@@ -10,6 +10,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from sdn_exact.encoding.pairs import RunPair
 from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
 from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Witness
 from sdn_exact.encoding.sigmoid import as_meant
@@ -74,7 +75,7 @@ def smallest_epsilon(
     """
     work, claim = Work(workers, timeout, scheduler, progress), Robust(delta, 0).on(network, domain)
     as_meant(claim, logits)  # refuses a question that a dropped operator would change
-    return _find(claim, "inf", partial(maximize_excess, claim.queries(COMPOSITION), work), work)
+    return _find(claim, "inf", partial(_greatest_change, claim, work), work)
 
 
 def lipschitz(
@@ -137,12 +138,26 @@ def _find(claim: RobustClaim | LipschitzClaim, norm: str, search: Callable[[], M
     return constant_of(claim, norm, maximum, work)
 
 
+def _greatest_change(claim: RobustClaim, work: Work) -> Maximum:
+    """Search the claim's cases without their restated goals, which would not follow a rising threshold.
+
+    The steps serve the claim if each restated goal has a node of its own, so that nothing else follows from it.
+    """
+    pair = RunPair.within(claim.network, claim.box, claim.reaches)
+    maximum = maximize_excess(map(pair.exceeding, pair.changes), work, keep_proof=True)
+    if maximum.steps:
+        restated = (change - Fraction(maximum.upper) for change in pair.changes_by_differences)
+        if not all(map(pair.circuit.is_new_comparison, restated)):
+            maximum.steps = None
+    return maximum
+
+
 def _polyhedral(claim: LipschitzClaim, work: Work) -> Maximum:
     """The norms 1 and inf. The steepest derivative is the constant on a box, and otherwise an upper bound."""
     if not claim.network.continuous:
         return _greatest_ratio(claim, math.inf, work)
     if claim.box.is_box:
-        return _with_pair(claim, claim.norm, maximize_excess(claim.queries(JACOBIAN), work))
+        return _with_pair(claim, claim.norm, maximize_excess(claim.queries(JACOBIAN), work, keep_proof=True))
     real = maximize_excess(over_the_reals(claim).queries(JACOBIAN), work)
     if real.stop:
         return Maximum(Fraction(), real.upper, stop=real.stop)
@@ -180,7 +195,7 @@ def _greatest_ratio(claim: LipschitzClaim, ceiling: Extended, work: Work) -> Max
             if isinstance(verdict, Violated):
                 maximum.lower, maximum.best = next(_better_ratios(claim, verdict.witness))
             else:
-                maximum.upper = maximum.lower
+                maximum.upper, maximum.steps = maximum.lower, verdict.steps
     return maximum
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple, Protocol
 
 from sdn_exact.encoding.form import ONE, Form, power_above
@@ -43,7 +44,7 @@ class Maximum:
     best: Witness | None = None
     limit: Witness | None = None
     stop: BaseException | None = None
-    steps: Callable[[], Iterator[Record]] | None = None
+    steps: Callable[[], Iterable[Record]] | None = None
 
     @contextmanager
     def until_stopped(self) -> Iterator[None]:
@@ -155,12 +156,17 @@ def exceeding(excess: Form, subject_to: Query) -> Query:
     return replace(query, goal=query.circuit.every([query.goal, subject_to.goal]))
 
 
-def maximize_excess(queries: Iterable[Query], work: Work) -> Maximum:
+def maximize_excess(queries: Iterable[Query], work: Work, keep_proof: bool = False) -> Maximum:
     """Return the greatest excess of several queries, or 0 if none has a point. They are searched side by side.
 
     They come from `exceeding` or from a claim. This suits objectives that are never negative, such as a difference.
+    The `steps` of a finished search have a numbered case for each query, with the result taken from its excess.
     """
-    return run_maximizer(_ExcessSearch(queries, work))
+    search = _ExcessSearch(queries, work, keep_proof)
+    maximum = run_maximizer(search)
+    if keep_proof and not maximum.stop:
+        maximum.steps = search.steps(Fraction(maximum.upper))
+    return maximum
 
 
 class Incumbent(NamedTuple):
@@ -194,8 +200,22 @@ def run_maximizer(search: Maximizer) -> Maximum:
 class _ExcessSearch:
     """A threshold rises to the optimum of each cell that is found to exceed it, until none does."""
 
-    def __init__(self, queries: Iterable[Query], work: Work) -> None:
-        self._search = BranchAndBound(queries, work, threshold=Fraction())
+    def __init__(self, queries: Iterable[Query], work: Work, keep_proof: bool) -> None:
+        self._excesses: list[tuple[int, Fraction, Form]] = []
+        self._search = BranchAndBound(map(self._noted, queries), work, Fraction(), keep_proof)
+
+    def _noted(self, query: Query) -> Query:
+        node, scale = query.excess
+        self._excesses.append((node, scale, query.circuit.nodes[node].form * scale))
+        return query
+
+    def steps(self, greatest: Fraction) -> Callable[[], Iterator[Record]]:
+        """Return the proof of a finished search."""
+        cases = [
+            _StepsForTheBound(ProofSteps([tasks]), node, scale / _scale(form, greatest))
+            for tasks, (node, scale, form) in zip(self._search.records.cases, self._excesses, strict=True)
+        ]
+        return partial(_numbered, cases)
 
     def improvements(self) -> Iterator[Incumbent]:
         highest = Fraction()
@@ -207,3 +227,9 @@ class _ExcessSearch:
 
     def ceilings(self) -> Iterable[Extended]:
         return self._search.ceilings()
+
+
+def _numbered(cases: Sequence[_StepsForTheBound]) -> Iterator[Record]:
+    for case, steps in enumerate(cases):
+        yield {"case": case}
+        yield from steps()

@@ -136,5 +136,5 @@ def test_a_witness_must_violate_the_claim_inside_the_domain():
 
 def test_steps_that_were_not_kept_are_done_again(tight, monkeypatch):
     monkeypatch.setattr(search, "_KEPT_TRACE_BYTES", 0)
-    again = sx.prove(tight.network, sx.Robust("0.5", tight.claim["specification"]["epsilon"]), BOX, workers=1)
+    again = sx.smallest_epsilon(tight.network, "0.5", BOX, workers=1)
     assert list(again.proof().records()) == list(tight.records())
