@@ -81,7 +81,10 @@ from .specs.constant_bounds import Constant as Constant
 from .specs.constants import lipschitz as lipschitz
 from .specs.constants import smallest_epsilon as smallest_epsilon
 from .specs.distance import Distance as Distance
+from .specs.distance import Distances as Distances
+from .specs.distance import RecordDistance as RecordDistance
 from .specs.distance import distance_to_other_class as distance_to_other_class
+from .specs.distance import distances as distances
 from .specs.proving import prove as prove
 from .specs.ranges import OutputRange as OutputRange
 from .specs.ranges import Ranges as Ranges
