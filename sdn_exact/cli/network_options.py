@@ -15,7 +15,7 @@ from sdn_exact.formats.records import Records, read_records, some_rows
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_vector
-from sdn_solvers.matrix import Array
+from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
     from sdn_exact.specs.statements import Specification
@@ -142,12 +142,16 @@ def _whole_domain(args: argparse.Namespace, network: Network, marks: bool) -> Do
 def _around(args: argparse.Namespace, network: Network, outer: Domain | None) -> Domain:
     if args.within is None and (args.free is None or outer is None):
         raise DomainError("--around needs a size. Add --within R; or, given a domain, --free with the inputs to vary.")
-    if Path(args.around).suffix[1:].isalpha() or os.path.isfile(args.around):
-        point = read_point(args.around, network, columns=args.columns, **layout_settings(args))
-    else:
-        point = network.point(_numbers(args.around))
+    point = read_input(args.around, args, network)
     box = network.box(outer if args.within is None else Domain.around(point, _numbers(args.within), outer))
     return box if args.free is None else box.through(point, args.free)
+
+
+def read_input(given: str, args: argparse.Namespace, network: Network) -> Vector:
+    """Read one input that an option gives: as a file, or as values with commas between."""
+    if Path(given).suffix[1:].isalpha() or os.path.isfile(given):
+        return read_point(given, network, columns=args.columns, **layout_settings(args))
+    return network.point(_numbers(given))
 
 
 def _numbers(text: str) -> list[str]:

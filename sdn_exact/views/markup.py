@@ -31,7 +31,7 @@ def card(pieces: Iterable[str]) -> str:
 
 def heading(text: str) -> str:
     """A verdict at the start is set on a badge."""
-    verdict = re.match(rf"({'|'.join(_VERDICTS)})\b:?", text)
+    verdict = re.match(rf"({'|'.join(_VERDICTS)})\b[:.]?", text)
     if verdict is None:
         return f'<p style="font-size:1.1em"><b>{escape(text)}</b></p>'
     style = f"background:{_VERDICTS[verdict[1]]};color:#fff;padding:2px 8px;border-radius:4px"
