@@ -188,18 +188,21 @@ def _effects(forms: Forms, stages: Array) -> Array:
 def _units(forms: Forms) -> tuple[Array, Array, list[int]]:
     """Return the units, the table of mentions, and each phase's offset into it."""
     units = []
-    mentions: list[int] = []
-    offsets: list[int] = []
+    mentions: dict[int, int] = {}
+    offsets, length = [], 0
     for stage, unit in zip(forms.stage_of_unit, forms.units):
         named = [_mentions(phase) for phase in unit]
         hyperplanes = {hyperplane for phase in named for hyperplane in phase} or {0}
         start, stop = min(hyperplanes), max(hyperplanes) + 1
         units.append((len(offsets), stage, start, stop, forms.network.stages[stage].activation.continuous))
         for phase in named:
-            offsets.append(len(mentions) - start)
-            mentions += [phase.get(hyperplane, 0) for hyperplane in range(start, stop)]
+            offsets.append(length - start)
+            mentions |= {length - start + hyperplane: mention for hyperplane, mention in phase.items()}
+            length += stop - start
     units.append((len(offsets), len(forms.network.stages), 0, 0, False))
-    return FlatUnit.array(units), np.array(mentions, np.int64), [*offsets, 0]
+    table = np.zeros(length, np.int64)
+    table[[*mentions]] = [*mentions.values()]
+    return FlatUnit.array(units), table, [*offsets, 0]
 
 
 def _mentions(phase: Phase) -> dict[int, int]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import permutations
 
 import numpy as np
 
 from sdn_exact.errors import OverLimit
 from sdn_exact.geometry.cells import CellDecomposition
+from sdn_exact.geometry.vertices.contests import Matches, contenders, matches
 from sdn_exact.geometry.vertices.stage_planes import StagePlanes
-from sdn_exact.model.activations import Unit, walls
+from sdn_exact.model.activations import Unit
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.work import Work
 from sdn_solvers.arrays import distinct_pairs, places_among, scrambled, slices, with_room
@@ -43,7 +43,7 @@ class Subdivision:
     """The cells of every region. `keys` are the regions, and `owners` gives each cell's."""
 
     def __init__(self, forms: Forms, stages: int, work: Work, limit: int) -> None:
-        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms, stages)
+        self.forms, self.limit, self.source = forms, limit, StagePlanes(forms, stages, selecting=True)
         self.polytopes = Polytopes.cube(self.source.planes)
         self.owners = np.zeros(1, np.int64)
         # From this stage on the network is continuous; cells remember which cell of that moment they came from.
@@ -57,29 +57,34 @@ class Subdivision:
     def _cut_stage(self, stage: int, advance: Callable[[int], None]) -> None:
         units, count = self.forms.network.stages[stage].units, self.polytopes.count
         self._origins = np.arange(count)
-        self._signs, self._phases = self._signs_by_box(), np.full((count, len(units)), -1, np.int16)
-        if all(len(unit) == 2 and len(unit[0].rows) == 1 for unit in units):
+        self._phases = np.full((count, len(units)), -1, np.int16)
+        if self.source.is_contest(stage):
+            self._by_contests(units, advance)
+        elif all(len(unit) == 2 and len(unit[0].rows) == 1 for unit in units):
             self._by_signs(units, advance)
         else:
+            self._signs = self._signs_by_box()
             for index, unit in enumerate(units):
-                is_maximum = not any(phase.clauses for phase in unit) and len({len(phase.rows) for phase in unit}) == 1
-                (self._clip_copies if len(unit) > 2 and is_maximum else self._first_match)(index, unit)
+                self._first_match(index, unit)
                 advance(1)
         origins = self._origins[: self.polytopes.count]
         if stage + 1 < self.source.stages:  # The next stage's forms take as much room as this many vertices.
-            self._check_size(len(origins) * len(self.forms.stage_hyperplanes[stage + 1]) // _FORMS_A_VERTEX)
+            self._check_size(len(origins) * self.source.planes_a_prefix(stage + 1) // _FORMS_A_VERTEX)
         self._check_size(self.polytopes.size, len(origins) if self.tail == 0 else len(self.source.prefixes))
         self.ancestors = np.arange(len(origins)) if stage < self.tail else self.ancestors[origins]
         self.owners = self.source.advance(self.owners[origins], self._phases[: len(origins)])
 
-    def _signs_by_box(self) -> Array:
-        """Return the side of each hyperplane that each cell is on, where the cell's bounding box shows it."""
+    def _boxes(self) -> tuple[Array, Array]:
+        """Return the middle of each cell's bounding box, with a last coordinate of 1, and its reach along each axis."""
         lower, upper = self.polytopes.bounds()
         middles = np.column_stack([(lower + upper) / 2, np.ones(len(lower))])[:, None]
-        reaches = ((upper - lower) * (SLACK_GROWTH / 2))[:, None]
-        prefixes = self.owners[self._origins[: len(lower)]]
-        signs = np.empty((len(lower), self.source.errors.shape[1]), np.int8)
-        for rows in slices(len(lower), self.source.hyperplanes[0].size):
+        return middles, ((upper - lower) * (SLACK_GROWTH / 2))[:, None]
+
+    def _signs_by_box(self) -> Array:
+        """Return the side of each hyperplane that each cell is on, where the cell's bounding box shows it."""
+        (middles, reaches), prefixes = self._boxes(), self.owners[self._origins[: self.polytopes.count]]
+        signs = np.empty((len(prefixes), self.source.errors.shape[1]), np.int8)
+        for rows in slices(len(prefixes), self.source.hyperplanes[0].size):
             hyperplanes = self.source.hyperplanes.take(prefixes[rows], 0)
             errors = self.source.errors.take(prefixes[rows], 0)
             with np.errstate(all="ignore"):
@@ -95,6 +100,7 @@ class Subdivision:
 
     def _by_signs(self, units: list[Unit], advance: Callable[[int], None]) -> None:
         """Fill units that each follow one sign. In each round, every cell takes the next hyperplane it needs."""
+        self._signs = self._signs_by_box()
         cells, done, boxed = np.arange(self.polytopes.count), 0, self.polytopes.count
         while len(cells):
             # While cells are few, a round costs more than new and smaller boxes, which spare some.
@@ -146,34 +152,39 @@ class Subdivision:
         self._signs[outsides, hyperplane if isinstance(hyperplane, int) else hyperplane[cut]] = -1
         return outsides
 
-    def _clip_copies(self, index: int, unit: Unit) -> None:
-        """Clip a copy of each cell for each phase of a maximum, which keeps each winner's part in one piece."""
-        hyperplanes, signs, strict = np.array([phase.rows for phase in unit]).transpose(2, 0, 1)
-        known = self._signs[: self.polytopes.count]
-        possible = [
-            ((known[:, t] == _UNKNOWN) | (known[:, t] * s >= must)).all(1)
-            for t, s, must in zip(hyperplanes, signs, strict)
-        ]
-        cells, phases = np.transpose(possible).nonzero()
+    def _by_contests(self, units: list[Unit], advance: Callable[[int], None]) -> None:
+        """Clip a copy of each cell for each neuron that may win there, which keeps each winner's part in one piece."""
+        may_win = contenders(self.source, self.owners, self._boxes())
+        contests = [matches(may_win[:, index], unit) for index, unit in enumerate(units)]
+        self.source.select(
+            np.concatenate([np.repeat(self.owners[one.cells], one.counts) for one in contests]),
+            np.concatenate([one.rows[:, 0] for one in contests]),
+        )
+        for index, unit in enumerate(units):
+            self._clip_copies(index, matches(may_win[self._origins, index], unit) if index else contests[0])
+            advance(1)
+
+    def _clip_copies(self, index: int, contest: Matches) -> None:
+        cells, starts = contest.cells, np.cumsum(contest.counts) - contest.counts
         self._check_size(self.polytopes.size * len(cells) // self.polytopes.count)
         copies, alive = self.polytopes.take(cells), np.ones(len(cells), bool)
-        for step in range(hyperplanes.shape[1]):
-            chosen = (alive & (known[cells, hyperplanes[phases, step]] == _UNKNOWN)).nonzero()[0]
-            phase = phases[chosen]
-            halves = row_code(self._planes(cells[chosen], hyperplanes[phase, step]), signs[phase, step])
-            alive[chosen] = copies.split(chosen, halves, keep_both=False)[0] >= strict[phase, step]
+        for step in range(contest.counts.max()):
+            chosen = (alive & (contest.counts > step)).nonzero()[0]
+            hyperplanes, signs, strict = contest.rows[starts[chosen] + step].T
+            halves = row_code(self._planes(cells[chosen], hyperplanes), signs)
+            alive[chosen] = copies.split(chosen, halves, keep_both=False)[0] >= strict
         self.polytopes, cells = copies.take(alive.nonzero()[0]), cells[alive]
-        self._signs, self._phases, self._origins = self._signs[cells], self._phases[cells], self._origins[cells]
-        self._phases[:, index] = phases[alive]
+        self._phases, self._origins = self._phases[cells], self._origins[cells]
+        self._phases[:, index] = contest.phases[alive]
 
     def _planes(self, cells: Array, hyperplanes: Array | int) -> Array:
-        return self.source.firsts[-1] + self.owners.take(self._origins.take(cells)) * self._signs.shape[1] + hyperplanes
+        return self.source.planes_of(self.owners.take(self._origins.take(cells)), hyperplanes)
 
     def _check_size(self, vertices: int, prefixes: int = 0) -> None:
         """Stop as soon as the vertices, and the planes of that many prefixes in every later stage, cannot fit."""
         size, source = self.forms.dimension, self.source
         planes = source.planes.count + prefixes * sum(
-            map(len, self.forms.stage_hyperplanes[source.stage + 1 : source.stages])
+            map(source.planes_a_prefix, range(source.stage + 1, source.stages))
         )
         needed = 16 * (vertices * (3 * size + 2) + planes * (size + 2))  # A growing array is held twice for a moment.
         if vertices > self.limit or needed > allowed_bytes(self.limit):
@@ -197,11 +208,12 @@ class Subdivision:
         There a facet changes one unit alone. That cell exists, so distinct hashes identify it beyond doubt.
         """
         first, length = self.forms.network.first_units[self.tail], self.keys.shape[1]
-        changed_units, phase_steps = np.zeros((2, 2 * self.forms.hyperplane_count), np.int64)
+        changed_units, phases = np.zeros((2, 2 * self.forms.hyperplane_count), np.int64)
         for number, unit in enumerate(self.forms.units[first:length]):
-            for here, there in permutations(range(len(unit)), 2):
-                for wall in walls(unit[here], unit[there]):
-                    changed_units[code_of(wall)], phase_steps[code_of(wall)] = number, there - here
+            for phase, rules in enumerate(unit):  # Each side of a hyperplane is a row of one phase.
+                rows = [*map(code_of, rules.rows)]
+                changed_units[rows], phases[rows] = number, phase
+        phase_steps = phases[np.arange(len(phases)) ^ 1] - phases
         for seed in range(1, 2**20):
             weights = scrambled(np.arange(length - first + 1) + (seed << 32))
             hashes = np.einsum("rs,s->r", self.keys[:, first:], weights[:-1].view(np.int64))[self.owners]
@@ -215,15 +227,17 @@ class Subdivision:
 
 def rebuilt(forms: Forms, keys: Array, decomposition: CellDecomposition) -> Polytopes:
     """Return the polytopes of cells that are known only by their rows."""
-    source, prefix = StagePlanes(forms, forms.stage_of_unit[keys.shape[1] - 1] + 1), np.zeros(len(keys), np.int64)
+    source = StagePlanes(forms, forms.stage_of_unit[keys.shape[1] - 1] + 1, selecting=True)
+    prefix = np.zeros(len(keys), np.int64)
     cells = np.repeat(np.arange(len(decomposition.owners)), np.diff(decomposition.starts))
     hyperplanes, halves = np.divmod(decomposition.codes, 2)
     for stage in range(source.stages):
         first, last = forms.first_hyperplanes[stage : stage + 2]
         here = (first <= hyperplanes) & (hyperplanes < last)
-        halves[here] += 2 * (
-            source.firsts[-1] + prefix[decomposition.owners[cells[here]]] * (last - first) + hyperplanes[here] - first
-        )
+        named = prefix[decomposition.owners[cells[here]]], hyperplanes[here] - first
+        if source.is_contest(stage):
+            source.select(*named)
+        halves[here] += 2 * source.planes_of(*named)
         prefix = source.advance(prefix, keys[:, slice(*forms.network.first_units[stage : stage + 2])])
     cubes = Polytopes.cube(source.planes).take(np.zeros(len(decomposition.owners), np.int64))
     return cubes.clipped(decomposition.starts[:-1], np.diff(decomposition.starts), halves)[0]
