@@ -115,7 +115,7 @@ class RegionSet:
         mine = self.regions[(keys[self.regions] == key).all(1)]
         if not len(mine) or self.cells is None or decomposition is None:
             return bool(len(mine))
-        values = forms.hyperplanes(key).at(forms.box.to_cube(point))
+        values = (forms.hyperplanes(key) @ Matrix.of([*forms.box.to_cube(point), 1])).numerators
         cells = self.cells[decomposition.owners[self.cells] == mine[0]]
         return any(
             all(sign * values[hyperplane] >= 0 for hyperplane, sign, _ in decomposition.rows(cell)) for cell in cells

@@ -25,15 +25,21 @@ def contacts(polytopes: Polytopes, facets: tuple[Array, Array], wanted: Array, t
     labels = np.unique(names >> 1, return_inverse=True)[1] + 1
     lower, upper = (np.column_stack([labels, corner]) for corner in faces.bounds())
     here, there = np.flatnonzero((names & 1 == 0) & _have_area(faces)), np.flatnonzero(names & 1)
-    found = [np.empty((0, 2), np.int64)]
+    found, span = [np.empty((0, 2), np.int64)], 2 * polytopes.planes.count
+    codes = facets[0] * span + facets[1]
     for query, box in overlapping((lower[here], upper[here]), (lower[there], upper[there])):
         tick()
         face, other = here[query], there[box]
         counts = np.diff(starts)[owners[other]]
-        theirs = facets[1][ranges(starts[owners[other]], counts)]
-        theirs, counts = theirs[theirs != np.repeat(halves[other], counts)], counts - 1
-        _, met = faces.take(face).clipped(np.cumsum(counts) - counts, counts, theirs)
-        found.append(np.column_stack([owners[face[met]], owners[other[met]]]))
+        pair, theirs = np.repeat(np.arange(len(face)), counts), facets[1][ranges(starts[owners[other]], counts)]
+        # A plane that bounds both polytopes needs no cut: it parts them, or has both on one side.
+        place = np.searchsorted(codes, owners[face[pair]] * span + (theirs & ~1)).clip(max=len(codes) - 1)
+        differences, is_other = codes[place] ^ (owners[face[pair]] * span + theirs), theirs != halves[other[pair]]
+        kept = np.flatnonzero(np.bincount(pair, is_other & (differences == 1), len(face)) == 0)
+        needed = is_other & (differences > 1)
+        counts = np.bincount(pair[needed], minlength=len(face))
+        _, met = faces.take(face[kept]).clipped((np.cumsum(counts) - counts)[kept], counts[kept], theirs[needed])
+        found.append(np.column_stack([owners[face[kept[met]]], owners[other[kept[met]]]]))
     return np.concatenate(found)
 
 

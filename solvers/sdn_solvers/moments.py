@@ -10,12 +10,14 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
+from sdn_solvers.arrays import slices
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.polytopes import Polytopes
-from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING, TINY
+from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING, TINY, sum_error
 from sdn_solvers.stopping import polling
 
 _VERTICES_AT_ONCE, _EXACT_TERMS_AT_ONCE = 100_000, 2000
+_SHARP = 1e-7  # A volume with a larger relative error is worth a second look.
 
 
 class Moments(NamedTuple):
@@ -59,13 +61,69 @@ def _enclosed_moments(polytopes: Polytopes) -> Moments:
     size, corners = polytopes.planes.dimension, simplices(polytopes)
     points = np.ascontiguousarray(polytopes.points[: polytopes.size].T)[:, corners].transpose(1, 0, 2)
     edges = points[1:] - points[0]
-    volumes = abs(_determinants(edges)) / math.factorial(size)
-    # A determinant moves by at most the growth of the product of its rows' L1 norms.
-    radius = polytopes.radii[corners].max(0) + (size + 2) * ROUNDING
-    lengths = abs(edges).sum(1) + 2 * size * radius
-    growth = lengths.prod(0) * (2 * size * radius / lengths).sum(0) / math.factorial(size)
-    each = Moments(volumes, (volumes * points.mean(0)).T, growth + TINY, np.ones(len(volumes)))
-    return each.summed(polytopes.owners[corners[0]], polytopes.count)
+    radius, owners = polytopes.radii[corners].max(0) + (size + 2) * ROUNDING, polytopes.owners[corners[0]]
+    volumes, errors = abs(_determinants(edges)), _determinant_errors(edges, radius)
+    thin = np.flatnonzero((np.bincount(owners, errors) > _SHARP * np.bincount(owners, volumes))[owners])
+    errors[thin] = np.minimum(errors[thin], _errors_by_cofactors(edges[..., thin], radius[thin]))
+    volumes, errors = volumes / math.factorial(size), errors / math.factorial(size) + TINY
+    return Moments(volumes, (volumes * points.mean(0)).T, errors, np.ones(len(volumes))).summed(owners, polytopes.count)
+
+
+def _determinant_errors(edges: Array, radius: Array) -> Array:
+    """Each entry is within twice `radius`. A determinant moves by at most the growth of its rows' product of norms."""
+    product, growth = _product_of_norms(edges, radius)
+    return product * growth
+
+
+def _errors_by_cofactors(edges: Array, radius: Array) -> Array:
+    """A far better bound for a flat simplex: the first-order term itself, and the norms only for the rest."""
+    size, (product, growth) = len(edges), _product_of_norms(edges, radius)
+    cofactors = sum(abs(minor) for i in range(size) for minor in _minors(np.delete(edges, i, 0)).values())
+    return 2 * radius * cofactors + product * (growth**2 + sum_error(size**2) * (1 + growth))
+
+
+def _product_of_norms(edges: Array, radius: Array) -> tuple[Array, Array]:
+    """Return a bound on the product of the rows' L1 norms, and the sum of their relative errors."""
+    lengths = abs(edges).sum(1) + 2 * len(edges) * radius
+    return lengths.prod(0), (2 * len(edges) * radius / lengths).sum(0)
+
+
+def enclosed_volumes(polytopes: Polytopes, tolerances: Array) -> tuple[Array, Array]:
+    """Return volumes and bounds on their errors. Only those that miss their tolerance need a triangulation."""
+    if not polytopes.count:
+        return np.zeros(0), np.zeros(0)
+    size, owners = polytopes.planes.dimension, polytopes.owners[: polytopes.size]
+    upwards = np.log(np.arange(size) + np.pi) * (-1) ** np.arange(size)
+    upwards /= BOUND_GROWTH * abs(upwards).sum()  # so that a height is off by less than its point
+    heights, counts = polytopes.points[: polytopes.size] @ upwards, np.bincount(owners)
+    heights -= (np.bincount(owners, heights) / counts).take(owners)  # Any level will do, and a near one cancels least.
+    terms, largest = np.empty((2, polytopes.size))
+    for rows in slices(polytopes.size, size**2):
+        terms[rows], largest[rows] = _vertex_terms(polytopes, slice(*rows.indices(polytopes.size)), heights, upwards)
+    with np.errstate(all="ignore"):
+        # A product of positive factors can grow by more than it can shrink.
+        errors = np.bincount(owners, largest - abs(terms) + (counts.take(owners) + 8 * size) * ROUNDING * largest)
+    volumes, errors = np.bincount(owners, terms), BOUND_GROWTH * errors + TINY
+    if len(blunt := np.flatnonzero(~(errors < tolerances))):
+        volumes[blunt], _, errors[blunt], _ = enclosed_moments(polytopes.take(blunt))
+    return np.maximum(volumes, 0), errors
+
+
+@np.errstate(all="ignore")
+def _vertex_terms(polytopes: Polytopes, vertices: slice, heights: Array, upwards: Array) -> tuple[Array, Array]:
+    """Return the terms of Lawrence's formula for the volume of a simple polytope, and bounds on their magnitudes.
+
+    Take a height that is constant on no edge. A vertex at height h whose edges fall by f₁, f₂, ... has the term
+    hᵈ |det edges| / (d! f₁ f₂ ...). Where the sign of a fall is in doubt, the bound is infinite.
+    """
+    size, points, ends = polytopes.planes.dimension, polytopes.points, polytopes.neighbours[vertices].T
+    edges = (points[vertices] - points.take(ends, 0)).transpose(0, 2, 1).copy()
+    radius = np.maximum(polytopes.radii.take(ends).max(0), polytopes.radii[vertices]) + (size + 2) * ROUNDING
+    determinants, falls = abs(_determinants(edges)), np.einsum("j,ijn->in", upwards, edges)
+    terms = determinants * (heights[vertices] / falls).prod(0)
+    ratios = (abs(heights[vertices]) + 2 * radius) / np.maximum(abs(falls) - 2 * radius, 0)
+    largest = (determinants + _determinant_errors(edges, radius)) * ratios.prod(0)
+    return terms / math.factorial(size), largest / math.factorial(size)
 
 
 def exact_solid(polytopes: Polytopes) -> Solid:
@@ -111,13 +169,18 @@ def simplices(polytopes: Polytopes) -> Array:
 
 def _determinants(matrices: Array) -> Array:
     """Expand (d, d, n) determinants by minors, which needs no division and so serves floats and rationals alike."""
+    return _minors(matrices).popitem()[1]
+
+
+def _minors(rows: Array) -> dict[tuple[int, ...], Any]:
+    """Return the determinant of each choice of as many columns as there are rows."""
     minors: dict[tuple[int, ...], Any] = {(): 1}
-    for count, row in enumerate(matrices, 1):
+    for count, row in enumerate(rows, 1):
         minors = {
             columns: sum((-1) ** i * row[j] * minors[columns[:i] + columns[i + 1 :]] for i, j in enumerate(columns))
-            for columns in combinations(range(len(matrices)), count)
+            for columns in combinations(range(rows.shape[1]), count)
         }
-    return minors.popitem()[1]
+    return minors
 
 
 def _balanced_sum(terms: Array | list[Any]) -> Any:

@@ -1,5 +1,6 @@
 """Both geometries against an independent brute force, on seeded random networks."""
 
+import pickle
 from fractions import Fraction
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 import sdn_exact as sx
 from polygon_oracle import Oracle
 from sdn_exact.analysis import exact_findings as measured
+from sdn_exact.geometry.vertices.measures import Measures
 from small_networks import QUIET, gaussian, lifted, random_network
 
 RADIUS, RATIO = Fraction(1, 2), Fraction(2, 5)
@@ -106,3 +108,28 @@ def test_branches_read_earlier_signals(method):
     report = sx.verify(network, sx.Box(-1, 1), method=method, **QUIET)
     # Above the x axis: 1/2 + 5/6. Below it, where 2x - y > 1: 3/4.
     assert {one.label: one.ball.volume for one in report.components} == {1: Fraction(25, 12), 0: Fraction(23, 12)}
+
+
+def test_deferred_balls_are_exact_when_read_and_not_before(monkeypatch):
+    network = gaussian([3, 5, 4, 3], sx.Relu())
+    monkeypatch.setattr(measured, "_QUICK_PRODUCTS", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Measures, "solid", None)
+        report = sx.verify(network, ratio="0.3", **QUIET)
+        assert report.findings and "protrusion" in str(report)
+        assert {one["basis"] for one in report.to_json()["components"]} == {"enclosed"}
+    copy = pickle.loads(pickle.dumps(report))
+    monkeypatch.setattr(measured, "_QUICK_PRODUCTS", 10**9)
+    at_once = sx.verify(network, ratio="0.3", **QUIET)
+    assert sum(one.ball.volume for one in report.components) == 8
+    for deferred, copied, exact in zip(*((*one.components, *one.findings) for one in (report, copy, at_once))):
+        assert deferred.ball.basis == "exact" and exact.ball == deferred.ball == copied.ball
+        assert deferred.ball.at_hand.radius_bounds[0] <= exact.ball.radius <= deferred.ball.at_hand.radius_bounds[1]
+
+
+@pytest.mark.parametrize("argmin", [False, True])
+def test_many_classes_need_few_planes(argmin):
+    network = gaussian([2, 16, 40], sx.Abs()).replace(argmin=argmin)
+    atlas, by_lp = (sx.regions(network, method=method, edges=True, **QUIET) for method in ("vertices", "lp"))
+    assert np.array_equal(by_lp.keys, atlas.keys) and np.array_equal(by_lp.edges(), atlas.edges())
+    assert atlas.region_complex.polytopes.planes.count < 40 * 39 // 2 * len(np.unique(atlas.keys[:, :-1], axis=0)) / 5

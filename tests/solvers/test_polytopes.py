@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from convex_oracle import ENTRIES, has_interior, negated, seeded, systems, vertices, volume_and_moment
 from sdn_solvers.matrix import Matrix
-from sdn_solvers.moments import enclosed_moments, exact_solid
+from sdn_solvers.moments import enclosed_moments, enclosed_volumes, exact_solid
 from sdn_solvers.planes import Planes
 from sdn_solvers.polytopes import Polytopes
 
@@ -65,6 +65,22 @@ def test_volumes_and_centres_are_the_integrals_and_floats_enclose_them(forms):
     assert (solid.volume, solid.center[0]) == (volume, moment / volume)
     assert abs(Fraction(enclosure.volumes[0]) - volume) <= Fraction(enclosure.errors[0]) < 1e-5
     assert enclosure.integrals[0, 0] == pytest.approx(float(moment), abs=1e-9)
+    [by_vertices], [error] = enclosed_volumes(polytope, np.ones(1))
+    assert abs(Fraction(by_vertices) - volume) <= Fraction(error) < 1
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4])
+def test_the_volumes_of_slivers_are_enclosed_closely(size, monkeypatch):
+    random = np.random.default_rng(size)
+    slopes = random.normal(size=(size, size))
+    slopes[1:] = slopes[0] + slopes[1:] / 8
+    for width in (2.0**-6, 2.0**-14):
+        sliver = clipped([[*(sign * row), width] for row in slopes[: max(size - 1, 1)] for sign in (1, -1)])
+        volume, moments = exact_solid(sliver).volume, enclosed_moments(sliver)
+        for [found], [error] in ((moments.volumes, moments.errors), enclosed_volumes(sliver, np.full(1, np.inf))):
+            assert abs(Fraction(found) - volume) <= Fraction(error)
+    monkeypatch.setattr("sdn_solvers.moments._SHARP", np.inf)
+    assert size < 3 or moments.errors[0] < enclosed_moments(sliver).errors[0] / 10
 
 
 @settings(seeded, max_examples=40)

@@ -14,11 +14,12 @@ import numpy as np
 
 from sdn_solvers.arrays import hulls, overlapping
 from sdn_solvers.matrix import Array, Matrix, Vector
-from sdn_solvers.moments import Moments, Solid, enclosed_moments, exact_solid
+from sdn_solvers.moments import Solid, enclosed_moments, enclosed_volumes, exact_solid
 from sdn_solvers.polytopes import Polytopes
 from sdn_solvers.rounding import BOUND_GROWTH, GUARD, LONG_SUM_GROWTH, ROUNDING, TINY
 
-_CLIPS_AT_ONCE = 50_000
+_CLIPS_AT_ONCE = 5000
+_CLIP_TOLERANCE = 1e-7  # of the volume that is wanted
 
 
 class Balls(NamedTuple):
@@ -138,8 +139,8 @@ class Measures:
         normals = np.broadcast_to(np.vstack([np.eye(size), -np.eye(size)]), (len(low), 2 * size, size))
         first = self.polytopes.planes.add_floats(np.dstack([normals, np.hstack([-low, high])]).reshape(-1, size + 1))
 
-        def add(box: Array, moments: Moments, rows: Array | slice) -> None:
-            volumes, errors = (np.bincount(box, terms[rows], len(low)) for terms in (moments.volumes, moments.errors))
+        def add(box: Array, *measured: Array) -> None:
+            volumes, errors = (np.bincount(box, terms, len(low)) for terms in measured)
             totals[0] += volumes
             totals[1] += BOUND_GROWTH * errors + 2 * len(cells) * ROUNDING * volumes
 
@@ -148,7 +149,7 @@ class Measures:
             lower, upper, bottom, top = self.lower[cell], self.upper[cell], low[box], high[box]
             crossed = np.hstack([(lower < bottom) & (bottom > -1), (upper > top) & (top < 1)])
             waiting = crossed.any(1)
-            add(box[~waiting], self.moments, cell[~waiting])
+            add(box[~waiting], self.moments.volumes[cell[~waiting]], self.moments.errors[cell[~waiting]])
             # A few large cells usually fill enough, which spares clipping the many small ones.
             overlap = ((np.minimum(upper, top) - np.maximum(lower, bottom)) / (upper - lower)).prod(1)
             ranks, most = _ranks(box, np.where(waiting, self.moments.volumes[cell] * overlap, 0)), 1
@@ -160,7 +161,7 @@ class Measures:
                     (pair, side), counts = crossed[pairs].nonzero(), crossed[pairs].sum(1)
                     halves = 2 * (first + 2 * size * box[pairs[pair]] + side)
                     clipped, kept = self.polytopes.take(cell[pairs]).clipped(np.cumsum(counts) - counts, counts, halves)
-                    add(box[pairs[kept]], enclosed_moments(clipped), slice(None))
+                    add(box[pairs[kept]], *enclosed_volumes(clipped, _CLIP_TOLERANCE * wanted[box[pairs[kept]]]))
                     count(len(pairs))
         return totals[0], totals[1]
 
