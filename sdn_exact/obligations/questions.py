@@ -95,6 +95,13 @@ class Unsatisfiable(Question):
 
 
 @dataclass
+class VerdictsAtRows(Question):
+    """At which records is the claim asked, and what is its verdict at each? Reply: `Counts`, and the records' hash."""
+
+    claim: Claim
+
+
+@dataclass
 class ShareBounds(Question):
     """Between which bounds does the event's share lie? Reply: a lower and an upper `Fraction`.
 

@@ -18,6 +18,7 @@ from sdn_exact.encoding.query import Query
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.frontier import Frontier
+from sdn_exact.specs.branch_and_bound.progress import closed_shares
 from sdn_exact.specs.branch_and_bound.tasks import Method, PreparedQuery, Subproblem, Task, TaskResult, perform
 from sdn_solvers.matrix import Vector
 from sdn_solvers.stopping import poll, polling
@@ -132,6 +133,10 @@ class BranchAndBound:
     def records(self) -> ProofSteps:
         """The proof of a search that ended without a point."""
         return ProofSteps([[*_in_order(root, None)] for root in self._roots])
+
+    def closed_shares(self) -> list[float] | None:
+        """Return at least how much of each case's tree is closed, or None while the number of cases is unknown."""
+        return closed_shares(self._roots) if self._is_exhausted else None
 
     def records_below(self, case: int, ceiling: Fraction) -> ProofSteps | None:
         """Return the proof that one case's excess is at most its threshold or, if that is more, its highest ceiling.

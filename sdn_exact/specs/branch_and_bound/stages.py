@@ -101,6 +101,11 @@ class StagedSearch:
         """The proof of a search that ended without a point."""
         return _Steps(self._levels, self._openings, self._search.records)
 
+    def closed_share(self) -> float:
+        """Return at least how much of the search tree is closed. The queries of the branch and bound weigh alike."""
+        shares = self._search.closed_shares()
+        return sum(shares) / len(shares) if shares else 0.0
+
     def _cases(self, route: str) -> Iterator[Query]:
         """Yield the claim's cases, but for those of a formula that its network and its boxes alone decide."""
         claim, alternatives = self._claim, _alternatives(self._claim)
