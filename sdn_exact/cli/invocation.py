@@ -13,7 +13,7 @@ from sdn_exact.runtime.files import writable
 from sdn_exact.runtime.work import Running, Work
 from sdn_solvers.messages import discard
 
-_OUTPUT_OPTIONS = ("checkpoint", "proof", "graphml", "plot", "html", "table")
+_OUTPUT_OPTIONS = ("checkpoint", "proof", "graphml", "plot", "html", "table", "junit")
 
 
 class _Result(Protocol):

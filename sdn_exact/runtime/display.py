@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from sdn_exact.runtime.files import PathLike
 
-View = Literal["notebook", "dataframe", "plot", "page"]
+View = Literal["notebook", "dataframe", "plot", "page", "assessment page"]
 
 _views: dict[View, Callable[..., Any]] = {}
 

@@ -51,6 +51,13 @@ def writable(path: PathLike) -> Path:
     return file
 
 
+def made_folder(path: PathLike) -> Path:
+    """Return a folder, after making it if need be."""
+    with _explained(f"Cannot make the folder {path}", "Choose another name."):
+        Path(path).mkdir(parents=True, exist_ok=True)
+    return Path(path)
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path with the same suffix, which becomes `path` only if the block succeeds."""

@@ -27,10 +27,11 @@ _QUIET_SECONDS = 1.0
 _GRACE_SECONDS = 0.6
 
 STOPS = (Stopped, KeyboardInterrupt)
+INTERRUPTED = "Interrupted by Ctrl-C."
 
 
 def stop_reason(stop: BaseException) -> str:
-    return "Interrupted by Ctrl-C." if isinstance(stop, KeyboardInterrupt) else str(stop)
+    return INTERRUPTED if isinstance(stop, KeyboardInterrupt) else str(stop)
 
 
 class Running(TypedDict, total=False):

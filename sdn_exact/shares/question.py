@@ -97,7 +97,7 @@ def share(
     work, width = Work(workers, timeout, scheduler, progress), _precision(precision)
     try:
         with Work(timeout=work.overtime).timed():  # Without the circuit there is nothing to bound.
-            event = _event(network, of, domain, given, histograms, logits)
+            event = event_of(network, of, domain, given, histograms, logits)
             search = ShareSearch(event, work, width)
         try:
             with work.timed():
@@ -120,7 +120,7 @@ def _precision(stated: Number) -> Fraction:
     return width
 
 
-def _event(
+def event_of(
     network: Network, of: Inputs, domain: Domain | None, given: Inputs | None, histograms: Any, logits: bool
 ) -> Event:
     subject = _subject(network, of, domain, logits)

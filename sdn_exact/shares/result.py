@@ -167,7 +167,7 @@ class Share(Tabular, Drawable):
         return sum(int((level.codes < 0).sum()) for level in self._tree.levels)
 
     def __str__(self) -> str:
-        low, high = _percent(self.lower, -1), _percent(self.upper, 1)
+        low, high = percent_text(self.lower, -1), percent_text(self.upper, 1)
         size = f"about {float(100 * self.lower):.6g}%" if self.exact and low != high else f"{low} to {high}"
         lines = [f"{'SHARE' if self.complete else 'SO FAR'}: {low if low == high else size}.", f"Proved: {self.claim}."]
         if self.estimate and self.estimate.samples:
@@ -181,6 +181,6 @@ class Share(Tabular, Drawable):
     __repr__ = __str__
 
 
-def _percent(value: Fraction, side: int) -> str:
+def percent_text(value: Fraction, side: int) -> str:
     """Write a percentage, rounded outwards if it is long."""
     return f"{exact_text(Fraction(side * math.ceil(side * value * 10**14), 10**12))}%"

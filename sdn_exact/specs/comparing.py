@@ -86,6 +86,29 @@ def compare(
     Fraction(1, 10)
     """
     work = Work(workers, timeout, scheduler, progress)
+    claim = comparison_of(network, other, domain, epsilon, output, same_class, margin, logits, by_position)
+    if isinstance(claim, CloseClaim) and epsilon is None:
+        return largest_difference(claim, work)
+    try:
+        with work.timed():
+            require_a_point(claim.box, work)
+            return decide(claim, work, claim.routes)
+    except STOPS as stop:
+        return Undecided(claim, stop_reason(stop))
+
+
+def comparison_of(
+    network: Network,
+    other: Network,
+    domain: Domain | None,
+    epsilon: Number | None,
+    output: int | str | None,
+    same_class: bool,
+    margin: Number | None,
+    logits: bool,
+    by_position: bool,
+) -> Comparison:
+    """Return the claim that the arguments of `compare` make."""
     _require_one_question(epsilon, output, same_class, margin)
     network, other = aligned(network, other, by_position)
     require_a_domain(network, other, domain)
@@ -99,14 +122,7 @@ def compare(
         claim = CloseClaim(network, box, other, Fraction() if epsilon is None else exact(epsilon, "The epsilon"), index)
     if not logits:
         _refuse_dropped_operators(claim)
-    if isinstance(claim, CloseClaim) and epsilon is None:
-        return largest_difference(claim, work)
-    try:
-        with work.timed():
-            require_a_point(box, work)
-            return decide(claim, work, claim.routes)
-    except STOPS as stop:
-        return Undecided(claim, stop_reason(stop))
+    return claim
 
 
 def _require_one_question(epsilon: object, output: object, same_class: bool, margin: object) -> None:
