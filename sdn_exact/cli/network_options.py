@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import argparse
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sdn_exact.cli.domain_options import fixed, hull, is_file_name, kept_categories, narrowed, numbers, typed_record
 from sdn_exact.cli.invocation import Invocation
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats.domains import data_range, for_network, load_domain, read_point
@@ -14,13 +13,10 @@ from sdn_exact.formats.load import load
 from sdn_exact.formats.records import Records, read_records, some_rows
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_vector
 from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
     from sdn_exact.specs.statements import Specification
-
-_Range = tuple[str, list[str] | None, list[str] | None]
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:
@@ -33,13 +29,19 @@ def add_network(parser: argparse.ArgumentParser) -> None:
     add("--lower", help="one number, or one for each input with commas between")
     add("--upper", help="likewise")
     add("--domain", metavar="FILE", help="JSON with lower and upper; a table of name, lower, upper; or a .vnnlib")
-    add("--data", metavar="FILE", help="the range of the samples in a table or .npy file")
+    add("--data", metavar="FILE", help="the range of the samples in a table or .npy file, with every category")
     add("--columns", metavar="A,B,...", help="the columns of that table that are the inputs")
-    add("--around", metavar="POINT", help="one input, as numbers with commas between or as a file")
+    add("--around", metavar="POINT", help="one record: its values with commas between, NAME=V,..., or a file")
     add("--within", metavar="R", help="stay this close to that input; 5%% is a share of each input's range")
     add("--free", metavar="A,B,...", help="fix every other input at its value in that input")
-    add("--fix", action="append", metavar="NAME=V", help="fix an input, or a slice such as 2:10; repeatable")
+    add(
+        "--fix",
+        action="append",
+        metavar="NAME=V",
+        help="fix an input or a slice such as 2:10, or keep categories: job=cook,clerk; repeatable",
+    )
     add("--range", action="append", metavar="NAME=A:B", help="narrow an input, or a slice; repeatable")
+    add("--integer", metavar="A,B,...", help="the inputs that take whole values only")
     add("--no-marks", action="store_true", help="drop the integer and one_hot marks, so that every input is real")
     add_layout(parser)
 
@@ -80,21 +82,32 @@ def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     is_query = getattr(args, "query", None) is not None  # VNN-LIB declares its inputs Real.
     marks = not (args.no_marks or is_query)
     box = _whole_domain(args, network, marks)
-    if network.domain is not None and not marks:
-        network = network.replace(domain=network.domain.with_marks((), ()))
-    if box is None and args.no_marks and not is_query:
-        box = network.domain
+    if box is None and network.domain is not None:
+        box = network.domain if marks else network.domain.with_marks((), ())
+        if not (args.around or args.fix or args.range or args.integer or (args.no_marks and not is_query)):
+            box = None
     if args.around is not None:
-        box = _around(args, network, box or network.domain)
+        box = _around(args, network, box)
     elif args.within is not None or args.free is not None:
         raise OptionError("--within and --free need an input to start from. Give it with --around.")
-    ranges = [*map(_range, args.range or ()), *map(_fixed, args.fix or ())]
-    if not ranges:
-        return box
-    box = _hull(ranges, network) if box is None and network.domain is None else network.box(box)
+    if args.fix or args.range:
+        box = _narrowed(args, network, box)
+    return box if args.integer is None else network.box(box).with_integer(args.integer)
+
+
+def _narrowed(args: argparse.Namespace, network: Network, box: Domain | None) -> Domain:
+    has_bounds = box is not None
+    named = network.box(box) if has_bounds else Domain(0, 1).fitted(network.inputs, network.input_names)
+    groups = network.schema().groups  # Even with --no-marks, a category can be chosen.
+    named = named if named.one_hot or not groups else named.relaxed().with_bounds([0], [1]).with_marks((), groups)
+    chosen = {text: kept_categories(text, named) for text in args.fix or ()}
+    ranges = [*map(narrowed, args.range or ()), *(fixed(text) for text, kept in chosen.items() if kept is None)]
+    box = network.box(box) if has_bounds else hull(ranges, network)
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
-    return network.box(box)
+    for name, categories in filter(None, chosen.values()):
+        box = box.with_marks(box.integer, named.one_hot).fix({name: categories}).with_marks(box.integer, box.one_hot)
+    return network.box(box.with_marks((), ()) if args.no_marks else box)
 
 
 def read_rows(args: argparse.Namespace, network: Network, invocation: Invocation) -> Array | None:
@@ -118,7 +131,9 @@ def read_asked_rows(
 def read_query_domain(args: argparse.Namespace, network: Network, query: Specification) -> Domain | None:
     """Like `read_domain`, but --fix and --range narrow a VNN-LIB query's own bounds, and not those of the network."""
     if not (args.lower or args.upper or args.domain or args.data or args.around):
-        network = network.replace(domain=query.on(network, None).box if args.fix or args.range else None)
+        network = network.replace(
+            domain=query.on(network, None).box if args.fix or args.range or args.integer else None
+        )
     return read_domain(args, network)
 
 
@@ -136,50 +151,35 @@ def _whole_domain(args: argparse.Namespace, network: Network, marks: bool) -> Do
         return data_range(args.data, network, columns=args.columns, marks=marks, **layout_settings(args))
     if bounds and (args.lower is None or args.upper is None):
         raise DomainError("Only one side of the domain is given. Give both --lower and --upper.")
-    return for_network(Domain(_numbers(args.lower), _numbers(args.upper)), network, marks) if bounds else None
+    return for_network(Domain(numbers(args.lower), numbers(args.upper)), network, marks) if bounds else None
 
 
 def _around(args: argparse.Namespace, network: Network, outer: Domain | None) -> Domain:
     if args.within is None and (args.free is None or outer is None):
         raise DomainError("--around needs a size. Add --within R; or, given a domain, --free with the inputs to vary.")
-    point = read_input(args.around, args, network)
-    box = network.box(outer if args.within is None else Domain.around(point, _numbers(args.within), outer))
+    schema = network.schema(outer)
+    point, is_raw = _input(args.around, args, network if network.schema().is_raw else network.replace(domain=outer))
+    if args.within is None:
+        return network.box(outer).through(point, args.free)
+    radii = list[Any](numbers(args.within))
+    if is_raw:  # A record keeps its categories, but for those that are to be free.
+        freed = {*(outer or Domain(0, 1, schema.names)).indices(args.free or ())}
+        spread = enumerate(schema.of_numbers(radii, None))
+        radii = [(1 if i in freed else 0) if radius is None else radius for i, radius in spread]
+    box = network.box(Domain.around(point, radii, outer))
+    if outer is None and network.columns and not args.no_marks:
+        box = for_network(box, network)
     return box if args.free is None else box.through(point, args.free)
 
 
 def read_input(given: str, args: argparse.Namespace, network: Network) -> Vector:
     """Read one input that an option gives: as a file, or as values with commas between."""
-    if Path(given).suffix[1:].isalpha() or os.path.isfile(given):
+    return _input(given, args, network)[0]
+
+
+def _input(given: str, args: argparse.Namespace, network: Network) -> tuple[Vector, bool]:
+    """The flag says that it was given as a raw record, and not as a number for each input."""
+    if is_file_name(given):
         return read_point(given, network, columns=args.columns, **layout_settings(args))
-    return network.point(_numbers(given))
-
-
-def _numbers(text: str) -> list[str]:
-    return text.strip("[]() ").split(",")
-
-
-def _fixed(text: str) -> _Range:
-    inputs, _, value = text.rpartition("=")
-    if not inputs:
-        raise OptionError(f"--fix {text} names no input or no value. Write it like --fix age=40 or --fix 2:10=0.")
-    return inputs, _numbers(value), _numbers(value)
-
-
-def _range(text: str) -> _Range:
-    inputs, _, ends = text.rpartition("=")
-    if not inputs or ends.count(":") != 1:
-        raise OptionError(f"--range {text} is not NAME=A:B. Write it like --range age=30:50.")
-    low, high = (_numbers(end) if end.strip() else None for end in ends.split(":"))
-    return inputs, low, high
-
-
-def _hull(ranges: list[_Range], network: Network) -> Domain:
-    """With no domain to narrow, the options must bound every input themselves. Return a box that holds them all."""
-    ends = [exact_vector(end, "A bound") for _, *pair in ranges for end in pair if end]
-    hull = Domain(min(map(min, ends), default=0), max(map(max, ends), default=0))
-    hull = hull.fitted(network.inputs, network.input_names)
-    bounded = set(hull.indices([inputs for inputs, low, high in ranges if low and high]))
-    for index, name in enumerate(hull.input_names):
-        if index not in bounded:
-            raise DomainError(f"{name} has no bounds. Give --lower and --upper, or a --range for every input.")
-    return hull
+    record = typed_record(given, network)
+    return network.point(record), isinstance(record, dict) or len(record) != network.inputs

@@ -32,6 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--lower", help="with --upper, the domain to store (default: the data's range)")
     add("--upper")
     add("--domain", metavar="FILE", help="or the domain from a file")
+    add("--integer", default=(), metavar="A,B,...", help="the inputs that take whole values only")
     add("--no-marks", action="store_true", help="store no integer and one_hot marks")
     add_layout(parser)
     add = parser.add_argument_group("network").add_argument
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
         if path and os.path.isfile(path):
             readable(path)
     output = _output(args)
-    names = ["label", "columns", "pool", "samples", "noise", "hidden", "activations", "start"]
+    names = ["label", "columns", "pool", "samples", "noise", "hidden", "activations", "start", "integer"]
     options = {name: getattr(args, name) for name in names + [field.name for field in fields(Settings)]}
     options |= {"marks": not args.no_marks, **layout_settings(args)}
     result = train(args.data, domain=_domain(args), progress=not args.quiet, **options)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
 from sdn_exact.errors import DomainError
 from sdn_exact.formats.domain_tables import refuse_misspelled, spelled
+from sdn_exact.model.names import places
 from sdn_exact.model.numbers import exact_vector
 
 _KEYS = {spelled(key): key for key in ("lower", "upper", "names", "integer", "one_hot", "constraints")}
@@ -28,6 +30,25 @@ def json_bounds(content: Any) -> dict[str, Any]:
         lower, upper = zip(*pairs)
         return _checked({"lower": lower, "upper": upper, "names": list(content)})
     raise DomainError('it lacks "lower" or "upper". Write it like {"lower": [0, -1], "upper": [1, 1]}.')
+
+
+def without_categories(content: Any, worded: Sequence[str]) -> tuple[Any, dict[str, Any]]:
+    """Take out the categories to keep. They stand under "categories", or beside the ranges of numbers."""
+    if not isinstance(content, dict) or not worded:
+        return content, {}
+    if {"lower", "upper"} <= {*map(spelled, content)}:
+        keys = [key for key in content if spelled(key) == "categories"]
+        refuse_misspelled({*content}.difference(keys), "categories", "key")
+        if not all(isinstance(content[key], dict) for key in keys):
+            raise DomainError('categories is malformed. Write it like "categories": {"job": ["cook", "clerk"]}.')
+        kept = {name: value for key in keys for name, value in content[key].items()}
+        if unknown := [name for name, place in zip(kept, places([*kept], worded)) if place is None]:
+            raise DomainError(f"{unknown[0]!r:.80} is no column of categories. Give some of {', '.join(worded):.300}.")
+    else:
+        keys = [key for key, place in zip(content, places([*content], worded)) if place is not None]
+        kept = {key: content[key] for key in keys}
+    names = [worded[place] for place in places([*kept], worded) if place is not None]
+    return {key: value for key, value in content.items() if key not in keys}, dict(zip(names, kept.values()))
 
 
 def _checked(entries: dict[str, Any]) -> dict[str, Any]:

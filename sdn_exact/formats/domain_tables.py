@@ -23,16 +23,28 @@ LOWER = ("lower", "min", "minimum", "low", "lo", "lb", "lowerbound", "from")
 UPPER = ("upper", "max", "maximum", "high", "hi", "ub", "upperbound", "to")
 _NAME = ("name", "names", "input", "feature", "variable", "column")
 _INDEX = ("index", "idx", "i")
-_MARKS = {"integer": ("int", "isint", "discrete"), "one_hot": ("group", "onehotgroup")}
+_MARKS = {
+    "integer": ("int", "isint", "discrete"),
+    "one_hot": ("group", "onehotgroup"),
+    "categories": ("values", "levels"),
+}
 _YES = ("yes", "y", "true", "1", "x")
 _NO = ("no", "n", "false", "0", "none")
 _NO_GROUP = (*_NO, "-1", "numeric", "continuous", "real")
 
 
-def read_bounds(file: Path, network: Network | None, **layout: Any) -> dict[str, Any]:
-    """Return the arguments of a `Domain`. They include `integer` and `one_hot` only if the table has such a column."""
+def read_bounds(
+    file: Path, network: Network | None, worded: Sequence[str], **layout: Any
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the arguments of a `Domain`, and the categories to keep of the `worded` columns.
+
+    The arguments include `integer` and `one_hot` only if the table has such a column.
+    """
     table = _read(file, network, layout)
     name, lower, upper = _bound_columns(table, network)
+    categories: dict[str, Any] = {}
+    if worded and name is not None:
+        table, categories = _without_categories(table, worded, name, [lower, upper])
     names = [] if name is None else table.texts(name)
     if any(names) and not all(names):
         raise FileError(f"{table.where(names.index(''), name)} is empty. Give every input a name.")
@@ -47,7 +59,25 @@ def read_bounds(file: Path, network: Network | None, **layout: Any) -> dict[str,
         stated["integer"] = [place[row] for row in _integer_rows(table, column)]
     if (column := _mark_column(table, "one_hot")) is not None:
         stated["one_hot"] = [[place[row] for row in group] for group in _groups(table, column, lows, highs)]
-    return stated
+    return stated, categories
+
+
+def _without_categories(
+    table: Table, worded: Sequence[str], name: int, ends: Sequence[int]
+) -> tuple[Table, dict[str, Any]]:
+    """A column of categories has a row without bounds, which may list those to keep with | between."""
+    listing, kept = _mark_column(table, "categories"), {}
+    rows = {row: column for column, row in zip(worded, places(worded, table.texts(name))) if row is not None}
+    for row in range(len(table)):
+        cells = table.cells(row)
+        text = "" if listing is None else cells[listing]
+        if row not in rows and not is_missing(text):
+            raise FileError(f"{table.where(row, listing)} lists categories of a number. Leave that cell empty.")
+        if row in rows and not all(is_missing(cells[end]) for end in ends):
+            raise FileError(f"{table.where(row)} bounds {rows[row]}, a column of categories. Leave its bounds empty.")
+        if row in rows and text:
+            kept[rows[row]] = text.split("|")
+    return replace(table, rows=[row for n, row in enumerate(table.rows) if n not in rows]), kept
 
 
 def spelled(heading: str) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.formats import limits
-from sdn_exact.formats.domain_json import json_bounds
+from sdn_exact.formats.domain_json import json_bounds, without_categories
 from sdn_exact.formats.domain_tables import LOWER, UPPER, read_bounds, spelled
 from sdn_exact.formats.input_order import ColumnChoice, names_of, numbered_order
 from sdn_exact.formats.layout import UnclearHeader
@@ -38,7 +38,8 @@ def load_domain(
     Parameters
     ----------
     path : str or path
-        JSON, a table of name, lower and upper, or a `.vnnlib` query, which gives the box around its inputs.
+        JSON, a table of name, lower and upper, or a `.vnnlib` query, which gives the box around its inputs. For a
+        network with columns of categories, it need bound only the numbers.
     network : Network, optional
         Its input names decide the order. Its stored `integer` and `one_hot` marks are kept, each kind unless the file
         has a key or a column for it. A query and an earlier result keep none.
@@ -62,8 +63,12 @@ def load_domain(
     """
     file = readable(path, limits.DOMAIN_BYTES)
     try:
-        box, stated = _read_domain(file, network, {"header": header, "decimal": decimal, "total_row": total_row})
-        return for_network(box, network, marks, stated)
+        layout = {"header": header, "decimal": decimal, "total_row": total_row}
+        box, stated, categories = _read_domain(file, network, layout)
+        if not categories:
+            return for_network(box, network, marks, stated)
+        box = for_network(box, network, True, stated).narrow(categories)
+        return box if marks else box.with_marks((), ())
     except (DomainError, OptionError) as error:
         raise DomainError(f"{file}: {error}") from None
 
@@ -111,10 +116,10 @@ def data_range(
     return for_network(_named(Domain(*records.extremes()), records, network), network, marks).with_integer(integer)
 
 
-def read_point(path: PathLike, network: Network, *, columns: Any = None, **layout: Any) -> Vector:
-    """Read one input from a `.npy` file, or from a table with one row or one column."""
+def read_point(path: PathLike, network: Network, *, columns: Any = None, **layout: Any) -> tuple[Vector, bool]:
+    """Read one input from a `.npy` file, or a table of one row or one column. The flag says that it had categories."""
     if Path(path).suffix.lower() == ".npy":
-        return network.point(read_array(path))
+        return network.point(read_array(path)), False
     try:
         table = open_table(path, network.schema(), **layout)
     except UnclearHeader:
@@ -123,12 +128,12 @@ def read_point(path: PathLike, network: Network, *, columns: Any = None, **layou
         if (table.width, len(table)) != (1, network.inputs):
             raise
     if len(table) > 1 and table.width == 1:
-        return network.point([table.number(row, 0) for row in range(len(table))])
+        return network.point([table.number(row, 0) for row in range(len(table))]), False
     if len(table) > 1:
         raise DomainError(f"{table.title} has {len(table)} rows. Keep only the row of the input to look around.")
     records = records_of(path, network, columns=columns, **layout)
     point = records.point(0)
-    return network.box(_named(Domain(point, point), records, network)).lower
+    return network.box(_named(Domain(point, point), records, network)).lower, records.has_categories
 
 
 def for_network(box: Domain, network: Network | None, marks: bool = True, stated: Sequence[str] = ()) -> Domain:
@@ -148,25 +153,29 @@ def for_network(box: Domain, network: Network | None, marks: bool = True, stated
         ) from None
 
 
-def _read_domain(file: Path, network: Network | None, layout: dict[str, Any]) -> tuple[Domain, Sequence[str]]:
-    """Return the file's box, and the kinds of marks that the file decides."""
+def _read_domain(
+    file: Path, network: Network | None, layout: dict[str, Any]
+) -> tuple[Domain, Sequence[str], dict[str, Any]]:
+    """Return the file's box, the kinds of marks that the file decides, and the categories that it keeps."""
     if file.suffix.lower() == ".vnnlib":
         from sdn_exact.formats.vnnlib import read_query
 
-        return read_query(file).input_box(network), _MARKS
+        return read_query(file).input_box(network), _MARKS, {}
     text = read_text(file)
+    worded = [column.name for column in network.schema().columns if column.categories] if network else []
     if file.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         content = read_json(file, text)
         if isinstance(content, dict) and isinstance(content.get("domain"), dict):  # an earlier result, so complete
-            return Domain(**json_bounds(content["domain"])), _MARKS
+            return Domain(**json_bounds(content["domain"])), _MARKS, {}
+        content, categories = without_categories(content, worded)
         bounds = json_bounds(content)
     else:
-        bounds = read_bounds(file, network, **layout)
+        bounds, categories = read_bounds(file, network, worded, **layout)
     box = _in_input_order(Domain(**bounds), network)
-    for group in (network.box(box) if network else box).one_hot:
+    for group in (network.box(box) if network else box).one_hot if "one_hot" in bounds else ():
         if len(group) == 1 and isinstance(group[0], int):
             raise DomainError('one_hot has a group of one input. Put a group in one list, as in [["cook", "clerk"]].')
-    return box, [kind for kind in _MARKS if kind in bounds]
+    return box, [kind for kind in _MARKS if kind in bounds], categories
 
 
 def _in_input_order(box: Domain, network: Network | None) -> Domain:
@@ -197,12 +206,15 @@ def _in_input_order(box: Domain, network: Network | None) -> Domain:
 
 
 def _named(box: Domain, records: Records, network: Network | None) -> Domain:
-    """Give the inputs the network's names if the table has them, or its categories; and else the table's."""
+    """Give the inputs the network's names if the table has them, and else the table's."""
     header, wanted = records.table.header, names_of(network)
     names = [header[n] for _, n in records.sources] if header else []
+    has_names = bool(names) and all(names) and not all(map(str.isdecimal, names))
+    if network and (schema := network.schema()).is_raw:
+        is_renamed = has_names and schema.is_numbered and not schema.is_named_in(header)
+        is_renamed = is_renamed and len(names) == sum(1 for column in schema.columns if column.inputs)
+        return Domain(box.lower, box.upper, schema.renamed(names).names if is_renamed else wanted)
     found = [place for place in places(wanted or (), names) if place is not None]
     if wanted and len(found) == len(wanted) == len(box):
-        return box.reordered([records.sources[place][0].inputs[0] for place in found], wanted)
-    if network and network.schema().is_raw:
-        return Domain(box.lower, box.upper, wanted)
-    return Domain(box.lower, box.upper, names if all(names) and not all(map(str.isdecimal, names)) else None)
+        return box.reordered(found, wanted)
+    return Domain(box.lower, box.upper, names if has_names else None)

@@ -48,7 +48,7 @@ def input_columns(table: Cells, inputs: int | None) -> list[int]:
     names = [*map(folded, header)] if header else [f"number {n + 1}" for n in range(width)]
     chosen = [n for n in numeric if names[n] not in _UNNAMED]
     if inputs:
-        chosen = _without_labels(chosen, names, inputs)
+        chosen = without_labels(chosen, names, inputs)
     if not chosen or (inputs and len(chosen) != inputs):
         listed = f" ({', '.join(header[n] for n in chosen):.200})" if header and chosen else ""
         raise DomainError(
@@ -67,9 +67,9 @@ def input_columns(table: Cells, inputs: int | None) -> list[int]:
     return [chosen[n] for n in numbered_order([names[n] for n in chosen], remedy)]
 
 
-def _without_labels(columns: list[int], names: Sequence[str], inputs: int) -> list[int]:
+def without_labels(columns: Iterable[int], names: Sequence[str], inputs: int) -> list[int]:
     """`class` and `y` also name inputs, so they are labels only as a last column that the network has no room for."""
-    kept = [n for n in columns if names[n] not in _NEVER_INPUTS]
+    kept = [n for n in columns if names[n] not in (*_UNNAMED, *_NEVER_INPUTS)]
     last = names[kept[-1]] if kept else ""
     is_label = last == "class" or (last == "y" and "x" not in names)
     return kept[:-1] if is_label and (len(kept) > inputs or len(kept) < len(names)) else kept

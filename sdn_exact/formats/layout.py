@@ -48,6 +48,7 @@ class Layout(NamedTuple):
     width: int
     numeric: list[int]
     rows: list[TableRow]
+    header_line: int = 0
 
 
 def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layout:
@@ -67,8 +68,9 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     numeric = [n for n, column in enumerate(zip(*sample)) if _is_numeric(column)]
     width = max(map(_filled, sample))
     rows = [row for row in rows if not row.is_comment or len(row.cells) >= max(width, 2)]
-    header, first = _header(rows, numeric, width, has_header)
-    return Layout(separator, header, len(header) if header else width, numeric, _uncommented(rows[first:], numeric))
+    header, line, first = _header(rows, numeric, width, has_header)
+    data = _uncommented(rows[first:], numeric)
+    return Layout(separator, header, len(header) if header else width, numeric, data, line)
 
 
 def _records(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
@@ -172,8 +174,8 @@ def _filled(cells: Sequence[str]) -> int:
 
 def _header(
     rows: Sequence[TableRow], numeric: Sequence[int], width: int, has_header: bool | None
-) -> tuple[list[str] | None, int]:
-    """Return the column names, if there are any, and the index of the first row of data."""
+) -> tuple[list[str] | None, int, int]:
+    """Return the column names, if there are any, their line, and the index of the first row of data."""
     above: list[list[str]] = []
     for row in rows[:_SAMPLE]:
         if _is_data(row.cells, numeric, width):
@@ -186,11 +188,11 @@ def _header(
     if has_header is None:
         has_header = _is_header(rows[top:], numeric, has_words=index is not None)
     if not has_header or top == len(rows):
-        return None, top
+        return None, 0, top
     names, first = _names(rows[top], width), top + 1
     while first < len(rows) and all(map(_UNIT.fullmatch, rows[first].cells)):
         first += 1
-    return names, first
+    return names, rows[top].line, first
 
 
 def _is_data(cells: Sequence[str], numeric: Sequence[int], width: int) -> bool:

@@ -11,13 +11,13 @@ import numpy as np
 
 from sdn_exact.errors import DomainError, FileError
 from sdn_exact.formats import limits
-from sdn_exact.formats.input_order import ColumnChoice, input_columns, names_of
+from sdn_exact.formats.input_order import ColumnChoice, input_columns, names_of, without_labels
 from sdn_exact.formats.layout import UnclearHeader
 from sdn_exact.formats.tables import read_table
 from sdn_exact.model.columns import Column
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.frames import Frame
-from sdn_exact.model.names import indices_of
+from sdn_exact.model.names import folded, indices_of
 from sdn_exact.model.network import Network
 from sdn_exact.model.records import Cells, Records
 from sdn_exact.model.schema import Schema
@@ -59,14 +59,36 @@ def records_of(
     """Like `read_records`, but leave the numbers unread. Without a network, the inputs are the numeric columns."""
     if isinstance(data, Records):
         return data
-    schema = network.schema(domain) if network else None
+    schema = _schema(network, domain) if network else None
     table = open_table(data, schema, **layout)
     chosen = None if columns is None else indices_of(columns, table.header, table.width, "column")
     is_named = schema and (names_of(network) or (domain and domain.names)) and schema.is_named_in(table.header)
-    if schema and (is_named or chosen or (schema.is_raw and not _is_encoded(table, schema))):
+    if schema and schema.is_raw and not (is_named or chosen or _is_encoded(table, schema)):
+        return Records(table, schema.sources(table, _raw_columns(table, schema)))
+    if schema and (is_named or chosen):
         return Records(table, schema.sources(table, chosen))
     chosen = chosen or input_columns(table, network.inputs if network else None)
     return Records(table, [(Column(f"x{i}", (i,)), n) for i, n in enumerate(chosen)])
+
+
+def _schema(network: Network, domain: Domain | None) -> Schema:
+    """A pipeline without names of its own takes those that a table gave its domain."""
+    schema, box = network.schema(domain), network.domain if domain is None else network.box(domain)
+    if box and schema.is_raw and schema.is_numbered:
+        own, read = box.schema.columns, [column for column in schema.columns if column.inputs]
+        if [column.inputs for column in own] == [column.inputs for column in read]:
+            return schema.renamed([column.name for column in own])
+    return schema
+
+
+def _raw_columns(table: Cells, schema: Schema) -> list[int] | None:
+    """For a pipeline without names, leave out row numbers and labels. None stands for all columns, in their order."""
+    if not schema.is_numbered or not table.header or table.width == len(schema.columns):
+        return None
+    kept = without_labels(range(table.width), [*map(folded, table.header)], len(schema.columns))
+    if len(kept) == len(schema.columns):
+        return kept
+    return input_columns(table, len(schema.columns)) if len(table.numeric) >= len(schema.columns) else None
 
 
 def some_rows(data: Rows, network: Network, columns: ColumnChoice | None = None, **layout: Any) -> Array:
@@ -85,6 +107,7 @@ def open_table(data: Any, schema: Schema | None = None, **layout: Any) -> Cells:
             return Frame.of(read_array(data))
         except DomainError as error:
             raise DomainError(f"{data}: {error}") from None
+    layout["categories"] = [category for column in schema.columns for category in column.categories] if schema else []
     try:
         return read_table(data, **layout)
     except UnclearHeader:
@@ -105,4 +128,4 @@ def read_array(path: PathLike) -> Any:
 
 def _is_encoded(table: Cells, schema: Schema) -> bool:
     """Tell whether a table without the network's names has a number for each input, and so is not the raw table."""
-    return len(table.numeric) >= len(schema.names) and table.width != len(schema.columns)
+    return len(table.numeric) >= len(schema.names) and not (schema.is_numbered or table.width == len(schema.columns))

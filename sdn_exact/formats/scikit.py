@@ -1,23 +1,26 @@
-"""Networks from scikit-learn: MLPs and linear models, alone or behind affine preprocessing.
+"""Networks from scikit-learn: MLPs and linear models, alone or behind encoders and affine preprocessing.
 
 Estimators are known by their exact class, since a subclass may compute something else.
 """
 
 from __future__ import annotations
 
-import importlib.util
 import warnings
 from collections.abc import Callable
-from numbers import Number
 from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import ModelError
+from sdn_exact.errors import ModelError, OptionError
+from sdn_exact.formats import scikit_tables
+from sdn_exact.formats.domains import data_range
+from sdn_exact.formats.records import Rows
 from sdn_exact.formats.tracing import algebra, endings, steps
-from sdn_exact.formats.tracing.agreement import AgreementCheck, Prediction, probes
+from sdn_exact.formats.tracing.agreement import AgreementCheck, Prediction
 from sdn_exact.formats.tracing.algebra import add, divide, multiply, subtract
-from sdn_exact.formats.tracing.trace import Trace, Traced, Value, number
+from sdn_exact.formats.tracing.raw_table import RawTable, traced_table
+from sdn_exact.formats.tracing.trace import Traced, Value, number
+from sdn_exact.model.names import Selection
 from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
 
@@ -27,15 +30,19 @@ _LINEAR_MODELS = """LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet Elas
 _SELECTORS = "VarianceThreshold SelectKBest SelectPercentile SelectFromModel RFE RFECV SequentialFeatureSelector"
 
 
-def from_sklearn(estimator: Any) -> Network:
-    """Import a fitted model or pipeline as a function of its raw features, keeping feature and class names.
+def from_sklearn(estimator: Any, *, data: Rows | None = None, integer: Selection = ()) -> Network:
+    """Import a fitted model or pipeline as a function of its raw columns, keeping their names and categories.
 
     The import is compared with the model's own predictions, and refused if they differ.
 
     Parameters
     ----------
     estimator : scikit-learn estimator
-        An MLP or a linear model, alone or behind affine preprocessing.
+        An MLP or a linear model, alone or behind encoders, imputers and affine preprocessing.
+    data : DataFrame, array, str or path, optional
+        Raw records. The network stores their range as its domain, with every category that the encoders know.
+    integer : list or str, optional
+        The columns that take whole values only. It needs `data`.
 
     Returns
     -------
@@ -59,38 +66,50 @@ def from_sklearn(estimator: Any) -> Network:
     first = _first_step(estimator)
     if not hasattr(first, "n_features_in_"):
         raise ModelError(f"The {type(first).__name__} is not fitted. Call fit first.")
-    trace = Trace([(first.n_features_in_,)])
-    outputs = _final(estimator, trace.inputs[0])
-    trace.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
-    names = tuple(map(str, getattr(first, "feature_names_in_", ()))) or None
-    network = endings.finish(trace, [outputs], input_names=names, name=type(estimator).__name__)
-    _require_agreement(estimator, network, trace)
-    return network
+    if data is None and np.size(np.array(integer, dtype=object)):
+        raise OptionError("integer marks the domain, and there is none. Give data too, or use Box(..., integer=).")
+    names = [*map(str, getattr(first, "feature_names_in_", ()))] or None
+
+    def run(table: RawTable) -> Network:
+        outputs = _final(estimator, table.cells)
+        table.class_names = endings.label_texts(estimator.classes_) if hasattr(estimator, "classes_") else None
+        return endings.finish(table, [outputs], name=type(estimator).__name__)
+
+    numbered = [f"x{i}" for i in range(first.n_features_in_)]
+    network, table = traced_table(
+        names or _header(data, len(numbered)) or numbered, (), run, leave_out=data is not None
+    )
+    network = network if network.columns else network.replace(input_names=names)
+    _require_agreement(estimator, network, table, names)
+    return network if data is None else network.replace(domain=data_range(data, network, integer=integer))
 
 
-def _require_agreement(estimator: Any, network: Network, trace: Trace) -> None:
-    points = probes(network.inputs)
+def _header(data: Any, width: int) -> list[str] | None:
+    """A model that was fitted on an array reads a DataFrame's columns in their order."""
+    names = [*getattr(data, "columns", ())]
+    return names if len({name for name in names if isinstance(name, str)}) == len(names) == width else None
+
+
+def _require_agreement(estimator: Any, network: Network, table: RawTable, names: list[str] | None) -> None:
+    points, rows = scikit_tables.samples(table, names)
     try:
         with warnings.catch_warnings(action="ignore"):
-            predictions = _predictions(estimator, network, points)
+            predictions = _predictions(estimator, network, rows)
     except Exception as error:  # The model's own code can raise anything.
         raise ModelError(
             f"The model fails on real inputs ({error!s:.200}), so its import cannot be compared with it. "
-            "Fit it again with the installed scikit-learn, on numeric features."
+            "Fit it again with the installed scikit-learn, with an encoder for each column of text."
         ) from error
     # Composed weights hide cancellation, so allow the rounding of the next narrower type.
-    comparison = AgreementCheck(network, points, np.finfo(np.float16 if "float32" in trace.float_types else np.float32))
+    comparison = AgreementCheck(network, points, np.finfo(np.float16 if "float32" in table.float_types else np.float32))
     for probe in comparison.mismatches(predictions):
         raise comparison.refusal(probe, predictions, "Import it without the steps or settings that you changed.")
 
 
-def _predictions(estimator: Any, network: Network, points: Array) -> list[Prediction]:
+def _predictions(estimator: Any, network: Network, rows: Any) -> list[Prediction]:
     def answer(method: str) -> Array:
-        table = points.copy()  # Some steps work in place.
-        if network.input_names and importlib.util.find_spec("pandas"):
-            table = importlib.import_module("pandas").DataFrame(table, columns=network.input_names)
-        result = getattr(estimator, method)(table)
-        return np.asarray(result.toarray() if hasattr(result, "toarray") else result).reshape(len(points), -1)
+        result = getattr(estimator, method)(rows.copy())  # Some steps work in place.
+        return np.asarray(result.toarray() if hasattr(result, "toarray") else result).reshape(len(rows), -1)
 
     if not hasattr(estimator, "classes_"):
         return [Prediction("logits", answer("predict" if hasattr(estimator, "predict") else "transform"))]
@@ -108,6 +127,8 @@ def _steps(pipeline: Any) -> list[Any]:
 
 
 def _first_step(estimator: Any) -> Any:
+    if _kind(estimator) == "FeatureUnion":
+        return next((_first_step(step) for _, step in estimator.transformer_list if step != "drop"), estimator)
     return _first_step(_steps(estimator)[0]) if _kind(estimator) == "Pipeline" and _steps(estimator) else estimator
 
 
@@ -136,7 +157,7 @@ def _apply(step: Any, x: Value) -> Value:
 def _refusal(step: Any, reason: str) -> ModelError:
     return ModelError(
         f"The {type(step).__name__} {reason}, so it cannot be represented exactly. Import only the steps after it, "
-        "as in from_sklearn(pipeline[1:]), and give the domain in their units."
+        "as in from_sklearn(pipeline[1:]), and give the domain in their units; or fit the model without it."
     )
 
 
@@ -153,6 +174,16 @@ def _columns(transformer: Any, x: Value) -> Value:
         if step != "drop" and chosen:
             part = x[chosen] if step == "passthrough" else _apply(step, x[chosen])
             parts.append(multiply(part, np.array((transformer.transformer_weights or {}).get(name, 1))))
+    return algebra.move(lambda *arrays: np.concatenate(arrays), *parts)
+
+
+def _union(union: Any, x: Value) -> Value:
+    weights = union.transformer_weights or {}
+    parts = [
+        multiply(x if step == "passthrough" else _apply(step, x), np.array(weights.get(name, 1)))
+        for name, step in union.transformer_list
+        if step != "drop"
+    ]
     return algebra.move(lambda *arrays: np.concatenate(arrays), *parts)
 
 
@@ -182,15 +213,6 @@ def _scaler(scaler: Any, x: Value) -> Value:
 def _scaled_target(model: Any, x: Value) -> Value:
     centre, scale = _centre_and_scale(model.transformer_)
     return add(multiply(_final(model.regressor_, x), scale), centre)
-
-
-def _imputer(imputer: Any, x: Value) -> Value:
-    """No real input is missing, so only the columns that were empty in training change: they are left out."""
-    marker = np.asarray(imputer.missing_values)
-    is_number = marker.dtype.kind in "biuf" or isinstance(imputer.missing_values, Number)
-    if imputer.add_indicator or (is_number and np.isfinite(marker.astype(float))):
-        raise _refusal(imputer, "replaces a number, or adds indicators")
-    return x if imputer.keep_empty_features else x[~np.isnan(imputer.statistics_.astype(float))]
 
 
 def _pca(pca: Any, x: Value) -> Value:
@@ -231,14 +253,16 @@ def _linear_model(model: Any, x: Value) -> Value:
 _STEPS: dict[str, Callable[[Any, Value], Value]] = {
     "Binarizer": lambda binarizer, x: steps.less(number(binarizer.threshold), x),
     "ColumnTransformer": _columns,
+    "FeatureUnion": _union,
     "FunctionTransformer": _function,
     "MLPClassifier": _mlp,
     "MLPRegressor": _mlp,
     "PCA": _pca,
     "Pipeline": _pipeline,
-    "SimpleImputer": _imputer,
+    "SimpleImputer": scikit_tables.imputer,
     "TransformedTargetRegressor": _scaled_target,
     "TruncatedSVD": lambda svd, x: algebra.linear(x, svd.components_.T),
+    **dict.fromkeys(("OneHotEncoder", "OrdinalEncoder", "TargetEncoder"), scikit_tables.encoder),
     **dict.fromkeys(("StandardScaler", "RobustScaler", "MaxAbsScaler", "MinMaxScaler"), _scaler),
     **dict.fromkeys(_SEARCHES, lambda search, x: _apply(search.best_estimator_, x)),
     **dict.fromkeys(_SELECTORS.split(), lambda selector, x: x[selector.get_support()]),

@@ -6,7 +6,7 @@ import csv
 import math
 import warnings
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -46,6 +46,7 @@ class Table:
     numeric: tuple[int, ...]
     rows: Sequence[TableRow]
     marks: str
+    header_line: int
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -53,6 +54,10 @@ class Table:
     @property
     def title(self) -> str:
         return str(self.file)
+
+    @property
+    def header_title(self) -> str:
+        return f"{self.file}, line {self.header_line}"
 
     @cached_property
     def lines(self) -> list[int]:
@@ -162,9 +167,12 @@ class Table:
 
 
 def read_table(
-    path: PathLike, *, header: bool | None = None, decimal: str | None = None, total_row: bool | None = None
+    path: PathLike, *, header: bool | None = None, decimal: str | None = None, total_row: bool | None = None, categories: Collection[str] = (),
 ) -> Table:
-    """Read a table. The options settle what the file leaves in doubt, which is otherwise refused."""
+    """Read a table. The options settle what the file leaves in doubt, which is otherwise refused.
+
+    `categories` are words that its cells are known to hold, so that a row called Average is no summary.
+    """
     if decimal not in (None, ".", ","):
         raise OptionError(f'decimal is {decimal!r:.40}. Give "." or ",".')
     if not all(option is None or isinstance(option, bool) for option in (header, total_row)):
@@ -172,9 +180,9 @@ def read_table(
     file = readable(path, limits.TABLE_BYTES)
     text = read_text(file)
     try:
-        separator, names, width, numeric, rows = find_layout(text, header, decimal)
+        separator, names, width, numeric, rows, header_line = find_layout(text, header, decimal)
         numeric = [column for column in numeric if column < width]
-        rows = without_total(rows, numeric, total_row)
+        rows = without_total(rows, numeric, total_row, categories)
         _check_widths(rows, width, separator)
     except csv.Error as error:
         raise FileError(f"{file} is not a table ({error}). Check its quotes, and save it as CSV.") from None
@@ -183,7 +191,7 @@ def read_table(
     if not rows:
         raise FileError(f"{file} has no rows of data. Check that it is the right file, and save it as CSV.")
     marks = decimal or decimal_marks(rows, numeric, separator)
-    return Table(file, tuple(names) if names else None, width, tuple(numeric), rows, marks)
+    return Table(file, tuple(names) if names else None, width, tuple(numeric), rows, marks, header_line)
 
 
 def _check_widths(rows: Sequence[TableRow], width: int, separator: str) -> None:

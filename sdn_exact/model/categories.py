@@ -81,9 +81,12 @@ def only_slice(domain: Domain, user: str) -> Domain:
     """Return the one slice that a domain's categories give, or tell that `user`, such as an option, needs just one."""
     choices = Choices(domain)
     if choices.count > 1:
-        name = choices.text(next(options[:1] for options in choices.options if len(options) > 1))
+        first = next(options[0] for options in choices.options if len(options) > 1)
+        column = next(column for column in domain.columns if first in column.inputs)
+        name = choices.text([first])
+        fix = name if name.startswith(f"{column.name}=") else f"{name}=1"
         raise DomainError(
             f"{user} takes one slice, and the domain has {choices.count:,} choices of categories. Choose one from each "
-            f"one-hot group, as in --fix {name}=1; or take their inputs as real numbers, with --no-marks."
+            f"one-hot group, as in --fix {fix}; or take their inputs as real numbers, with --no-marks."
         )
     return choices.slice(next(iter(choices)))

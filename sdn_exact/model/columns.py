@@ -183,7 +183,7 @@ def named_group(names: Sequence[str], group: Sequence[int]) -> Column | None:
     else:
         name = common.rpartition("_")[0]
         prefix = f"{name}_"
-    if not name or sum(other.startswith(prefix) for other in names) > len(group):
+    if not (match or name) or sum(other.startswith(prefix) for other in names) > len(group):
         return None
     return Column(name, tuple(group), tuple(names[i].removeprefix(prefix) for i in group))
 

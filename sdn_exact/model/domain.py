@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
-from itertools import cycle, groupby
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from sdn_exact.errors import DomainError
 from sdn_exact.model.columns import Column, columns_of
 from sdn_exact.model.constraints import Constraint, read_constraints
 from sdn_exact.model.cube import CubeCoordinates
+from sdn_exact.model.domain_text import category_text, has_column_text, number_text, sides_text
 from sdn_exact.model.names import Selection, folded, group_called, indices_of
 from sdn_exact.model.numbers import Number, Numbers, exact_text, exact_vector, length_or_share, shown
 from sdn_exact.model.schema import Schema, is_plain
@@ -24,7 +25,7 @@ from sdn_exact.model.wording import input_texts, listed
 from sdn_solvers.matrix import Array, Vector
 
 _Ends = Sequence["Numbers | None"] | Array
-_SHOWN_SIDES = 12
+SHOWN_SIDES = 12
 
 
 @dataclass(frozen=True, init=False)
@@ -100,9 +101,11 @@ class Domain(CubeCoordinates):
 
         Parameters
         ----------
-        point : array
+        point : array or record
+            A raw record needs `within`. It keeps its categories.
         radius : number, str or array
-            One for all inputs, or one for each. `"5%"` is that share of the input's width in `within`.
+            One for all inputs, or one for each; around a raw record, for each number. `"5%"` is that share of the
+            input's width in `within`.
         within : Domain, optional
             A box that holds the point. The result keeps its names and marks.
 
@@ -115,7 +118,11 @@ class Domain(CubeCoordinates):
         >>> print(sx.Box.around([1, 5], "20%", sx.Box(0, 10)))
         [0, 3] × [3, 7]
         """
-        center, radii = exact_vector(point, "A coordinate"), np.array(radius, dtype=object).ravel().tolist()
+        radii = np.array(radius, dtype=object).ravel().tolist()
+        if within is not None and not is_plain(point, len(within)) and (center := within.schema.point(point)):
+            radii = within.schema.of_numbers(radii, 0)
+        else:
+            center = exact_vector(point, "A coordinate")
         if len(radii) not in (1, len(center)):
             raise DomainError(f"There are {len(radii)} radii for {len(center)} inputs. Give one, or one for each.")
         outer = None if within is None else within.fitted(len(center))
@@ -270,7 +277,7 @@ class Domain(CubeCoordinates):
         if not kept or not kept <= {*options}:
             allowed = [repr(name) for name, i in zip(column.categories, column.inputs) if i in options]
             raise DomainError(
-                f"The domain has {column.name} among {listed(allowed, ', ', _SHOWN_SIDES) or 'none'}, and not "
+                f"The domain has {column.name} among {listed(allowed, ', ', SHOWN_SIDES) or 'none'}, and not "
                 f"{[*categories]!r:.100}. Stay inside, or widen the domain."
             )
         least = 1 if len(kept) == 1 else 0
@@ -527,26 +534,40 @@ class Domain(CubeCoordinates):
         extras["constraints"] = [row.to_json() for row in self.constraints]
         return bounds | {key: list(value) for key, value in extras.items() if value}
 
-    def text(self, most: int | None = None) -> str:
+    def text(self, most: int | None = None, *, by_column: bool = True) -> str:
         """Write the domain, whole and exactly by default.
 
         Parameters
         ----------
         most : int, optional
             Cut each list after this many items, and round long numbers. The text shows where it did.
+        by_column : bool
+            False writes a side for each input, even where there are columns of categories.
+
+        Examples
+        --------
+        >>> sx.Box(0, [90, 1, 1], ["age", "sex=f", "sex=m"], one_hot=["sex"]).text()
+        'age in [0, 90], sex in {f, m}'
         """
-        write, names, sides = exact_text if most is None else shown, input_texts(self.input_names), []
-        for (low, high), equal in groupby(zip(self.lower, self.upper)):
-            side, count = f"{{{write(low)}}}" if low == high else f"[{write(low)}, {write(high)}]", len(list(equal))
-            sides.append(side if count == 1 else f"{side}^{count}")
-        marks = [("integer", self.integer), *(("one-hot", group) for group in self.one_hot)]
+        write, names = exact_text if most is None else shown, input_texts(self.input_names)
+        sides, marks = [*zip(self.lower, self.upper)], [("integer", self.integer)]
+        if by_column and self.one_hot and has_column_text(self.columns, self.input_names, sides):
+            parts = [
+                category_text(column, self.options(column.inputs), most)
+                if column.categories
+                else number_text(names[column.inputs[0]], sides[column.inputs[0]], write)
+                for column in self.columns
+            ]
+            box = listed(parts, ", ", most)
+        else:
+            box = sides_text(sides, write, most)
+            marks += [("one-hot", group) for group in self.one_hot]
         terms = [f"{mark} ({listed([names[i] for i in inputs], ', ', most)})" for mark, inputs in marks if inputs]
         terms += [row.text(names) for row in self.constraints]
-        box = listed(sides, " × ", most)
         return f"{box} with {listed(terms, ' and ', most)}" if terms else box
 
     def __str__(self) -> str:
-        return self.text(_SHOWN_SIDES)
+        return self.text(SHOWN_SIDES)
 
 
 Box = Domain

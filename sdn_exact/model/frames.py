@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,12 +17,16 @@ from sdn_solvers.matrix import Array, Vector
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """An array for each column, and a label for each row. It answers what a `Table` from a file does."""
+    """An array for each column, and a label for each row. It answers what a `Table` from a file does.
+
+    `numeric` lists the columns that hold numbers.
+    """
 
     title: str
     header: tuple[str, ...] | None
     series: Sequence[Array]
     lines: Any
+    numeric: tuple[int, ...]
 
     @staticmethod
     def of(data: Any) -> Frame:
@@ -31,9 +34,14 @@ class Frame:
         if is_record(data):
             data = [data]
         if hasattr(data, "columns"):
-            series = [data.iloc[:, n] for n in range(data.shape[1])] if hasattr(data, "iloc") else data[:, :]
+            series = (
+                [data.iloc[:, n] for n in range(data.shape[1])]
+                if hasattr(data, "iloc")
+                else [data[name] for name in data.columns]
+            )
             labels = getattr(data, "index", range(len(data)))
-            frame = Frame("The DataFrame", tuple(map(str, data.columns)), [*map(_values, series)], labels)
+            numeric = tuple(n for n, one in enumerate(series) if _kind(one) in "biuf")
+            frame = Frame("The DataFrame", tuple(map(str, data.columns)), [*map(_values, series)], labels, numeric)
         elif isinstance(data, Sequence) and len(data) and all(map(is_record, data)):
             frame = _of_records([dict(record.items()) for record in data])
         else:
@@ -46,13 +54,12 @@ class Frame:
         return len(self.lines)
 
     @property
+    def header_title(self) -> str:
+        return self.title
+
+    @property
     def width(self) -> int:
         return len(self.series)
-
-    @cached_property
-    def numeric(self) -> tuple[int, ...]:
-        """The columns that hold numbers."""
-        return tuple(n for n, values in enumerate(self.series) if _is_numeric(values))
 
     def where(self, row: int, column: int | None = None) -> str:
         """Name a place for a message."""
@@ -113,6 +120,10 @@ def is_record(value: Any) -> bool:
     return isinstance(value, Mapping) or (is_series and all(isinstance(name, str) for name in value.index))
 
 
+def _kind(series: Any) -> str:
+    return str(getattr(series.dtype, "kind", None) or np.asarray(series).dtype.kind)
+
+
 def _values(series: Any) -> Array:
     """Copy a column, since a result must not change with the DataFrame. pandas' own types can round in numpy's."""
     is_pandas_type = hasattr(series, "iloc") and not isinstance(series.dtype, np.dtype)
@@ -126,7 +137,7 @@ def _of_records(records: Sequence[dict[Any, Any]]) -> Frame:
             absent = next(name for name in names if name not in record)
             raise DomainError(f"Record {row} has no {absent!r:.80}, which another has. Give each the same keys.")
     series = [np.fromiter((record[name] for record in records), object, len(records)) for name in names]
-    return Frame("The data", tuple(map(str, names)), series, range(len(records)))
+    return _of_series(tuple(map(str, names)), series, len(records))
 
 
 def _of_array(data: Any) -> Frame:
@@ -137,13 +148,16 @@ def _of_array(data: Any) -> Frame:
     if not hasattr(data, "dtype") and array.dtype.kind in "US":  # numpy has written the numbers among them as text.
         array = np.array(data, dtype=object)
     if array.dtype.names and array.ndim == 1:
-        return Frame(
-            "The data", array.dtype.names, [array[name].copy() for name in array.dtype.names], range(len(array))
-        )
+        return _of_series(array.dtype.names, [array[name].copy() for name in array.dtype.names], len(array))
     if array.ndim < 2:
         raise DomainError(f"The data has shape {array.shape}. Give one row a sample.")
     series = list(array.reshape(len(array), -1).T.copy()) if array.size else []
-    return Frame("The data", None, series, range(len(array)))
+    return _of_series(None, series, len(array))
+
+
+def _of_series(header: tuple[str, ...] | None, series: Sequence[Array], count: int) -> Frame:
+    numeric = tuple(n for n, values in enumerate(series) if _is_numeric(values))
+    return Frame("The data", header, series, range(count), numeric)
 
 
 def _is_numeric(values: Array) -> bool:

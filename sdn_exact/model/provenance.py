@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sdn_exact.model.domain import Domain
+from sdn_exact.model.domain import SHOWN_SIDES, Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.wording import printable
@@ -38,12 +38,12 @@ def footer(network: Network, domain: Domain, *, of_regions: bool = False, of_cat
 
     A result `of_categories` takes each one-hot group as a choice.
     """
-    where = str(domain)
-    if len(domain.free) < len(domain):
-        where += f", a slice with {counted(len(domain) - len(domain.free), 'input')} fixed"
     marks = ["integer"] if domain.integer else []
     if not of_categories and not set(domain.free).isdisjoint(i for group in domain.one_hot for i in group):
         marks.append("one-hot")
+    where = domain.text(SHOWN_SIDES, by_column=not (of_regions and "one-hot" in marks))
+    if len(domain.free) < len(domain) and where == domain.text(SHOWN_SIDES, by_column=False):
+        where += f", a slice with {counted(len(domain) - len(domain.free), 'input')} fixed"
     if of_regions and marks:
         where += f"; {' and '.join(marks)} inputs are treated as real"
     rule = f"Decision rule: {network.decision_rule}." + (" Sets without interior are ignored." if of_regions else "")

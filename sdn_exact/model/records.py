@@ -24,6 +24,8 @@ class Cells(Protocol):
     @property
     def title(self) -> str: ...
     @property
+    def header_title(self) -> str: ...
+    @property
     def header(self) -> tuple[str, ...] | None: ...
     @property
     def width(self) -> int: ...
@@ -89,6 +91,11 @@ class Records:
     def lines(self) -> Sequence[Any]:
         """Each row's line in its file, or its label in its DataFrame."""
         return self.table.lines
+
+    @property
+    def has_categories(self) -> bool:
+        """Whether the table names categories, and does not give their inputs."""
+        return bool(self._choices)
 
     def where(self, row: int) -> str:
         """Name a row for a message, as in "applicants.csv, line 7"."""
@@ -181,7 +188,7 @@ def _absent(table: Cells, column: Column, wanted: Sequence[str]) -> DomainError:
     is_repeated = [*map(folded, header)].count(folded(column.name)) > 1
     hint = "It has several. " if is_repeated else suggestion(column.name, unused, "Is it {!r:.80}? ")
     return DomainError(
-        f"{table.title} needs exactly one column called {column.name!r}, an input of the network. "
+        f"{table.header_title} needs exactly one column called {column.name!r}, an input of the network. "
         f"{hint}Rename its columns, or give the inputs in the network's order with --columns."
     )
 

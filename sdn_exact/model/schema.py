@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
 from sdn_exact.errors import DomainError
-from sdn_exact.model.columns import Column
+from sdn_exact.model.columns import Column, input_names_of
 from sdn_exact.model.frames import Frame, is_record
 from sdn_exact.model.names import bare, places
 from sdn_exact.model.records import Cells, Flag, Records, Source, sources_by_name, sources_in_order
@@ -48,8 +49,30 @@ class Schema:
         """The one-hot groups."""
         return [column.inputs for column in self.columns if column.categories and not isinstance(column, Flag)]
 
+    def of_numbers(self, values: list[Any], otherwise: Any) -> list[Any]:
+        """Spread one value, or one for each column of numbers, over the inputs. Any other list stays as it is."""
+        numbers = [column.inputs[0] for column in self.columns if column.inputs and not column.categories]
+        if len(values) not in (1, len(numbers)):
+            return values
+        given = dict(zip(numbers, cycle(values)))
+        return [given.get(i, otherwise) for i in range(len(self.names))]
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the columns are only called x0, x1, ..., since the model has no names for them."""
+        return all(column.name == f"x{n}" for n, column in enumerate(self.columns))
+
+    def renamed(self, names: Sequence[str]) -> Schema:
+        """Give the columns that are read other names, if those are distinct."""
+        given = iter(names)
+        columns = tuple(replace(column, name=next(given)) if column.inputs else column for column in self.columns)
+        is_distinct = len({column.name for column in columns}) == len(columns)
+        return Schema(columns, input_names_of(columns)) if is_distinct else self
+
     def is_named_in(self, header: Sequence[str] | None) -> bool:
-        """Tell whether a header has any of the names."""
+        """Tell whether a header has any of the names; or all, if they are only numbered."""
+        if self.is_numbered:
+            return None not in places([column.name for column in self.columns if column.inputs], header or ())
         ours = {*map(bare, self.names), *(bare(column.name) for column in self.columns)}
         return not ours.isdisjoint(map(bare, header or ()))
 
@@ -58,6 +81,7 @@ class Schema:
         if chosen is None and self.is_named_in(table.header):
             return sources_by_name(table, self.columns, self.names)
         has_own_names = chosen is None and table.header and not all(map(str.isdecimal, table.header))
+        has_own_names = has_own_names and not self.is_numbered
         sources = sources_in_order(self.columns, range(table.width) if chosen is None else chosen)
         if sources is None or has_own_names:
             wanted = [column.name for column in self.columns]

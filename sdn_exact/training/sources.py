@@ -12,12 +12,13 @@ import numpy as np
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.input_order import ColumnChoice
 from sdn_exact.formats.tables import read_table
+from sdn_exact.model.frames import Frame
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.settings import number, whole
 from sdn_exact.training.arrays import IDX_IMAGES, from_arrays, from_idx, from_npz
 from sdn_exact.training.dataset import Dataset
 from sdn_exact.training.synthetic import SHAPES, synthetic
-from sdn_exact.training.tabular import DataFrameTable, from_table
+from sdn_exact.training.tabular import from_table
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -102,7 +103,7 @@ def _from_columns(source: Any, labels: Any, label: Any, columns: Any, **layout: 
     if hasattr(source, "iloc") and hasattr(source, "columns"):
         if source.empty:
             raise FileError("The DataFrame is empty. Give one row for each sample.")
-        return from_table(DataFrameTable(source), "data", label, columns, labels)
+        return from_table(Frame.of(source), "data", label, columns, labels)
     if not isinstance(source, str | os.PathLike) or _is_shape(source) or _is_idx(path := Path(source)):
         return None
     if not path.exists():

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import FileError
-from sdn_exact.formats.tables import Table
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.names import folded, index_of, indices_of
-from sdn_exact.training.arrays import finite_floats, label_texts
+from sdn_exact.model.names import category_prefix, folded, index_of, indices_of
+from sdn_exact.model.records import Cells
+from sdn_exact.training.arrays import label_texts
 from sdn_exact.training.dataset import Dataset, categories, class_labels, plain_word
 from sdn_solvers.matrix import Array
 
@@ -22,34 +22,7 @@ _NOTES = ("note", "notes", "remark", "remarks", "comment", "comments")
 _ROW_NUMBERS = ("", "unnamed: 0", "index", "id", "#")
 
 
-class DataFrameTable:
-    """A DataFrame, with as much of `Table` as training reads."""
-
-    def __init__(self, frame: Any) -> None:
-        self.header: tuple[str, ...] = tuple(map(str, frame.columns))
-        self.width, self._frame = len(self.header), frame
-        self.numeric = tuple(n for n, dtype in enumerate(frame.dtypes) if dtype.kind in "biuf")
-
-    def __len__(self) -> int:
-        return len(self._frame)
-
-    def where(self, row: int, column: int) -> str:
-        return f"The DataFrame's row {self._frame.index[row]!s}, column {self.header[column]!r}"
-
-    def texts(self, column: int) -> list[str]:
-        cells = self._frame.iloc[:, column]
-        return ["" if absent else text for text, absent in zip(label_texts(cells), cells.isna())]
-
-    def floats(self, columns: Sequence[int]) -> Array:
-        values = self._frame.iloc[:, columns].to_numpy(dtype=float, na_value=np.nan)
-        return finite_floats(values, lambda row, n: self.where(row, columns[n]))
-
-    def extremes(self, columns: Sequence[int]) -> tuple[Array, Array]:
-        values = self.floats(columns)
-        return values.min(0), values.max(0)
-
-
-def from_table(table: Table | DataFrameTable, name: str, label: Any, columns: Any, labels: Any = None) -> Dataset:
+def from_table(table: Cells, name: str, label: Any, columns: Any, labels: Any = None) -> Dataset:
     """`label` and `columns` choose columns by name or index. `labels`, one a row, stands in for a column of them."""
     if labels is None:
         target = _label_column(table, label)
@@ -75,15 +48,15 @@ def from_table(table: Table | DataFrameTable, name: str, label: Any, columns: An
     return Dataset(inputs, classes, class_names, domain, name, tuple(notes))
 
 
-def _title(table: Table | DataFrameTable, column: int) -> str:
+def _title(table: Cells, column: int) -> str:
     return repr(table.header[column]) if table.header and table.header[column] else f"number {column + 1}"
 
 
-def _distinct(table: Table | DataFrameTable, column: int) -> int:
+def _distinct(table: Cells, column: int) -> int:
     return len({*map(plain_word, set(table.texts(column)))})
 
 
-def _label_column(table: Table | DataFrameTable, label: Any) -> int:
+def _label_column(table: Cells, label: Any) -> int:
     if label is not None:
         return index_of(label, table.header, table.width, "column")
     header = [*map(folded, table.header or ())]
@@ -103,12 +76,12 @@ def _label_column(table: Table | DataFrameTable, label: Any) -> int:
     return last
 
 
-def _is_remark(table: Table | DataFrameTable, column: int) -> bool:
+def _is_remark(table: Cells, column: int) -> bool:
     is_called_so = table.header is not None and folded(table.header[column]) in _NOTES
     return column not in table.numeric and (is_called_so or not any(table.texts(column)))
 
 
-def _input_columns(table: Table | DataFrameTable, target: int | None, columns: Any, notes: list[str]) -> list[int]:
+def _input_columns(table: Cells, target: int | None, columns: Any, notes: list[str]) -> list[int]:
     if columns is not None:
         chosen = list(dict.fromkeys(indices_of(columns, table.header, table.width, "column")))
         if target in chosen:
@@ -128,36 +101,31 @@ def _input_columns(table: Table | DataFrameTable, target: int | None, columns: A
     return chosen
 
 
-def _encoded(table: Table | DataFrameTable, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Domain]:
+def _encoded(table: Cells, chosen: Sequence[int], notes: list[str]) -> tuple[Array, Domain]:
     numeric = [column for column in chosen if column in table.numeric]
     numbers = dict(zip(numeric, zip(table.floats(numeric).T, *table.extremes(numeric)))) if numeric else {}
     inputs: list[tuple[Any, ...]] = []
-    integer, one_hot = [], []
+    one_hot = []
     for column in chosen:
         name = table.header[column] if table.header else f"x{column}"
         if column in numbers:
             inputs.append((name, *numbers[column]))
             continue
         flags = _flags(table, column)
-        if len(flags) == 1:
-            integer.append(len(inputs))
-        else:
-            one_hot.append(range(len(inputs), len(inputs) + len(flags)))
-        inputs += [(f"{name}={word}", values, 0, 1) for word, values in flags.items()]
-        noun = "inputs" if len(flags) > 1 else "input"
-        notes.append(f"Column {_title(table, column)} became the 0/1 {noun} for {', '.join(flags):.200}.")
+        one_hot.append(range(len(inputs), len(inputs) + len(flags)))
+        inputs += [(category_prefix(name) + word, values, 0, 1) for word, values in flags.items()]
+        notes.append(f"Column {_title(table, column)} became the 0/1 inputs for {', '.join(flags):.200}.")
     names, values, lower, upper = zip(*inputs)
     named = len(numeric) < len(chosen) or (table.header and not all(name.isdecimal() for name in names))
-    return np.stack(values, axis=1, dtype=float), Domain(lower, upper, names if named else None, integer, one_hot)
+    return np.stack(values, axis=1, dtype=float), Domain(lower, upper, names if named else None, (), one_hot)
 
 
-def _flags(table: Table | DataFrameTable, column: int) -> dict[str, Array]:
-    """Return an indicator for each word of a column, or for the second alone if there are two."""
+def _flags(table: Cells, column: int) -> dict[str, Array]:
+    """Return an indicator for each word of a column."""
     indices, words = categories(table.texts(column), partial(table.where, column=column))
     if len(words) > MOST_CATEGORIES:
         raise FileError(
             f"Column {_title(table, column)} has {len(words):,} different words, above the limit of {MOST_CATEGORIES}. "
             "Drop it from --columns."
         )
-    first = 1 if len(words) == 2 else 0
-    return {words[index]: indices == index for index in range(first, len(words))}
+    return {word: indices == index for index, word in enumerate(words)}

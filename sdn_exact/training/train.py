@@ -12,12 +12,12 @@ import numpy as np
 from sdn_exact.errors import OptionError, require
 from sdn_exact.formats import limits
 from sdn_exact.formats.domains import for_network, load_domain
-from sdn_exact.formats.input_order import ColumnChoice
+from sdn_exact.formats.input_order import ColumnChoice, names_of
 from sdn_exact.formats.load import load
 from sdn_exact.formats.state_dict import Activations, parse_activations
 from sdn_exact.model.activations import Activation, Door
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.names import folded
+from sdn_exact.model.names import Selection, folded
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.runtime.settings import whole
@@ -66,6 +66,7 @@ def train(
     activations: Activations | None = None,
     start: Network | SDN | PathLike | None = None,
     domain: Domain | PathLike | None = None,
+    integer: Selection = (),
     marks: bool = True,
     callback: Callable[[Epoch], object] | None = None,
     progress: bool = True,
@@ -85,6 +86,8 @@ def train(
         A network whose shape and weights are used instead.
     domain : Domain or path, optional
         The domain to store. Default: the data's range. It keeps the data's marks, each kind unless it has its own.
+    integer : list or str, optional
+        The inputs that the domain marks as whole numbers.
     marks : bool
         False stores no `integer` and `one_hot` marks.
     callback : callable, optional
@@ -118,6 +121,7 @@ def train(
     numbered = dataset.class_names == tuple(map(str, range(first.classes)))
     first = first.replace(input_limits=None)  # What is trained is the layers alone, which clip nothing.
     box = _domain(first, dataset.domain, domain, marks, reading.get("decimal"))
+    box = box.with_integer(integer)
     first = first.replace(domain=box, input_names=box.names, class_names=None if numbered else dataset.class_names)
     return _run(first, start is None, dataset, settings, callback, progress)
 
@@ -191,7 +195,9 @@ def _given(start: Any) -> Network:
 
 def _matched(data: Dataset, start: Network) -> Dataset:
     """Return the data with its classes numbered as the network numbers them, if the two fit."""
-    ours, theirs = data.domain.names, start.input_names or (start.domain.names if start.domain else None)
+    theirs = names_of(start)
+    data = _with_flags(data, theirs or ())
+    ours = data.domain.names
     if len(data.domain) != start.inputs or (ours and theirs and [*map(folded, ours)] != [*map(folded, theirs)]):
         raise OptionError(
             f"The network to start from reads {', '.join(theirs) if theirs else f'{start.inputs} inputs':.200}, but "
@@ -201,3 +207,17 @@ def _matched(data: Dataset, start: Network) -> Dataset:
     if start.class_names or set(data.class_names) <= set(numerals) or len(data.class_names) != start.classes:
         return data.with_classes(start.class_names or numerals)
     return data
+
+
+def _with_flags(data: Dataset, wanted: Sequence[str]) -> Dataset:
+    """Keep only one input of a column of two words, where that is what a network reads."""
+    box, read = data.domain, {*map(folded, wanted)}
+    is_read = [folded(name) in read for name in box.input_names]
+    halved = [group for group in box.one_hot if sorted(is_read[i] for i in group) == [False, True]]
+    if not halved:
+        return data
+    kept = sorted({*range(len(box))} - {i for group in halved for i in group if not is_read[i]})
+    lower, upper, names = ([values[i] for i in kept] for values in (box.lower, box.upper, box.input_names))
+    flags = [kept.index(i) for group in halved for i in group if is_read[i]]
+    groups = [[*map(kept.index, group)] for group in box.one_hot if group not in halved]
+    return replace(data, inputs=data.inputs[:, kept], domain=Domain(lower, upper, map(str, names), flags, groups))

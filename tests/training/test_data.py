@@ -71,9 +71,9 @@ def test_numbers_as_labels_are_sorted_by_size(table):
 
 def test_words_become_indicators(table):
     data = table("sex,town,class\n" + "m,Oslo,0\nf,Rome,1\nM,Bern,1\n" * 2)
-    assert data.domain.names == ("sex=m", "town=Bern", "town=Oslo", "town=Rome")
-    assert data.inputs[:3].tolist() == [[1, 0, 1, 0], [0, 0, 0, 1], [1, 1, 0, 0]]
-    assert (data.domain.integer, data.domain.one_hot) == ((0,), ((1, 2, 3),))
+    assert data.domain.names == ("sex=f", "sex=m", "town=Bern", "town=Oslo", "town=Rome")
+    assert data.inputs[:3].tolist() == [[0, 1, 0, 1, 0], [1, 0, 0, 0, 1], [0, 1, 1, 0, 0]]
+    assert (data.domain.integer, data.domain.one_hot) == ((), ((0, 1), (2, 3, 4)))
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_frames_and_arrays_agree():
         sx.load_data((inputs.to_numpy(), np.eye(2)[[1, 0, 1]])),
     ):
         assert (data.inputs.tolist(), data.labels.tolist()) == ([[1, 1], [2, 0], [4, 1]], [1, 0, 1])
-    with pytest.raises(sx.FileError, match="row 8, column 'a'"):
+    with pytest.raises(sx.DomainError, match="row 8, column 'a'"):
         sx.load_data(frame.assign(a=[1, None, 3]))
     with pytest.raises(sx.FileError, match="row 1, column 0"):
         sx.load_data([[1, 2], [np.inf, 3]], [0, 1])

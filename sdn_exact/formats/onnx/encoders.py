@@ -10,7 +10,7 @@ import numpy as np
 
 from sdn_exact.errors import ModelError
 from sdn_exact.formats.onnx.constants import TypedValue
-from sdn_exact.formats.onnx.element_types import FLOAT32, INT64, is_integer
+from sdn_exact.formats.onnx.element_types import FLOAT32, INT64
 from sdn_exact.formats.onnx.model_file import OnnxGraph, OnnxModel, OnnxNode
 from sdn_exact.formats.onnx.schema import numpy_type
 from sdn_exact.formats.tracing import algebra, endings
@@ -48,7 +48,7 @@ class Encoders:
         for node in graph.nodes:
             for name in node.inputs:
                 self._readers.setdefault(name, []).append(node)
-        self._tests: dict[Value, tuple[Traced, str]] = {}
+        self._tests: dict[Value, tuple[Traced, Any]] = {}
 
     def apply(self, node: OnnxNode, operands: Sequence[TypedValue]) -> TypedValue | None:
         """Return the node's result, or None if it is no step of ours."""
@@ -65,12 +65,12 @@ class Encoders:
             case "Cast" if self._passes_cast(node, x):
                 return TypedValue(x, numpy_type(node.attributes["to"]))
             case "Where" if isinstance(x, Traced) and x in self._tests:
-                tested, cell = self._tests[x]
+                tested, marker = self._tests[x]
                 kept = operands[2].value
                 if not isinstance(kept, Traced) or not np.array_equal(kept.ids, tested.ids):
                     raise ModelError("it chooses by a text in another way than an imputer does. Export it without.")
                 return TypedValue(
-                    self.table.filled(kept, [Fill(cell, cell_text(np.asarray(operands[1].value).item()))]), TEXT
+                    self.table.filled(kept, [Fill(marker, cell_text(np.asarray(operands[1].value).item()))]), TEXT
                 )
         return None
 
@@ -112,16 +112,13 @@ class Encoders:
             return TypedValue.stored(np.array(found, dtype=dtype).reshape(x.shape))
         if values == [1] and default == 0 and self._only_read_by(node, ("Cast",), x) and x.size == 1:
             test = endings.unusable(x.trace, x.shape)  # skl2onnx asks so whether a text is the missing one.
-            self._tests[test] = x, cell_text(keys[0])
+            self._tests[test] = x, keys[0]
             return TypedValue(test, dtype)
         if dtype == TEXT:
             raise ModelError("it turns a column into text. Export the model with each encoder on a raw column.")
 
         def codes(seen: list[Any]) -> Array:
-            found = np.array([[table.get(cell_text(value), default)] for value in seen])
-            if not is_integer(dtype) and np.isnan(found).any():
-                raise ModelError("it encodes a category as NaN. Give the OrdinalEncoder an encoded_missing_value.")
-            return found
+            return np.array([[table.get(cell_text(value), default)] for value in seen])
 
         return TypedValue(self._each(x, keys, codes).reshape(x.shape), dtype)
 
@@ -131,13 +128,13 @@ class Encoders:
         return algebra.move(lambda *arrays: np.concatenate(arrays), *parts)
 
     def _imputer(self, node: OnnxNode, x: Value) -> Value:
-        values = node.attributes.get("imputed_value_floats")
-        if not values or not math.isnan(node.attributes.get("replaced_value_float", 0.0)):
-            raise ModelError(
-                "replacing a number other than NaN cannot be represented exactly. Give its columns as floats, "
-                "with NaN for a missing value."
-            )
-        return self.table.filled(x, [Fill("", value) for value in np.broadcast_to(values, x.shape).ravel().tolist()])
+        """For a column of integers, skl2onnx writes NaN as the least of them."""
+        if values := node.attributes.get("imputed_value_int64s"):
+            marker = node.attributes.get("replaced_value_int64", 0)
+            marker = math.nan if marker == np.iinfo(INT64).min else marker
+        else:
+            values, marker = node.attributes["imputed_value_floats"], node.attributes.get("replaced_value_float", 0.0)
+        return self.table.filled(x, [Fill(marker, value) for value in np.broadcast_to(values, x.shape).ravel()])
 
 
 def _listed(attributes: dict[str, Any], side: str) -> tuple[str, list[Any]]:

@@ -40,7 +40,7 @@ def _read_pipeline(model: OnnxModel) -> Network:
     sizes = [*map(math.prod, model.inputs.values())]
     limits.within(sum(sizes), limits.SIGNALS, "inputs")
     words = set(np.flatnonzero(np.repeat([dtype == TEXT for dtype in model.input_types], sizes)).tolist())
-    return traced_table(column_names(model), words, lambda table: traced(model, table.trace, table=table)[0])[0]
+    return traced_table(column_names(model), words, lambda table: traced(model, table)[0])[0]
 
 
 def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
@@ -50,10 +50,9 @@ def open_model(file: Path, open_sizes: bool = False) -> OnnxModel:
         raise FileError(f"it is damaged ({error!s:.200}). Copy or export it again.") from None
 
 
-def traced(
-    model: OnnxModel, trace: Trace, labels: bool = True, table: RawTable | None = None
-) -> tuple[Network, list[TypedValue]]:
+def traced(model: OnnxModel, trace: Trace, labels: bool = True) -> tuple[Network, list[TypedValue]]:
     """Return the network and the graph's outputs. Without `labels`, a final `logit > 0` is a value, not the class."""
+    table = trace if isinstance(trace, RawTable) else None
     if table is None and TEXT in model.input_types:
         name = [*model.inputs][model.input_types.index(TEXT)]
         raise ModelError(f"the input {name!r} is text. Give it one row of columns, or encode it before the network.")

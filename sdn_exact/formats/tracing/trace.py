@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import math
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
@@ -96,8 +96,7 @@ class Trace:
 
     `conditions` gives the form whose sign decides each step, by the step's column. `thresholded_logits` gives the
     logit of each form that is a lone `logit > 0`. `spare_layers` are left out of the network unless something reads
-    them. `float_types` names the types in which the model is known to round. `read_forms` has those of the `watched`
-    forms that a step has computed with.
+    them. `float_types` names the types in which the model is known to round.
     """
 
     def __init__(self, shapes: Sequence[Sequence[int]], samples: int = 1) -> None:
@@ -111,8 +110,6 @@ class Trace:
         self.thresholded_logits: dict[int, int] = {}
         self.spare_layers: set[int] = set()
         self.float_types: set[str] = set()
-        self.watched: Collection[int] = ()
-        self.read_forms: set[int] = set()
         self._infinities: Array | None = None  # the ids of -inf, 0 and inf
         self._blocks: list[Sparse | Sequence[Ending]] = []
         self._first_forms, self._first_signals = [0], [0]
@@ -210,17 +207,6 @@ class Trace:
         forms = self._store([ending for row in endings for ending in row])
         return self._ids(forms.reshape(len(endings), -1)[back], lanes[:, None])
 
-    def copies(self, x: Traced) -> Traced:
-        """Return new forms for the same values, without reading them."""
-        forms = []
-        for form in x.forms.ravel().tolist():
-            index = bisect_right(self._first_forms, form) - 1
-            block, row = self._blocks[index], form - self._first_forms[index]
-            forms.append(block.take(np.array([row])) if isinstance(block, Sparse) else [block[row]])
-        rows = [form for form in forms if isinstance(form, Sparse)]
-        stored = [self._store(Sparse.stack(rows))] if len(rows) == len(forms) else [*map(self._store, forms)]
-        return x.with_forms(np.concatenate(stored).reshape(x.shape))
-
     def ending(self, form: int) -> Ending | None:
         index = bisect_right(self._first_forms, form) - 1
         block = self._blocks[index]
@@ -277,8 +263,6 @@ class Trace:
         """Return the rows of forms given in ascending order."""
         if not forms.size:
             raise ModelError("a tensor is empty. Check the model's shapes.")
-        if self.watched:
-            self.read_forms.update(form for form in forms.tolist() if form in self.watched)
         indices, firsts = np.unique(np.searchsorted(self._first_forms, forms, side="right") - 1, return_index=True)
         parts = []
         for index, chosen in zip(indices, np.split(forms, firsts[1:])):
