@@ -128,7 +128,7 @@ def read_point(path: PathLike, network: Network, *, columns: Any = None, **layou
         if (table.width, len(table)) != (1, network.inputs):
             raise
     if len(table) > 1 and table.width == 1:
-        return network.point([table.number(row, 0) for row in range(len(table))]), False
+        return network.point([table.numbers(row, [0]) for row in range(len(table))]), False
     if len(table) > 1:
         raise DomainError(f"{table.title} has {len(table)} rows. Keep only the row of the input to look around.")
     records = records_of(path, network, columns=columns, **layout)

@@ -91,11 +91,10 @@ class Table:
                 codes[start : start + len(rows)] = [*map(places.__getitem__, cells[column :: self.width])]
         return [([cell.strip() for cell in places], codes) for _, places, codes in found]
 
-    def number(self, row: int, column: int) -> Fraction:
-        cell = self.rows[row].text.split("\t", column + 1)[column].strip()
-        if len(cell) < _SHORT_NUMBER and cell.isascii() and cell.isdecimal():
-            return Fraction(int(cell))
-        return self._exact(cell, row, column)
+    def numbers(self, row: int, columns: Iterable[int]) -> list[Fraction]:
+        """Return some cells of a row exactly."""
+        cells = self.rows[row].cells
+        return [self._exact(cells[column], row, column) for column in columns]
 
     def exact(self, column: int) -> list[Fraction]:
         return [self._exact(cell, row, column) for row, cell in enumerate(polling_in_batches(self.texts(column)))]
@@ -152,6 +151,8 @@ class Table:
         return value
 
     def _exact(self, cell: str, row: int, column: int) -> Fraction:
+        if len(cell) < _SHORT_NUMBER and cell.isascii() and cell.isdecimal():
+            return Fraction(int(cell))
         numbers = list(dict.fromkeys(number for mark, number in readings(cell).items() if mark in self.marks))
         if len(numbers) > 1:
             raise FileError(
@@ -167,7 +168,12 @@ class Table:
 
 
 def read_table(
-    path: PathLike, *, header: bool | None = None, decimal: str | None = None, total_row: bool | None = None, categories: Collection[str] = (),
+    path: PathLike,
+    *,
+    header: bool | None = None,
+    decimal: str | None = None,
+    total_row: bool | None = None,
+    categories: Collection[str] = (),
 ) -> Table:
     """Read a table. The options settle what the file leaves in doubt, which is otherwise refused.
 

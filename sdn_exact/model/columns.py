@@ -6,13 +6,11 @@ whatever keeps those, such as a file or a proof, keeps the columns.
 
 from __future__ import annotations
 
-import json
 import os
-import re
 import unicodedata
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -21,13 +19,12 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import DomainError, InputError
-from sdn_exact.model.names import category_prefix, folded, suggestion
+from sdn_exact.model.names import category_prefix, folded, split_category, suggestion
 from sdn_exact.model.numbers import exact
 from sdn_exact.model.wording import listed
 
 _SHOWN_CATEGORIES = 12
 _MISSING = frozenset(["", "na", "n/a", "#na", "#n/a", "<na>", "nan", "nat", "null", "none"])
-_PREFIX = re.compile(r'("(?:[^"\\]|\\.)*"|[^=]+)=', re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -150,11 +147,10 @@ def is_missing(text: str) -> bool:
     return folded(text) in _MISSING
 
 
-def columns_of(names: Sequence[str], groups: Iterable[Sequence[int]]) -> tuple[Column, ...]:
+def columns_of(names: Sequence[str], groups: Sequence[Sequence[int]]) -> tuple[Column, ...]:
     """Return a column for each one-hot group and each other input, in the order of their first inputs."""
     columns, taken, grouped = [], set(names), set[int]()
-    for group in groups:
-        column = named_group(names, group)
+    for group, column in zip(groups, named_groups(names, groups)):
         if column is None or column.name in taken:
             members = [names[i] for i in group]
             name = "/".join(members if len(members) <= 3 else [members[0], "…", members[-1]])
@@ -173,19 +169,19 @@ def input_names_of(columns: Iterable[Column]) -> tuple[str, ...]:
     return tuple(name for column in columns for name in column.input_names)
 
 
-def named_group(names: Sequence[str], group: Sequence[int]) -> Column | None:
-    """Return the column of inputs called `sex=f` and `sex=m`, or `sex_f` and `sex_m`, if no other is called so."""
-    common = os.path.commonprefix([names[i] for i in group])  # noqa: RUF071 - These are no paths.
-    if match := _PREFIX.match(common):
-        prefix, name = match[0], match[1]
-        with suppress(ValueError):
-            name = json.loads(name) if name.startswith('"') and category_prefix(json.loads(name)) == prefix else name
-    else:
-        name = common.rpartition("_")[0]
-        prefix = f"{name}_"
-    if not (match or name) or sum(other.startswith(prefix) for other in names) > len(group):
-        return None
-    return Column(name, tuple(group), tuple(names[i].removeprefix(prefix) for i in group))
+def named_groups(names: Sequence[str], groups: Iterable[Sequence[int]]) -> Iterator[Column | None]:
+    """Yield the column of each group of inputs called `sex=f` and `sex=m`, or `sex_f` and `sex_m`, and else None.
+
+    No input outside the group may be called so, since it would seem to be a category too.
+    """
+    ordered = sorted(names)
+    for group in groups:
+        common = os.path.commonprefix([names[i] for i in group])  # noqa: RUF071 - These are no paths.
+        name, rest = split_category(common) or common.rpartition("_")[::2]
+        prefix = common.removesuffix(rest)
+        after = bisect_left(ordered, prefix) + len(group)
+        is_named = (name or "=" in prefix) and not any(other.startswith(prefix) for other in ordered[after : after + 1])
+        yield Column(name, tuple(group), tuple(names[i].removeprefix(prefix) for i in group)) if is_named else None
 
 
 def _trimmed(text: str) -> str:

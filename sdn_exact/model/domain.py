@@ -18,7 +18,7 @@ from sdn_exact.model.columns import Column, columns_of
 from sdn_exact.model.constraints import Constraint, read_constraints
 from sdn_exact.model.cube import CubeCoordinates
 from sdn_exact.model.domain_text import category_text, has_column_text, number_text, sides_text
-from sdn_exact.model.names import Selection, folded, group_called, indices_of
+from sdn_exact.model.names import Names, Selection, folded
 from sdn_exact.model.numbers import Number, Numbers, exact_text, exact_vector, length_or_share, shown
 from sdn_exact.model.schema import Schema, is_plain
 from sdn_exact.model.wording import input_texts, listed
@@ -89,7 +89,8 @@ class Domain(CubeCoordinates):
                     f"The lower bound of {name}, {exact_text(low)}, is above its upper bound, {exact_text(high)}. "
                     "Swap them."
                 )
-        rows = tuple(row for stated in constraints for row in read_constraints(stated, size, self._named_indices))
+        indices = Names(labels, size, "input").indices
+        rows = tuple(row for stated in constraints for row in read_constraints(stated, size, indices))
         self.__dict__.update(integer=_as_tuple(integer), one_hot=tuple(map(_as_tuple, one_hot)), constraints=rows)
         named = any(isinstance(item, str) for group in (self.integer, *self.one_hot) for item in group)
         if labels or (size > 1 and not named):  # otherwise `fitted` brings the count or the names
@@ -147,7 +148,7 @@ class Domain(CubeCoordinates):
         -------
         list of int
         """
-        return indices_of(inputs, self.names, len(self), "input", self._groups)
+        return self._lookup.indices(inputs)
 
     @cached_property
     def columns(self) -> tuple[Column, ...]:
@@ -165,8 +166,9 @@ class Domain(CubeCoordinates):
         return [i for i in self.integer if self.lower[i] >= 0 and self.upper[i] <= 1] if self.names else []
 
     @cached_property
-    def _groups(self) -> dict[str, tuple[int, ...]]:
-        return {column.name: column.inputs for column in self.columns if column.categories} if self.one_hot else {}
+    def _lookup(self) -> Names:
+        groups = {column.name: column.inputs for column in self.columns if column.categories} if self.one_hot else {}
+        return Names(self.names, len(self), "input", groups)
 
     def categorical(self, name: Any) -> Column | None:
         """Return the column of categories that has this name, if there is one.
@@ -175,7 +177,7 @@ class Domain(CubeCoordinates):
         ----------
         name : str
         """
-        members = group_called(name, self.input_names, self._groups) if isinstance(name, str) else []
+        members = self._lookup.group(name) if isinstance(name, str) else []
         found = (column for column in self.schema.columns if column.categories and {*column.inputs} == {*members})
         return next(found, None) if members else None
 
@@ -428,14 +430,10 @@ class Domain(CubeCoordinates):
                 f"{exact_text(self.lower[index])} to {exact_text(self.upper[index])}. Stay inside, or widen the domain."
             )
 
-    def _named_indices(self, inputs: Selection) -> list[int]:
-        """Like `indices`, before the groups are known."""
-        return indices_of(inputs, self.names, len(self), "input")
-
     def _resolve_marks(self) -> None:
         """Turn the integer and one-hot inputs into indices, and check that the box holds a point that suits them."""
-        integer = sorted(set(self._named_indices(self.integer)))
-        groups = [tuple(self._named_indices(group)) for group in self.one_hot]
+        indices = Names(self.names, len(self), "input").indices
+        integer, groups = sorted(set(indices(self.integer))), [tuple(indices(group)) for group in self.one_hot]
         self.__dict__.update(integer=tuple(integer), one_hot=tuple(groups))
         for i in integer:
             if math.ceil(self.lower[i]) > self.upper[i]:

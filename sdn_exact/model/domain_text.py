@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from fractions import Fraction
 from itertools import groupby
 
-from sdn_exact.model.columns import Column, named_group
+from sdn_exact.model.columns import Column, named_groups
 from sdn_exact.model.wording import listed, name_text
 
 _FEW_CATEGORIES = 4
@@ -23,7 +23,7 @@ def sides_text(sides: _Sides, write: Callable[[Fraction], str], most: int | None
 def has_column_text(columns: Sequence[Column], names: Sequence[str], sides: _Sides) -> bool:
     """Tell whether each group has a column's name, and bounds that say no more than which categories it allows."""
     groups = [column for column in columns if column.categories]
-    is_named = all(named_group(names, column.inputs) == column for column in groups)
+    is_named = [*named_groups(names, [column.inputs for column in groups])] == groups
     return bool(groups) and is_named and all({*sides[i]} <= {0, 1} for column in groups for i in column.inputs)
 
 

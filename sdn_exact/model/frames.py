@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from sdn_exact.errors import DomainError
+from sdn_exact.errors import DomainError, InputError
 from sdn_exact.model.columns import cell_text, is_missing
 from sdn_exact.model.numbers import exact, to_float
 from sdn_solvers.matrix import Array, Vector
@@ -78,8 +79,14 @@ class Frame:
         """Return for each column its distinct cells, and the place of each row's among them."""
         return [_coded(self.series[column]) for column in columns]
 
-    def number(self, row: int, column: int) -> Fraction:
+    def numbers(self, row: int, columns: Iterable[int]) -> list[Fraction]:
+        """Return some cells of a row exactly."""
+        return [self._number(row, column) for column in columns]
+
+    def _number(self, row: int, column: int) -> Fraction:
         cell = self.series[column][row]
+        with suppress(InputError):
+            return exact(cell)
         if is_missing(cell_text(cell)):
             raise DomainError(f"{self.where(row, column)} is missing. Drop or fill in that row.")
         return exact(cell, self.where(row, column), DomainError)
@@ -96,7 +103,7 @@ class Frame:
             rows = [int(values.argmin()), int(values.argmax())]
             if self.series[column].dtype.kind not in "biuf":  # Different numbers can round to one float.
                 rows = np.flatnonzero(np.isin(values, values[rows])).tolist()
-            numbers = [self.number(row, column) for row in rows]
+            numbers = [self._number(row, column) for row in rows]
             lower.append(min(numbers))
             upper.append(max(numbers))
         return tuple(lower), tuple(upper)
@@ -107,9 +114,9 @@ class Frame:
             try:
                 values = values.astype(object).astype(np.float64)
             except (TypeError, ValueError, OverflowError):
-                values = np.array([to_float(self.number(row, column)) for row in range(len(self))])
+                values = np.array([to_float(self._number(row, column)) for row in range(len(self))])
         for row in np.flatnonzero(~np.isfinite(values))[:1]:
-            self.number(row, column)
+            self._number(row, column)
             raise DomainError(f"{self.where(row, column)} is too large for a float. Rescale the column.")
         return values
 

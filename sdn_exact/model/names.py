@@ -5,12 +5,17 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
 
 from sdn_exact.errors import OptionError
 
 Selection: TypeAlias = "int | str | slice | Iterable[Selection]"
 """Some inputs or outputs: indices, names or slices, also as text such as `"age,3,10:20"`."""
+
+_Key = TypeVar("_Key")
+_QUOTED_PREFIX = re.compile(r'("(?:[^"\\]|\\.)*")=')
 
 
 def folded(name: str) -> str:
@@ -49,72 +54,119 @@ def category_prefix(column: str) -> str:
     return (json.dumps(column, ensure_ascii=False) if re.search('^"|=|^$', column) else column) + "="
 
 
+def split_category(name: str) -> tuple[str, str] | None:
+    """Return the column and the category of an input called `column=category`; the inverse of `category_prefix`."""
+    if quoted := _QUOTED_PREFIX.match(name):
+        with suppress(ValueError):
+            if category_prefix(column := json.loads(quoted[1])) == quoted[0]:
+                return column, name[quoted.end() :]
+    column, sign, category = name.partition("=")
+    return (column, category) if column and sign else None
+
+
 def index_of(item: int | str, names: Sequence[str] | None, count: int, what: str) -> int:
     """Return the index of an input, output or class given by name or by index. A name wins over a numeral."""
-    if isinstance(item, str) and names:
-        if names.count(item) > 1:
-            raise OptionError(f"More than one {what} is called {item!r:.80}. Rename them, or give an index.")
-        if item in names:
-            return list(names).index(item)
-        alike = [index for index, name in enumerate(names) if folded(name) == folded(item)]
-        if len(alike) == 1:
-            return alike[0]
-    numeral = re.fullmatch(r"x?(\d{1,18})" if what == "input" and not names else r"(\d{1,18})", str(item).strip())
-    if numeral and int(numeral[1]) < count:
-        return int(numeral[1])
-    raise _unknown(item, names or (), count, what)
+    return Names(names, count, what).index(item)
 
 
-def indices_of(
-    items: Any, names: Sequence[str] | None, count: int, what: str, groups: Mapping[str, Sequence[int]] | None = None
-) -> list[int]:
-    """Like `index_of`, for a list or text such as `age,3,10:20`. A slice leaves out its end, as in Python.
+def indices_of(items: Any, names: Sequence[str] | None, count: int, what: str) -> list[int]:
+    """Like `index_of`, for a list or text such as `age,3,10:20`. A slice leaves out its end, as in Python."""
+    return Names(names, count, what).indices(items)
 
-    The name of a column of categories, or of one of the `groups`, stands for all its inputs.
+
+class Names:
+    """Finds `count` inputs, outputs, classes or columns, as `what` calls them, each in constant time.
+
+    Among inputs, the name of a column of categories or of one of the `groups` stands for all its inputs.
     """
-    if isinstance(items, slice):
-        start = None if items.start is None else index_of(items.start, names, count, what)
-        is_to_the_end = items.stop is None or str(items.stop) == str(count)
-        stop = None if is_to_the_end else index_of(items.stop, names, count, what)
-        chosen = list(range(count)[start : stop : items.step])
-        if not chosen:
-            raise OptionError(f"The slice {items.start}:{items.stop} holds no {what}. Its end is left out: raise it.")
-        return chosen
-    if isinstance(items, str) and items not in (names or ()):
-        if what == "input" and (members := group_called(items, names or (), groups or {})):
-            return members
-        if re.search("[,:]", items) and folded(items) not in map(folded, names or ()):
-            if "," in items:
-                return indices_of(items.split(","), names, count, what, groups)
-            if items.count(":") == 1:
-                return indices_of(slice(*(end.strip() or None for end in items.split(":"))), names, count, what)
-    if isinstance(items, Iterable) and not isinstance(items, str):
-        return [index for item in items for index in indices_of(item, names, count, what, groups)]
-    return [index_of(items, names, count, what)]
 
+    def __init__(
+        self, names: Sequence[str] | None, count: int, what: str, groups: Mapping[str, Sequence[int]] | None = None
+    ) -> None:
+        self.names, self.count, self.what, self.groups = names or (), count, what, groups or {}
 
-def group_called(text: str, names: Sequence[str], groups: Mapping[str, Sequence[int]]) -> list[int]:
-    """Return the inputs of the column of categories with this name, or none. An input's own name comes first."""
-    spelling: Callable[[str], str]
-    for spelling in (str, folded):
-        if spelling(text) in map(spelling, names):
+    @cached_property
+    def _exact(self) -> dict[str, list[int]]:
+        return _places(self.names)
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        return _places(map(folded, self.names))
+
+    @cached_property
+    def _columns(self) -> dict[str, Sequence[int]]:
+        if self.what != "input":
+            return {}
+        found = _places(column[0] if (column := split_category(name)) else None for name in self.names)
+        return {name: members for name, members in found.items() if name is not None} | {**self.groups}
+
+    @cached_property
+    def _columns_alike(self) -> dict[str, list[int]]:
+        return _places(map(folded, self._columns))
+
+    def index(self, item: int | str) -> int:
+        if isinstance(item, str) and self.names:
+            if len(self._exact.get(item, ())) > 1:
+                raise OptionError(f"More than one {self.what} is called {item!r:.80}. Rename them, or give an index.")
+            if len(found := self._exact.get(item) or self._alike.get(folded(item), ())) == 1:
+                return found[0]
+        pattern = r"x?(\d{1,18})" if self.what == "input" and not self.names else r"(\d{1,18})"
+        numeral = re.fullmatch(pattern, str(item).strip())
+        if numeral and int(numeral[1]) < self.count:
+            return int(numeral[1])
+        raise self._unknown(item)
+
+    def indices(self, items: Any) -> list[int]:
+        if isinstance(items, slice):
+            return self._sliced(items)
+        if isinstance(items, str) and items not in self._exact:
+            if members := self.group(items):
+                return members
+            if "," in items and folded(items) not in self._alike:
+                return self.indices(items.split(","))
+            if items.count(":") == 1 and folded(items) not in self._alike:
+                return self._sliced(slice(*(end.strip() or None for end in items.split(":"))))
+        if isinstance(items, Iterable) and not isinstance(items, str):
+            return [index for item in items for index in self.indices(item)]
+        return [self.index(items)]
+
+    def group(self, text: str) -> list[int]:
+        """Return the inputs of the column of categories with this name, or none. An input's own name comes first."""
+        if text in self._exact:
             return []
-        if len(alike := [group for name, group in groups.items() if spelling(name) == spelling(text)]) == 1:
-            return list(alike[0])
-        prefix = spelling(category_prefix(spelling(text)))
-        members = [i for i, name in enumerate(names) if "=" in name and spelling(name).startswith(prefix)]
-        if len({names[i][: len(prefix)] for i in members}) == 1:
-            return members
-    return []
+        if text in self._columns:
+            return [*self._columns[text]]
+        alike = () if folded(text) in self._alike else self._columns_alike.get(folded(text), ())
+        return [*[*self._columns.values()][alike[0]]] if len(alike) == 1 else []
 
+    def _sliced(self, items: slice) -> list[int]:
+        start = None if items.start is None else self.index(items.start)
+        is_to_the_end = items.stop is None or str(items.stop) == str(self.count)
+        chosen = list(range(self.count)[start : None if is_to_the_end else self.index(items.stop) : items.step])
+        if not chosen:
+            raise OptionError(
+                f"The slice {items.start}:{items.stop} holds no {self.what}. Its end is left out: raise it."
+            )
+        return chosen
 
-def _unknown(item: int | str, names: Sequence[str], count: int, what: str) -> OptionError:
-    if what == "input" and (members := group_called(str(item), names, {})):
+    def _unknown(self, item: int | str) -> OptionError:
+        if members := self.group(str(item)):
+            return OptionError(
+                f"{item} is a column of categories, and this needs one number. "
+                f"Choose another input, or one category's, such as {self.names[members[-1]]!r:.80}."
+            )
+        column_of = {i: name for name, members in self._columns.items() for i in members}
+        short = [*dict.fromkeys(column_of.get(i, name) for i, name in enumerate(self.names))]
+        known = f", or one of {', '.join(short[:12])}{', …' if len(short) > 12 else ''}" if short else ""
+        is_word = isinstance(item, str) and not item.strip().isdecimal()
+        hint = suggestion(str(item), [*self.names, *short]) if is_word else ""
         return OptionError(
-            f"{item} is a column of categories, and this needs one number. "
-            f"Choose another input, or one category's, such as {names[members[-1]]!r:.80}."
+            f"There is no {self.what} {item!r:.80}. {hint}Give an index from 0 to {self.count - 1}{known}."
         )
-    short = [*dict.fromkeys(name.partition("=")[0] for name in names)] if what == "input" else names
-    known = f", or one of {', '.join(short[:12])}{', …' if len(short) > 12 else ''}" if names else ""
-    hint = suggestion(item, [*names, *short]) if isinstance(item, str) and not item.strip().isdecimal() else ""
-    return OptionError(f"There is no {what} {item!r:.80}. {hint}Give an index from 0 to {count - 1}{known}.")
+
+
+def _places(keys: Iterable[_Key]) -> dict[_Key, list[int]]:
+    found: dict[_Key, list[int]] = {}
+    for index, key in enumerate(keys):
+        found.setdefault(key, []).append(index)
+    return found

@@ -125,12 +125,21 @@ def test_from_a_table_to_a_verdict(tmp_path, monkeypatch, capsys):
 def test_a_given_domain_keeps_the_marks_of_the_data_unless_told_not_to(tmp_path):
     (tmp_path / "d.csv").write_text("age,sex,label\n" + "20,f,0\n30,m,1\n" * 2)
     (tmp_path / "silent.json").write_text('{"sex=m": [0, 1], "age": [0, 99]}')
-    (tmp_path / "none.json").write_text('{"lower": 0, "upper": [99, 1], "integer": []}')
-    for domain, marks, integer in (
-        (tmp_path / "silent.json", True, [1]),
-        (sx.Box(0, [99, 1]), True, [1]),
+    (tmp_path / "none.json").write_text('{"lower": 0, "upper": [99, 1, 1], "one_hot": []}')
+    for domain, marks, one_hot in (
+        (tmp_path / "silent.json", True, ["sex"]),
+        (sx.Box(0, [99, 1, 1]), True, ["sex"]),
         (tmp_path / "none.json", True, []),
-        (sx.Box(0, [99, 1]), False, []),
+        (sx.Box(0, [99, 1, 1]), False, []),
     ):
         network = sx.train(tmp_path / "d.csv", domain=domain, marks=marks, epochs=1, progress=False).network
-        assert network.domain == sx.Box(0, [99, 1], ["age", "sex=m"], integer)
+        assert network.domain == sx.Box(0, [99, 1, 1], ["age", "sex=f", "sex=m"], one_hot=one_hot)
+
+
+def test_a_start_with_one_input_for_two_words_keeps_it(tmp_path):
+    (tmp_path / "d.csv").write_text("age,sex,label\n" + "20,f,0\n30,m,1\n" * 2)
+    box = sx.Box([20, 0], [30, 1], ["age", "sex=m"], ["sex=m"])
+    start = sx.Network.chain([np.eye(2), np.eye(2)], [[0, 0], [0, 0]], [sx.Relu()], domain=box)
+    training = sx.train(tmp_path / "d.csv", start=start, integer="age", epochs=1, progress=False)
+    assert training.network.domain == box.with_integer("age")
+    assert training.data.inputs[:2].tolist() == [[20, 0], [30, 1]]

@@ -19,6 +19,7 @@ from sdn_solvers.matrix import Array, Matrix
 
 _SCALES = (1e-3, 0.1, 1, 1, 1, 10, 100, 1e4, 1e6)
 _ULPS, _SAFETY = 4, 4
+_KEPT_BITS = 800
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,9 @@ def _floats(matrix: Matrix) -> Array | Entries:
     """Round twice, which is many times quicker than `Matrix.floats` and near enough here."""
     if isinstance(matrix, SparseMatrix):
         return matrix.rounded
+    spare = matrix.denominator.bit_length() - _KEPT_BITS  # A scaler's divisors multiply to thousands of bits.
+    if spare > _KEPT_BITS:
+        matrix = Matrix(matrix.numerators >> spare, matrix.denominator >> spare)
     try:
         return matrix.numerators.astype(np.float64) / float(matrix.denominator)
     except OverflowError:
