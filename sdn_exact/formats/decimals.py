@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sdn_exact.formats.layout import TableRow
 from sdn_exact.formats.spelling import readings
+from sdn_exact.formats.table_rows import TableRow
 from sdn_exact.formats.text import polling_in_batches
 from sdn_solvers.stopping import polling
 

@@ -5,39 +5,26 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import islice
 from string import digits
 from typing import NamedTuple
 
 from sdn_exact.errors import FileError
 from sdn_exact.formats.spelling import is_amount, is_missing, readings
-from sdn_exact.formats.text import polling_in_batches
+from sdn_exact.formats.table_rows import FILLER, TableRow, is_comment, parsed_rows, split_rows
 
 NUMBER_STARTS = frozenset([*(f"-{a}" for a in digits), *(a + b for a in digits for b in digits + ".,\t")])
 """A row that starts with two such characters is no comment, filler or summary. That spares most rows every pattern."""
 
 _SEPARATORS = "\t;|,"
 _SAMPLE = 40
-_FILLER = re.compile(r"""[\s,;|"]*|\s*```\w*\s*|"?sep=.?"?\s*|[\s|:]*-{3}[-\s|:]*""")
 _UNIT = re.compile(r"-*|[\[(](?![-+\d.,eE ]*\d[\])]).*[\])]")  # dashes, or brackets around anything but a number
 _HEADINGS = ("name", "id", "index", "label", "class", "target")
 
 
 class UnclearHeader(FileError):
     """The first row may be the header, or data."""
-
-
-class TableRow(NamedTuple):
-    """`text` holds the cells without their quotes and with tabs between, which is far smaller than a list."""
-
-    line: int
-    text: str
-    is_comment: bool = False
-
-    @property
-    def cells(self) -> list[str]:
-        return [cell.strip() for cell in self.text.split("\t")]
 
 
 class Layout(NamedTuple):
@@ -57,11 +44,7 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     separator = _separator(lines)
     if separator == "," and _is_one_column(lines, has_header, decimal):
         separator = ";"
-    if '"' in text or separator == " ":
-        rows = [row for row in _records(polling_in_batches(lines), separator) if not _FILLER.fullmatch(row.text)]
-        rows = [_unbroken(row, separator) for row in polling_in_batches(rows)]
-    else:
-        rows = _unquoted_rows(lines, separator)
+    rows = split_rows(lines, separator)
     if not rows:
         return Layout(separator, None, 0, [], [])
     sample = _sample(rows)
@@ -73,61 +56,18 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     return Layout(separator, header, len(header) if header else width, numeric, data, line)
 
 
-def _records(lines: Iterable[str], separator: str) -> Iterator[TableRow]:
-    """A line without quotes needs no parser, which spares a large table most of the time."""
-    numbered = enumerate(lines, 1)
-    for number, line in numbered:
-        if '"' in line:
-            record = chain([line.strip() if separator == " " else line], (rest for _, rest in numbered))
-            cells = next(csv.reader((part + "\n" for part in record), delimiter=separator, skipinitialspace=True))
-            text = "\t".join(cell.replace("\t", " ") for cell in cells)
-        elif separator == " ":
-            text = "\t".join(line.split())
-        else:
-            text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
-        yield TableRow(number, text, _is_comment(line))
-
-
-def _unquoted_rows(lines: Sequence[str], separator: str) -> list[TableRow]:
-    """Return the rows that are no filler, as `_records` gives them, for lines without quotes."""
-    rows = []
-    for number, line in enumerate(polling_in_batches(lines), 1):
-        text = line if separator == "\t" else line.replace("\t", " ").replace(separator, "\t")
-        if text[:2] in NUMBER_STARTS:
-            rows.append(tuple.__new__(TableRow, (number, text, False)))  # twice as quick as the constructor
-        elif not _FILLER.fullmatch(text):
-            rows.append(TableRow(number, text, _is_comment(line)))
-    return rows
-
-
-def _is_comment(line: str) -> bool:
-    return line.startswith(("#", "//")) and not re.match(r"#N/A|#[A-Z/0]+[!?]", line)  # a spreadsheet's errors
-
-
-def _unbroken(row: TableRow, separator: str) -> TableRow:
-    """Put a row on one line, unless a stray quote has swallowed other rows."""
-    if "\n" not in row.text:
-        return row
-    cells = row.text.split("\t")
-    pieces = [line.split(separator) for cell in cells if "\n" in cell for line in cell.split("\n")]
-    pieces = [line.split() for line in map(" ".join, pieces)] if separator == "\t" else pieces
-    if any(len(piece) >= len(cells) and any(readings(part.strip()) for part in piece) for piece in pieces):
-        raise FileError(f'line {row.line} opens a quote that runs over other rows. Close it, or write it as """".')
-    return row._replace(text=row.text.replace("\n", " "))
-
-
 def _separator(lines: Sequence[str]) -> str:
     """Return the separator that gives most rows one width. Spaces serve only where nothing else does."""
-    filled = (line for line in lines if not _FILLER.fullmatch(line))
-    sample = [*islice((line for line in filled if not _is_comment(line)), _SAMPLE)] or lines[:_SAMPLE]
+    filled = (line for line in lines if not FILLER.fullmatch(line))
+    sample = [*islice((line for line in filled if not is_comment(line)), _SAMPLE)] or lines[:_SAMPLE]
 
     def agreeing(separator: str) -> int:
         try:
-            widths = [row.text.count("\t") + 1 for row in _records(sample, separator)]
+            widths = [row.text.count("\t") + 1 for row in parsed_rows(enumerate(sample), separator)]
         except csv.Error:
             return 0
         counts = Counter(width for width in widths if width > 1)
-        return max((count for width, count in counts.items() if count > 1 or width == widths[-1]), default=0)
+        return max((rows for width, rows in counts.items() if rows > 1 or width == widths[-1]), default=0)
 
     best, spaces = max(_SEPARATORS, key=agreeing), agreeing(" ")
     words = sample[-1].split()
@@ -137,7 +77,7 @@ def _separator(lines: Sequence[str]) -> str:
 
 def _is_one_column(lines: Sequence[str], has_header: bool | None, decimal: str | None) -> bool:
     """Tell whether the commas are the decimal marks of a single column, which may have one name above it."""
-    filled = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not _is_comment(line))
+    filled = ((number, line.strip()) for number, line in enumerate(lines, 1) if line.strip() and not is_comment(line))
     (number, first), *rest = [*islice(filled, _SAMPLE)] or [(0, "")]
     if not rest or decimal == "." or not all("," in readings(line) for _, line in rest):
         return False
@@ -213,8 +153,8 @@ def _best_heading(above: Sequence[list[str]], rows: Sequence[TableRow], width: i
     if not above:
         return None
     best = max(range(len(above)), key=merit)
-    count = len(_names(rows[best], width))
-    return None if count == 1 < width or (count != width and rows[best].is_comment) else best
+    named = len(_names(rows[best], width))
+    return None if named == 1 < width or (named != width and rows[best].is_comment) else best
 
 
 def _names(row: TableRow, width: int) -> list[str]:

@@ -19,8 +19,9 @@ import numpy as np
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats import limits
 from sdn_exact.formats.decimals import decimal_marks
-from sdn_exact.formats.layout import TableRow, find_layout
+from sdn_exact.formats.layout import find_layout
 from sdn_exact.formats.spelling import readings
+from sdn_exact.formats.table_rows import TableRow
 from sdn_exact.formats.text import polling_in_batches, read_text
 from sdn_exact.formats.totals import without_total
 from sdn_exact.model.numbers import exact, to_float

@@ -5,8 +5,9 @@ import re
 from collections.abc import Collection, Sequence
 
 from sdn_exact.errors import FileError
-from sdn_exact.formats.layout import NUMBER_STARTS, TableRow
+from sdn_exact.formats.layout import NUMBER_STARTS
 from sdn_exact.formats.spelling import readings
+from sdn_exact.formats.table_rows import TableRow
 from sdn_exact.formats.text import polling_in_batches
 from sdn_exact.model.names import folded
 
@@ -18,7 +19,9 @@ def is_total(cell: str) -> bool:
     return bool(re.fullmatch(f"(?:{_TOTAL}):?", cell, re.I))
 
 
-def without_total(rows: list[TableRow], numeric: Sequence[int], total_row: bool | None, categories: Collection[str]) -> list[TableRow]:
+def without_total(
+    rows: list[TableRow], numeric: Sequence[int], total_row: bool | None, categories: Collection[str]
+) -> list[TableRow]:
     """Leave out a last row that is called Total and holds the sums. Refuse any other row that may be a summary."""
     if total_row is not None:
         return rows[:-1] if total_row else rows
@@ -30,7 +33,9 @@ def without_total(rows: list[TableRow], numeric: Sequence[int], total_row: bool 
         is_sum = is_total(word) and _holds_sums(rows[index], rows[:index], numeric)
         if is_sum and index == len(rows) - 1:
             return rows[:-1]
-        if is_sum or (words.count(word) == 1 and word not in map(folded, categories)):  # Otherwise the word is a category.
+        if is_sum or (
+            words.count(word) == 1 and word not in map(folded, categories)
+        ):  # Otherwise the word is a category.
             raise FileError(
                 f"line {rows[index].line} is called {spelled!r:.40}: it may be a summary, or a sample. Delete it; or "
                 "give --total-row to leave out the last row, or --no-total-row to keep all (in Python, total_row=)."

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sdn_exact as sx
+from sdn_exact.formats.table_rows import FILLER, parsed_rows, split_rows
 from sdn_exact.formats.tables import read_table
 
 CLEAN = "age,pay,kind\n18,-1500.5,a\n45,0.125,b\n90,25000.25,a\n"
@@ -191,3 +192,21 @@ def test_whatever_pandas_writes_is_read_back(seed, tmp_path):
     assert table.header[index:] == tuple(map(str, frame.columns))
     assert (table.floats(range(index, index + width)) == values).all()
     assert table.texts(index + width) == [note.replace("\n", " ") for note in frame["note"]]
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_a_batch_is_split_as_its_lines_are_one_by_one(separator):
+    cells = ["1", "-2", "a b", "", " x", '"q"', '"a,;|b"', '""', '"a""b"', 'a"b', '"t\tu"', ' "s"', "#c", "---"]
+    random = np.random.default_rng(0)
+    for _ in range(300):
+        lines = [separator.join(random.choice(cells[: random.integers(3, 15)], 3)) for _ in range(2)]
+        slow = [row for row in parsed_rows(enumerate(lines, 1), separator) if not FILLER.fullmatch(row.text)]
+        assert [(row.line, row.cells, row.is_comment) for row in split_rows(lines, separator)] == [
+            (row.line, row.cells, row.is_comment) for row in slow
+        ]
+
+
+def test_lines_keep_their_numbers_across_batches(tmp_path):
+    rows = [f'{n},"a\nb"' if n == 510 else f"{n},c" for n in range(1500)]
+    (tmp_path / "t.csv").write_text("\n".join(["n,word", *rows]))
+    assert read_table(tmp_path / "t.csv").lines == [*range(2, 513), *range(514, 1503)]
