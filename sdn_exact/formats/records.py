@@ -58,17 +58,18 @@ def records_of(
 ) -> Records:
     """Like `read_records`, but leave the numbers unread. Without a network, the inputs are the numeric columns."""
     if isinstance(data, Records):
+        if network and data.inputs != network.inputs:
+            raise DomainError("The records were read for another network. Give the table itself.")
         return data
     schema = _schema(network, domain) if network else None
     table = open_table(data, schema, **layout)
     chosen = None if columns is None else indices_of(columns, table.header, table.width, "column")
-    is_named = schema and (names_of(network) or (domain and domain.names)) and schema.is_named_in(table.header)
-    if schema and schema.is_raw and not (is_named or chosen or _is_encoded(table, schema)):
-        return Records(table, schema.sources(table, _raw_columns(table, schema)))
-    if schema and (is_named or chosen):
-        return Records(table, schema.sources(table, chosen))
-    chosen = chosen or input_columns(table, network.inputs if network else None)
-    return Records(table, [(Column(f"x{i}", (i,)), n) for i, n in enumerate(chosen)])
+    if schema is None:
+        return Records(table, [(Column(f"x{i}", (i,)), n) for i, n in enumerate(chosen or input_columns(table, None))])
+    has_names = names_of(network) or (domain and domain.names)
+    if chosen is None and not (has_names and schema.is_named_in(table.header)):
+        chosen = _unnamed_columns(table, schema)
+    return Records(table, schema.sources(table, chosen))
 
 
 def _schema(network: Network, domain: Domain | None) -> Schema:
@@ -81,14 +82,24 @@ def _schema(network: Network, domain: Domain | None) -> Schema:
     return schema
 
 
-def _raw_columns(table: Cells, schema: Schema) -> list[int] | None:
-    """For a pipeline without names, leave out row numbers and labels. None stands for all columns, in their order."""
-    if not schema.is_numbered or not table.header or table.width == len(schema.columns):
+def _unnamed_columns(table: Cells, schema: Schema) -> list[int] | None:
+    """Choose the columns of a table that lacks the network's names. None stands for all, in their order."""
+    columns, inputs = schema.columns, len(schema.names)
+    is_one_to_one = len(columns) == inputs and not schema.groups
+    may_be_encoded = is_one_to_one or (table.width != len(columns) and not schema.is_numbered)
+    if not schema.is_raw or (may_be_encoded and len(table.numeric) >= inputs):
+        return input_columns(table, inputs)
+    if not table.header and schema.groups and len(table.numeric) == table.width == inputs == len(columns):
+        raise DomainError(
+            f"{table.title} may hold the {inputs} raw columns, or the {inputs} inputs that they become. "
+            f"Give it a header, such as {','.join(column.name for column in columns):.300}."
+        )
+    if not schema.is_numbered or not table.header:
         return None
-    kept = without_labels(range(table.width), [*map(folded, table.header)], len(schema.columns))
-    if len(kept) == len(schema.columns):
-        return kept
-    return input_columns(table, len(schema.columns)) if len(table.numeric) >= len(schema.columns) else None
+    kept = without_labels(range(table.width), [*map(folded, table.header)], len(columns))
+    if table.width == len(columns) and all(n in kept for n, column in enumerate(columns) if column.inputs):
+        return None
+    return kept if len(kept) == len(columns) else input_columns(table, len(columns))
 
 
 def some_rows(data: Rows, network: Network, columns: ColumnChoice | None = None, **layout: Any) -> Array:
@@ -124,8 +135,3 @@ def read_array(path: PathLike) -> Any:
         return np.lib.format.open_memmap(file, mode="r")
     except (ValueError, OSError) as error:
         raise FileError(f"{file} is not an array of numbers ({error}). Write it with numpy.save.") from None
-
-
-def _is_encoded(table: Cells, schema: Schema) -> bool:
-    """Tell whether a table without the network's names has a number for each input, and so is not the raw table."""
-    return len(table.numeric) >= len(schema.names) and not (schema.is_numbered or table.width == len(schema.columns))

@@ -10,7 +10,7 @@ import os
 import unicodedata
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 
 from sdn_exact.errors import DomainError, InputError
-from sdn_exact.model.names import category_prefix, folded, split_category, suggestion
+from sdn_exact.model.names import category_prefix, folded, plain_word, split_category, suggestion
 from sdn_exact.model.numbers import exact
 from sdn_exact.model.wording import listed
 
@@ -76,7 +76,8 @@ class Column:
             return as_typed.get(fill)
         if is_missing(text):
             return None
-        return next((places[key] for key, places in zip((folded(text), _number(text)), looser) if key in places), None)
+        keys = (spelling(text) for spelling in _LOOSE_SPELLINGS)
+        return next((places[key] for key, places in zip(keys, looser) if key in places), None)
 
     def place(self, value: Any) -> int:
         """Like `find`, but refuse a value that is no category.
@@ -128,7 +129,7 @@ class Column:
     def _places(self) -> list[dict[Any, int | None]]:
         """Each category's place by ever looser spellings. A spelling that two categories share means neither."""
         tables = []
-        for spelling in (str, _trimmed, folded, _number):
+        for spelling in (str, _trimmed, *_LOOSE_SPELLINGS):
             keys = [*map(spelling, self.categories)]
             counts = Counter(keys)
             tables.append({key: n if counts[key] == 1 else None for n, key in enumerate(keys) if key is not None})
@@ -194,3 +195,6 @@ def _number(text: str) -> Fraction | None:
         return exact({"true": "1", "false": "0"}.get(folded(text), text)) if "/" not in text else None
     except InputError:
         return None
+
+
+_LOOSE_SPELLINGS: tuple[Callable[[str], Any], ...] = (folded, _number, plain_word)

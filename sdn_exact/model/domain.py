@@ -120,7 +120,11 @@ class Domain(CubeCoordinates):
         [0, 3] × [3, 7]
         """
         radii = np.array(radius, dtype=object).ravel().tolist()
-        if within is not None and not is_plain(point, len(within)) and (center := within.schema.point(point)):
+        if (
+            within is not None
+            and not is_plain(point, len(within), bool(within.names))
+            and (center := within.schema.point(point))
+        ):
             radii = within.schema.of_numbers(radii, 0)
         else:
             center = exact_vector(point, "A coordinate")
@@ -177,9 +181,10 @@ class Domain(CubeCoordinates):
         ----------
         name : str
         """
-        members = self._lookup.group(name) if isinstance(name, str) else []
+        if not (members := self._lookup.group(name) if isinstance(name, str) else []):
+            return None
         found = (column for column in self.schema.columns if column.categories and {*column.inputs} == {*members})
-        return next(found, None) if members else None
+        return next(found, None)
 
     def options(self, group: Sequence[int]) -> list[int]:
         """Return the inputs of a one-hot group that the bounds allow to be its 1.
@@ -420,7 +425,7 @@ class Domain(CubeCoordinates):
         return Domain([*lower], [*upper], self.names, self.integer, self.one_hot, self.constraints)
 
     def _point(self, values: Any) -> Vector:
-        raw = None if is_plain(values, len(self)) else self.schema.point(values)
+        raw = None if is_plain(values, len(self), bool(self.names)) else self.schema.point(values)
         return raw or exact_vector(values, "A coordinate")
 
     def _check_inside(self, index: int, value: Fraction) -> None:

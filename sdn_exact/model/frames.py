@@ -132,8 +132,8 @@ def _kind(series: Any) -> str:
 
 
 def _values(series: Any) -> Array:
-    """Copy a column, since a result must not change with the DataFrame. pandas' own types can round in numpy's."""
-    is_pandas_type = hasattr(series, "iloc") and not isinstance(series.dtype, np.dtype)
+    """Copy a column, since a result must not change with the DataFrame. Some types would change as numpy's."""
+    is_pandas_type = hasattr(series, "iloc") and (not isinstance(series.dtype, np.dtype) or series.dtype.kind in "mM")
     return np.array(series.astype(object) if is_pandas_type else series)
 
 

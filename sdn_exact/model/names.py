@@ -23,11 +23,17 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()
 
 
+def plain_word(cell: str) -> str:
+    """Return a cell without its letter case and width, unprintable characters and a final full stop."""
+    letters = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
+    return folded(letters).removesuffix(".")
+
+
 def places(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
     """Find each wanted name among `names`, at last without regard to case, spaces, dashes and a unit in brackets."""
     found: list[int | None] = [None] * len(wanted)
     spelling: Callable[[str], str]
-    for spelling in (str, folded, bare):
+    for spelling in (str, folded, bare, _as_exported):
         ours, theirs = [*map(spelling, wanted)], [*map(spelling, names)]
         our_counts, their_counts = Counter(ours), Counter(theirs)
         where = {name: index for index, name in enumerate(theirs) if their_counts[name] == our_counts[name] == 1}
@@ -38,6 +44,11 @@ def places(wanted: Sequence[str], names: Sequence[str]) -> list[int | None]:
 def bare(name: str) -> str:
     """Return a name without case, spaces, dashes and a unit in brackets."""
     return re.sub(r"(?<=\S)\s*[(\[][^\d(\[][^(\[]*[)\]]$|[\s_.-]", "", folded(name))
+
+
+def _as_exported(name: str) -> str:
+    """skl2onnx writes _ for every sign in a column's name."""
+    return re.sub(r"[^\w+]", "_", name).lstrip("_")
 
 
 def suggestion(text: str, known: Iterable[str], question: str = "Did you mean {!r:.80}? ") -> str:
@@ -108,7 +119,7 @@ class Names:
         if isinstance(item, str) and self.names:
             if len(self._exact.get(item, ())) > 1:
                 raise OptionError(f"More than one {self.what} is called {item!r:.80}. Rename them, or give an index.")
-            if len(found := self._exact.get(item) or self._alike.get(folded(item), ())) == 1:
+            if len(found := self._exact.get(item) or self._alike.get(folded(item), [])) == 1:
                 return found[0]
         pattern = r"x?(\d{1,18})" if self.what == "input" and not self.names else r"(\d{1,18})"
         numeral = re.fullmatch(pattern, str(item).strip())

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 
-from sdn_exact.errors import DomainError
+from sdn_exact.errors import DomainError, InputError
 from sdn_exact.model.columns import Column, is_missing
 from sdn_exact.model.names import folded, index_of, places, suggestion
-from sdn_exact.model.numbers import to_float
+from sdn_exact.model.numbers import exact_text, to_float
 from sdn_solvers.matrix import Array, Vector
 
 _ZERO, _ONE = Fraction(0), Fraction(1)
@@ -151,6 +152,10 @@ class Records:
     def _category_places(self, column: Column, n: int, texts: Sequence[str], codes: Array) -> Array:
         """Return the category of each distinct cell, or -1 for the other word of a flag."""
         found = [column.find(text) for text in texts]
+        with_commas = [code for code, place in enumerate(found) if place is None and "," in texts[code]]
+        for code in with_commas[: len(column.inputs)]:
+            with suppress(InputError):  # The table knows which number 0,5 or 1,000 is.
+                found[code] = column.find(exact_text(*self.table.numbers(int((codes == code).argmax()), [n])))
         if isinstance(column, Flag):
             counts = np.bincount(codes, minlength=len(texts))
             others = [code for code, text in enumerate(texts) if found[code] is None and not is_missing(text)]
@@ -193,12 +198,16 @@ def _absent(table: Cells, column: Column, wanted: Sequence[str]) -> DomainError:
     )
 
 
-def sources_in_order(columns: Sequence[Column], chosen: Sequence[int]) -> list[Source] | None:
+def sources_in_order(table: Cells, columns: Sequence[Column], chosen: Sequence[int]) -> list[Source] | None:
     """Pair the columns with a table's, if it has one for each of them, or for each that is read, or for each input."""
-    read = [column for column in columns if column.inputs]
+    read, numeric = [column for column in columns if column.inputs], {*table.numeric}
     for listed in (columns, read):
         if len(listed) == len(chosen):
-            return [(column, n) for column, n in zip(listed, chosen) if column.inputs]
+            return [
+                (Column(column.name, column.inputs) if isinstance(column, Flag) and n in numeric else column, n)
+                for column, n in zip(listed, chosen)
+                if column.inputs
+            ]
     if len(chosen) == sum(len(column.inputs) for column in columns):
         return [(Column(f"x{i}", (i,)), n) for i, n in enumerate(chosen)]
     return None

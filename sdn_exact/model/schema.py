@@ -71,10 +71,11 @@ class Schema:
 
     def is_named_in(self, header: Sequence[str] | None) -> bool:
         """Tell whether a header has any of the names; or all, if they are only numbered."""
+        found = places([column.name for column in self.columns if column.inputs], header or ())
         if self.is_numbered:
-            return None not in places([column.name for column in self.columns if column.inputs], header or ())
+            return None not in found
         ours = {*map(bare, self.names), *(bare(column.name) for column in self.columns)}
-        return not ours.isdisjoint(map(bare, header or ()))
+        return any(place is not None for place in found) or not ours.isdisjoint(map(bare, header or ()))
 
     def sources(self, table: Cells, chosen: Sequence[int] | None = None) -> list[Source]:
         """Match a table's columns by name; or else take them, or the `chosen` ones, in order."""
@@ -82,7 +83,7 @@ class Schema:
             return sources_by_name(table, self.columns, self.names)
         has_own_names = chosen is None and table.header and not all(map(str.isdecimal, table.header))
         has_own_names = has_own_names and not self.is_numbered
-        sources = sources_in_order(self.columns, range(table.width) if chosen is None else chosen)
+        sources = sources_in_order(table, self.columns, range(table.width) if chosen is None else chosen)
         if sources is None or has_own_names:
             wanted = [column.name for column in self.columns]
             problem = (
@@ -141,8 +142,10 @@ class Schema:
             return False
 
 
-def is_plain(values: Any, inputs: int) -> bool:
+def is_plain(values: Any, inputs: int, has_names: bool = True) -> bool:
     """Tell quickly, of most arrays and points, that they are a network's inputs and no raw records."""
+    if not has_names:
+        return not _is_named(values)
     if isinstance(values, np.ndarray):
         return values.dtype.kind in "biuf" and values.shape[-1:] == (inputs,)
     return isinstance(values, tuple | list) and len(values) == inputs and {*map(type, values)} <= {Fraction, float, int}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import numpy as np
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.formats.spelling import readings
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.names import folded
+from sdn_exact.model.names import folded, plain_word
 from sdn_exact.model.numbers import exact, exact_text
 from sdn_solvers.matrix import Array
 
@@ -187,12 +186,6 @@ def class_labels(cells: Sequence[str], where: Callable[[int], str]) -> tuple[Arr
             "Choose the column of labels with --label, or call it label."
         )
     return labels, names
-
-
-def plain_word(cell: str) -> str:
-    """Return a cell without its letter case and width, unprintable characters and a final full stop."""
-    letters = "".join(filter(str.isprintable, " ".join(unicodedata.normalize("NFKC", cell).split())))
-    return folded(letters).removesuffix(".")
 
 
 def _value(cell: str) -> Fraction | str:

@@ -10,10 +10,10 @@ import numpy as np
 
 from sdn_exact.errors import FileError
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.names import category_prefix, folded, index_of, indices_of
+from sdn_exact.model.names import category_prefix, folded, index_of, indices_of, plain_word
 from sdn_exact.model.records import Cells
 from sdn_exact.training.arrays import label_texts
-from sdn_exact.training.dataset import Dataset, categories, class_labels, plain_word
+from sdn_exact.training.dataset import Dataset, categories, class_labels
 from sdn_solvers.matrix import Array
 
 MOST_CATEGORIES = 50

@@ -93,3 +93,11 @@ def test_a_lone_input_for_one_of_two_words(tmp_path):
     assert network.domain.fix(sex="m").lower == (0, 1)
     with pytest.raises(sx.DomainError, match="line 4, column 'sex' is 'mm'"):
         read(tmp_path, "sex,age\nf,30\nf,40\nmm,50\n", network)
+    assert read_records(np.array([[30, 1], [40, 1]]), network).floats.tolist() == [[30, 1], [40, 1]]
+
+
+def test_categories_as_spreadsheets_and_exporters_spell_them(tmp_path):
+    columns = (Column("size_m2_", (0, 1), ("0.5", "1000")), Column("a_b", (2, 3), ("White", "Black")))
+    network = sx.Network.chain([[[1] * 4]], [[0]], [], input_names=input_names_of(columns), columns=columns)
+    records = read(tmp_path, "size/m2?;a/b\n0,5;Ｗｈｉｔｅ\n1000;black.\n", network)
+    assert records.floats.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1]]
