@@ -12,11 +12,13 @@ from sdn_exact.analysis.verdict_forecast import VerdictForecast, forecast_verdic
 from sdn_exact.atlas.building import forms_on
 from sdn_exact.errors import OptionError
 from sdn_exact.model.categories import Choices
+from sdn_exact.model.columns import Column
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Network
 from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
 from sdn_exact.model.thresholds import Thresholds
+from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Displayed
 
 _LISTED = 12
@@ -80,7 +82,7 @@ class Description(Displayed):
         if verdict.outlook != "quick":
             tips.append("Look for islands for a while: verify --ratio 0 --timeout 60 reports any that it has proved.")
             if verdict.slices > 1:
-                tips.append("Choose a category of some one-hot groups: --fix NAME=1.")
+                tips.append("Choose a category of some one-hot groups: --fix COLUMN=CATEGORY.")
             tips.append("Narrow the domain: --range NAME=A:B, or --around POINT --within 1%.")
             tips.append("Ask about one property with `sdn-exact prove`.")
         if len(free) > 2:
@@ -104,6 +106,10 @@ class Description(Displayed):
             "stored_domain": network.domain and network.domain.to_json(),
             "inputs": network.inputs,
             "input_names": self._input_names,
+            "columns": [
+                {"name": column.name, "inputs": column.inputs, "categories": column.categories}
+                for column in self._columns
+            ],
             "outputs": network.outputs,
             "classes": network.classes,
             "layers": self.layers,
@@ -121,7 +127,7 @@ class Description(Displayed):
         network = self.network
         *hidden, last = self.layers
         rows = [("Network", f"{network.name} ({network.dtype}, hash {network.hash[:12]})")]
-        rows.append(("Inputs", f"{network.inputs:,}{_listed(self._input_names)}"))
+        rows.append(("Inputs", f"{network.inputs:,}{self._inputs_text}"))
         for index, layer in enumerate(hidden):
             text = f"{counted(layer['neurons'], 'neuron')}, {layer['activation']}"
             rows.append((f"Layer {index}", text + _wiring(layer["reads"], index)))
@@ -141,6 +147,18 @@ class Description(Displayed):
     @property
     def _input_names(self) -> tuple[str, ...] | None:
         return self.domain.names if self.domain else self.network.input_names
+
+    @property
+    def _columns(self) -> tuple[Column, ...]:
+        return self.network.columns or (self.domain.columns if self.domain else ())
+
+    @property
+    def _inputs_text(self) -> str:
+        if not any(column.categories for column in self._columns):
+            return _listed(self._input_names)
+        read = [(printable(column.name), len(column.categories)) for column in self._columns if column.inputs]
+        names = tuple(f"{name} ({count} categories)" if count else name for name, count in read)
+        return f", from {counted(len(read), 'column')}{_listed(names)}"
 
     def _sources(self, affine: Affine) -> list[str]:
         ends = (0, *self.network.first_signals)

@@ -68,7 +68,7 @@ def test_categories_are_counted_as_slices():
     assert (few.verdict_forecast.slices, few.verdict_forecast.outlook, few.advice) == (16, "quick", [])
     assert "in 2 free inputs, in one of 16 choices" in repr(few)
     assert (many.verdict_forecast.slices, many.verdict_forecast.outlook) == (4**20, "out_of_reach")
-    assert "--fix NAME=1" in repr(many)
+    assert "--fix COLUMN=CATEGORY" in repr(many)
 
 
 def test_the_command_shows_layers_wiring_and_caveats_without_a_domain(tmp_path, capsys):
