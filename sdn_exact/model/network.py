@@ -363,7 +363,10 @@ class Network(Drawable):
         return (self.domain or Domain(0, 0).fitted(self.inputs, self.input_names)).schema
 
     def _encoded(self, points: Any) -> Any:
-        return points if is_plain(points, self.inputs) else self._schema.floats(points)
+        return points if self._is_plain(points) else self._schema.floats(points)
+
+    def _is_plain(self, values: Any) -> bool:
+        return is_plain(values, self.inputs, bool(self.columns or (self.domain and self.domain.names)))
 
     def key_length(self, with_class: bool) -> int:
         """Return the number of entries in a key.
@@ -384,7 +387,7 @@ class Network(Drawable):
             One number, or text such as `"0.1"`, for each input; or a raw record, such as a dict or a DataFrame's row.
         """
         require_ieee_arithmetic()
-        raw = None if is_plain(values, self.inputs) else self._schema.point(values)
+        raw = None if self._is_plain(values) else self._schema.point(values)
         point = raw or exact_vector(values, "A coordinate")
         if len(point) != self.inputs:
             raise DomainError(f"The point has {len(point)} coordinates. Give one for each of the {self.inputs} inputs.")
