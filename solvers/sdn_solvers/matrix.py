@@ -104,7 +104,13 @@ class Matrix:
     def reduced(self) -> Matrix:
         """Return the same values over their least common denominator."""
         divisor = math.gcd(self.denominator, *self.numerators.flat)
-        return self if divisor == 1 else Matrix(self.numerators // divisor, self.denominator // divisor)
+        if divisor == 1:
+            return self
+        # Weights are floats, so it is mostly a power of two, by which long numbers shift far quicker than they divide.
+        numerators = (
+            self.numerators >> divisor.bit_length() - 1 if divisor.bit_count() == 1 else self.numerators // divisor
+        )
+        return Matrix(numerators, self.denominator // divisor)
 
     def reshape(self, *shape: int) -> Matrix:
         return Matrix(self.numerators.reshape(shape), self.denominator)
