@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,15 +10,17 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from sdn_exact.analysis.balls import LimitingBall, Real
+from sdn_exact.analysis.near_records import NearRecords
+from sdn_exact.analysis.places import categories_in_words, point_in_words
 from sdn_exact.atlas.region import Region
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.hit_and_run import hit_and_run
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_sets import RegionSet
+from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Key, Network, Pattern
-from sdn_exact.model.numbers import Numbers, exact_text, json_number, short_text, to_float
+from sdn_exact.model.numbers import Numbers, exact_text, json_number, to_float
 from sdn_exact.model.thresholds import Thresholds
-from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Drawable
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Vector
@@ -204,6 +207,8 @@ class Finding(Component):
         For a protrusion, its class's share of its limiting ball: proved bounds, or an estimate's 95% interval.
     categories : tuple of str
         The names of the one-hot inputs that are 1 in its slice, for each group that the domain leaves open.
+    records : NearRecords or None
+        If `verify` was given `rows`: those that lie in it, and the nearest.
 
     Examples
     --------
@@ -225,6 +230,8 @@ class Finding(Component):
     touches_domain_edge: bool
     share_bounds: tuple[Real, Real] | None = None
     categories: tuple[str, ...] = ()
+    records: NearRecords | None = None
+    _marked: Domain | None = None  # The search for islands works on a box without marks.
 
     @staticmethod
     def with_witnesses(
@@ -276,15 +283,31 @@ class Finding(Component):
         return self.share_bounds and sum(self.share_bounds) / 2
 
     @property
+    def domain(self) -> Domain:
+        """The domain, or the slice of it, that it lies in."""
+        return self._marked or self.region_set.region_complex.forms.box
+
+    @property
+    def record(self) -> dict[str, Fraction | str]:
+        """The witness as a raw record: a number or a category for each column."""
+        return self.domain.record(self.witness)
+
+    @property
+    def categories_text(self) -> str:
+        """Its `categories` in words, such as "occupation = Sales"."""
+        return categories_in_words(self.domain, self.categories)
+
+    @property
     def rounding_changes_class(self) -> bool:
         """Whether the witness or the pair gets another class in the model's own float type."""
         return (self.witness_replayed, *self.pair.replayed) != (self.label, *self.pair.labels)
 
     @property
-    def rank(self) -> tuple[bool, bool, bool, float, Key, Vector]:
-        """The sort key: proved first, then islands, then those clear of the domain's edge, then the smallest."""
+    def rank(self) -> tuple[bool, float, int, bool, bool, float, Key, Vector]:
+        """The sort key: proved first; then nearest to the records, islands, clear of the edge, and smallest."""
         measure = self.share if self.kind == "protrusion" else self._ranked_size
-        order = self.evidence != "proved", self.kind != "island", self.touches_domain_edge
+        nearness = (to_float(self.records.upper), -len(self.records.inside)) if self.records else (math.inf, 0)
+        order = self.evidence != "proved", *nearness, self.kind != "island", self.touches_domain_edge
         first_key = key_at(self.region_set.region_complex.keys, int(self.region_set.regions.min()))
         return *order, float(f"{to_float(measure or 0):.5g}"), first_key, self.witness
 
@@ -321,6 +344,8 @@ class Finding(Component):
             "categories": [*self.categories],
             "patterns": self.patterns,
             "witness": [*map(exact_text, self.witness)],
+            "record": {name: x if isinstance(x, str) else exact_text(x) for name, x in self.record.items()},
+            "records": self.records and self.records.to_json(),
             "depth": json_number(self.depth),
             "touches_domain_edge": self.touches_domain_edge,
             "share": None if self.share is None else json_number(self.share),
@@ -353,8 +378,10 @@ class Finding(Component):
             facts.append("regions not listed")
         if self.rounding_changes_class:
             facts.append(f"{self.network.dtype} rounding changes a class")
+        if self.records is not None:
+            facts.append(self.records.text(self.thresholds))
         kind = self.kind if self.evidence == "proved" else f"estimated {self.kind}"
-        place = short_text(self.witness)
+        place = point_in_words(self.domain, self.witness)
         if self.categories:
-            place += f" for {printable(', '.join(self.categories))}"
+            place += f" for {self.categories_text}"
         return f"{kind} of class {self.network.class_name(self.label)} at {place}: {', '.join(facts)}"

@@ -63,6 +63,8 @@ class Report(Tabular, Drawable):
         That search, which `proof` draws on.
     other_pieces : list of PieceEvidence
         If bounds on shares decided every piece, the evidence for those that are no protrusions.
+    rows, rows_outside : int or None
+        If `verify` was given `rows`: how many, and how many of them lie outside the domain's bounds.
 
     Examples
     --------
@@ -87,6 +89,8 @@ class Report(Tabular, Drawable):
     by_search: bool = False
     island_search: IslandSearch | None = None
     other_pieces: list[PieceEvidence] = field(default_factory=list)
+    rows: int | None = None
+    rows_outside: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the search, which is large, and is made again if a proof needs it."""
@@ -106,6 +110,22 @@ class Report(Tabular, Drawable):
     def protrusions(self) -> list[Finding]:
         """The proved protrusions. Estimated ones are in `findings` alone."""
         return [finding for finding in self.findings if finding.kind == "protrusion" and finding.evidence == "proved"]
+
+    @property
+    def rows_in_findings(self) -> list[int]:
+        """The rows, counted from 0, that lie in a proved finding."""
+        located = (one.records for one in (*self.islands, *self.protrusions) if one.records)
+        return sorted({row for records in located for row in records.inside})
+
+    @property
+    def about_rows(self) -> list[str]:
+        """The line, if `verify` was given `rows`, that says how many of them lie in findings."""
+        if self.rows is None:
+            return []
+        text = f"Records in a proved finding: {len(self.rows_in_findings):,} of {self.rows:,}."
+        if self.rows_outside:
+            text += f" Outside the domain, so in none, but measured where they are: {self.rows_outside:,}."
+        return [text]
 
     @property
     def complete(self) -> bool:
@@ -251,6 +271,8 @@ class Report(Tabular, Drawable):
             "method": self.method,
             "notes": self.notes,
             "components": None if self.components is None else [*map(self._component_json, self.components)],
+            "rows": self.rows
+            and {"count": self.rows, "outside": self.rows_outside, "in_findings": self.rows_in_findings},
             "findings": [finding.to_json() for finding in self.findings],
         }
 
@@ -298,6 +320,7 @@ class Report(Tabular, Drawable):
         if not counts and (self.method == "islands" or self.all_islands):
             counts = "Regions not counted"
         counts = counts or f"{counted(self._regions_found, 'region')} so far"
+        lines += self.about_rows
         return "\n".join([*lines, f"{counts} ({self.seconds:.2f} s)", *self.progress, *self.notes, *self.footer])
 
 

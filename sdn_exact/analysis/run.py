@@ -110,7 +110,8 @@ class Collector:
             self.run.announce(self.report.findings[-1])
 
     def _named(self, finding: Finding) -> Finding:
-        return replace(finding, categories=self.categories) if self.categories else finding
+        box = self.report.domain
+        return replace(finding, categories=self.categories, _marked=box) if box.one_hot else finding
 
 
 def is_walked(finding: Finding) -> bool:

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
     from pandas import DataFrame
 
+    from sdn_exact.formats.records import Records, Rows
+
 METHODS = ("auto", "islands", "regions", "lp", "vertices")
 
 
@@ -40,6 +42,7 @@ def verify(
     ratio: Number = "0.2",
     *,
     data: PathLike | DataFrame | ArrayLike | None = None,
+    rows: Rows | None = None,
     stop_after: str = "protrusions",
     method: str = "auto",
     limits: Limits | None = None,
@@ -70,6 +73,9 @@ def verify(
         From 0 to 1; 0 skips protrusions.
     data : str, path, DataFrame or array, optional
         Inputs, one a row, as for `data_range`. The search for islands climbs from them; they do not change the domain.
+    rows : str, path, DataFrame, array or list of dicts, optional
+        Records to locate. Each finding then has `records`: those in it, and how near the nearest is. Findings near
+        them rank first, and without `data` the search climbs from them.
     stop_after : {"regions", "region-components", "pieces", "protrusions"}
         The last stage to run. Default: "protrusions". An earlier one lists the regions, and does nothing else.
     method : {"auto", "islands", "regions", "lp", "vertices"}
@@ -123,8 +129,10 @@ def verify(
             proof=proof,
         )
     searches = method in ("auto", "islands") and stop_after == STAGES[-1]
-    run = Run(thresholds, work, stop_after, lists, searches, proof, _starts(data, network), method == "auto")
-    return _report(network, Choices(box), opened, run)
+    records = _records(rows, network, box)
+    starts = _starts(records if data is None else data, network)
+    run = Run(thresholds, work, stop_after, lists, searches, proof, starts, method == "auto")
+    return _report(network, Choices(box), opened, run, records)
 
 
 def _must_list(method: str, stop_after: str, has_atlas: bool) -> bool | None:
@@ -159,7 +167,15 @@ def _reopened(atlas: Atlas, geometry: str, limits: Limits | None, proof: bool, b
     return atlas.region_complex
 
 
-def _starts(data: PathLike | DataFrame | ArrayLike | None, network: Network) -> Array | None:
+def _records(rows: Rows | None, network: Network, box: Domain) -> Records | None:
+    if rows is None:
+        return None
+    from sdn_exact.formats.records import read_records
+
+    return read_records(rows, network, box)
+
+
+def _starts(data: Rows | None, network: Network) -> Array | None:
     if data is None:
         return None
     from sdn_exact.formats.records import some_rows
@@ -167,7 +183,9 @@ def _starts(data: PathLike | DataFrame | ArrayLike | None, network: Network) -> 
     return some_rows(data, network)
 
 
-def _report(network: Network, choices: Choices, opened: Callable[[Domain], RegionComplex], run: Run) -> Report:
+def _report(
+    network: Network, choices: Choices, opened: Callable[[Domain], RegionComplex], run: Run, records: Records | None
+) -> Report:
     """Run until the end or a stop, and return all that is proved."""
     work = run.work
     verification: SliceVerification | SlicesVerification
@@ -183,10 +201,16 @@ def _report(network: Network, choices: Choices, opened: Callable[[Domain], Regio
         except STOPS as stop:
             report.notes.append(stop_reason(stop))
         verification.keep()
+    overtime = work.overtime
     work.timeout = None  # The searches hold on to `work`, and must still give their findings and proofs.
     verification.gather()
     if not report.complete and not report.notes:
         report.notes.append(f"Stopped after the {run.stop_after.replace('-', ' ')}, as asked.")
     report.findings.sort(key=lambda finding: finding.rank)
+    if records is not None:
+        from sdn_exact.analysis.locating import locate
+
+        locate(report, records, Work(timeout=overtime))
+        report.findings.sort(key=lambda finding: finding.rank)
     report.seconds = work.elapsed
     return report

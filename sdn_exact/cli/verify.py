@@ -6,13 +6,14 @@ from sdn_exact.analysis.report import Report
 from sdn_exact.analysis.run import STAGES
 from sdn_exact.analysis.verify import METHODS, verify
 from sdn_exact.cli.invocation import Invocation
-from sdn_exact.cli.network_options import add_network, read_network_and_domain, read_rows
+from sdn_exact.cli.network_options import add_network, add_rows, read_asked_rows, read_network_and_domain, read_rows
 from sdn_exact.cli.options import add_gate, verdict_status
 from sdn_exact.cli.search_options import add_search, search_settings
 from sdn_exact.errors import OptionError, Stopped
 from sdn_exact.model.categories import only_slice
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.records import Records
 from sdn_solvers.matrix import Array
 from sdn_solvers.messages import say
 
@@ -21,6 +22,7 @@ _MAP_SECONDS = 10  # what the views allow themselves
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
+    add_rows(parser)
     add_verdict(parser)
 
 
@@ -40,11 +42,17 @@ def add_verdict(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
     network, domain = read_network_and_domain(args, invocation)
-    return run_on(network, domain, args, invocation, read_rows(args, network, invocation))
+    data, rows = read_rows(args, network, invocation), read_asked_rows(args, network, invocation, domain)
+    return run_on(network, domain, args, invocation, data, rows)
 
 
 def run_on(
-    network: Network, domain: Domain | None, args: argparse.Namespace, invocation: Invocation, rows: Array | None = None
+    network: Network,
+    domain: Domain | None,
+    args: argparse.Namespace,
+    invocation: Invocation,
+    data: Array | None = None,
+    rows: Records | None = None,
 ) -> int:
     if args.plot:
         from sdn_exact.views.plots import check_picture_path
@@ -53,7 +61,9 @@ def run_on(
     settings = search_settings(args, invocation)
     if args.graphml:
         settings["method"] = _method_for_graph(network.box(domain), args.method)
-    report = verify(network, domain, args.radius, args.ratio, data=rows, stop_after=args.stop_after, **settings)
+    report = verify(
+        network, domain, args.radius, args.ratio, data=data, rows=rows, stop_after=args.stop_after, **settings
+    )
     invocation.show(report)
     if report.atlas.region_complex.unsaved:
         invocation.failures.append(report.atlas.region_complex.unsaved)

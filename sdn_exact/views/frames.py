@@ -19,6 +19,7 @@ from sdn_exact.crosscheck.items import LISTED
 from sdn_exact.errors import OptionError, require
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
+from sdn_exact.model.numbers import outward
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.nearest.results import Distances
@@ -92,6 +93,20 @@ def _findings(report: Report) -> Columns:
         "touches_domain_edge": np.array([one.touches_domain_edge for one in findings], bool),
         "regions": np.array([len(one.region_set.regions) for one in findings], int),
         **_balls(box, findings),
+        **_near_records(report),
+    }
+
+
+def _near_records(report: Report) -> Columns:
+    if report.rows is None:
+        return {}
+    near = [finding.records for finding in report.findings]
+    return {
+        "records_inside": [one and len(one.inside) for one in near],
+        "rows_inside": [one and [*one.inside] for one in near],
+        "nearest_row": [one and one.nearest for one in near],
+        "nearest_lower": float_column([one and outward(one.lower, -np.inf) for one in near]),
+        "nearest_upper": float_column([one and outward(one.upper, np.inf) for one in near]),
     }
 
 

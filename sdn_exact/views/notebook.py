@@ -10,6 +10,7 @@ import numpy as np
 
 from sdn_exact.analysis.description import Description
 from sdn_exact.analysis.findings import Component, Finding
+from sdn_exact.analysis.places import point_in_words
 from sdn_exact.analysis.report import Report
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.region import Region
@@ -105,9 +106,11 @@ def _finding(finding: Finding) -> Iterator[str]:
         f"{short_text(x)} is {finding.network.class_name(c)}" for x, c in zip((pair.inside, pair.outside), pair.labels)
     )
     rows = [
-        ("witness", short_text(finding.witness)),
+        ("witness", point_in_words(finding.domain, finding.witness)),
         ("pair", f"{', '.join(points)}: {to_float(pair.distance):.2g} apart"),
     ]
+    if finding.records is not None:
+        rows.append(("records", finding.records.text(finding.thresholds)))
     yield heading(f"{title[0].upper()}{title[1:]}: {wording.finding_summary(finding)}")
     yield table((), [*rows, *_ball_rows(finding)])
     yield _map(finding)
@@ -121,16 +124,18 @@ def _report(report: Report) -> Iterator[str]:
             number,
             wording.finding_kind(finding),
             finding.network.class_name(finding.label),
-            short_text(finding.witness, 4),
+            point_in_words(finding.domain, finding.witness, 4),
             wording.finding_radius(finding),
             wording.finding_share(finding),
             ", ".join(wording.finding_remarks(finding)),
+            *([] if report.rows is None else [finding.records and finding.records.text(finding.thresholds)]),
         )
         for number, finding in enumerate(report.findings[:MOST_ROWS], 1)
     ]
     yield heading(wording.headline(report))
-    yield table(("", "kind", "class", "witness", "radius", "share", ""), rows, len(report.findings))
-    yield paragraph([*report.progress, *report.notes])
+    header = ("", "kind", "class", "witness", "radius", "share", "", *([] if report.rows is None else ["records"]))
+    yield table(header, rows, len(report.findings))
+    yield paragraph([*report.about_rows, *report.progress, *report.notes])
     yield _map(report)
     counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))
     yield paragraph([counts and f"{counts}.", *report.footer], faint=True)
