@@ -8,6 +8,7 @@ from .analysis.findings import AdversarialPair as AdversarialPair
 from .analysis.findings import Component as Component
 from .analysis.findings import Finding as Finding
 from .analysis.forecast import Forecast as Forecast
+from .analysis.near_records import NearRecords as NearRecords
 from .analysis.report import Report as Report
 from .analysis.verdict_forecast import VerdictForecast as VerdictForecast
 from .analysis.verify import verify as verify
