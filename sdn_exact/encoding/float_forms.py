@@ -29,9 +29,11 @@ def rounded_forms(nodes: list[Node]) -> tuple[Array, Array, Array, Array]:
         )
     weights, bias, (starts, stops) = np.zeros((count, count)), np.zeros(count), np.zeros((2, count), np.int64)
     for index, node in enumerate(polling(nodes)):
-        terms, read = node.form.terms, node.form.variables
-        bias[index] = rounded(terms.get(ONE, 0), node.form.denominator)
-        if read:
-            weights[index, read] = [rounded(terms[variable], node.form.denominator) for variable in read]
-            starts[index], stops[index] = read[0], read[-1] + 1
+        terms, denominator = node.form.terms, node.form.denominator
+        read = np.fromiter(terms, np.intp, len(terms))
+        values = np.array([term / denominator for term in terms.values()])
+        values = np.copysign(np.maximum(abs(values), TINY), values)  # As in `rounded`: no term is 0.
+        bias[index], values, read = values[read == ONE].sum(), values[read != ONE], read[read != ONE]
+        if len(read):
+            weights[index, read], starts[index], stops[index] = values, read.min(), read.max() + 1
     return weights, bias, starts, stops

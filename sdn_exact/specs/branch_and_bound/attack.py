@@ -65,8 +65,11 @@ class Attack:
     def _slice(self) -> FloatSlice:
         return FloatSlice(self._claim.network, self._lower, self._free)
 
-    def round(self, numbers: Sequence[int]) -> Vector | None:
-        """Return a point that violates the claim, if a climb in one of these alternatives finds one."""
+    def round(self, numbers: Sequence[int], hint: Vector | None = None) -> Vector | None:
+        """Return a point that violates the claim, if a climb in one of these alternatives finds one.
+
+        New climbs start around the `hint`, or else around the centres of their boxes.
+        """
         if not numbers:
             return None
         with np.errstate(all="ignore"):
@@ -74,7 +77,7 @@ class Attack:
             wanted, steps = set(numbers), _STEPS if self._best else _FIRST_STEPS
             parents = [one for one in self._best if one.target.alternative in wanted][: size // 4]
             fresh = [self._target(numbers) for _ in range(size - 2 * len(parents))]
-            climbed = self._climb([*fresh, *(one.target for one in 2 * parents)], 2 * parents, steps)
+            climbed = self._climb([*fresh, *(one.target for one in 2 * parents)], 2 * parents, hint, steps)
         self._best = sorted([*climbed, *parents], key=lambda one: -one.margin)
         best = max(climbed, key=lambda one: one.margin)
         point = self._exact(best) if best.margin >= 0 else None
@@ -91,11 +94,14 @@ class Attack:
     def _pick(self, choices: Sequence[object]) -> int:
         return int(self._random.integers(len(choices))) if len(choices) > 1 else 0
 
-    def _climb(self, targets: list[_Target], parents: list[_Climbed], steps: int) -> list[_Climbed]:
+    def _climb(
+        self, targets: list[_Target], parents: list[_Climbed], hint: Vector | None, steps: int
+    ) -> list[_Climbed]:
         """The last targets are those of the `parents`. Stop early once some point is well inside its target."""
         lower, upper = self._boxes(targets)
         margins = _Margins(targets, self._free, self._lower)
-        points, lengths = self._starts(lower, upper, parents)
+        centres = (lower + upper) / 2 if hint is None else np.array([*map(to_float, hint)])[self._free, None]
+        points, lengths = self._starts(lower, upper, centres, parents)
         heading = np.zeros(points.shape, np.float32)
         leaks = np.where(np.arange(len(targets)) % 2, _LEAST_LEAK, self._random.random(len(targets))).astype(np.float32)
         best, best_points = np.full(len(targets), -np.inf), points.copy()
@@ -118,11 +124,11 @@ class Attack:
         lower, upper = self._alternatives.boxes([target.alternative for target in targets], coordinates)
         return np.maximum(lower, self._lower).T[self._free], np.minimum(upper, self._upper).T[self._free]
 
-    def _starts(self, lower: Array, upper: Array, parents: list[_Climbed]) -> tuple[Array, Array]:
-        """Return points, from the box's centre to its corners or near a parent, and the length of each first step."""
+    def _starts(self, lower: Array, upper: Array, centres: Array, parents: list[_Climbed]) -> tuple[Array, Array]:
+        """Return points, from the centres out to the corners or near a parent, and the length of each first step."""
         random, count, widths = self._random, lower.shape[1], upper - lower
         spreads = np.where(np.arange(count) % 4 == 0, 0, np.exp2(random.uniform(-1, 3, count)))
-        points = lower + widths * (0.5 + spreads * (random.random(lower.shape) - 0.5))
+        points = centres + widths * spreads * (random.random(lower.shape) - 0.5)
         lengths = _LONGEST_STEP * _SHORTEST_FIRST_STEP ** random.random(count)
         for column, parent in enumerate(parents, count - len(parents)):
             is_kept = random.random(len(lower)) > 0.5 * random.random() ** 2

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from itertools import groupby, islice
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ from sdn_exact.specs.branch_and_bound.attack import Attack, can_attack
 from sdn_exact.specs.branch_and_bound.exact import Record, confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
+from sdn_exact.specs.branch_and_bound.linear_bounds import LinearBounds, can_bound
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
 from sdn_exact.specs.branch_and_bound.sifting import Sifting, pays_to_sift
@@ -31,7 +34,7 @@ from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
 from sdn_solvers.matrix import Vector
 
 _CHARACTERS_A_RECORD = 100_000
-_SAMPLE_EVERY, _LEVELS_AN_ATTACK = 16, 3
+_SAMPLE_EVERY, _LEVELS_AN_ATTACK, _SPLITS_AN_ATTACK, _TASKS_AN_ATTACK = 16, 3, 4, 4
 _MANY_NEURONS = 1000
 
 
@@ -74,9 +77,15 @@ def _alternatives(claim: Claim) -> Alternatives | None:
         return None
 
 
-def _is_large(claim: ProgramClaim) -> bool:
-    """Halving a box with few inputs finds their violations sooner, unless the circuit is slow to build."""
-    return len(claim.space.free) > FEW_INPUTS or claim.network.first_signals[-1] > _MANY_NEURONS
+def _is_large(claim: Claim) -> bool:
+    """Halving a box with few inputs decides a formula sooner, unless the network is large."""
+    is_formula = isinstance(claim, ProgramClaim)
+    return is_formula and (len(claim.witness_box.free) > FEW_INPUTS or claim.network.first_signals[-1] > _MANY_NEURONS)
+
+
+def _is_square(rounds: float) -> bool:
+    """Attacks come at square numbers of rounds, so their share of a long search falls."""
+    return math.sqrt(rounds).is_integer()
 
 
 class StagedSearch:
@@ -113,7 +122,7 @@ class StagedSearch:
             yield from claim.queries(route)
             return
         sifts = not isinstance(claim, SigmoidClaim) and pays_to_sift(alternatives)
-        if can_attack(alternatives.claim) and (sifts or _is_large(alternatives.claim)):
+        if can_attack(alternatives.claim) and (sifts or _is_large(claim)):
             self._attack, self._attacked = Attack(alternatives), range(len(alternatives.own))
             self._attack_once()
         if not sifts:
@@ -127,8 +136,8 @@ class StagedSearch:
         self._attack_once()
         yield from alternatives.queries(self._attacked)
 
-    def _attack_once(self) -> None:
-        if self._attack is not None and (point := self._attack.round(self._attacked)):
+    def _attack_once(self, hint: Vector | None = None) -> None:
+        if self._attack is not None and (point := self._attack.round(self._attacked, hint)):
             circuit = Circuit(Domain(point, point))
             raise _Found(Query(circuit, TRUE, TRUE, (circuit.variables,)), ())
 
@@ -145,11 +154,16 @@ class StagedSearch:
             return decided, []
         if decided is not None:
             raise _Found(query, decided)
+        bounds = LinearBounds(query) if _is_large(self._claim) and can_bound(query) else None
+        if bounds is not None and bounds.is_closed:
+            return bounds, []
         records = []
         if twins := find_twins(query):
             query = replace(query, circuit=query.circuit.copy())
             tie_twins(query.circuit, twins)
             records.append({"twins": [[earlier, later, exact_text(ratio)] for earlier, later, ratio in twins]})
+        elif bounds is not None and self._closes(bounds, query):
+            return bounds, []
         has_two_networks = query.circuit.has_twins or isinstance(self._claim, Comparison)
         if not (has_two_networks and can_halve(query)):
             return records, [query]
@@ -157,6 +171,15 @@ class StagedSearch:
         text, size = halving.text, _CHARACTERS_A_RECORD
         records += [{"halves": text[first : first + size]} for first in range(0, len(text), size)]
         return records, halving.open_queries()
+
+    def _closes(self, bounds: LinearBounds, query: Query) -> bool:
+        self._attack_once()
+        with self._work.bar("bounds", "splits") as advance:
+            for splits, inputs in enumerate(bounds.search(), 1):
+                if _is_square(splits / _SPLITS_AN_ATTACK):
+                    self._attack_once(query.vectors([*map(Fraction, inputs.tolist())])[0])
+                advance(1)
+        return bounds.is_closed
 
     def _halved(self, query: Query) -> Halving:
         halving = Halving(query, self._work)
