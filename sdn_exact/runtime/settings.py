@@ -1,10 +1,10 @@
 """Checks that a setting is a number in its range."""
 
+import os
 from numbers import Integral, Real
 from typing import Any
 
 from sdn_exact.errors import OptionError
-from sdn_solvers.cores import cores
 
 
 def whole(name: str, value: Any, least: int, most: int = 2**63 - 1) -> int:
@@ -24,4 +24,4 @@ def worker_count(workers: int | None) -> int:
     """Return the number asked for, or else that of the cores which this process may use."""
     if workers is not None:
         return whole("workers", workers, 1)
-    return cores()
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -7,11 +7,13 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from sdn_exact.errors import OptionError, Stopped
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
 from sdn_exact.runtime.settings import worker_count
+from sdn_exact.runtime.solvers import call_with, chosen_solver, solving_with
 from sdn_solvers.messages import MESSAGES, say
 from sdn_solvers.stopping import POLL_SECONDS, current_check, watching
 
@@ -34,7 +36,7 @@ def stop_reason(stop: BaseException) -> str:
     return INTERRUPTED if isinstance(stop, KeyboardInterrupt) else str(stop)
 
 
-class Running(TypedDict, total=False):
+class Scheduling(TypedDict, total=False):
     """The keywords that every long-running function takes.
 
     Attributes
@@ -55,6 +57,18 @@ class Running(TypedDict, total=False):
     progress: bool
 
 
+class Running(Scheduling, total=False):
+    """Those keywords, for a function that also has a plain method.
+
+    Attributes
+    ----------
+    solver : {"auto", "highs"}
+        "highs" takes the plain method, which compiles nothing. Default: that of the atlas, or "auto".
+    """
+
+    solver: str | None
+
+
 class Work:
     """One run's settings. `scheduler` is a Dask address or `Client`; without one, workers are threads.
 
@@ -67,11 +81,12 @@ class Work:
         timeout: float | None = None,
         scheduler: str | Client | None = None,
         progress: bool = True,
+        solver: str | None = None,
     ) -> None:
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise OptionError(f"timeout is {timeout!r}. Give a positive number of seconds.")
         require_ieee_arithmetic()
-        self.workers = worker_count(workers)
+        self.workers, self.solver = worker_count(workers), chosen_solver(solver)
         self.timeout, self.scheduler, self.progress = timeout, scheduler, progress
         self.started = time.monotonic()
         self._has_timed_out = False
@@ -104,8 +119,10 @@ class Work:
     def timed(self) -> Iterator[Work]:
         """Let the deadline stop all that the block calls, however deep. Like Ctrl-C it strikes once, so that what was
         proved can then be gathered. Without a timeout, that of an enclosing block still applies.
+
+        Any work that the block starts takes this one's solver.
         """
-        with watching(current_check() if self.timeout is None else self._check_once):
+        with watching(current_check() if self.timeout is None else self._check_once), solving_with(self.solver):
             yield self
 
     def _check_once(self) -> None:
@@ -153,6 +170,7 @@ class Work:
             self.check()
             task = queue.popleft()
             yield task, function(shared, task)
+        function = partial(call_with, self.solver, function)
         if queue and self.scheduler is None:
             with _threads(function, shared, self.workers) as submit:
                 yield from self._drain(submit, queue, self.workers)

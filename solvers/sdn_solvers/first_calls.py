@@ -21,7 +21,6 @@ from typing import Any
 
 from numba.extending import is_jitted
 
-from sdn_solvers.cores import cores
 from sdn_solvers.messages import say
 from sdn_solvers.stopping import POLL_SECONDS, current_check, poll, watching
 
@@ -46,6 +45,10 @@ class _ColdKernel:
     is_over: threading.Event = field(default_factory=threading.Event)  # The second process can do no more for it.
 
 
+def has_second_core() -> bool:
+    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1
+
+
 class _Queue:
     """The kernels that were not in the cache. A thread hands them to the second process, the most needed first."""
 
@@ -58,7 +61,7 @@ class _Queue:
 
     def start(self, kernel: _ColdKernel) -> bool:
         """Have the kernels compiled. Return False if there is no other core, or no cache to pass this one through."""
-        if cores() == 1 or not kernel.function.stats.cache_path:
+        if not has_second_core() or not kernel.function.stats.cache_path:
             return False
         with self._lock:
             if not (self._is_running or kernel.is_over.is_set()):

@@ -10,7 +10,6 @@ import pytest
 
 import sdn_exact as sx
 from sdn_solvers import compiled, first_calls
-from sdn_solvers.cores import cores
 from small_networks import QUIET, diamond, gaussian, random_network
 
 KERNELS = """
@@ -45,7 +44,9 @@ assert call(add_up, state, {rounds}) == {rounds} and state.totals.tolist() == [1
 print("loaded" if add_up.stats.cache_hits else "compiled" if add_up.signatures else "interpreted")
 """
 LONG = 10**8
-needs_two_cores = pytest.mark.skipif(cores() == 1, reason="On one core there is no second process.")
+needs_two_cores = pytest.mark.skipif(
+    not first_calls.has_second_core(), reason="On one core there is no second process."
+)
 
 
 @pytest.fixture
@@ -88,7 +89,7 @@ import atexit; atexit.register(sent.wait, 60)
     assert job(10) == "loaded"
 
 
-@pytest.mark.parametrize("obstacle", ["first_calls.cores = lambda: 1", "sys.executable = '/no/such/python'"])
+@pytest.mark.parametrize("obstacle", ["first_calls.has_second_core = bool", "sys.executable = '/no/such/python'"])
 def test_without_a_second_process_a_long_call_compiles_for_itself(job, obstacle):
     assert job(LONG, f"first_calls._PATIENCE_SECONDS = 0.1; {obstacle}") == "compiled"
 
