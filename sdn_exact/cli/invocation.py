@@ -10,7 +10,7 @@ from typing import Any, Protocol
 
 from sdn_exact.errors import FileError, InputError, Stopped
 from sdn_exact.runtime.files import writable
-from sdn_exact.runtime.work import Running, Work
+from sdn_exact.runtime.work import Scheduling, Work
 from sdn_solvers.messages import discard
 
 _OUTPUT_OPTIONS = ("checkpoint", "proof", "graphml", "plot", "html", "table", "junit")
@@ -29,14 +29,14 @@ class Invocation:
 
     def __init__(self, args: argparse.Namespace, started: float) -> None:
         self._args = args
-        self.clock = Work(timeout=getattr(args, "timeout", None))
+        self.clock = Work(timeout=getattr(args, "timeout", None), solver=getattr(args, "solver", None))
         self.clock.started = started
         self.failures: list[Exception] = []
 
-    def running(self, *, timed: bool = True) -> Running:
+    def running(self, *, timed: bool = True) -> Scheduling:
         """Return the keywords of a long-running function; if `timed`, with the time that is left."""
         args, timeout = self._args, self.clock.remaining if timed else None
-        return Running(workers=args.workers, timeout=timeout, scheduler=args.scheduler, progress=not args.quiet)
+        return Scheduling(workers=args.workers, timeout=timeout, scheduler=args.scheduler, progress=not args.quiet)
 
     def overtime(self) -> AbstractContextManager[Work]:
         """Bound a step that has no partial result, such as reading a network or writing a proof, by the timeout."""

@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.encoding.branch import Branch
+from sdn_exact.encoding.circuit import Circuit
 from sdn_exact.encoding.query import Query
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.exact import Record
@@ -53,7 +54,9 @@ class _Unfinished(NamedTuple):
         branches = [task.branch]
         while branches:
             poll()
-            result = perform({task.case: self.prepared}, Task(task.case, branches.pop(), self.ceiling))
+            result = perform(
+                {task.case: self.prepared}, Task(task.case, branches.pop(), self.ceiling, solver=task.solver)
+            )
             if result.point is not None:
                 raise ArithmeticError("a point lies above a proved bound")
             yield from result.records()
@@ -184,12 +187,13 @@ class BranchAndBound:
         if self._keeps_proof:
             self._kept += getattr(result.steps, "nbytes", 0)
             node.children, node.task, node.steps = children[::-1], task, self._prepared[task.case]
-            if self._kept < _KEPT_TRACE_BYTES or task.branch.method == Method.EXACT:
+            if self._kept < _KEPT_TRACE_BYTES or not isinstance(result.steps, np.ndarray):
                 node.steps, node.task = TaskResult(result.steps, []), task._replace(branch=_DISCARDED)
 
     def _wait(self, case: int, branch: Subproblem) -> _ProofNode:
         """Queue a branch: the most promising first, or the newest first when too many would wait."""
-        node = _ProofNode(Task(case, branch, self.thresholds.get(case, self.threshold)), self._prepared[case])
+        task = Task(case, branch, self.thresholds.get(case, self.threshold), solver=self.work.solver)
+        node = _ProofNode(task, self._prepared[case])
         if self._frontier.waiting(case) > _MOST_WAITING or (branch.method == Method.EXACT and self.threshold is None):
             priority = math.inf
         elif self.threshold is None:
@@ -211,14 +215,18 @@ class BranchAndBound:
                 effort = min(_MOST_EFFORT, 1 + self._turn / (_ROUNDS_PER_EFFORT * window))
             threshold = self.thresholds.get(node.task.case, self.threshold)
             task = node.task._replace(threshold=threshold, seed=self._turn, effort=effort)
-            circuit = self._prepared[task.case].query.circuit
-            if self._turn <= _EXACT_FIRST and len(circuit.nodes) - circuit.inputs <= _SMALL_CIRCUIT:
+            if self._turn <= _EXACT_FIRST and is_small(self._prepared[task.case].query.circuit):
                 task = task.by(Method.EXACT)
             self._running.append((task, node))
             queue.append(task)
             if task.branch.method == Method.FLOATS and self._turn % _SAMPLE_EVERY == 0:
                 queue.append(task.by(Method.SAMPLE))
                 self._running.append((queue[-1], None))
+
+
+def is_small(circuit: Circuit) -> bool:
+    """Whether a search starts with exact steps, which often end it before the compiled search would have loaded."""
+    return len(circuit.nodes) - circuit.inputs <= _SMALL_CIRCUIT
 
 
 def _in_order(

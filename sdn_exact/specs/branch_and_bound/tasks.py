@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from enum import Enum
 from fractions import Fraction
@@ -12,14 +13,17 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from sdn_exact.checker.float_bounds import FloatCircuit
 from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.circuit import Circuit
 from sdn_exact.encoding.float_forms import rounded
 from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.query import Query
+from sdn_exact.runtime.solvers import HIGHS, chosen_solver
 from sdn_exact.specs.branch_and_bound import workspace
 from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record, advance, confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, flatten
+from sdn_exact.specs.branch_and_bound.plain import tighten
 from sdn_exact.specs.branch_and_bound.sampling import best_sample
 from sdn_solvers.matrix import Array, Vector
 
@@ -65,6 +69,7 @@ class Task(NamedTuple):
     threshold: Fraction | None = None
     seed: int = 0
     effort: float = 1.0  # a multiple of the usual budget
+    solver: str | None = None  # by default, that of the enclosing work
 
     def by(self, method: Method) -> Task:
         return self._replace(branch=self.branch._replace(method=method))
@@ -73,13 +78,15 @@ class Task(NamedTuple):
 class TaskResult(NamedTuple):
     """The first steps of the branch's proof, the branches that they leave open, and perhaps a point of the query."""
 
-    steps: Array | Record | None
+    steps: Array | Record | list[Record] | None
     branches: list[Subproblem]
     point: Vector | None = None
 
     def records(self) -> Iterator[Record]:
         if isinstance(self.steps, dict):
             yield self.steps
+        elif isinstance(self.steps, list):
+            yield from self.steps
         elif self.steps is not None:
             yield from _decoded(self.steps.tolist())
 
@@ -110,6 +117,10 @@ class PreparedQuery:
     @cached_property
     def flat(self) -> FlatCircuit:
         return flat_of(self.query)
+
+    @cached_property
+    def floats(self) -> FloatCircuit:
+        return FloatCircuit(self.query.circuit)
 
     @cached_property
     def variables(self) -> int:
@@ -148,6 +159,8 @@ def perform(queries: Mapping[int, PreparedQuery], task: Task) -> TaskResult:
         return TaskResult(None, [], _sample(prepared, branch, task.seed))
     if branch.method == Method.EXACT:
         return _step_exactly(prepared, branch)
+    if chosen_solver(task.solver) == HIGHS:
+        return _step_plainly(prepared, branch)
     if task.threshold is not None and prepared.gains_from_lp_bounds:
         return _search_with_lp_bounds(prepared, branch)
     return _search_in_floats(prepared, branch, task.effort)
@@ -176,6 +189,20 @@ def _step_exactly(prepared: PreparedQuery, branch: Subproblem) -> TaskResult:
         return TaskResult(None, [branch._replace(method=Method.FLOATS)], result)
     children = [Subproblem.of(child, branch.priority, branch.pseudocosts) for child in result.branches]
     return TaskResult(result.record, children)
+
+
+def _step_plainly(prepared: PreparedQuery, branch: Subproblem) -> TaskResult:
+    records, tightened = _tightened_plainly(prepared, branch)
+    if tightened is None:
+        return TaskResult([*records, {"conflict": True}], [])
+    result = _step_exactly(prepared, tightened)
+    return result._replace(steps=[*records, *result.records()])
+
+
+def _tightened_plainly(prepared: PreparedQuery, branch: Subproblem) -> tuple[list[Record], Subproblem | None]:
+    narrowing = branch.on(prepared.query.circuit)
+    records = tighten(prepared.floats, narrowing, prepared.flat.excess)
+    return records, Subproblem.of(narrowing, branch.priority) if narrowing.settle() else None
 
 
 def _search_in_floats(prepared: PreparedQuery, branch: Subproblem, effort: float) -> TaskResult:
@@ -219,6 +246,8 @@ def _tightened(prepared: PreparedQuery, branch: Subproblem) -> tuple[Array, Subp
 
 def narrowed(prepared: PreparedQuery, branch: Subproblem) -> Subproblem | None:
     """Return a branch with tighter bounds, or None if it is proved empty. The query's goal must hold everywhere."""
+    if chosen_solver() == HIGHS:
+        return _tightened_plainly(prepared, branch)[1]
     _, _, branches, _ = _compiled(prepared, branch, 1.0, 3)
     return branches[0] if branches else None
 
@@ -230,7 +259,19 @@ def _compiled(
     from sdn_exact.specs.branch_and_bound.depth_first import search_depth_first
     from sdn_solvers.compiled import call
 
-    flat, nodes, conditions, variables = prepared.flat, len(branch.lower), len(branch.known), prepared.variables
+    flat, stack, bounds, scratch, lp = _workspace(prepared, branch, levels)
+    is_long = len(branch.lower) * prepared.variables > _LONG_VISIT_ENTRIES
+    status, count = call(search_depth_first, flat, stack, bounds, scratch, lp, budget, is_long=is_long)
+    branches = [
+        Subproblem(lower.copy(), upper.copy(), known.copy(), Method.FLOATS, priority, scratch.pseudocosts)
+        for lower, upper, known, priority in zip(stack.lower, stack.upper, stack.known, stack.priority[:count])
+    ][::-1]
+    return status, stack.trace[: stack.written.entries].copy(), branches, scratch.point[: len(flat.steps)]
+
+
+def _workspace(prepared: PreparedQuery, branch: Subproblem, levels: int) -> tuple[Any, ...]:
+    """Return the arguments of the compiled search, but for its budget."""
+    nodes, conditions, variables = len(branch.lower), len(branch.known), prepared.variables
     levels = min(levels, _LEVEL_BYTES // (8 * variables**2))
     stack = workspace.new_stack(nodes, conditions, levels, _TRACE_A_LEVEL * levels + 16 * nodes)
     stack.lower[0], stack.upper[0], stack.known[0] = branch.lower, branch.upper, branch.known
@@ -238,13 +279,22 @@ def _compiled(
     scratch, lp = workspace.new_scratch(nodes, conditions), workspace.new_relaxations(nodes, variables, levels)
     if branch.pseudocosts is not None:
         scratch.pseudocosts[:] = branch.pseudocosts
-    bounds, is_long = workspace.new_node_bounds(nodes, conditions), nodes * variables > _LONG_VISIT_ENTRIES
-    status, count = call(search_depth_first, flat, stack, bounds, scratch, lp, budget, is_long=is_long)
-    branches = [
-        Subproblem(lower.copy(), upper.copy(), known.copy(), Method.FLOATS, priority, scratch.pseudocosts)
-        for lower, upper, known, priority in zip(stack.lower, stack.upper, stack.known, stack.priority[:count])
-    ][::-1]
-    return status, stack.trace[: stack.written.entries].copy(), branches, scratch.point[: len(flat.steps)]
+    return prepared.flat, stack, workspace.new_node_bounds(nodes, conditions), scratch, lp
+
+
+def is_search_loaded() -> bool:
+    """Whether the compiled search has its machine code. Asking does not load numba."""
+    module = sys.modules.get(f"{__package__}.depth_first")
+    return bool(getattr(getattr(module, "search_depth_first", None), "signatures", None))
+
+
+def while_search_compiles(prepared: PreparedQuery) -> Callable[[], bool]:
+    """Load the compiled search, or else have it compiled. Return a test of whether it is still worth doing without."""
+    from sdn_exact.specs.branch_and_bound.depth_first import search_depth_first
+    from sdn_solvers.first_calls import while_compiling
+
+    arguments = _workspace(prepared, Subproblem.of(Branch.root(prepared.query)), 3)
+    return while_compiling(search_depth_first, (*arguments, _BUDGET))
 
 
 def _decoded(trace: list[float]) -> Iterator[Record]:
