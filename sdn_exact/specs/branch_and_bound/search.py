@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from fractions import Fraction
@@ -95,6 +95,7 @@ class BranchAndBound:
     ) -> None:
         self.work, self.threshold = work, threshold
         self.thresholds: dict[int, Fraction] = {}
+        self.after_task: Callable[[], None] | None = None  # It may end the search by raising.
         self._keeps_proof = keeps_proof or threshold is None
         self._queries = enumerate(queries)
         self._is_exhausted = False
@@ -119,6 +120,8 @@ class BranchAndBound:
                             yield task.case, self._prepared[task.case].query, result.point
                         if self._frontier:
                             advance(1)
+                            if self.after_task is not None:
+                                self.after_task()
 
     def first_point(self) -> tuple[Query, Vector] | None:
         with closing(self.points()) as points:
