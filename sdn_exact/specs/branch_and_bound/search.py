@@ -26,7 +26,7 @@ from sdn_solvers.stopping import poll, polling
 
 # Loading the compiled search takes longer than this many exact steps on a circuit this small.
 _SMALL_CIRCUIT, _EXACT_FIRST = 32, 32
-_SAMPLE_EVERY = 6
+_SAMPLE_EVERY, _SAMPLE_EVERY_WITH_JUMPS = 6, 31
 _MOST_EFFORT, _ROUNDS_PER_EFFORT = 4, 4
 _MOST_WAITING = 2000
 _KEPT_TRACE_BYTES = 1 << 28
@@ -195,9 +195,16 @@ class BranchAndBound:
 
     def _wait(self, case: int, branch: Subproblem) -> _ProofNode:
         """Queue a branch: the most promising first, or the newest first when too many would wait."""
+<<<<<<< Updated upstream
         task = Task(case, branch, self.thresholds.get(case, self.threshold), solver=self.work.solver)
         node = _ProofNode(task, self._prepared[case])
         if self._frontier.waiting(case) > _MOST_WAITING or (branch.method == Method.EXACT and self.threshold is None):
+=======
+        node = _ProofNode(Task(case, branch, self.thresholds.get(case, self.threshold)), self._prepared[case])
+        # Beside a jump, floats cannot tell which side the optimum is on. So such a branch often has a better point.
+        is_urgent = branch.method == Method.EXACT and (self.threshold is None or self._prepared[case].flat.has_jumps)
+        if self._frontier.waiting(case) > _MOST_WAITING or is_urgent:
+>>>>>>> Stashed changes
             priority = math.inf
         elif self.threshold is None:
             priority = branch.priority
@@ -222,9 +229,13 @@ class BranchAndBound:
                 task = task.by(Method.EXACT)
             self._running.append((task, node))
             queue.append(task)
-            if task.branch.method == Method.FLOATS and self._turn % _SAMPLE_EVERY == 0:
+            if task.branch.method == Method.FLOATS and self._is_time_to_sample(task.case):
                 queue.append(task.by(Method.SAMPLE))
                 self._running.append((queue[-1], None))
+
+    def _is_time_to_sample(self, case: int) -> bool:
+        """Sampling climbs badly across jumps, and the tasks of a search that has them are mostly short."""
+        return self._turn % (_SAMPLE_EVERY_WITH_JUMPS if self._prepared[case].flat.has_jumps else _SAMPLE_EVERY) == 0
 
 
 def is_small(circuit: Circuit) -> bool:
