@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any
+
+import numpy as np
 
 from sdn_exact.checker.kernel import check_answer, check_point
 from sdn_exact.checker.paths import check_paths
-from sdn_exact.checker.search_trees import CheckedTrees
 from sdn_exact.checker.stream import RecordReader
-from sdn_exact.model.network import Key
 from sdn_exact.obligations import questions
 from sdn_exact.obligations.grammar import integers, rationals
-from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.packing import columns
 from sdn_exact.obligations.questions import Argument, Conclusion, Question, StatedFinding
 from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.systems import ClauseSystem, ScaledPoint
@@ -58,15 +57,18 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.shares.tree import check_share
 
             return check_share(question, reader)
-        case questions.RegionsByTrees(systems, key_length):
-            return CheckedTrees(question, _keys(systems, key_length, reader), reader)
-        case questions.RegionsByCells(systems, key_length):
+        case questions.RegionsByTrees():
+            from sdn_exact.checker.search_trees import CheckedTrees
+
+            return CheckedTrees(question, reader)
+        case questions.RegionsByCells():
             from sdn_exact.checker.cells import CheckedCells
 
-            return CheckedCells(systems, _keys(systems, key_length, reader), reader)
+            return CheckedCells(question, reader)
         case questions.EdgeList(graph):
-            listed = [tuple(integers(edge)) for edge in reader.items("edges")]
-            return need(listed == sorted(graph.edges), "the list of edges is not the list of common boundaries")
+            listed = [np.column_stack(columns(table, int, int)) for table in reader.values("edges")]
+            is_same = np.array_equal(np.vstack([graph.edges[:0], *listed]), graph.edges)
+            return need(is_same, "the list of edges is not the list of common boundaries")
         case questions.FindingList(inputs):
             return [StatedFinding(kind, tuple(rationals(point, inputs))) for kind, point in reader.items("findings")]
         case questions.FindingsInCells():
@@ -103,9 +105,3 @@ def _answer(system: ClauseSystem, reader: RecordReader) -> ScaledPoint | None:
     point = check_answer(system, next(words), words)
     need(next(words, None) is None, "an answer has words left over")
     return point
-
-
-def _keys(systems: PatternSystems, length: int, reader: RecordReader) -> list[Key]:
-    keys = [systems.key(entries, length) for entries in reader.items("regions")]
-    need(keys and all(a < b for a, b in pairwise(keys)), "the regions are not listed once each, in order")
-    return keys

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
@@ -10,6 +11,7 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 _LEAST_BATCHES = 3
+_SECONDS_ALONE = 0.1
 
 
 def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], workers: int) -> Iterator[Result]:
@@ -21,6 +23,16 @@ def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], work
         # Workers only save time: a batch that none has answered in full, for whatever reason, is done here.
         # Not by `map`, which would take a StopIteration from a short record for the end of the list.
         yield from results if len(results) == len(batch) else (function(item) for item in batch)
+
+
+def spread_if_slow(function: Callable[[Any], Result], items: Iterable[Any], workers: int) -> Iterator[Result]:
+    """Like `spread` on batches of one item, for work that is often over before processes could start."""
+    items, end = iter(items), time.monotonic() + _SECONDS_ALONE
+    for item in items:
+        yield function(item)
+        if time.monotonic() > end:
+            break
+    yield from spread(function, ([item] for item in items), workers)
 
 
 def _offered(

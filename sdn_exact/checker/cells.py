@@ -2,137 +2,170 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from functools import cached_property, partial, reduce
-from itertools import combinations, filterfalse
-from operator import and_, mul
-from typing import Any
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 
-from sdn_exact.checker.polytope import Homogeneous, clipped, cube, facets, moments, primitive, rounded_box, total
-from sdn_exact.checker.search_trees import region_components
+from sdn_exact.checker.batches import spread_if_slow
+from sdn_exact.checker.exact_cells import GRID, ExactCells, grid_box
+from sdn_exact.checker.float_cells import FloatCells, float_cells
+from sdn_exact.checker.keys import ListedKeys
+from sdn_exact.checker.passes import FloatNetwork
 from sdn_exact.checker.stream import RecordReader
+from sdn_exact.checker.tiling import Inconclusive, Tiling
 from sdn_exact.model.network import Key
-from sdn_exact.obligations.grammar import integers, literal_of, sign_of
-from sdn_exact.obligations.partition import Partition, groups
-from sdn_exact.obligations.patterns import PatternSystems
-from sdn_exact.obligations.rejection import need
-from sdn_exact.obligations.systems import dot, scaled
-from sdn_solvers.matrix import Vector
+from sdn_exact.obligations.packing import Lists, columns, lists
+from sdn_exact.obligations.partition import Partition
+from sdn_exact.obligations.questions import RegionsByCells
+from sdn_exact.obligations.rejection import Rejected, need
+from sdn_exact.obligations.systems import scaled
+from sdn_solvers.arrays import connected, distinct_pairs
+from sdn_solvers.matrix import Array, Vector
+from sdn_solvers.rounding import ROUNDING
 
 MOST_INPUTS = 4
-GRID = 2**24
+_ENTRIES_AT_ONCE = 2**17
+_NO_PAIRS = np.empty((0, 2), np.int64)
 
 
 class CheckedCells:
-    """A `RegionGraph` from cells.
+    """A `RegionGraph` from cells, which each have an interior and lie in their region, and which tile the cube.
 
-    Each cell has an interior and lies in its region, no two overlap, and their volumes add up to the cube's. A cell's
-    region is in `owners`, and its class in `classes`.
+    A cell's region is in `owners`, and its class in `classes`. There is a `tiling` unless exact volumes had to show it.
     """
 
-    def __init__(self, systems: PatternSystems, keys: list[Key], reader: RecordReader) -> None:
-        self.forms, self.keys, size = systems.forms, keys, systems.forms.dimension
-        need(size <= MOST_INPUTS, f"cells are evidence for at most {MOST_INPUTS} free inputs")
-        checked = [*reader.checked("cells", partial(_check_cell, systems, keys))]
-        need(len({cell[0] for cell in checked}) == len(keys), "a listed region has no cell")
-        self.owners, self.polytopes, self.facets, self.moments, boxes = map(list, zip(*checked))
-        self.boxes = np.array(boxes, order="F")
-        self.classes = np.array([keys[owner][-1:] or (0,) for owner in self.owners])[:, 0]
-        for a, b in (pair for group in groups(self.owners) for pair in combinations(group, 2)):
-            need(
-                not boxes_meet(self.boxes[a], self.boxes[b]) or not clipped(self.polytopes[a], self.facets[b]),
-                "two cells overlap",
+    def __init__(self, question: RegionsByCells, reader: RecordReader) -> None:
+        self.forms, self.listed = question.systems.forms, ListedKeys(question.systems, question.key_length, reader)
+        need(self.forms.dimension <= MOST_INPUTS, f"cells are evidence for at most {MOST_INPUTS} free inputs")
+        tables = [columns(table, int, list) for table in reader.values("cells")]
+        self.owners = np.concatenate([np.empty(0, np.int64), *(owners for owners, _ in tables)])
+        need(np.array_equal(np.unique(self.owners), np.arange(len(self.listed))), "a listed region has no cell")
+        codes, corners = Lists.join([codes for _, codes in tables]), Lists.join([*map(lists, reader.values("corners"))])
+        reached = self.forms.first_hyperplanes[self.forms.stage_of_unit[question.key_length - 1] + 1]
+        need(((codes.words >= 0) & (codes.words < 2 * reached)).all(), "a cell's code is not one of this network's")
+        keys, codes = self.listed.rows[self.owners], codes._replace(words=codes.words.astype(np.int64))
+        self.classes, self.exact = self.listed.classes[self.owners], ExactCells(question.systems, keys, codes)
+        self.tiling: Tiling | None = None
+        has_corners = len(corners.lengths) == len(keys) and not (corners.lengths % self.forms.dimension).any()
+        if reader.floats and has_corners and keys.size:
+            with suppress(Inconclusive):
+                by_unit = np.ascontiguousarray(keys.T)
+                in_floats = self._in_floats(by_unit, codes, corners, reader.workers)
+                self.tiling = Tiling(question.systems, by_unit, codes, in_floats, self.exact.sides)
+        if self.tiling is None:
+            self.exact.check_tiling(self.owners, reader.workers)
+
+    def _in_floats(self, keys: Array, codes: Lists, corners: Lists, workers: int) -> FloatCells:
+        network = FloatNetwork(self.forms.network, self.forms.box)
+        is_zero = np.array([*map(self.forms.is_always_zero, range(self.forms.hyperplane_count))], bool)
+        step = 1 + _ENTRIES_AT_ONCE // (self.forms.hyperplane_count + 2**self.forms.dimension)
+        padded = np.vstack([keys, np.full((len(self.forms.units) - len(keys), keys.shape[1]), -1, keys.dtype)])
+
+        def part(first: int) -> FloatCells:
+            ends = first, first + step
+            return float_cells(network, is_zero, padded[:, slice(*ends)], codes.part(*ends), corners.part(*ends))
+
+        return FloatCells.join([*spread_if_slow(part, range(0, keys.shape[1], step), workers)])
+
+    @cached_property
+    def extents(self) -> tuple[Array, Array, Array]:
+        """Each cell's bounding box in floats, and a bound on the error of its sides."""
+        lower, upper = np.zeros((2, len(self.owners), self.forms.dimension))
+        errors, is_plain = np.zeros(len(lower)), np.zeros(len(lower), bool)
+        if self.tiling:
+            is_plain, (starts, _, points, radii) = self.tiling.cells[:2]
+            lower[is_plain], upper[is_plain] = (
+                f.reduceat(points.T, starts[:-1][is_plain]) for f in (np.minimum, np.maximum)
             )
-        need(total([one[-1] for one in self.moments]) == 2**size, "the cells do not cover the domain")
+            errors[is_plain] = np.maximum.reduceat(radii, starts[:-1][is_plain])
+        for cell in np.flatnonzero(~is_plain).tolist():
+            points = np.array([[entry / v.point[-1] for entry in v.point[:-1]] for v in self.exact.polytope(cell)])
+            lower[cell], upper[cell] = points.min(0), points.max(0)
+        return lower, upper, errors + 4 * ROUNDING
 
     @cached_property
-    def contacts(self) -> list[tuple[int, int]]:
-        """The pairs of cells with a common boundary."""
-        sides: dict[Homogeneous, list[int]] = defaultdict(list)
-        for cell, faces in enumerate(self.facets):
-            for row in faces:
-                sides[row].append(cell)
-        found = []
-        for row, cells in sides.items():
-            opposite = tuple(-entry for entry in row)
-            if row > opposite and (others := sides.get(opposite)):
-                boxes = np.array([rounded_box(self.facets[other][opposite]) for other in others])
-                for cell in cells:
-                    face = self.facets[cell][row]
-                    near = (others[i] for i in np.flatnonzero(boxes_meet(np.array(rounded_box(face)), boxes)))
-                    found += [(cell, other) for other in near if clipped(face, self.facets[other].keys() - {opposite})]
-        return found
+    def hulls(self) -> tuple[Array, Array]:
+        """The lower and upper corners of boxes that surely hold the cells."""
+        lower, upper, errors = self.extents
+        return lower - errors[:, None], upper + errors[:, None]
 
     @cached_property
-    def edges(self) -> set[tuple[int, int]]:
-        pairs = ((self.owners[a], self.owners[b]) for a, b in self.contacts)
-        return {(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]}
+    def grid_boxes(self) -> Array:
+        """Boxes (cells, 2, d) that hold the cells, in units of 1 / GRID."""
+        if self.tiling:
+            return np.stack([np.floor(self.hulls[0] * GRID), np.ceil(self.hulls[1] * GRID)], 1).astype(np.int64)
+        return np.array([grid_box(self.exact.polytope(cell)) for cell in range(len(self.owners))], order="F")
 
     @cached_property
-    def labels(self) -> list[int]:
-        return region_components(self.keys, self.edges)
+    def _contacts(self) -> tuple[Array, Array]:
+        """Pairs of cells that touch, and the pairs of the tiling's facets on which any others do."""
+        with suppress(Inconclusive):
+            if self.tiling:
+                return self.tiling.contacts(self.hulls)
+        return self.exact.contacts(), _NO_PAIRS
+
+    def _open_contacts(self, is_wanted: Callable[[Array], Array]) -> tuple[Array, Array]:
+        """Return the wanted pairs of cells that surely touch, and those of which floats cannot tell."""
+        sure, facets = self._contacts
+        sure = sure[is_wanted(sure)]
+        if not self.tiling:
+            return sure, _NO_PAIRS
+        facets = facets[is_wanted(self.tiling.cells_of(facets))]
+        pairs, found = self.tiling.cells_of(facets), self.tiling.compare(facets)
+        return np.vstack([sure, pairs[found > 0]]), pairs[found == 0]
+
+    def _connected(self, colours: Array, joined: Array) -> Array:
+        """Number the sets of cells that contacts within a colour make of the sets `joined`."""
+        sure, doubtful = self._open_contacts(lambda pairs: np.equal(*colours[pairs.T]) & np.not_equal(*joined[pairs.T]))
+        labels = connected(len(joined), joined[sure])[joined]
+        sets = Partition(int(labels.max()) + 1)
+        for cell, other in doubtful[np.not_equal(*labels[doubtful.T])].tolist():
+            if sets.find(labels[cell]) != sets.find(labels[other]) and self.exact.touch(cell, other):
+                sets.join(labels[cell], labels[other])
+        return np.unique(sets.labels(), return_inverse=True)[1][labels]
 
     @cached_property
-    def pieces(self) -> list[int]:
-        """For each cell, the first cell of its piece."""
-        return self._connected(self.owners)
+    def edges(self) -> Array:
+        sure, doubtful = self._open_contacts(lambda pairs: np.not_equal(*self.owners[pairs.T]))
+        edges = distinct_pairs(self.owners[sure])
+        if not len(doubtful):
+            return edges
+        known = {(a, b) for a, b in edges.tolist()}
+        for cells, (a, b) in zip(doubtful.tolist(), np.sort(self.owners[doubtful]).tolist()):
+            if (a, b) not in known and self.exact.touch(*cells):
+                known.add((a, b))
+        return np.array(sorted(known), np.int64).reshape(-1, 2)
 
     @cached_property
-    def components(self) -> list[int]:
-        """For each cell, the first cell of its component."""
-        return self._connected(self.classes.tolist())
+    def pieces(self) -> Array:
+        """For each cell, the number of its piece."""
+        return self._connected(self.owners, np.arange(len(self.owners)))
+
+    @cached_property
+    def components(self) -> Array:
+        """For each cell, the number of its component."""
+        return self._connected(self.classes, self.pieces)
+
+    @property
+    def keys(self) -> list[Key]:
+        return self.listed.tuples
 
     def count(self, name: str) -> int:
         if name in ("regions", "edges"):
-            return len(self.keys if name == "regions" else self.edges)
+            return len(self.listed if name == "regions" else self.edges)
         if name == "region_components":
-            return len(set(self.labels))
-        return len(set(self.pieces if name == "pieces" else self.components))
+            pairs = np.column_stack([self.owners, len(self.listed) + self.components])
+            return len(np.unique(connected(int(pairs.max()) + 1, pairs)))
+        return int((self.pieces if name == "pieces" else self.components).max()) + 1
 
     def holding(self, witness: Vector) -> int:
         """Return a cell of an input's region whose closure holds it."""
         key, point = self.forms.network.key_exact(witness), scaled(self.forms.box.to_cube(witness))
-        cells = (n for n, owner in enumerate(self.owners) if self.keys[owner] == key)
-        found = [n for n in cells if all(dot(row, point) >= 0 for row in self.facets[n])]
-        need(found, "a finding's witness lies in no region")
-        return found[0]
-
-    def _connected(self, colours: Sequence[int]) -> list[int]:
-        return Partition(len(self.owners), ((a, b) for a, b in self.contacts if colours[a] == colours[b])).labels()
-
-
-def _check_cell(systems: PatternSystems, keys: list[Key], entry: list[Any]) -> tuple[Any, ...]:
-    """Return a cell's region, vertices, facets, moments and rounded box."""
-    owner, codes = entry
-    need(owner >= 0, "a cell has a negative index")
-    region = systems.inside(keys[owner])
-
-    def row(code: int) -> Homogeneous:
-        return primitive(region.forms[code >> 1][0], literal_of(code).sign)
-
-    def holds_on_box(code: int) -> bool:
-        form, sign = region.forms[code >> 1][0], sign_of(code)
-        return sign * sum(map(mul, form, middle)) >= sum(map(mul, map(abs, form), reach))
-
-    def holds_at_vertices(code: int) -> bool:
-        form, sign = region.forms[code >> 1][0], sign_of(code)
-        return all(sign * dot(form, vertex.point) >= 0 for vertex in cell)
-
-    cell = clipped(cube(region.dimension), map(row, integers(codes)))
-    need(cell, "a cell has no interior")
-    # A box on a coarse grid keeps the numbers short, and settles most rules.
-    axes = [*zip(*([entry * GRID // vertex.point[-1] for entry in vertex.point[:-1]] for vertex in cell))]
-    middle, reach = [*(max(a) + 1 + min(a) for a in axes), 2 * GRID], [max(a) + 1 - min(a) for a in axes]
-    for rule in (*zip(filterfalse(holds_on_box, region.rows.difference(codes))), *region.clauses):
-        if not any(map(holds_at_vertices, rule)):
-            need(not clipped(cell, (row(code ^ 1) for code in rule)), "a cell reaches outside its region")
-    return owner, cell, facets(cell), moments(cell), rounded_box(cell)
-
-
-def boxes_meet(box: np.ndarray, others: np.ndarray) -> Any:
-    """Tell whether a box meets another, or each of several. A box is its lower corner, then its upper."""
-    axes = ((lower <= high) & (low <= upper) for (low, high), (lower, upper) in zip(box.T, others.T))
-    return reduce(and_, axes)
+        [start], [stop] = self.listed.below(np.array([key], self.listed.rows.dtype))
+        cells = np.flatnonzero((start <= self.owners) & (self.owners < stop)).tolist()
+        found = next((cell for cell in cells if self.exact.holds(cell, point)), None)
+        if found is None:
+            raise Rejected("a finding's witness lies in no region")
+        return found

@@ -14,7 +14,7 @@ import numpy as np
 
 from sdn_exact.checker.batches import batched
 from sdn_exact.checker.region_rules import RegionRules
-from sdn_exact.checker.search_trees import check_tree
+from sdn_exact.checker.search_trees import Answers, witnessed_prefixes
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.model.network import Key
 from sdn_exact.obligations.grammar import ProofRecord, index, literal_of
@@ -69,16 +69,9 @@ def _regions(question: NarrowCells, reader: RecordReader) -> list[Key]:
     systems, forms = question.systems, question.systems.forms
     if question.window is not None:
         systems = PatternSystems(forms_within(forms, question.window))
-    length, keys = len(forms.units), []
-    unproved: set[Key] = {()}
-    for root, deferred, witnessed in reader.checked("key_trees", partial(check_tree, systems, length, set())):
-        need(root in unproved, "a tree is for a prefix that no other tree defers")
-        need(all(len(key) == length for key in witnessed), "a tree ends at a prefix that has regions")
-        unproved.remove(root)
-        unproved.update(deferred)
-        keys += witnessed
-    need(not unproved, "the trees do not cover every pattern")
-    return keys
+    keys = witnessed_prefixes(Answers(systems, reader.floats), reader, "key_trees", len(forms.units), None)
+    need((keys >= 0).all(), "a tree ends at a prefix that has regions")
+    return [*map(tuple, keys.tolist())]
 
 
 def _check_cover(

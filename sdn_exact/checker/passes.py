@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -90,6 +90,7 @@ class FloatNetwork:
         self.stages = [self._stage(stage, box) for stage in network.stages]
         counts = [len(stage.constants.values) for stage in self.stages]
         self.hyperplanes = [slice(*ends) for ends in pairwise(np.cumsum([0, *counts]).tolist())]
+        self.dimension = self.stages[0].direct.values.shape[1] - 1
         # A pass adds up at most this many terms on its way to one number.
         widths = [stage.affine.width for stage in network.stages]
         self.error = sum_error(network.inputs + sum(counts) + sum(widths) + 16 * len(widths))
@@ -138,7 +139,7 @@ class Passes:
     def sizes(self, reaches: Array | None = None) -> tuple[Array, Array]:
         """Return the sizes of the hyperplanes and of the outputs, at points of these magnitudes or in the cube."""
         if reaches is None:
-            reaches = np.ones((self.network.stages[0].direct.values.shape[1], 1))
+            reaches = np.ones((self.network.dimension + 1, 1))
         with np.errstate(all="ignore"):
             sizes = [*self._forward(reaches, of_sizes=True)]
             parts = (
@@ -149,7 +150,7 @@ class Passes:
 
     def _forward(self, points: Array, of_sizes: bool) -> Iterator[Array]:
         """Yield each stage's pre-activations. Their sizes come from the same sums, of the magnitudes."""
-        scaled, inner = [], (slice(None), *[None] * (points.ndim - 2))
+        scaled, inner = list[Array](), (slice(None), *[None] * (points.ndim - 2))
         for number, stage in enumerate(self.network.stages):
             z = _product(stage.direct[of_sizes], points)
             for layer, weights in stage.reads.items():
@@ -170,7 +171,7 @@ class Passes:
         If it is finite, its coefficients' errors add up to at most `network.error` · Σ |weight| · size + `TINY`.
         """
         stages, pulls = self.network.stages, dict[int, Array]()
-        total = np.zeros((stages[0].direct.values.shape[1], self.count))
+        total = np.zeros((self.network.dimension + 1, self.count))
         with np.errstate(all="ignore"):
             for number, stage in reversed([*enumerate(stages)]):
                 on_z = weights[self.network.hyperplanes[number]]
@@ -214,5 +215,5 @@ def evaluate(network: FloatNetwork, inputs: Array) -> Evaluation:
     sizes, output_sizes = passes.sizes(_capped(abs(points) + LEAST_PASS_SIZE))
     # The floats that chose the keys obey the same bound. So beyond twice the error, they had the exact signs too.
     with np.errstate(all="ignore"):
-        is_sure = (abs(passes.values(points)) > 2 * network.error * sizes).all(0)
+        is_sure: Any = (abs(passes.values(points)) > 2 * network.error * sizes).all(0)
     return Evaluation(keys, network.network.evaluate(inputs), network.error * output_sizes.T, is_sure)

@@ -116,11 +116,5 @@ def total(terms: Sequence[Any]) -> Any:
     return sum(terms, fmpq(0)) if len(terms) < 4 else total(terms[: len(terms) // 2]) + total(terms[len(terms) // 2 :])
 
 
-def rounded_box(polytope: Polytope) -> list[list[float]]:
-    """Rounding keeps order, so rounded boxes that are strictly apart are truly apart."""
-    axes = list(zip(*([entry / v.point[-1] for entry in v.point[:-1]] for v in polytope)))
-    return [[*map(min, axes)], [*map(max, axes)]]
-
-
 def rational(value: Fraction | float) -> Any:
     return fmpq(*value.as_integer_ratio())

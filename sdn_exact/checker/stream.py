@@ -8,7 +8,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from sdn_exact.checker.batches import Result, spread
+from sdn_exact.checker.batches import Result, spread, spread_if_slow
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.rejection import Rejected, need
 
@@ -66,12 +66,16 @@ class RecordReader:
 
     def items(self, name: str) -> Iterator[Any]:
         """Yield the entries of a long list, which is spread over any number of records."""
-        return chain.from_iterable(self._batches(name))
+        return chain.from_iterable(self.values(name))
 
     def checked(self, name: str, check: Callable[[Any], Result]) -> Iterator[Result]:
         """Yield what `check` makes of each entry of a long list. It may run in another process, so must be pure."""
-        return spread(check, self._batches(name), self.workers)
+        return spread(check, self.values(name), self.workers)
 
-    def _batches(self, name: str) -> Iterator[Any]:
+    def tables(self, name: str, check: Callable[[Any], Result]) -> Iterator[Result]:
+        """Yield what `check` makes of each whole record of a long list. It too must be pure."""
+        return spread_if_slow(check, self.values(name), self.workers)
+
+    def values(self, name: str) -> Iterator[Any]:
         while self.has(name):
             yield self.take(name)

@@ -153,5 +153,5 @@ def cells_by_descent(
     for key in keys:
         yield from forest.cut_region(key)
     pieces = forest.joined.labels()
-    yield from forest.join_regions((keys[a], keys[b]) for a, b in sorted(graph.edges) if keys[a][-1] == keys[b][-1])
+    yield from forest.join_regions((keys[a], keys[b]) for a, b in graph.edges.tolist() if keys[a][-1] == keys[b][-1])
     return forest.cells, pieces, forest.joined.labels()

@@ -30,7 +30,7 @@ class PatternSystems:
         self.forms = forms
         self.everything = ClauseSystem(forms.dimension)
         self._first_units = forms.network.first_units
-        self._phase_counts = [*map(len, forms.units)]
+        self.phase_counts = [*map(len, forms.units)]
         size = max(16, _CACHED_ENTRIES // (max(map(len, forms.stage_hyperplanes)) * (forms.dimension + 1)))
         self._rules = lru_cache(size)(self._phase_rules)
         self._hyperplanes = lru_cache(size)(self._stage_hyperplanes)
@@ -39,8 +39,8 @@ class PatternSystems:
 
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
         """Read a key, or a prefix of one, from a proof."""
-        fits = len(entries) <= len(self._phase_counts) and length in (None, len(entries))
-        valid = fits and all(type(one) is int and 0 <= one < count for one, count in zip(entries, self._phase_counts))
+        fits = len(entries) <= len(self.phase_counts) and length in (None, len(entries))
+        valid = fits and all(type(one) is int and 0 <= one < count for one, count in zip(entries, self.phase_counts))
         need(valid, "a pattern is not one of this network's")
         return tuple(entries)
 

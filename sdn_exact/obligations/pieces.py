@@ -56,7 +56,7 @@ def connected_cells(
         return joined.labels()
 
     pieces = yield from connect(pair for group in of_region for pair in combinations(group, 2))
-    within_classes = ((a, b) for a, b in sorted(graph.edges) if keys[a][-1] == keys[b][-1])
+    within_classes = ((a, b) for a, b in graph.edges.tolist() if keys[a][-1] == keys[b][-1])
     components = yield from connect(pair for a, b in within_classes for pair in product(of_region[a], of_region[b]))
     return cells, pieces, components
 

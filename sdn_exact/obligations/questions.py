@@ -7,7 +7,7 @@ it too, and reads those records. So the order of the questions is the order of a
 
 from __future__ import annotations
 
-from collections.abc import Collection, Generator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeVar
@@ -19,7 +19,7 @@ from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.systems import ClauseSystem, PointName, ScaledPoint
-from sdn_solvers.matrix import Vector
+from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
     from sdn_exact.encoding.events import Event
@@ -120,12 +120,12 @@ class RegionGraph(Protocol):
         """In increasing order."""
 
     @property
-    def edges(self) -> Collection[tuple[int, int]]:
-        """The pairs with a common boundary, the smaller index first."""
+    def edges(self) -> Array:
+        """The pairs with a common boundary, as rows in increasing order, the smaller index first."""
 
     @property
     def labels(self) -> Sequence[int]:
-        """For each region, a number that it shares with just the others of its region component."""
+        """For each region, a number that it shares with just the others of its region component. Not by cells."""
 
     def count(self, name: str) -> int:
         """Count the `regions`, `edges` or `region_components`; given cells, also the `pieces` or `components`."""

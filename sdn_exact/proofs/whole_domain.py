@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from sdn_exact.errors import OptionError
 from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.model.network import Key
@@ -22,11 +20,13 @@ from sdn_exact.obligations.trees import REFUTED
 from sdn_exact.obligations.verdicts import Tally
 from sdn_exact.obligations.whole_domain import NOUNS, counts_and_verdict
 from sdn_exact.proofs.answers import Answering, answer_all
+from sdn_exact.proofs.cells import cell_records
+from sdn_exact.proofs.packing import rows_of, tables
 from sdn_exact.proofs.proof import Proof
 from sdn_exact.proofs.records import chunked, rational_words, words
 from sdn_exact.proofs.search_trees import TreeWriter
 from sdn_exact.runtime.work import Work
-from sdn_solvers.matrix import Vector
+from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
     from sdn_exact.geometry.lp.system_solver import SystemSolver
@@ -37,7 +37,7 @@ _COUNTS = {
     "region_components": ("regions", "region_components"),
     "components": ("regions", "region_components", "pieces", "components"),
 }
-_WORDS_A_CELL = 100  # A cell is short, but takes as long to check as this many words of a tree.
+_PHASES_A_RECORD = 1_000_000
 
 
 class StatedVerdict(NamedTuple):
@@ -105,8 +105,8 @@ class _KnownGraph:
         return [*map(tuple, self.region_complex.keys.tolist())]
 
     @property
-    def edges(self) -> list[tuple[int, int]]:
-        return [(a, b) for a, b in self.region_complex.edges(self.work).tolist()]
+    def edges(self) -> Array:
+        return self.region_complex.edges(self.work)
 
     @property
     def labels(self) -> list[int]:
@@ -154,7 +154,7 @@ class _Prover:
                 yield from self._regions(question)
                 return _KnownGraph(self.region_complex, self.claim["counts"], self.work)
             case questions.EdgeList():
-                yield from chunked("edges", map(np.ndarray.tolist, self.region_complex.edges(self.work)), len)
+                yield from tables("edges", *self.region_complex.edges(self.work).T)
             case questions.FindingList():
                 yield from chunked("findings", ([kind, rational_words(point)] for kind, point in self.findings))
                 return [StatedFinding(*finding) for finding in self.findings]
@@ -165,10 +165,8 @@ class _Prover:
         return None
 
     def _regions(self, question: Question) -> Iterator[ProofRecord]:
-        yield from chunked("regions", map(np.ndarray.tolist, self.region_complex.keys), len)
+        yield from tables("regions", rows_of(self.region_complex.keys), most_words=_PHASES_A_RECORD)
         if isinstance(question, questions.RegionsByTrees):
             yield from TreeWriter(self.region_complex, self.work).records(question)
         else:
-            decomposition = self.region_complex.decomposition(self.work)
-            cells = zip(decomposition.owners.tolist(), np.split(decomposition.codes, decomposition.starts[1:-1]))
-            yield from chunked("cells", ([owner, codes.tolist()] for owner, codes in cells), lambda _: _WORDS_A_CELL)
+            yield from cell_records(self.region_complex, self.work)

@@ -45,8 +45,8 @@ which a node with weight w contributes magnitudes of at most |w| times its *size
 roundings for each node at most. `circuit_error` allows eight for each node, and 8,192 more. Raising a weight, slope or
 bound to `TINY` moves a term by at most that much, which sizes of at least `LEAST_SIZE` turn into a relative error.
 
-**Passes.** Under a key, a hyperplane's value is a sum over the paths that lead to it, from an input, a bias or an offset,
-of the product of the numbers on the path. So is a weighted sum of hyperplanes, whether it is computed forwards or
+**Passes.** Under a key, a hyperplane's value is a sum over the paths that lead to it, from an input, a bias or an
+offset, of the product of the numbers on the path. So is a weighted sum of hyperplanes, computed forwards or
 backwards. Its *size* is the same sum of magnitudes, which a forward pass over the magnitudes gives.
 
 - However a matrix product orders or fuses its sums, a path is rounded once for each other term of each sum that it

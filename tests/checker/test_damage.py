@@ -1,6 +1,5 @@
 """Damaged proofs are rejected."""
 
-import copy
 import json
 import random
 from fractions import Fraction
@@ -9,6 +8,7 @@ from functools import cache
 import pytest
 
 import sdn_exact as sx
+from proof_tables import spelled_out
 from sdn_exact.checker.check import check_lines
 from sdn_exact.obligations.trees import BRANCH, DEFERRED, FLIP, REFUTED, SKIPPED, WITNESS
 from small_networks import QUIET, diamond, gaussian, stored
@@ -52,14 +52,16 @@ KINDS = [
 
 class Copy:
     def __init__(self, kind):
-        self.network, self.lines = proof_of(kind).network, copy.deepcopy(list(proof_of(kind).lines()))
+        self.network, self.lines = proof_of(kind).network, [*map(spelled_out, proof_of(kind).lines())]
         self.header, self.claim = self.lines[0], self.lines[0]["claim"]
 
     def __getitem__(self, name):
         return next(line[name] for line in self.lines if name in line)
 
     def check(self):
-        return check_lines(self.network, iter(self.lines))
+        in_floats, exact = (check_lines(self.network, iter(self.lines), floats=floats) for floats in (True, False))
+        assert bool(in_floats) == bool(exact)
+        return in_floats
 
     def is_rejected(self, step):
         result = self.check()
@@ -79,8 +81,8 @@ def test_a_whole_proof_survives_a_file_and_no_part_of_it_does(kind, tmp_path):
         assert not sx.check(proof.network, path)
     for line in random.Random(0).sample(range(1, whole.count(b"\n") - 1), min(6, whole.count(b"\n") - 2)):
         damaged = Copy(kind)
-        del damaged.lines[line]
-        assert not damaged.check()
+        is_hint = "corners" in damaged.lines.pop(line)
+        assert bool(damaged.check()) == is_hint
 
 
 @pytest.mark.parametrize("kind", ["cells", "regions", "joins", "pieces"])

@@ -38,7 +38,7 @@ def test_the_questions_of_each_kind():
     assert questions_of(sx.adjacent(here, there)) == ["CommonWall", "HasPoint"]
     assert questions_of(sx.regions(network, method="lp").proof("edges")) == ["RegionsByTrees", "EdgeList"]
     assert questions_of(sx.verify(network).proof()) == ["RegionsByCells", "FindingList", "FindingsInCells"]
-    assert questions_of(sx.prove(network, sx.Robust(1, 9)).proof()) == ["ChosenRoute", "Unsatisfiable"]
+    assert questions_of(sx.prove(network, sx.Robust(1, 9)).proof()) == ["ChosenRoute", "Cases", "Unsatisfiable"]
     assert questions_of(sx.prove(network, sx.Monotone(0)).proof()) == ["ViolatingPoints"]
 
 

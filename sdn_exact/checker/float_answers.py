@@ -1,0 +1,221 @@
+"""Many answers at once, in floats. What they do not show is left to `kernel`, so nothing here rejects a proof.
+
+A system has one *side*, or two that meet on a wall. A side is a prefix's rules, and its forms are never derived.
+
+- A point stands if it makes every rule hold by more than the error, but for the wall, which holds by its side.
+- The rules, and the codes that are split on, are all >= 0 where a branch is not empty, even if a form is zero
+  throughout. So a weighted sum of them that is below 0 on the cube closes the branch.
+- A clause closes a branch only by forms that are seen not to be zero at some point of the wall, or of the cube.
+
+The last axis of every array runs over the batch.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sdn_exact.checker.forests import Forest
+from sdn_exact.checker.passes import FloatNetwork, Passes
+from sdn_exact.model.forms import Forms
+from sdn_exact.obligations.trees import POINT_BITS, REFUTED, WITNESS
+from sdn_solvers.literals import code_of
+from sdn_solvers.matrix import Array
+from sdn_solvers.rounding import BOUND_GROWTH, TINY
+
+_ENTRIES_AT_ONCE = 2**17
+_LARGEST_WORD = 2**62
+_MOST_ASSUMPTIONS = 1000
+
+
+class Walls(NamedTuple):
+    """The near side of each system: a key, and the code of the wall as it holds there."""
+
+    keys: Array
+    codes: Array
+
+
+class _Clauses:
+    """Every rule of every phase, as a clause. Neurons that are always zero are settled by their strictness."""
+
+    def __init__(self, forms: Forms, is_zero: Array) -> None:
+        phases_of: dict[tuple[int, frozenset[int]], list[int]] = {}
+        for number, unit in enumerate(forms.units):
+            for phase, (rows, clauses, _) in enumerate(unit):
+                for rule in (*zip(rows), *clauses):
+                    if not any(is_zero[one.hyperplane] and one.holds(0) for one in rule):
+                        codes = frozenset(code_of(one) for one in rule if not is_zero[one.hyperplane])
+                        phases_of.setdefault((number, codes), []).append(phase)
+        self._units = np.array([unit for unit, _ in phases_of], np.intp)
+        self._applies = np.zeros((len(phases_of), 1 + max(map(len, forms.units))), bool)
+        self._starts = 1 + self._applies.shape[1] * np.arange(len(phases_of))[:, None]
+        # Sums of zeros and ones are exact in these floats.
+        self.members = np.zeros((len(phases_of), 2 * forms.hyperplane_count), np.float32)
+        for clause, ((_, codes), phases) in enumerate(phases_of.items()):
+            self._applies[clause, np.add(phases, 1)] = self.members[clause, list(codes)] = True
+        self.lengths = self.members.sum(1, keepdims=True)
+
+    def of(self, keys: Array, facing: Array | None) -> tuple[Array, Array]:
+        """Return which clauses each key has, and how many literals are left in them, where a wall's code holds."""
+        applies = self._applies.take(keys[self._units] + self._starts)
+        if facing is None:
+            return applies, np.broadcast_to(self.lengths, applies.shape)
+        return applies & (self.members.take(facing, 1) == 0), self.lengths - self.members.take(facing ^ 1, 1)
+
+    def count(self, codes: Array) -> Array:
+        """Count the literals of each clause that are in each set of codes."""
+        return self.members @ codes.astype(np.float32)
+
+
+class _Side(NamedTuple):
+    keys: Array
+    sizes: Array
+    applies: Array
+    lengths: Array
+    true: Array  # the codes that surely hold at the system's point
+
+
+class FloatAnswers:
+    def __init__(self, forms: Forms) -> None:
+        self.forms, self.network = forms, FloatNetwork(forms.network, forms.box)
+        self.is_zero = np.array([*map(forms.is_always_zero, range(forms.hyperplane_count))], bool)
+        self.clauses = _Clauses(forms, self.is_zero)
+        stages = np.diff(forms.first_hyperplanes)
+        self.stage_ends = np.repeat(forms.first_hyperplanes[1:], stages)
+        self.batch = 1 + _ENTRIES_AT_ONCE // (forms.hyperplane_count + forms.dimension)
+        # Any point will do. Hand-made networks are least likely to vanish at one that has no pattern.
+        self.anywhere = np.cos(np.arange(1, forms.dimension + 1) ** 2)[:, None] / 2
+
+    def shown(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None = None) -> Array:
+        """Return whether each leaf's answer surely stands: inside its prefix, or across a wall to it."""
+        shown, words = np.zeros(len(leaves), bool), forest.words
+        if words.dtype == object:  # Any weights may refute, and no point or hyperplane is that large.
+            forest = forest._replace(words=words.clip(-_LARGEST_WORD, _LARGEST_WORD).astype(np.int64))
+        for kind, test in ((WITNESS, self._are_points), (REFUTED, self._are_refuted)):
+            chosen = np.flatnonzero(forest.kinds[leaves] == kind)
+            for first in range(0, len(chosen), self.batch):
+                some = chosen[first : first + self.batch]
+                with np.errstate(all="ignore"):
+                    shown[some] = test(forest, leaves[some], prefixes[some], walls and Walls(*(a[some] for a in walls)))
+        return shown
+
+    def are_plain(self, walls: Walls) -> Array:
+        """Return True only where no form of the key is zero on the whole wall, but the wall's and the zero neurons."""
+        plain = np.zeros(len(walls.codes), bool)
+        for first in range(0, len(plain), self.batch):
+            keys, codes = (column[first : first + self.batch] for column in walls)
+            with np.errstate(all="ignore"):
+                [side], _ = self._sides([keys], codes, self.anywhere.repeat(len(codes), 1))
+            is_nonzero = side.true[::2] | side.true[1::2] | self.is_zero[:, None]
+            plain[first : first + self.batch] = (~is_nonzero).sum(0) == 1
+        return plain & ~self.is_zero[walls.codes >> 1]
+
+    def _sides(self, prefixes: list[Array], wall: Array | None, points: Array) -> tuple[list[_Side], Array]:
+        """Return the near side and any far one, at points moved onto the wall; and which of these are in the cube."""
+        keys = [np.full((len(self.forms.units), len(one)), -1, one.dtype) for one in prefixes]
+        for whole, one in zip(keys, prefixes):
+            whole[: one.shape[1]] = one.T
+        passes = [Passes(self.network, one) for one in keys]
+        sizes = [one.sizes()[0] for one in passes]
+        points, drift = np.vstack([points, np.ones(points.shape[1])]), np.zeros(1)
+        if wall is not None:
+            drift = self._move(passes[0], sizes[0], wall >> 1, points)
+        # No slope exceeds the size, which so bounds what the drift changes.
+        error, sides = self.network.error * abs(points).max(0) + drift, []
+        for number, (key, own, size) in enumerate(zip(keys, passes, sizes)):
+            values, margins = own.values(points), size * error
+            true = np.empty((2 * len(values), own.count), bool)
+            true[::2], true[1::2] = values > margins, values < -margins
+            sides.append(_Side(key, size, *self.clauses.of(key, None if wall is None else wall ^ number), true))
+        return sides, BOUND_GROWTH * drift < 1 - abs(points[:-1]).max(0)
+
+    def _move(self, passes: Passes, sizes: Array, planes: Array, points: Array) -> Array:
+        """Move each point towards its plane along one axis. Return a bound on how much further the plane is."""
+        each, weights = np.arange(len(planes)), np.zeros(sizes.shape)
+        weights[planes, each] = 1
+        forms, errors = passes.sums(weights), self.network.error * sizes[planes, each] + TINY
+        axes = abs(forms[:-1]).argmax(0)
+        points[axes, each] -= (forms * points).sum(0) / forms[axes, each]
+        # One error is the form's, and the other that of evaluating it.
+        residuals = abs((forms * points).sum(0)) + 2 * errors * abs(points).max(0)
+        drift = BOUND_GROWTH * residuals / (abs(forms[axes, each]) - errors)
+        return np.where((drift > 0) & (abs(points).max(0) < 1 / TINY), drift, np.inf)
+
+    def _systems(self, prefixes: Array, walls: Walls | None, points: Array) -> tuple[list[_Side], Array]:
+        if walls is None:
+            return self._sides([prefixes], None, points)
+        return self._sides([walls.keys, prefixes], walls.codes, points)
+
+    def _are_points(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None) -> Array:
+        numerators = forest.words[forest.places[leaves] + 1 + np.arange(self.forms.dimension)[:, None]]
+        sides, holds = self._systems(prefixes, walls, numerators / 2.0**POINT_BITS)
+        for side in sides:
+            holds &= ~(side.applies & (self.clauses.count(side.true) == 0)).any(0)
+        return holds
+
+    def _are_refuted(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None) -> Array:
+        sides, _ = self._systems(prefixes, walls, self.anywhere.repeat(len(leaves), 1))
+        rows = [self.clauses.members.T @ (one.applies & (one.lengths == 1)).astype(np.float32) > 0 for one in sides]
+        places = forest.refutations.places
+        span = places.searchsorted([forest.places[leaves[0]], *forest.places[leaves[-1] + 1 :][:1], len(forest.words)])
+        branches = np.arange(span[0], span[1])
+        owners = forest.places.searchsorted(places[branches]) - 1
+        branches, systems = branches[np.isin(owners, leaves)], leaves.searchsorted(owners[np.isin(owners, leaves)])
+        refuted = np.ones(len(leaves), bool)
+        for is_sum, test in ((True, self._are_negative), (False, self._are_conflicts)):
+            chosen = np.flatnonzero((forest.words[places[branches]] > 0) == is_sum)
+            for first in range(0, len(chosen), self.batch):
+                some = chosen[first : first + self.batch]
+                own, wall = systems[some], None if walls is None else walls.codes[systems[some]]
+                assumed = self._assumed(forest, branches[some], np.stack([one.take(own, 1) for one in rows]), wall)
+                refuted[own[~test(forest, places[branches[some]], sides, own, assumed, wall)]] = False
+        return refuted
+
+    def _assumed(self, forest: Forest, branches: Array, rows: Array, wall: Array | None) -> Array:
+        """Add each branch's splits to its rows (sides, codes, branches). Leaving one out is sound."""
+        each, latest, flat = (
+            np.arange(len(branches)),
+            forest.refutations.latest[branches],
+            rows.reshape(-1, len(branches)),
+        )
+        for _ in range(_MOST_ASSUMPTIONS):
+            each, latest = each[latest >= 0], latest[latest >= 0]
+            if not len(each):
+                break
+            codes = forest.refutations.codes[latest]
+            flat[codes[codes < len(flat)], each[codes < len(flat)]] = True
+            latest = forest.refutations.earlier[latest]
+        if wall is not None:  # The two sides have the same forms up to the wall's stage.
+            rows |= rows[::-1] & (np.arange(rows.shape[1])[:, None] < 2 * self.stage_ends[wall >> 1])
+            rows[:, wall, np.arange(len(wall))] = rows[:, wall ^ 1, np.arange(len(wall))] = True
+        return rows
+
+    def _are_conflicts(
+        self, _: Forest, __: Array, sides: list[_Side], own: Array, assumed: Array, ___: Array | None
+    ) -> Array:
+        closed, opposites = np.zeros(len(own), bool), np.arange(assumed.shape[1]) ^ 1
+        for side, codes in zip(sides, assumed):
+            false = codes[opposites] & (side.true | side.true[opposites]).take(own, 1)
+            closed |= (side.applies.take(own, 1) & (self.clauses.count(false) == side.lengths.take(own, 1))).any(0)
+        return closed
+
+    def _are_negative(
+        self, forest: Forest, places: Array, sides: list[_Side], own: Array, assumed: Array, _: Array | None
+    ) -> Array:
+        counts, flat = forest.words[places], assumed.reshape(-1, len(places))
+        sums = np.arange(len(places)).repeat(counts)
+        at = (places + 1 - 2 * (counts.cumsum() - counts)).repeat(counts) + 2 * np.arange(len(sums))
+        hyperplanes, stated = forest.words[at].clip(0, len(flat) // 2 - 1), forest.words[at + 1]
+        is_wrong = (hyperplanes != forest.words[at]) | ~flat[2 * hyperplanes + (stated < 0), sums]
+        weights = np.zeros((len(flat) // 2, len(places)))
+        weights[hyperplanes, sums] = stated
+        totals, sizes = np.zeros((self.forms.dimension + 1, len(places))), np.zeros(len(places))
+        for side, part in zip(sides, weights.reshape(len(sides), -1, len(places))):
+            totals += Passes(self.network, side.keys.take(own, 1)).sums(part)
+            sizes += np.einsum("hn,hn->n", abs(part), side.sizes.take(own, 1))
+        # The second error is that of adding up the coefficients.
+        greatest = totals[-1] + abs(totals[:-1]).sum(0)
+        negative = np.isfinite(greatest) & (greatest < -2 * self.network.error * sizes - TINY)
+        negative[sums[is_wrong]] = False
+        return negative

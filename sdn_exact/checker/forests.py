@@ -1,0 +1,104 @@
+"""Parsing many search trees into arrays. Nothing here tests an answer."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sdn_exact.obligations.packing import Lists
+from sdn_exact.obligations.patterns import PatternSystems
+from sdn_exact.obligations.rejection import Rejected, need
+from sdn_exact.obligations.trees import BRANCH, DEFERRED, EXACT_WITNESS, REFUTED, SKIPPED, WITNESS
+from sdn_solvers.matrix import Array
+
+
+class Refutations(NamedTuple):
+    """The branches of some refutations. An *assumption* is a code, and the assumption that it follows, or -1."""
+
+    places: Array  # of the word that closes each branch, in increasing order
+    latest: Array  # each branch's last assumption, or -1
+    codes: Array
+    earlier: Array
+
+
+class Forest(NamedTuple):
+    """The leaves of some trees: the place of each one's first word, that word, its tree and its prefix."""
+
+    words: Array
+    places: Array
+    kinds: Array
+    trees: Array
+    prefixes: Array
+    refutations: Refutations
+
+
+def parse(systems: PatternSystems, trees: Lists, roots: Array, starts: Array | None = None) -> Forest:
+    """Read trees that begin at their `starts`, below the prefixes `roots`."""
+    base, lengths = max(systems.phase_counts), (roots >= 0).sum(1)
+    # A node is base times the length of its prefix, plus its last phase. Last first, for a stack.
+    children = [
+        [*reversed(range(base * (unit + 1), base * (unit + 1) + count))]
+        for unit, count in enumerate(systems.phase_counts[: roots.shape[1]])
+    ]
+    words = trees.words if trees.words.dtype == object else trees.words.astype(np.int64)
+    parser = _Parser(words if words.dtype == object else words.data, systems.forms.dimension, children, base)
+    starts = trees.starts[:-1] if starts is None else starts
+    for start, stop, length in zip(starts.tolist(), trees.starts[1:].tolist(), lengths.tolist()):
+        if parser.tree(start, base * length) != stop:
+            raise Rejected("a tree has words left over, or too few")
+    places, nodes = np.array(parser.places, np.int64), np.array(parser.nodes, np.int64)
+    kinds, owners = words[places].astype(np.int64), trees.starts.searchsorted(places, "right") - 1
+    leaves, (depths, phases) = np.flatnonzero(kinds != BRANCH), np.divmod(nodes, base)
+    prefixes = roots[owners[leaves]]
+    for depth in np.unique(depths[depths > lengths[owners]]).tolist():
+        # In preorder, a node's ancestor at a depth is the latest node of that depth.
+        below = np.flatnonzero((lengths[owners[leaves]] < depth) & (depth <= depths[leaves]))
+        level = np.flatnonzero(depths == depth)
+        prefixes[below, depth - 1] = phases[level[level.searchsorted(leaves[below], "right") - 1]]
+    refutations = Refutations(*(np.array(column, np.int64) for column in parser.refutations))
+    return Forest(words, places[leaves], kinds[leaves], owners[leaves], prefixes, refutations)
+
+
+class _Parser:
+    """This runs for every word that is not part of a point or of a sum, so it makes no calls that it can avoid."""
+
+    def __init__(self, words: Any, dimension: int, children: list[list[int]], base: int) -> None:
+        self.words, self.children, self.base = words, children, base
+        self.sizes = {DEFERRED: 1, SKIPPED: 1, WITNESS: 1 + dimension, EXACT_WITNESS: 2 + dimension}
+        self.places: list[int] = []
+        self.nodes: list[int] = []
+        self.refutations: tuple[list[int], ...] = [], [], [], []
+
+    def tree(self, at: int, root: int) -> int:
+        """Read the tree that starts at a place, and return the place after it."""
+        words, sizes, stack = self.words, self.sizes, [root]
+        while stack:
+            node, word = stack.pop(), words[at]
+            self.nodes.append(node)
+            self.places.append(at)
+            if word in sizes:
+                at += sizes[word]
+            elif word == REFUTED:
+                at = self._refutation(at + 1)
+            else:
+                need(word == BRANCH, "a word starts neither a witness nor a refutation")
+                need(node // self.base < len(self.children), "a tree branches below a whole pattern")
+                stack += self.children[node // self.base]
+                at += 1
+        return at
+
+    def _refutation(self, at: int) -> int:
+        words, (places, latest, codes, earlier), stack = self.words, self.refutations, [-1]
+        while stack:
+            assumption, word = stack.pop(), words[at]
+            if word < 0:
+                stack += len(codes) + 1, len(codes)
+                codes += -1 - word, (-1 - word) ^ 1
+                earlier += assumption, assumption
+                at += 1
+            else:
+                places.append(at)
+                latest.append(assumption)
+                at += 1 + 2 * word
+        return at
