@@ -205,7 +205,7 @@ class Report(Tabular, Drawable):
         if (islands_alone and not self.islands) or (self.method == "islands" and not self.has_proof):
             raise OptionError("This run has proved no finding, nor that there is none. Give it more time.")
         headline = f"At least {counted(len(self.islands), 'island')}." if islands_alone else self._headline()
-        with Work(**running).timed() as work:
+        with Work(**running | {"solver": running.get("solver") or self.atlas.region_complex.solver}).timed() as work:
             if self.choices is None:
                 return self._verdict(islands_alone).proof(work, headline)
             counts = len(self.islands), 0 if islands_alone else len(self.protrusions)

@@ -22,6 +22,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.files import PathLike
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
 from sdn_solvers.matrix import Array
 
@@ -45,6 +46,7 @@ def verify(
     rows: Rows | None = None,
     stop_after: str = "protrusions",
     method: str = "auto",
+    solver: str | None = None,
     limits: Limits | None = None,
     checkpoint: PathLike | None = None,
     proof: bool = False,
@@ -81,6 +83,8 @@ def verify(
     method : {"auto", "islands", "regions", "lp", "vertices"}
         "islands" finds the islands without listing regions, and "regions" only lists; "lp" and "vertices" list with
         that geometry. Default: "auto", which lists where that is quick, and searches for the islands that are left.
+    solver : {"auto", "highs"}, optional
+        "highs" lists the regions by the plain method, as for `regions`, however many they are.
     limits : Limits, optional
         How much work each stage may do.
     checkpoint : str or path, optional
@@ -109,7 +113,11 @@ def verify(
     >>> report.findings[0]
     island of class sea at (0.60643, 0.25194): radius 0.272%
     """
-    thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress)
+    thresholds, work = Thresholds.read(radius, ratio), Work(workers, timeout, scheduler, progress, solver)
+    if work.solver == HIGHS and method == "islands":
+        raise OptionError("The method islands has no plain form. Leave out --solver highs, or use --method lp.")
+    if work.solver == HIGHS and method == "auto":
+        method = "lp"
     lists = _must_list(method, stop_after, has_atlas=checkpoint is not None or isinstance(network, Atlas))
     geometry = method if method in GEOMETRIES else "auto"
     if isinstance(network, Atlas):
@@ -127,6 +135,7 @@ def verify(
             limits=limits,
             checkpoint=checkpoint,
             proof=proof,
+            solver=solver,
         )
     searches = method in ("auto", "islands") and stop_after == STAGES[-1]
     records = _records(rows, network, box)

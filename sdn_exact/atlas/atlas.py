@@ -135,13 +135,13 @@ class Atlas(Tabular, Drawable):
         Parameters
         ----------
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
 
         Returns
         -------
         ndarray (edges, 2)
         """
-        with Work(**running).timed() as work:
+        with self._work(running).timed() as work:
             return self.region_complex.edges(work).copy()
 
     def graph(self, **running: Unpack[Running]) -> networkx.Graph:
@@ -150,7 +150,7 @@ class Atlas(Tabular, Drawable):
         Parameters
         ----------
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
 
         Returns
         -------
@@ -175,7 +175,7 @@ class Atlas(Tabular, Drawable):
         ----------
         path : str or path
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
         """
         import networkx
 
@@ -188,7 +188,7 @@ class Atlas(Tabular, Drawable):
         Parameters
         ----------
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
 
         Returns
         -------
@@ -197,7 +197,7 @@ class Atlas(Tabular, Drawable):
         """
         if not self.region_complex.has_classes:
             raise OptionError("This atlas has no classes, and so no components. List the regions with classes.")
-        with Work(**running).timed() as work:
+        with self._work(running).timed() as work:
             labels = self.region_complex.region_labels(work)
             return [component.regions for component in split(self.region_complex, labels, of_cells=False)]
 
@@ -208,7 +208,7 @@ class Atlas(Tabular, Drawable):
         ----------
         of : {"regions", "edges", "region_components", "components"}
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
 
         Returns
         -------
@@ -216,7 +216,7 @@ class Atlas(Tabular, Drawable):
         """
         from sdn_exact.proofs.whole_domain import whole_domain_proof
 
-        with Work(**running).timed() as work:
+        with self._work(running).timed() as work:
             return whole_domain_proof(self.region_complex, of, work)
 
     def save(self, path: PathLike) -> None:
@@ -239,6 +239,9 @@ class Atlas(Tabular, Drawable):
             "method": self.method,
             "notes": self.notes,
         }
+
+    def _work(self, running: Running) -> Work:
+        return Work(**running | {"solver": running.get("solver") or self.region_complex.solver})
 
     def _per_class(self) -> list[int]:
         return np.bincount(self.keys[:, -1], minlength=self.network.classes).tolist()

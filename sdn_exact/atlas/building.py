@@ -16,6 +16,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.files import PathLike, writable
+from sdn_exact.runtime.solvers import HIGHS, chosen_solver
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ def open_region_complex(
     limits: Limits | None,
     checkpoint: PathLike | None,
     proof: bool,
+    solver: str | None = None,
 ) -> RegionComplex:
     """Start a region complex: empty, or with what the checkpoint holds. The arguments are those of `regions`."""
     forms = forms_on(network, domain)
@@ -61,7 +63,10 @@ def open_region_complex(
         known = load_state(forms, checkpoint, known.keys.shape[1])
     known.log = EvidenceLog() if proof else None
     path = None if checkpoint is None else Path(checkpoint).absolute()
-    return RegionComplex(forms, known, method, limits or Limits(), path)
+    solver = chosen_solver(solver)
+    if solver == HIGHS and method == "auto":
+        method = "lp"
+    return RegionComplex(forms, known, method, limits or Limits(), path, solver=solver)
 
 
 def regions(
@@ -71,6 +76,7 @@ def regions(
     classes: bool = True,
     edges: bool = False,
     method: str = "auto",
+    solver: str | None = None,
     limits: Limits | None = None,
     checkpoint: PathLike | None = None,
     proof: bool = False,
@@ -92,6 +98,9 @@ def regions(
         Also find every pair of regions with a common boundary.
     method : {"auto", "lp", "vertices"}
         The geometry to search with. The answers are the same.
+    solver : {"auto", "highs"}, optional
+        "highs" takes the plain method: HiGHS solves an LP for each prefix of a pattern, and rationals check each
+        answer. It compiles nothing, and is far slower. Later questions to the atlas use it too.
     limits : Limits, optional
         How much work each stage may do.
     checkpoint : str or path, optional
@@ -118,8 +127,9 @@ def regions(
     >>> len(atlas), atlas.complete
     (89, True)
     """
-    work = Work(workers, timeout, scheduler, progress)
-    region_complex, notes = open_region_complex(network, domain, classes, method, limits, checkpoint, proof), []
+    work = Work(workers, timeout, scheduler, progress, solver)
+    region_complex = open_region_complex(network, domain, classes, method, limits, checkpoint, proof, solver)
+    notes = []
     with work.timed():
         try:
             region_complex.list_regions(work)

@@ -21,6 +21,7 @@ from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import Numbers, short_text
 from sdn_exact.rules.conjunction import Conjunction
 from sdn_exact.runtime.display import Drawable
+from sdn_exact.runtime.solvers import chosen_solver
 from sdn_exact.runtime.work import Running, Work
 from sdn_solvers.literals import Rules
 from sdn_solvers.matrix import Vector
@@ -160,16 +161,23 @@ class Region(Drawable):
         ball = inner_ball(region_problem(self.forms, self.key), self.domain, self.domain.half_widths, largest=True)
         return InnerBall(ball.center, ball.radius)
 
-    def neighbours(self) -> list[Region]:
-        """Return every region that shares a boundary with this one. No other region need have been listed."""
+    def neighbours(self, *, solver: str | None = None) -> list[Region]:
+        """Return every region that shares a boundary with this one. No other region need have been listed.
+
+        Parameters
+        ----------
+        solver : {"auto", "highs"}, optional
+            As for `regions`. Default: that of the region's atlas.
+        """
+        solver = self._solver(solver)
         region_complex, index = self.region_complex, self.index
         if region_complex and index is not None and _has_cheap_edges(region_complex):
             edges = region_complex.edges()
             others = np.sort(edges[:, ::-1][edges == index])
             return [Region(self.forms, key_at(region_complex.keys, other), region_complex) for other in others]
-        from sdn_exact.geometry.lp.driver import compiled_search_for
+        from sdn_exact.geometry.lp.searches import search_for
 
-        walk = compiled_search_for(self.forms, len(self.key)).walk(
+        walk = search_for(solver, self.forms, len(self.key)).walk(
             np.array([self.key], np.int16), np.zeros(1, np.int64), None
         )
         return [Region(self.forms, key, region_complex) for key in sorted(set(map(tuple, walk.keys.tolist())))]
@@ -180,12 +188,15 @@ class Region(Drawable):
         Parameters
         ----------
         **running
-            `workers`, `timeout`, `scheduler` and `progress`, as for `regions`.
+            `workers`, `timeout`, `scheduler`, `progress` and `solver`, as for `regions`.
         """
         from sdn_exact.geometry.lp.tasks import reachable
 
-        with Work(**running).timed() as work:
+        with Work(**running | {"solver": self._solver(running.get("solver"))}).timed() as work:
             return [Region(self.forms, key, self.region_complex) for key in reachable(self.forms, self.key, work)]
+
+    def _solver(self, asked: str | None) -> str:
+        return chosen_solver(self.region_complex.solver if self.region_complex and asked is None else asked)
 
     def proof(self, of: str = "interior") -> Proof:
         """Return a proof that the region is not empty, or of its bounding box or inner ball.

@@ -14,6 +14,7 @@ from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.options import REJECTED
 from sdn_exact.cli.process import report_failure, run_guarded
 from sdn_exact.errors import Stopped
+from sdn_exact.runtime.solvers import solving_with
 from sdn_exact.version import __version__
 
 COMMANDS = {
@@ -51,7 +52,8 @@ def _run(typed: Sequence[str]) -> int:
     args = parser.parse_args(words)
     invocation = Invocation(args, started)
     try:
-        status = module.run(args, invocation)
+        with solving_with(invocation.clock.solver):
+            status = module.run(args, invocation)
     except Stopped as stop:
         if args.json:  # There is no result to print, but a program is waiting for one object.
             invocation.print(json.dumps({"version": __version__, "verdict": "undecided", "reason": str(stop)}))

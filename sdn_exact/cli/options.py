@@ -2,6 +2,8 @@
 
 import argparse
 
+from sdn_exact.runtime.solvers import SOLVERS
+
 ANSWERED, REJECTED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
 
 
@@ -13,12 +15,15 @@ def add_workers(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--workers", type=int, metavar="N", help="cores to use (default: all)")
 
 
-def add_work(parser: argparse.ArgumentParser) -> None:
+def add_work(parser: argparse.ArgumentParser, has_plain_method: bool = True) -> None:
     group = parser.add_argument_group("running")
     add_workers(group)
     group.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
     group.add_argument("--timeout", type=float, metavar="S", help="stop after S seconds and report what is proved")
     group.add_argument("--quiet", action="store_true", help="show no progress")
+    if has_plain_method:
+        text = "highs: the plain method, which compiles nothing and is slower; the answers are the same"
+        group.add_argument("--solver", choices=SOLVERS, help=text)
 
 
 def add_gate(parser: argparse.ArgumentParser) -> None:

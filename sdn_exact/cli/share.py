@@ -21,8 +21,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     def add(name: str, summary: str, stated: Callable[[argparse.Namespace], Inputs]) -> argparse.ArgumentParser:
         command = sets.add_parser(name, help=summary, description=f"Bound the share of {summary}.")
         command.set_defaults(stated=stated, logits=False)
-        for add_options in (add_network, add_json, add_work):
+        for add_options in (add_network, add_json):
             add_options(command)
+        add_work(command, has_plain_method=False)
         command.add_argument("--precision", default=DEFAULT_PRECISION, metavar="P", help=_PRECISION)
         command.add_argument("--proof", metavar="FILE", help="save a proof of the bounds, for `sdn-exact check`")
         return command

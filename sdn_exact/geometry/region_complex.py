@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from sdn_exact.geometry.vertices.measures import Measures
 from sdn_exact.geometry.vertices.subdivision import Subdivision, TooManyVertices, allowed_bytes, rebuilt
 from sdn_exact.model.forms import Forms
 from sdn_exact.runtime.files import PathLike
+from sdn_exact.runtime.solvers import chosen_solver
 from sdn_exact.runtime.work import STOPS, Work
 from sdn_solvers.arrays import connected, distinct_pairs
 from sdn_solvers.matrix import Array
@@ -46,6 +47,7 @@ class RegionComplex:
     method: str = "auto"
     limits: Limits = field(default_factory=Limits)
     checkpoint: Path | None = None
+    solver: str = field(default_factory=chosen_solver, kw_only=True)
     partial: bool = False  # whether the keys are only a few regions, and not an atlas
     unsaved: FileError | None = None  # why the checkpoint is out of date, if it is
     _subdivision: Subdivision | None = None
@@ -62,7 +64,7 @@ class RegionComplex:
 
     def __getstate__(self) -> dict[str, Any]:
         """Leave out the vertices and the evidence, which are large, and are made again when they are needed."""
-        kept = {name: getattr(self, name) for name in ("forms", "method", "limits", "checkpoint", "partial")}
+        kept = {name: getattr(self, name) for name in ("forms", "method", "limits", "checkpoint", "solver", "partial")}
         return kept | {"known": replace(self.known, log=None)}
 
     @property
@@ -83,7 +85,7 @@ class RegionComplex:
         return self.known.by_vertices
 
     @property
-    def geometry(self) -> str:
+    def geometry(self) -> Literal["vertices", "lp"]:
         """Which of them listed the regions."""
         return "vertices" if self.by_vertices or self.known.by_edge_subdivision else "lp"
 
@@ -165,7 +167,7 @@ class RegionComplex:
 
     def edges(self, work: Work | None = None) -> Array:
         """Return every pair of regions with a common boundary, sorted."""
-        work = work or Work()
+        work = work or Work(solver=self.solver)
         self.list_regions(work)
         if self.known.edges is None and self.by_vertices:
             decomposition = self.decomposition(work)
@@ -205,7 +207,7 @@ class RegionComplex:
         return edges[self.keys[edges[:, 0], -1] == self.keys[edges[:, 1], -1]]
 
     def decomposition(self, work: Work | None = None) -> CellDecomposition:
-        work = work or Work()
+        work = work or Work(solver=self.solver)
         self.list_regions(work, measuring=True)
         if self.known.decomposition is None:
             work.check()

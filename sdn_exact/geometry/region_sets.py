@@ -132,10 +132,11 @@ class RegionSet:
             return self._extent_by_vertices()
         if not self.whole:
             return self.exact_extent()
-        from sdn_exact.geometry.lp.driver import compiled_search_for
+        from sdn_exact.geometry.lp.searches import search_for
 
         forms, keys = self.region_complex.forms, self.region_complex.keys
-        search, size, lengths = compiled_search_for(forms, keys.shape[1]), forms.dimension, Matrix.of(scales).floats
+        search = search_for(self.region_complex.solver, forms, keys.shape[1])
+        size, lengths = forms.dimension, Matrix.of(scales).floats
         reached, bounds = np.full(2 * size, -1.0), np.full(2 * size, -1.0)
         for region in self.regions.tolist():
             for direction in search.extend(keys[region], reached, bounds):

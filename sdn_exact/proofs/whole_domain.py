@@ -25,6 +25,7 @@ from sdn_exact.proofs.packing import rows_of, tables
 from sdn_exact.proofs.proof import Proof
 from sdn_exact.proofs.records import chunked, rational_words, words
 from sdn_exact.proofs.search_trees import TreeWriter
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_solvers.matrix import Array, Vector
 
@@ -125,14 +126,14 @@ class _Prover:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A cluster and a deadline belong to the process that set them."""
-        work = Work(self.work.workers, progress=self.work.progress)
+        work = Work(self.work.workers, progress=self.work.progress, solver=self.work.solver)
         return _Prover, (self.region_complex, self.claim, self.findings, work)
 
     @cached_property
     def _solver(self) -> SystemSolver:
         from sdn_exact.geometry.lp.system_solver import SystemSolver  # It loads the LP solver.
 
-        return SystemSolver()
+        return SystemSolver(compiled=self.work.solver != HIGHS)
 
     def records(self) -> Iterator[ProofRecord]:
         systems = PatternSystems(self.region_complex.forms)

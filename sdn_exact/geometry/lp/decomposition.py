@@ -16,6 +16,7 @@ from sdn_exact.obligations.cell_trees import CellForest
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import Argument, HasPoint
 from sdn_exact.obligations.trees import REFUTED
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_solvers.literals import code_of
 from sdn_solvers.matrix import Array
@@ -31,7 +32,7 @@ class CellSearch:
         self.keys = [key_at(keys, region) for region in range(len(keys))]
         self.work, self.limit, self.solves = work, limit, 0
         self._forest = CellForest(PatternSystems(forms))
-        self._solver = SystemSolver(compiled=len(keys) > _FEW_REGIONS)
+        self._solver = SystemSolver(compiled=len(keys) > _FEW_REGIONS and work.solver != HIGHS)
 
     def cut_regions(self) -> None:
         """Find each region's cells and pieces. Stops as soon as that looks like taking too many solves."""

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from sdn_exact.geometry.flat_network import FlatNetwork, flatten, rebased
-from sdn_exact.geometry.keys import key_at, span
+from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.lp.adjacency import find_neighbours
 from sdn_exact.geometry.lp.bounding_box import widen_box
 from sdn_exact.geometry.lp.enumeration import open_prefix, search_below
-from sdn_exact.geometry.lp.exact_search import DeferredCertificates, regions_beyond, tree_of
-from sdn_exact.geometry.lp.targets import find_root, union
+from sdn_exact.geometry.lp.exact_search import DeferredCertificates
+from sdn_exact.geometry.lp.outcomes import Crossing, Listing, Neighbours, SpanningForest, Tree
+from sdn_exact.geometry.lp.plain_search import PlainSearch
 from sdn_exact.geometry.lp.workspace import (
     ALREADY_FOUND,
     NO_TARGETS,
@@ -28,16 +28,12 @@ from sdn_exact.geometry.lp.workspace import (
     EnumerationState,
     new_enumeration_state,
 )
-from sdn_exact.geometry.problems import region_problem
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
-from sdn_exact.obligations.trees import WITNESS
+from sdn_exact.obligations.trees import DEFERRED, WITNESS
 from sdn_exact.runtime.float_mode import require_ieee_arithmetic
-from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.compiled import LONG_CALL_ENTRIES, call
-from sdn_solvers.evidence import Point
 from sdn_solvers.filtered_state import FIRST_DEFERRED
-from sdn_solvers.literals import literal_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import poll
 
@@ -46,52 +42,15 @@ _MOST_ROOM = 64
 _SOLVE_COST = 2_000_000  # One task's solves × inputs: a fraction of a second.
 _UNSETTLED_COST, _DEFERRED_COST = 2000, 100  # Exact work takes about as long as this many compiled solves.
 
-Tree = Array | list[int]
-Crossing = tuple[int, int, int]  # source, unit, wall code
 
-
-@dataclass
-class Listing:
-    """What one task found below some prefixes: regions, prefixes that some input has but are unsearched, and trees."""
-
-    keys: list[Array] = field(default_factory=list)
-    pending: list[Key] = field(default_factory=list)
-    trees: list[tuple[Key, Tree]] = field(default_factory=list)
-
-
-@dataclass
-class Neighbours:
-    """The neighbours that one task found, around its first `done` sources.
-
-    Each row of `contacts` is (source, wall code, target); `keys` and `points` have that target's key and witness.
-    """
-
-    done: int
-    contacts: Array
-    keys: Array
-    points: Array | list[Tree]
-    trees: dict[Crossing, Tree]
-
-
-class SpanningForest(NamedTuple):
-    """A union-find forest over the targets, for a search that only needs to connect them."""
-
-    parents: Array
-    exhausted: Array  # the regions whose every wall has been searched
-    largest_set: int = 0  # a member of the set that needs no search
-    size_limit: int = 0  # the size beyond which a set has grown enough
-
-
-class CompiledSearch:
+class CompiledSearch(PlainSearch):
     """The compiled searches of one network and domain, for keys of one length. Each thread has its own state.
 
     `logging` keeps the search trees. `known` are sorted keys that are regions, and so need no LP.
     """
 
     def __init__(self, forms: Forms, length: int, logging: bool = False, known: Array | None = None) -> None:
-        self.forms, self.length, self.logging = forms, length, logging
-        self.no_keys = np.zeros((0, length), np.int16)
-        self.known = self.no_keys if known is None else known
+        super().__init__(forms, length, logging, known)
         self.solves = _SOLVE_COST // max(16, forms.dimension) + 1  # one task's share
         self._local, self._certificates = threading.local(), DeferredCertificates(forms)
 
@@ -141,17 +100,9 @@ class CompiledSearch:
                 listing.pending.append(prefix)
             else:
                 state.solver.counts.solves += _UNSETTLED_COST
-                self._settle(prefix, listing)
-
-    def _settle(self, prefix: Key, listing: Listing) -> None:
-        answer = ClauseSearch(region_problem(self.forms, prefix)).decide()
-        if isinstance(answer, Point) and len(prefix) < self.length:
-            listing.pending.append(prefix)
-            return
-        if isinstance(answer, Point):
-            listing.keys.append(np.array([prefix], np.int16))
-        if self.logging:
-            listing.trees.append((prefix, tree_of(answer)))
+                leaf = self.settle(prefix, listing)
+                if self.logging and leaf != [DEFERRED]:
+                    listing.trees.append((prefix, leaf))
 
     def walk(
         self,
@@ -165,8 +116,8 @@ class CompiledSearch:
 
         With `later`, only targets after the source are sought. A `forest` is updated in place.
         """
-        forest = forest or SpanningForest(_NO_FOREST, np.zeros(len(keys), bool))
-        state, done = self._walk_in_floats(keys, sources, targets, later, forest)
+        no_forest = SpanningForest(_NO_FOREST, np.zeros(0 if forest else len(keys), bool))
+        state, done = self._walk_in_floats(keys, sources, targets, later, forest or no_forest)
         events, found = _events(state)
         met = events["kind"] == REGION
         points: Array | list[Tree] = []
@@ -179,7 +130,7 @@ class CompiledSearch:
         failed = state.solver.deferred["tag"][[number for number, leaf in enumerate(leaves) if leaf is None]]
         unsettled = events[np.concatenate([np.flatnonzero(events["kind"] == UNSETTLED), failed])]
         for source, unit, wall in dict.fromkeys(_crossings(unsettled)):
-            self._cross_exactly(walk, key_at(keys, source), (source, unit, wall), targets, later, forest.parents)
+            self.cross(walk, key_at(keys, source), (source, unit, wall), targets, later, forest)
         return walk
 
     def _walk_in_floats(
@@ -211,31 +162,6 @@ class CompiledSearch:
             leaves.append(self._certificates.leaf(here, there, codes[:row_count], wall >> 1 if wall >= 0 else None))
         solver.counts.solves += _DEFERRED_COST * len(leaves)
         return leaves
-
-    def _cross_exactly(
-        self, walk: Neighbours, key: Key, crossing: Crossing, targets: Array | None, later: bool, parents: Array
-    ) -> None:
-        source, unit, wall = crossing
-
-        def is_sought(prefix: Key) -> bool:
-            if targets is None:
-                return True
-            rows = span(targets, prefix)
-            if later:
-                rows = range(max(rows.start, source + 1), rows.stop)
-            return any(not len(parents) or find_root(parents, row) != find_root(parents, source) for row in rows)
-
-        found, tree = regions_beyond(self.forms, key, unit, literal_of(wall), is_sought)
-        for neighbour, point in found.items():
-            target = 0 if targets is None else span(targets, neighbour).start
-            if len(parents):
-                call(union, parents, source, target)
-            walk.contacts = np.vstack([walk.contacts, [source, wall, target]])
-            walk.keys = np.vstack([walk.keys, np.array(neighbour, np.int16)])
-            if self.logging:
-                walk.points = [*walk.points, tree_of(point)]
-        if self.logging:
-            walk.trees[crossing] = tree
 
     def extend(self, key: Array, reached: Array, bounds: Array) -> Iterator[int]:
         """Widen a bounding box to hold one more region, as `widen_box` does; yield each direction left unsettled."""
@@ -271,12 +197,6 @@ class CompiledSearch:
         counts.solves = counts.trace_words = counts.deferred = 0
         counts.overflowed, counts.most_deferred = False, len(state.solver.deferred)
         return state
-
-
-@lru_cache(4)
-def compiled_search_for(forms: Forms, length: int) -> CompiledSearch:
-    """Keep the flat network and the buffers between small searches."""
-    return CompiledSearch(forms, length)
 
 
 def _events(state: EnumerationState) -> tuple[Array, Array]:

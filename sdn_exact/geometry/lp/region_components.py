@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sdn_exact.geometry.lp.driver import CompiledSearch, Neighbours, SpanningForest
+from sdn_exact.geometry.lp.outcomes import Neighbours, SpanningForest
+from sdn_exact.geometry.lp.plain_search import PlainSearch
 from sdn_solvers.matrix import Array
 
 _GROWTH = 4
@@ -37,7 +38,7 @@ class ClassForest:
         return roots
 
 
-def advance(searches: Sequence[CompiledSearch], state: ClassForest) -> tuple[ClassForest, Neighbours | None]:
+def advance(searches: Sequence[PlainSearch], state: ClassForest) -> tuple[ClassForest, Neighbours | None]:
     """Do one task's share of the work. The walk is None once the sets are the class's region components.
 
     Only the last of the `searches` need be exhaustive; those before it are cheaper ways to find contacts.

@@ -10,8 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.errors import OverLimit
-from sdn_exact.geometry.lp.driver import CompiledSearch, Neighbours, compiled_search_for
+from sdn_exact.geometry.lp.outcomes import Neighbours
+from sdn_exact.geometry.lp.plain_search import PlainSearch
 from sdn_exact.geometry.lp.region_components import ClassForest, advance
+from sdn_exact.geometry.lp.searches import new_search, search_for
 from sdn_exact.geometry.lp.subspace import on_subspace
 from sdn_exact.geometry.state import EvidenceLog, SearchState, SpooledList
 from sdn_exact.model.forms import Forms
@@ -38,18 +40,23 @@ def list_regions(forms: Forms, known: SearchState, work: Work, limit: int, watch
     if fresh and not spool and (subspace := on_subspace(forms)):
         inner = SearchState(known.keys[:0])
         try:
-            _search(CompiledSearch(subspace, length), inner, work, limit, Watchers(), None)
+            _search(new_search(work.solver, subspace, length), inner, work, limit, Watchers(), None)
         finally:
             known.keys = distinct_rows(np.vstack([known.keys, inner.keys]))[0]
     _search(
-        CompiledSearch(forms, length, bool(spool), None if spool else known.keys), known, work, limit, watchers, spool
+        new_search(work.solver, forms, length, bool(spool), None if spool else known.keys),
+        known,
+        work,
+        limit,
+        watchers,
+        spool,
     )
     if known.log and spool:
         known.log["regions"] = spool
 
 
 def _search(
-    search: CompiledSearch, known: SearchState, work: Work, limit: int, watchers: Watchers, spool: SpooledList | None
+    search: PlainSearch, known: SearchState, work: Work, limit: int, watchers: Watchers, spool: SpooledList | None
 ) -> None:
     found, count, saved = [known.keys], 0 if () in known.pending else len(known.keys), work.elapsed
     # One assignment commits a result, so that Ctrl-C cannot lose a prefix.
@@ -63,7 +70,7 @@ def _search(
     queue = deque(_shared_out(sorted(pending)))
     try:
         with work.bar("regions", "regions") as counted:
-            for task, listing in work.run(CompiledSearch.list_below, search, queue):
+            for task, listing in work.run(type(search).list_below, search, queue):
                 found.append(batch := np.vstack([search.no_keys, *listing.keys]))
                 pending = pending.difference(task).union(listing.pending)
                 queue.extendleft(_shared_out(listing.pending))
@@ -96,7 +103,7 @@ def edges(forms: Forms, keys: Array, work: Work, log: EvidenceLog | None) -> Arr
     queue = deque((first, min(first + _SOURCES_A_TASK, len(keys))) for first in range(0, len(keys), _SOURCES_A_TASK))
     with work.bar("edges", "regions", len(keys)) as counted:
         for (first, last), walk in work.run(
-            _later_neighbours, CompiledSearch(forms, keys.shape[1], bool(log), keys), queue
+            _later_neighbours, new_search(work.solver, forms, keys.shape[1], bool(log), keys), queue
         ):
             sources, _, targets = walk.contacts.T
             pairs.append(np.column_stack([sources, targets]))
@@ -110,13 +117,13 @@ def edges(forms: Forms, keys: Array, work: Work, log: EvidenceLog | None) -> Arr
     return distinct_pairs(np.vstack(pairs))
 
 
-def _later_neighbours(search: CompiledSearch, sources: tuple[int, int]) -> Neighbours:
+def _later_neighbours(search: PlainSearch, sources: tuple[int, int]) -> Neighbours:
     return search.walk(search.known, np.arange(*sources), search.known, later=True)
 
 
 def reachable(forms: Forms, start: Key, work: Work) -> list[Key]:
     """Return a region's region component, without a list of the other regions."""
-    search, seen, frontier = compiled_search_for(forms, len(start)), {start}, deque([start])
+    search, seen, frontier = search_for(work.solver, forms, len(start)), {start}, deque([start])
     with work.bar("neighbours", "regions") as counted:
         while frontier:
             keys = np.array(list(islice(frontier, _SOURCES_A_TASK)), np.int16)
@@ -135,7 +142,7 @@ def join_classes(forms: Forms, known: SearchState, work: Work) -> Iterator[Array
     keys, roots = known.keys, np.asarray(known.roots)
     spool = SpooledList() if known.log and roots.max() < 0 else None
     subspace = None if spool else on_subspace(forms)
-    searches = [CompiledSearch(each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
+    searches = [new_search(work.solver, each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
     regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
     # The smallest class gives early findings. After it the largest go first, so that no long one is left to run alone.
     labels = sorted(regions, key=lambda label: -len(regions[label]))

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from sdn_exact.geometry.lp.driver import CompiledSearch, Tree
+from sdn_exact.geometry.lp.driver import CompiledSearch
+from sdn_exact.geometry.lp.outcomes import Tree
 from sdn_exact.islands.cells.driver import CoverSearch
 from sdn_exact.islands.cells.entries import Part
 from sdn_exact.model.network import Key
