@@ -19,11 +19,13 @@ from sdn_exact.encoding.sigmoid import SigmoidClaim
 from sdn_exact.encoding.twins import tie_twins
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.numbers import exact_text
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.attack import Attack, can_attack
 from sdn_exact.specs.branch_and_bound.exact import Record, confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
+from sdn_exact.specs.branch_and_bound.head_start import head_start
 from sdn_exact.specs.branch_and_bound.linear_bounds import LinearBounds, can_bound
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
@@ -165,9 +167,12 @@ class StagedSearch:
         elif bounds is not None and self._closes(bounds, query):
             return bounds, []
         has_two_networks = query.circuit.has_twins or isinstance(self._claim, Comparison)
-        if not (has_two_networks and can_halve(query)):
+        if not can_halve(query):
             return records, [query]
-        halving = self._halved(query)
+        is_plain = self._work.solver == HIGHS
+        halving = self._halved(query) if has_two_networks or is_plain else head_start(query, self._work)
+        if halving is None:
+            return records, [query]
         text, size = halving.text, _CHARACTERS_A_RECORD
         records += [{"halves": text[first : first + size]} for first in range(0, len(text), size)]
         return records, halving.open_queries()
