@@ -34,6 +34,7 @@ def prove(
     *,
     logits: bool = False,
     route: str | None = None,
+    solver: str | None = None,
     workers: int | None = None,
     timeout: float | None = None,
     scheduler: str | Client | None = None,
@@ -52,6 +53,8 @@ def prove(
         Whether a question about outputs means the values before a final Sigmoid or Softmax.
     route : {"jacobian", "composition"}, optional
         "composition" skips the faster route through the Jacobian. The answer is the same.
+    solver : {"auto", "highs"}, optional
+        "highs" takes the plain method: bounds in numpy, and LPs by HiGHS that rationals check. It compiles nothing.
     workers : int, optional
         The number of threads. Default: one for each core.
     timeout : float, optional
@@ -72,7 +75,7 @@ def prove(
     >>> [sx.prove(absolute, sx.Monotone(0), sx.Box(low, 1)).verdict for low in (0, -1)]
     ['holds', 'violated']
     """
-    work = Work(workers, timeout, scheduler, progress)
+    work = Work(workers, timeout, scheduler, progress, solver)
     if not isinstance(specification, Specification):
         raise OptionError(f"{specification!r:.60} is not a specification. Give one, such as sx.Monotone(input=0).")
     with Work(timeout=work.overtime).timed():  # Without the claim there is nothing to be undecided about.
