@@ -195,16 +195,11 @@ class BranchAndBound:
 
     def _wait(self, case: int, branch: Subproblem) -> _ProofNode:
         """Queue a branch: the most promising first, or the newest first when too many would wait."""
-<<<<<<< Updated upstream
         task = Task(case, branch, self.thresholds.get(case, self.threshold), solver=self.work.solver)
         node = _ProofNode(task, self._prepared[case])
-        if self._frontier.waiting(case) > _MOST_WAITING or (branch.method == Method.EXACT and self.threshold is None):
-=======
-        node = _ProofNode(Task(case, branch, self.thresholds.get(case, self.threshold)), self._prepared[case])
         # Beside a jump, floats cannot tell which side the optimum is on. So such a branch often has a better point.
         is_urgent = branch.method == Method.EXACT and (self.threshold is None or self._prepared[case].flat.has_jumps)
         if self._frontier.waiting(case) > _MOST_WAITING or is_urgent:
->>>>>>> Stashed changes
             priority = math.inf
         elif self.threshold is None:
             priority = branch.priority
