@@ -82,10 +82,9 @@ def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
     is_query = getattr(args, "query", None) is not None  # VNN-LIB declares its inputs Real.
     marks = not (args.no_marks or is_query)
     box = _whole_domain(args, network, marks)
-    if box is None and network.domain is not None:
+    changes_stored = args.around or args.fix or args.range or args.integer or (args.no_marks and not is_query)
+    if box is None and network.domain is not None and changes_stored:
         box = network.domain if marks else network.domain.with_marks((), ())
-        if not (args.around or args.fix or args.range or args.integer or (args.no_marks and not is_query)):
-            box = None
     if args.around is not None:
         box = _around(args, network, box)
     elif args.within is not None or args.free is not None:
@@ -96,13 +95,12 @@ def read_domain(args: argparse.Namespace, network: Network) -> Domain | None:
 
 
 def _narrowed(args: argparse.Namespace, network: Network, box: Domain | None) -> Domain:
-    has_bounds = box is not None
-    named = network.box(box) if has_bounds else Domain(0, 1).fitted(network.inputs, network.input_names)
-    groups = network.schema().groups  # Even with --no-marks, a category can be chosen.
-    named = named if named.one_hot or not groups else named.relaxed().with_bounds([0], [1]).with_marks((), groups)
+    named = Domain(0, 1).fitted(network.inputs, network.input_names) if box is None else network.box(box)
+    if not named.one_hot and (groups := network.schema().groups):  # Even with --no-marks, a category can be chosen.
+        named = Domain(0, 1, named.input_names, one_hot=groups)
     chosen = {text: kept_categories(text, named) for text in args.fix or ()}
     ranges = [*map(narrowed, args.range or ()), *(fixed(text) for text, kept in chosen.items() if kept is None)]
-    box = network.box(box) if has_bounds else hull(ranges, network)
+    box = hull(ranges, network) if box is None else network.box(box)
     for inputs, *ends in ranges:
         box = box.narrow({inputs: ends})
     for name, categories in filter(None, chosen.values()):

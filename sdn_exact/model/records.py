@@ -53,7 +53,7 @@ class Flag(Column):
 
     def remedy(self, text: str) -> str:
         name = f"{self.name}={self.categories[0]}"
-        return f"The network knows only {self.categories[0]!r}. For the other word, set its input {name!r} to 0."
+        return f"The network knows only {self.categories[0]!r}. For the other word, give its input: --fix {name}=0."
 
 
 class Records:

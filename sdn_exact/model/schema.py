@@ -117,6 +117,11 @@ class Schema:
             table = Frame.of(data)
             if hasattr(data, "iloc") and not self._is_meant(table):
                 return None
+            if not hasattr(data, "columns") and self.is_numbered and not self.is_named_in(table.header):
+                raise DomainError(
+                    f"The network has no names for its columns, but got {', '.join(table.header or ()):.200}. "
+                    "Call them x0, x1, ..., or give the values as a list, in order."
+                )
         elif self.is_raw:
             cells = np.atleast_2d(data if hasattr(data, "dtype") else np.array(data, dtype=object))
             widths = len(self.columns), sum(1 for column in self.columns if column.inputs)
@@ -128,9 +133,10 @@ class Schema:
         return Records(table, self.sources(table))
 
     def _is_meant(self, table: Frame) -> bool:
-        """A DataFrame of numbers is an array like any other, unless it has every name."""
+        """A DataFrame of numbers is an array like any other, unless its names say otherwise."""
         is_array = table.width == len(self.names) == len(table.numeric)
-        return not is_array or None not in places(self.names, table.header or ())
+        has_every_name = None not in places(self.names, table.header or ())
+        return not is_array or has_every_name or (self.is_raw and self.is_named_in(table.header))
 
     def _is_encoded(self, cells: Array) -> bool:
         """Tell whether there is a number for each input."""

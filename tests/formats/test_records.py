@@ -101,3 +101,11 @@ def test_categories_as_spreadsheets_and_exporters_spell_them(tmp_path):
     network = sx.Network.chain([[[1] * 4]], [[0]], [], input_names=input_names_of(columns), columns=columns)
     records = read(tmp_path, "size/m2?;a/b\n0,5;Ｗｈｉｔｅ\n1000;black.\n", network)
     assert records.floats.tolist() == [[1, 0, 1, 0], [0, 1, 0, 1]]
+
+
+def test_names_decide_where_the_count_of_columns_does_not():
+    columns = (Column("age", (0,)), Column("sex", (1, 2), ("0", "1")))
+    network = sx.Network.chain([[[1, 10, 100]]], [[0]], [], input_names=input_names_of(columns), columns=columns)
+    assert network.evaluate(pd.DataFrame({"age": [5], "sex": [1], "label": [0]})).tolist() == [[105]]
+    with pytest.raises(sx.DomainError, match="no names for its columns"):
+        sx.Network.chain([[[1, 10]]], [[0]], []).point({"b": 1, "a": 2})
