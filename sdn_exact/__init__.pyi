@@ -60,6 +60,7 @@ from .model.activations import LeakyRelu as LeakyRelu
 from .model.activations import Max as Max
 from .model.activations import Min as Min
 from .model.activations import Relu as Relu
+from .model.columns import Column as Column
 from .model.domain import Box as Box
 from .model.domain import Domain as Domain
 from .model.network import Network as Network
