@@ -21,6 +21,7 @@ from sdn_exact.checker.box_bounds import Boxes, BoxRule
 from sdn_exact.checker.halves import CLOSED, CUTS, OPEN
 from sdn_exact.encoding.query import Query
 from sdn_exact.model.numbers import to_float
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS, FlatCircuit
 from sdn_exact.specs.branch_and_bound.sampling import Margins
@@ -145,6 +146,9 @@ class Halving:
 
     def __init__(self, query: Query, work: Work, excesses: Sequence[tuple[Watched, Watched]] = ()) -> None:
         self.query, self.work, self.threshold = query, work, 0.0
+        self.trial_boxes: float = _TRIAL_BOXES
+        if work.solver == HIGHS:  # Then each LP on an open box costs far more, the larger the circuit.
+            self.trial_boxes += len(query.circuit.nodes) ** 2 // 8
         self._scales = np.array([max(to_float(scale), TINY) for ways in excesses for _, scale in ways])
         self._bounder = _Bounder(query, [node for ways in excesses for node, _ in ways])
         lower, upper = self._bounder.rule.root()
@@ -230,7 +234,7 @@ class Halving:
                 )
             if box.trial is not None:
                 box.trial.spent += 2
-                if box.trial.spent > _TRIAL_BOXES or outcome.inputs[row] < 0:
+                if box.trial.spent > self.trial_boxes or outcome.inputs[row] < 0:
                     box.trial.mark, box.trial.halves = OPEN, ()
                 if box.trial.mark == OPEN:
                     continue
