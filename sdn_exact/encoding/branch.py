@@ -54,8 +54,8 @@ class Branch:
     @staticmethod
     def root(query: Query) -> Branch:
         circuit = query.circuit
-        later = len(circuit.nodes) - circuit.inputs
         lower, upper = query.within or ([0.0] * circuit.inputs, circuit.tops)
+        later = len(circuit.nodes) - len(lower)
         branch = Branch(circuit, [*lower] + [-1.0] * later, [*upper] + [1.0] * later, [0] * len(circuit.conditions))
         for condition in (TRUE, circuit.domain, *circuit.links, query.given, query.goal):
             branch.assume(condition)

@@ -25,7 +25,7 @@ class Query:
 
     `shown` holds the vectors that a person is shown at such a point. If the goal is that one form exceeds a threshold,
     `excess` is (node, s), where s · (that node's pre-activation) is the form less the threshold. `within` has a lower
-    and an upper bound for each of the circuit's inputs, if the question is only about that part of the box.
+    and an upper bound for each of the circuit's inputs, or of its nodes, if the question is only about that part.
     """
 
     circuit: Circuit
