@@ -143,8 +143,8 @@ class _Location:
 
     def _nearer(self, near: NearRecords, row: int, cell: Array) -> NearRecords:
         table, point = self.table, self.table.records.point(row)
-        distance = Fraction(table.metric.distance(point, nearest_point(cell, self.box, table.metric, point)))
-        if distance >= near.upper:
+        closest = nearest_point(cell, self.box, table.metric, point)
+        if closest is None or (distance := Fraction(table.metric.distance(point, closest))) >= near.upper:
             return near
         return replace(near, nearest=row, nearest_input=point, upper=distance, names=(row_name(table.records, row),))
 

@@ -20,11 +20,11 @@ def signed_rows(forms: Matrix, literals: Sequence[Literal]) -> Array:
     return forms.numerators[[literal.hyperplane for literal in literals]] * signs[:, None]
 
 
-def nearest_point(rows: Array, box: Domain, metric: Metric, center: Vector) -> Vector:
+def nearest_point(rows: Array, box: Domain, metric: Metric, center: Vector) -> Vector | None:
     """Return an input of the box that is nearest to `center`, among those where the integer forms `rows` are >= 0.
 
-    The rows are in the box's cube coordinates, and must have a point there. Each free input needs a positive scale.
-    The LP has one more variable, which maps the distances up to the farthest corner's onto [-1, 1].
+    The rows are in the box's cube coordinates; the result is None if they have no point there. Each free input needs a
+    positive scale. The LP has one more variable, which maps the distances up to the farthest corner's onto [-1, 1].
     """
     size, start = len(box.free), box.to_cube(center)
     rates = [metric.scales[i] / half for i, half in zip(box.free, box.half_widths)]
@@ -37,6 +37,4 @@ def nearest_point(rows: Array, box: Domain, metric: Metric, center: Vector) -> V
     forms = Matrix(np.vstack([np.insert(cutting, size, 0, axis=1), within.reshape(-1, size + 2)]))
     literals = [Literal(row, 1, False) for row in range(len(forms))]
     best = ExactLP(forms, interior=False).maximum(literals, Matrix(np.array([0] * size + [-1, 0], dtype=object)))
-    if not isinstance(best, Optimum):
-        raise ArithmeticError("a polytope that holds a point was found empty")
-    return box.from_cube(best.point[:-1])
+    return box.from_cube(best.point[:-1]) if isinstance(best, Optimum) else None

@@ -25,7 +25,7 @@ class Metric:
     def distance(self, point: Vector, other: Vector) -> Fraction | float:
         """Return the distance, which is infinite iff the two differ in an input that may not change."""
         moves = zip(point, other, self.scales, strict=True)
-        lengths = (abs(x - y) / scale if scale else math.inf for x, y, scale in moves if x != y)
+        lengths = (abs(x - y) / scale if scale else math.inf for x, y, scale in moves if x is not y and x != y)
         return max(lengths, default=Fraction())
 
     def ball(self, box: Domain, center: Vector, radius: Fraction) -> tuple[list[Fraction], list[Fraction]]:

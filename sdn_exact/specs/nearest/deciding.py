@@ -8,8 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from sdn_exact.encoding.branch import Branch
+from sdn_exact.encoding.circuit import Circuit
 from sdn_exact.encoding.query import Query
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.runtime.work import Work
@@ -18,43 +20,60 @@ from sdn_exact.specs.branch_and_bound.tasks import PreparedQuery, Subproblem, Ta
 from sdn_solvers.matrix import Vector
 from sdn_solvers.stopping import poll
 
+Bounds = tuple[list[float], list[float]]
 Steps = Callable[[], Iterable[ProofRecord]]
 Engine = Callable[[Sequence[Query]], "Vector | Steps"]
 """Returns an input that meets one of the queries; or else the steps that refute each, after its `case` record."""
 
-TINY_BOX = 2.0**-13
-"""Its radius, as a share of the ball's width."""
+_TINY_BOX = 2.0**-13  # its radius, as a share of the ball's width
+_NARROW = 2.0**-48  # An input whose bounds differ by no more than rounding is not cut.
 
 
 def decide(engine: Engine, query: Query, tie: Vector | None = None) -> Vector | Steps:
     """Return an input that meets a query, or the steps of the proof that none does. `tie` only just fails to."""
-    cuts, parts = ([], [query]) if tie is None or not Branch.root(query).settle() else _cut_around(query, tie)
-    answer = engine(parts)
-    return answer if isinstance(answer, tuple) else _Joined(cuts, answer)
+    circuit, cuts = query.circuit, None
+    if tie is not None and Branch.root(query).settle():
+        bounds = query.within or ([0.0] * circuit.inputs, circuit.tops)
+        cuts = parts_around(circuit, bounds, tie, [*map(float, query.inputs(tie))])
+    answer = engine([query] if cuts is None else [replace(query, within=part) for part in (*cuts.parts, cuts.rest)])
+    return answer if isinstance(answer, tuple) else _Joined([] if cuts is None else cuts.records, answer)
 
 
-def _cut_around(query: Query, tie: Vector) -> tuple[list[ProofRecord], list[Query]]:
-    """Return the cuts, and the part that each takes off the query's box; and last, the part that is left."""
-    circuit, cuts, parts = query.circuit, list[ProofRecord](), list[Query]()
-    lower, upper = map(list, query.within or ([0.0] * circuit.inputs, circuit.tops))
-    implied = {i for group in circuit.box.one_hot for i in group if not tie[i]}
-    nodes = [node for i, x in enumerate(circuit.variables) if i not in implied for node in x.variables]
-    values = [*map(float, query.inputs(tie))]
-    if any(circuit.steps[node] and not lower[node] <= values[node] <= upper[node] for node in nodes):
-        return [], [query]
-    for node in nodes:
-        step = circuit.steps[node]
-        room = 0 if step else TINY_BOX * (upper[node] - lower[node])
-        low, high = values[node] - room, values[node] + room
+class Cuts(NamedTuple):
+    """Some steps of a proof, the part that each takes off a box, and what they leave."""
+
+    records: list[ProofRecord]
+    parts: list[Bounds]
+    rest: Bounds
+
+
+def parts_around(
+    circuit: Circuit, bounds: tuple[Sequence[float], Sequence[float]], tie: Vector, values: Sequence[float]
+) -> Cuts | None:
+    """Cut a box down to a tiny one about an input, at which the circuit's inputs have about these `values`.
+
+    In what is left, whole inputs can have only their values there. Return None if the box excludes those.
+    """
+    (lower, upper), records, parts = map(list, bounds), list[ProofRecord](), list[Bounds]()
+    if any(step and not low <= value <= high for step, low, value, high in zip(circuit.steps, lower, values, upper)):
+        return None
+    implied = {
+        node for group in circuit.box.one_hot for i in group if not tie[i] for node in circuit.variables[i].terms
+    }
+    for node, (step, value) in enumerate(zip(circuit.steps, values)):
+        if node in implied or (not step and upper[node] - lower[node] <= _NARROW * upper[node]):
+            continue
+        room = 0 if step else _TINY_BOX * (upper[node] - lower[node])
+        low, high = value - room, value + room
         if lower[node] < low < upper[node] + step:
-            cuts.append({"cut": node, "at": low - step, "first": "below"})
-            parts.append(replace(query, within=(lower[:], [*upper[:node], low - step, *upper[node + 1 :]])))
+            records.append({"cut": node, "at": low - step, "first": "below"})
+            parts.append((lower[:], [*upper[:node], low - step, *upper[node + 1 :]]))
             lower[node] = low
         if lower[node] - step < high < upper[node]:
-            cuts.append({"cut": node, "at": high, "first": "above"})
-            parts.append(replace(query, within=([*lower[:node], high + step, *lower[node + 1 :]], upper[:])))
+            records.append({"cut": node, "at": high, "first": "above"})
+            parts.append(([*lower[:node], high + step, *lower[node + 1 :]], upper[:]))
             upper[node] = high
-    return cuts, [*parts, replace(query, within=(lower, upper))]
+    return Cuts(records, parts, (lower, upper))
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,11 @@ from itertools import count, islice
 from sdn_exact.checker.batches import batched, spread
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.nearest.deciding import depth_first, side_by_side
+from sdn_exact.specs.nearest.domain_circuit import DomainCircuits
 from sdn_exact.specs.nearest.question import DistanceQuestion, Known
 from sdn_exact.specs.nearest.screening import Screen
 from sdn_exact.specs.nearest.search import RecordSearch
+from sdn_exact.specs.nearest.shortcut import Shortcut
 from sdn_exact.specs.nearest.witnesses import with_first_witnesses
 from sdn_solvers.stopping import current_check, poll, watching
 
@@ -34,12 +36,13 @@ def settle(question: DistanceQuestion, records: dict[int, Known], work: Work) ->
     """Tighten the records' bounds in place until all are settled. They are true wherever a stop strikes."""
     weights = sum(stage.affine.width * stage.affine.matrix.shape[1] for stage in question.network.stages)
     size = max(1, min(_MOST_AT_ONCE, _WEIGHTS_AT_ONCE // (weights * (len(question.numeric) + 32))))
+    circuits = DomainCircuits(question)
     passes: list[tuple[str, _Pass, int]] = [
-        ("lower bounds", Screen(question), size),
+        ("lower bounds", Screen(circuits), size),
         ("upper bounds", partial(with_first_witnesses, question), size),
     ]
     if len(records) > 1:
-        passes.append(("distances", partial(_first_turns, question), _SEARCHES_AT_ONCE))
+        passes.append(("distances", partial(_first_turns, circuits), _SEARCHES_AT_ONCE))
     for title, function, at_once in passes:
         rows = _open_rows(question, records)
         results = _results(function, [records[row] for row in rows], at_once, work)
@@ -84,12 +87,14 @@ def _open_rows(question: DistanceQuestion, records: dict[int, Known]) -> list[in
     return [row for row, known in records.items() if not known.is_settled(question)]
 
 
-def _first_turns(question: DistanceQuestion, records: list[Known]) -> list[Known]:
+def _first_turns(circuits: DomainCircuits, records: list[Known]) -> list[Known]:
     """Give each record a moment, which settles most. A turn ends only between tasks, so that none is cut short."""
-    found = []
+    question, found = circuits.question, []
     for known in records:
         engine = partial(depth_first, between_tasks=_turn_of(_FIRST_TURN_SECONDS))
-        search = RecordSearch(question, known, engine, hasty=len(question.numeric) <= _FEW_INPUTS)
+        circuit = None if question.keeps_steps else circuits[known.label]
+        shortcut = None if circuit is None else Shortcut(question, known, circuit)
+        search = RecordSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)
         with suppress(_TurnIsOver):
             search.run()
         found.append(search.known)

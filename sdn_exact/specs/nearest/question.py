@@ -11,7 +11,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.model.activations import Unit
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.forms import Forms
 from sdn_exact.model.metric import Metric
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
@@ -40,6 +42,15 @@ class DistanceQuestion:
         """The free inputs that are no categories."""
         return sorted(set(self.metric.free).difference(*self.box.one_hot))
 
+    def forms_on(self, box: Domain) -> Forms:
+        forms = Forms(self.network, box)
+        forms.units = self._units  # They do not depend on the box, and take as long to list as an LP to solve.
+        return forms
+
+    @cached_property
+    def _units(self) -> list[Unit]:
+        return Forms(self.network, self.box).units
+
     @cached_property
     def floats(self) -> tuple[Array, Array, Array, Array]:
         """For each input: its lower bound, its upper bound, its scale, and whether it is whole."""
@@ -51,7 +62,7 @@ class Reached(NamedTuple):
     """An upper bound: inputs of another class come ever closer to `limit`, which is at this `distance`.
 
     They lie on the segment from `inside`. `witness` is one of them, or another near it, in short decimals; and `label`
-    is its class. If `is_optimal`, no input of the cell around `inside` is nearer.
+    is its class.
     """
 
     distance: Fraction
@@ -59,7 +70,6 @@ class Reached(NamedTuple):
     inside: Vector
     witness: Vector
     label: int
-    is_optimal: bool = False
 
 
 class Cleared(NamedTuple):

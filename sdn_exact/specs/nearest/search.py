@@ -12,10 +12,14 @@ from fractions import Fraction
 from sdn_exact.encoding.query import Query
 from sdn_exact.errors import DomainError
 from sdn_exact.obligations.distances import closer_than, other_class
+from sdn_exact.specs.nearest.cells import Cells
 from sdn_exact.specs.nearest.deciding import Engine, Steps, decide, depth_first
 from sdn_exact.specs.nearest.question import Cleared, DistanceQuestion, Known, Reached, short
-from sdn_exact.specs.nearest.witnesses import cell_optimum, reached_by, readable
+from sdn_exact.specs.nearest.shortcut import Shortcut
+from sdn_exact.specs.nearest.witnesses import reached_by, readable
+from sdn_solvers.matrix import Vector
 
+_Answer = Vector | Steps | bool
 _HASTY_GROWTH, _GENTLE_GROWTH = 4, Fraction(4, 3)
 _NEAR, _FIRST_SHARE = Fraction(9, 10), Fraction(1, 4096)
 _MISSES_BEFORE_HALVING = 4
@@ -24,9 +28,11 @@ _MISSES_BEFORE_HALVING = 4
 class RecordSearch:
     """`known` is true at every moment. A search that is not `hasty` tries small balls first, which cost far less."""
 
-    def __init__(self, question: DistanceQuestion, known: Known, engine: Engine, hasty: bool) -> None:
+    def __init__(
+        self, question: DistanceQuestion, known: Known, engine: Engine, hasty: bool, shortcut: Shortcut | None = None
+    ) -> None:
         self.question, self.known, self._engine, self._hasty = question, known, engine, hasty
-        self._misses = 0
+        self._shortcut, self._misses = shortcut, 0
         self._ball: tuple[Fraction, Query] | None = None
 
     def run(self) -> None:
@@ -57,36 +63,37 @@ class RecordSearch:
         return short(radius) if short(radius) > lower else radius
 
     def _search_ball(self, radius: Fraction) -> None:
-        query = ball_query(self.question, self.known, radius)
-        answer = list if query is None else decide(self._engine, query)
+        answer: _Answer = self._shortcut is not None and self._shortcut.within(radius)
+        if answer is False:
+            query = ball_query(self.question, self.known, radius)
+            answer = True if query is None else decide(self._engine, query)
         if isinstance(answer, tuple):
             self.known = self.known._replace(reached=reached_by(self.question, self.known, answer))
         else:
             self.known = self.known.with_empty_ball(self.question, self._cleared(radius, answer))
 
     def _search_closer(self, reached: Reached) -> None:
-        question = self.question
-        if not reached.is_optimal:
-            reached = cell_optimum(question, self.known, reached)
-            self.known = self.known._replace(reached=reached)
+        question, cells = self.question, Cells(self.question, self.known, reached)
+        reached = cells.optimum(reached)
+        self.known = self.known._replace(reached=reached)
         if self.known.lower == reached.distance:  # The proof must now ask what is closer, so older steps do not fit.
             self.known = self.known._replace(cleared=Cleared(reached.distance) if reached.distance else None)
             return
-        if self._ball is None:  # Later upper bounds are smaller, so one circuit serves them all.
-            radius = short(reached.distance * Fraction(103, 100))
-            self._ball = radius, _valid_ball_query(question, self.known, radius)
-        radius, query = self._ball
-        answer = decide(
-            self._engine, closer_than(query, question.metric, self.known.point, reached.distance), reached.limit
-        )
+        # Later upper bounds are smaller, so one ball's circuit serves them all.
+        radius = self._ball[0] if self._ball else short(reached.distance * Fraction(103, 100))
+        answer: _Answer = self._shortcut is not None and self._shortcut.closer(reached, cells)
+        if answer is False:
+            self._ball = self._ball or (radius, _valid_ball_query(question, self.known, radius))
+            query = closer_than(self._ball[1], question.metric, self.known.point, reached.distance)
+            answer = decide(self._engine, query, reached.limit)
         if isinstance(answer, tuple):
             self.known = self.known._replace(reached=reached_by(question, self.known, answer))
             self._misses += 1
         else:
             self.known = self.known._replace(lower=reached.distance, cleared=self._cleared(radius, answer))
 
-    def _cleared(self, radius: Fraction, steps: Steps) -> Cleared:
-        return Cleared(radius, steps if self.question.keeps_steps else None)
+    def _cleared(self, radius: Fraction, steps: Steps | bool) -> Cleared:
+        return Cleared(radius, steps if self.question.keeps_steps and callable(steps) else None)
 
 
 def ball_query(question: DistanceQuestion, known: Known, radius: Fraction) -> Query | None:

@@ -1,4 +1,4 @@
-"""Exact upper bounds: confirming proposed inputs, going to the nearest point of their cell, and writing it briefly."""
+"""Exact upper bounds: confirming the inputs that floats propose, and writing a witness briefly."""
 
 from __future__ import annotations
 
@@ -8,13 +8,10 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_exact.geometry.nearest import nearest_point, signed_rows
-from sdn_exact.model.domain import Domain
-from sdn_exact.model.forms import Forms
 from sdn_exact.model.numbers import to_float
 from sdn_exact.specs.nearest.question import DistanceQuestion, Known, Reached, float_rows
 from sdn_exact.specs.nearest.rays import aimed, pulled_in
-from sdn_solvers.matrix import Array, Matrix, Vector
+from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.stopping import polling
 
 SLACK = 1e-3
@@ -44,19 +41,6 @@ def reached_by(question: DistanceQuestion, known: Known, point: Vector) -> Reach
     return Reached(distance, point, point, point, question.network.classify_exact(point))
 
 
-def cell_optimum(question: DistanceQuestion, known: Known, reached: Reached) -> Reached:
-    """Return the least distance on a convex cell around the witness, in which whole inputs keep their values."""
-    inside, metric = reached.inside, question.metric
-    lower, upper = metric.ball(question.box, known.point, reached.distance)
-    for i in question.whole.intersection(metric.free):
-        lower[i] = upper[i] = inside[i]
-    if lower == upper:
-        return reached._replace(is_optimal=True)
-    box = Domain(lower, upper)
-    limit = nearest_point(_cell_rows(question, box, inside), box, metric, known.point)
-    return reached._replace(distance=Fraction(metric.distance(known.point, limit)), limit=limit, is_optimal=True)
-
-
 def readable(question: DistanceQuestion, known: Known, reached: Reached) -> Reached:
     """Choose a witness that is barely beyond the limit, has short decimals, and changes no column for nothing."""
     center, limit, inside = float_rows([known.point, reached.limit, reached.inside])
@@ -74,18 +58,6 @@ def approaching(question: DistanceQuestion, known: Known, reached: Reached) -> V
     far = Fraction(question.metric.distance(known.point, reached.inside))
     step = _APPROACH * (reached.distance / far if reached.distance else 1)
     return tuple(end + step * (start - end) for start, end in zip(reached.inside, reached.limit))
-
-
-def _cell_rows(question: DistanceQuestion, box: Domain, inside: Vector) -> Array:
-    """Return the rules of an input's region, with a literal of each clause that holds there, and the constraints."""
-    forms, key = Forms(question.network, box), question.network.key_exact(inside)
-    hyperplanes, (literals, clauses) = forms.hyperplanes(key), forms.rules(key)
-    if clauses:
-        values = hyperplanes.numerators @ Matrix.of([*box.to_cube(inside), 1]).numerators
-        holding = ([one for one in clause if one.holds(values[one.hyperplane])] for clause in clauses)
-        literals += tuple(max(clause, key=lambda one: abs(values[one.hyperplane])) for clause in holding)
-    limits = [box.on_cube(-Matrix.of([[*row, -at_most]])).numerators for row, at_most in question.box.constraints]
-    return np.vstack([signed_rows(hyperplanes, literals), *limits])
 
 
 def _just_beyond(question: DistanceQuestion, center: Array, limit: Array, inside: Array) -> Iterator[Array]:
