@@ -1,14 +1,15 @@
-"""Global specifications: against Marabou and a MILP, ACAS Xu, best constants, and checking proofs."""
+"""Global specifications: against Marabou and a MILP, ACAS Xu, best constants, doors, and checking proofs."""
 
 from __future__ import annotations
 
 import importlib.util
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import sdn_exact as sx
 from benchmarks.harness import Bench, Timing
@@ -25,6 +26,8 @@ def run(bench: Bench) -> None:
     _against_peers(bench, "reference", _reference_instances(bench))
     _against_peers(bench, "fresh", _fresh_instances(bench))
     _best_constants(bench)
+    _doors(bench)
+    _checking_ratios(bench)
     _acas_xu(bench)
 
 
@@ -100,14 +103,56 @@ def _total(timings: list[Timing]) -> Timing:
 
 
 def _best_constants(bench: Bench) -> None:
-    relu, doors = bench.network([8, 14, 10, 3], sx.Relu()), bench.network([2, 8, 8, 2], sx.Door(2, 2))
-    calls = {
-        f"Lipschitz constant, {norm}-norm, {relu.name}": partial(sx.lipschitz, relu, norm) for norm in (1, 2, "inf")
-    }
-    calls[f"smallest epsilon at 2%, {doors.name}"] = partial(sx.smallest_epsilon, doors, "2%")
-    for title, call in calls.items():
-        timing = bench.call(partial(call, timeout=CAP, progress=False))
-        bench.report(title, timing, f"{float(timing.result.lower):.6g} to {float(timing.result.upper):.6g}")
+    relu = bench.network([8, 14, 10, 3], sx.Relu())
+    for norm in (1, 2, "inf"):
+        timing = bench.call(partial(sx.lipschitz, relu, norm, timeout=CAP, progress=False))
+        note = f"{float(timing.result.lower):.6g} to {float(timing.result.upper):.6g}"
+        bench.report(f"Lipschitz constant, {norm}-norm, {relu.name}", timing, note)
+
+
+def _doors(bench: Bench) -> None:
+    """The smallest epsilon; then `robust` with little to spare on each side of it, and the range of every output."""
+    shapes = [([2, 30, 30, 2], 3), ([3, 16, 16, 2], 2), *([([4, 24, 24, 3], 3)] if bench.large else [])]
+    instances = [(sx.example(), "0.05"), *((bench.network(widths, sx.Door(size, 2)), "2%") for widths, size in shapes)]
+    stored = ["trained/mnist4x4_4_4", *(["ordinary/wine_sdn_13-12-12-3"] if bench.large else [])]
+    instances += [(sx.load(path), "2%") for name in stored if (path := bench.case(f"{name}.safetensors"))]
+    for network, delta in instances:
+        constant = _searched(bench, f"smallest epsilon at {delta}", sx.smallest_epsilon, network, delta)
+        for share in (0.999, 1.001) if constant.complete else ():
+            robust = sx.Robust(delta, f"{constant.constant * share:.6g}")
+            _searched(bench, f"robust at {share} of that", sx.prove, network, robust)
+        _searched(bench, "bounds", sx.bounds, network)
+
+
+def _checking_ratios(bench: Bench) -> None:
+    """Proofs about ReLU networks: of constants, of ranges, and of claims that only just hold."""
+    narrow, wide = bench.network([3, 16, 16, 1], sx.Relu()), bench.network([8, 14, 10, 3], sx.Relu())
+    constant = _searched(bench, "smallest epsilon at 2%", sx.smallest_epsilon, narrow, "2%")
+    _searched(bench, "robust at 1.02 of that", sx.prove, narrow, sx.Robust("2%", constant.lower * Fraction("1.02")))
+    _searched(bench, "Lipschitz constant", sx.lipschitz, wide)
+    _searched(bench, "bounds", sx.bounds, wide)
+    for network, specification, domain in _reference_instances(bench):
+        title = type(specification).__name__.lower()
+        _searched(bench, title, sx.prove, network, specification, domain)
+    if suite := bench.case("acasxu.json"):
+        cases = [case for case in json.loads(suite.read_text()) if case["expect"]["verdict"] == "holds"]
+        for model, query in (case["args"][2:4] for case in cases[5::40]):
+            files = sx.load(suite.parent / model), sx.load_vnnlib(suite.parent / query)
+            _searched(bench, Path(query).stem, sx.prove, *files)
+
+
+def _searched(bench: Bench, title: str, search: Callable[..., Any], network: sx.Network, *arguments: Any) -> Any:
+    """Time a search on one core. Unless it was stopped or found a counterexample, time the check of its saved proof."""
+    timing = bench.call(partial(search, network, *arguments, workers=1, timeout=CAP, progress=False))
+    result, path = timing.result, bench.scratch / "searched.proof"
+    note = result.verdict if hasattr(result, "verdict") else "complete" if result.complete else "stopped"
+    if note in ("holds", "complete"):
+        result.proof().save(path)
+        checking = bench.call(partial(sx.check, network, path, workers=1))
+        outcome = "checked" if checking.result else "REJECTED"
+        note += f"; {outcome} in {checking.cpu:.3f} CPU s, {checking.cpu / timing.cpu:.1f} of the search (aim: 1)"
+    bench.report(f"{network.name}: {title}"[:66], timing, note)
+    return result
 
 
 def _acas_xu(bench: Bench) -> None:

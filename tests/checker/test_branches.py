@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
+from sdn_exact.checker import branches, inferences
 from sdn_exact.specs.branch_and_bound import search
 
 BOX = sx.Box(-1, 1)
@@ -55,6 +56,17 @@ def test_the_proof_is_accepted_from_a_file(tight, tmp_path):
     assert "it is true that changing each input by at most 0.5" in sx.check(tight.network, tmp_path / "proof").text
 
 
+def test_the_exact_rules_alone_decide_as_floats_do(tight, monkeypatch):
+    monkeypatch.delattr(inferences, "FloatCircuit")
+    assert tight.check(floats=False)
+    assert not with_claim(tight, delta="0.51").check(floats=False)
+
+
+def test_branches_that_are_kept_as_differences_come_back_whole(tight, monkeypatch):
+    monkeypatch.setattr(branches, "_MOST_WHOLE", 1)
+    assert tight.check()
+
+
 def test_a_smaller_epsilon_or_larger_delta_is_rejected(tight):
     epsilon = Fraction(tight.claim["specification"]["epsilon"])
     assert not with_claim(tight, epsilon=str(epsilon - Fraction(1, 2**60))).check()
@@ -78,6 +90,10 @@ def test_a_smaller_epsilon_or_larger_delta_is_rejected(tight):
         ("cut", lambda record: [record | {"cut": 50}]),
         ("upper", lambda record: [record | {"upper": [[node, -1.0] for node, _ in record["upper"]]}]),
         ("lower", lambda record: [record | {"lower": [[node, float("nan")] for node, _ in record["lower"]]}]),
+        ("upper", lambda record: [record | {"upper": [*record["upper"], [-1, 1.0]]}]),
+        ("upper", lambda record: [record | {"upper": [*record["upper"], [0, 1.0]]}]),
+        ("upper", lambda record: [record | {"upper": [*record["upper"], [record["upper"][0][0], 1.0, 1.0]]}]),
+        ("lower", lambda record: [record | {"lower": [[node, "-1"] for node, _ in record["lower"]]}]),
         ("case", lambda record: []),
         ("route", lambda record: [{"route": "jacobian"}]),
     ],
