@@ -115,7 +115,8 @@ def _count_nonlinear(flat: FlatCircuit, bounds: NodeBounds) -> tuple[int, int]:
     for k in range(len(flat.bias)):
         if bounds.is_linear[k]:
             continue
-        if flat.rising[k].if_first != flat.falling[k].if_first or flat.rising[k].first != flat.falling[k].first:
+        rising, falling, can_jump = flat.rising[k], flat.falling[k], flat.has_jumps and not flat.is_difference[k]
+        if can_jump or rising.if_first != falling.if_first or rising.first != falling.first:
             unstable += 1
         if not is_tied(flat, bounds, k):
             variables += 1

@@ -101,7 +101,7 @@ def flatten(query: Query) -> FlatCircuit:
         junctions=np.flatnonzero(signed < 0),
         has_switches=not all(node.is_hinge or node.is_difference for node in nodes),
         has_jumps=has_jumps,
-        few_inputs=_few_inputs(circuit),
+        few_inputs=_few_inputs(circuit, has_jumps),
         goal=query.goal,
         given=query.given,
         domain=circuit.domain,
@@ -156,9 +156,9 @@ def _first_nodes(circuit: Circuit) -> Array:
     return np.array(firsts)
 
 
-def _few_inputs(circuit: Circuit) -> int:
+def _few_inputs(circuit: Circuit, has_jumps: bool) -> int:
     """The directions of a derivative come last, and are read only by nodes that have one slope for both signs."""
-    neurons = (node for node in circuit.nodes if node.rising != node.falling)
+    neurons = (node for node in circuit.nodes if node.rising != node.falling or (has_jumps and not node.is_hinge))
     count = 1 + max((i for node in neurons for i in node.form.terms if i < circuit.inputs), default=ONE)
     has_differences = any(node.is_difference for node in circuit.nodes)
     return count if count <= (_FEW_INPUTS_WITH_DIFFERENCES if has_differences else FEW_INPUTS) else 0
