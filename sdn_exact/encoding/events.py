@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sdn_exact.encoding.circuit import Circuit, Condition, negated
 from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.measure import Histograms, with_plain_groups
-from sdn_exact.encoding.program import Program, ProgramClaim
+from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.properties import FairClaim
 from sdn_exact.encoding.runs import Run
 from sdn_exact.encoding.sigmoid import SigmoidClaim
@@ -23,6 +23,7 @@ Subject = int | ProgramClaim | FairClaim
 """The inputs that have a class, or those that violate a claim."""
 
 LOGIT_DIGITS = 32
+_Formula = TypeVar("_Formula", bound=ProgramClaim)
 _OPPOSITE = {">": ">=", ">=": ">", "and": "or", "or": "and"}
 
 
@@ -78,7 +79,7 @@ class Event:
             fair = _agreements(circuit, subject)
             return [negated(fair[0])], fair
         if isinstance(subject, SigmoidClaim):  # The two sides miss the inputs between the bounds on a logit.
-            claims = subject, replace(subject, program=_negation(subject.program))
+            claims = subject, opposite(subject)
             inside, outside = (claim.strengthened(LOGIT_DIGITS).build(circuit)[1] for claim in claims)
             return [inside], [outside]
         if isinstance(subject, ProgramClaim):
@@ -107,7 +108,7 @@ class Event:
         if isinstance(subject, int):
             return f"the class is {self.network.class_text(subject)}"
         if isinstance(subject, FairClaim):
-            return f"it is false that {subject}"
+            return subject.failure
         return formula_text(subject.program.steps, self.network, subject.space) + subject.outputs_meant
 
 
@@ -115,21 +116,21 @@ def _stated(subject: Subject | None) -> Any:
     return subject if subject is None or isinstance(subject, int) else subject.to_json()
 
 
-def _negation(program: Program) -> Program:
+def opposite(claim: _Formula) -> _Formula:
+    """Return the claim that just the other points violate."""
+    program = claim.program
     steps = (
         step._replace(kind=_OPPOSITE[step.kind], forms=tuple(-form for form in step.forms)) if step.is_truth else step
         for step in program.steps
     )
-    return replace(program, steps=tuple(steps))
+    return replace(claim, program=replace(program, steps=tuple(steps)))
 
 
 def _agreements(circuit: Circuit, claim: FairClaim) -> list[Condition]:
     """Return the condition that the runs agree as the claim asks; and, if that is weaker, that they have one class."""
-    groups = (group for group in claim.box.one_hot if not set(group).isdisjoint(claim.sensitive))
-    cleared = {column: Form({}) for group in groups for column in group}
     runs = []
-    for values in claim.values:
-        changes = cleared | dict(zip(claim.sensitive, map(Form.number, values), strict=True))
+    for setting in claim.settings:
+        changes = {index: Form.number(value) for index, value in setting.items()}
         runs.append(Run(circuit, claim.network, [changes.get(i, form) for i, form in enumerate(circuit.variables)]))
     labels = range(claim.network.classes)
     same_class = circuit.some(circuit.every(run.has_class(label) for run in runs) for label in labels)

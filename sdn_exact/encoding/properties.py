@@ -1,7 +1,8 @@
-"""The five properties, as claims about one network on one domain."""
+"""The properties, as claims about one network on one domain."""
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields
 from fractions import Fraction
@@ -12,13 +13,14 @@ from sdn_exact.encoding.auxiliary import restate_goal, tie_in_turn
 from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, negated
 from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.pairs import RunPair, Tangent
-from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, ends_in_sigmoid
-from sdn_exact.encoding.runs import Run, largest
+from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, JACOBIAN_ON_RECORDS, Claim, Query, Witness
+from sdn_exact.encoding.runs import Run, derivative, largest
 from sdn_exact.errors import OptionError
+from sdn_exact.model.columns import Column
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text
-from sdn_exact.model.wording import input_texts
+from sdn_exact.model.wording import input_texts, name_text
 from sdn_solvers.matrix import Vector
 
 
@@ -28,11 +30,16 @@ def distance(left: Sequence[Fraction], right: Sequence[Fraction], norm: str) -> 
 
 
 def _refuse_one_hot(box: Domain, index: int) -> None:
-    if any(index in group for group in box.one_hot):
+    if column := column_with(box, [index]):
         raise OptionError(
             f"{box.input_names[index]} is in a one-hot group, so it cannot change alone. "
-            "Choose another input, or compare the whole group with `prove fair --one-hot`."
+            f"Choose another input, or compare the group's categories with `prove fair --input {column.name}`."
         )
+
+
+def column_with(box: Domain, inputs: Sequence[int]) -> Column | None:
+    """Return the column of categories that has all these inputs, if there is one."""
+    return next((column for column in box.columns if column.categories and {*inputs} <= {*column.inputs}), None)
 
 
 @dataclass(frozen=True)
@@ -57,16 +64,36 @@ class Property(Claim):
 
         return {"property": self.name} | {field.name: written(getattr(self, field.name)) for field in fields(self)[2:]}
 
-    def _is_pair(self, witness: Witness) -> bool:
-        return len(witness) == 2 and all(self.box.admits(point) for point in witness)
-
-    def _output_name(self, output: int) -> str:
-        named = self.network.class_names and self.network.outputs > 1
-        return f"output {self.network.class_text(output) if named else output}"
+    def output_name(self, output: int) -> str:
+        network = self.network
+        if network.outputs == 1 and network.class_names and network.class_name(1) != "1":
+            return f"the score of {network.class_text(1)}"
+        return f"output {network.class_text(output) if network.outputs > 1 else output}"
 
 
 @dataclass(frozen=True)
-class MonotoneClaim(Property):
+class PairClaim(Property):
+    """A claim about any two inputs of the domain that differ by at most `reaches` on each axis."""
+
+    @property
+    def reaches(self) -> Vector:
+        return self.widths
+
+    @abstractmethod
+    def is_broken_by(self, first: Vector, second: Vector) -> bool:
+        """Decide whether two inputs break the claim, if they lie in the domain and within reach."""
+
+    def is_violated_by(self, witness: Witness) -> bool:
+        return (
+            len(witness) == 2
+            and all(self.box.admits(point) for point in witness)
+            and all(abs(a - b) <= reach for a, b, reach in zip(*witness, self.reaches))
+            and self.is_broken_by(*witness)
+        )
+
+
+@dataclass(frozen=True)
+class MonotoneClaim(PairClaim):
     """The claim is about `output`, less the output `versus` if there is one."""
 
     name = "monotone"
@@ -83,7 +110,7 @@ class MonotoneClaim(Property):
     @property
     def about_values(self) -> bool:
         """A sigmoid rises with its logit, but the gap between two sigmoids need not rise with that between theirs."""
-        return self.versus is not None or not ends_in_sigmoid(self.network)
+        return self.versus is not None or self.network.dropped != "Sigmoid"
 
     @property
     def outputs_meant(self) -> str:
@@ -92,6 +119,10 @@ class MonotoneClaim(Property):
         of_class = ", which gives the probability of class 1" if self.network.outputs == 1 else ""
         return f", with or without the final Sigmoid{of_class}"
 
+    @property
+    def reaches(self) -> Vector:
+        return tuple(width if index == self.input else Fraction() for index, width in enumerate(self.widths))
+
     def score(self, outputs: Any) -> Any:
         """Return what must not fall."""
         lead = outputs[self.output] if self.versus is None else outputs[self.output] - outputs[self.versus]
@@ -99,32 +130,45 @@ class MonotoneClaim(Property):
 
     @property
     def routes(self) -> tuple[str, ...]:
-        return (JACOBIAN, COMPOSITION) if self.network.continuous else (COMPOSITION,)
+        if not self.network.continuous:
+            return (COMPOSITION,)
+        is_cut = self.box.constraints or not set(self.box.free).isdisjoint(i for g in self.box.one_hot for i in g)
+        return (JACOBIAN_ON_RECORDS, JACOBIAN, COMPOSITION) if is_cut else (JACOBIAN, COMPOSITION)
 
     def queries(self, route: str) -> Iterator[Query]:
+        if route == JACOBIAN_ON_RECORDS:
+            yield self._slopes_on_records()
+            return
         if route == JACOBIAN:
             runs: Tangent | RunPair = Tangent.along(self.network, self.box, self.input)
         else:
-            reaches = [width if index == self.input else Fraction() for index, width in enumerate(self.widths)]
-            runs = RunPair(self.network, self.box, [Fraction()] * len(self.box), reaches)
+            runs = RunPair(self.network, self.box, [Fraction()] * len(self.box), self.reaches)
         yield runs.exceeding(-self.score(runs.changes))
 
-    def is_violated_by(self, witness: Witness) -> bool:
-        if not self._is_pair(witness):
-            return False
-        moved = [index for index, (a, b) in enumerate(zip(*witness)) if a != b]
-        before, after = (self.score(self.network.evaluate_exact(point)) for point in sorted(witness))
-        return moved == [self.input] and after < before
+    def _slopes_on_records(self) -> Query:
+        """Between two records that differ in one input, every point is a record too, once that input is real."""
+        circuit = Circuit(self.box.with_marks(set(self.box.integer) - {self.input}, self.box.one_hot))
+        point, axis = circuit.variables, [Form.number(int(index == self.input)) for index in range(len(self.box))]
+        changes, is_smooth = derivative(circuit, point, axis, Run(circuit, self.network, point).outputs)
+        return Query.exceeding(circuit, is_smooth, -self.score(changes), (point, axis))
+
+    def is_broken_by(self, first: Vector, second: Vector) -> bool:
+        before, after = (self.score(self.network.evaluate_exact(point)) for point in sorted((first, second)))
+        return after < before
+
+    @property
+    def subject(self) -> str:
+        """What must not fall, or rise, in words."""
+        less = "" if self.versus is None else f" less {self.output_name(self.versus)}"
+        return self.output_name(self.output) + less
 
     def in_words(self) -> str:
-        verb = "lowers" if self.increasing else "raises"
-        less = "" if self.versus is None else f" less {self._output_name(self.versus)}"
         name = input_texts(self.box.input_names)[self.input]
-        return f"raising {name} never {verb} {self._output_name(self.output)}{less}"
+        return f"raising {name} never {'lowers' if self.increasing else 'raises'} {self.subject}"
 
 
 @dataclass(frozen=True)
-class _NearbyClaim(Property):
+class NearbyClaim(PairClaim):
     """A claim about inputs at most `delta` apart on each axis. If `relative`, that is a share of the axis's width."""
 
     delta: Fraction
@@ -134,16 +178,17 @@ class _NearbyClaim(Property):
     def reaches(self) -> Vector:
         return tuple(self.delta * (width if self.relative else 1) for width in self.widths)
 
-    def _is_pair(self, witness: Witness) -> bool:
-        return super()._is_pair(witness) and all(abs(a - b) <= r for a, b, r in zip(*witness, self.reaches))
+    @property
+    def subject(self) -> str:
+        return "each input"
 
     def nearby(self) -> str:
         size = f"{exact_text(100 * self.delta)}% of its range" if self.relative else exact_text(self.delta)
-        return f"changing each input by at most {size}"
+        return f"changing {self.subject} by at most {size}"
 
 
 @dataclass(frozen=True)
-class RobustClaim(_NearbyClaim):
+class RobustClaim(NearbyClaim):
     name = "robust"
     epsilon: Fraction
 
@@ -155,10 +200,8 @@ class RobustClaim(_NearbyClaim):
             restate_goal(query, in_differences - self.epsilon)
             yield query
 
-    def is_violated_by(self, witness: Witness) -> bool:
-        if not self._is_pair(witness):
-            return False
-        before, after = map(self.network.evaluate_exact, witness)
+    def is_broken_by(self, first: Vector, second: Vector) -> bool:
+        before, after = map(self.network.evaluate_exact, (first, second))
         return distance(before, after, "inf") > self.epsilon
 
     def in_words(self) -> str:
@@ -166,7 +209,7 @@ class RobustClaim(_NearbyClaim):
 
 
 @dataclass(frozen=True)
-class RobustOrAbstainClaim(_NearbyClaim):
+class RobustOrAbstainClaim(NearbyClaim):
     name = "robust-or-abstain"
     abstain: int | None
 
@@ -184,8 +227,8 @@ class RobustOrAbstainClaim(_NearbyClaim):
         )
         yield Query(circuit, pair.given, goal, pair.shown)
 
-    def is_violated_by(self, witness: Witness) -> bool:
-        return self._is_pair(witness) and len({*map(self.network.classify_exact, witness)} - {self.abstain}) == 2
+    def is_broken_by(self, first: Vector, second: Vector) -> bool:
+        return len({*map(self.network.classify_exact, (first, second))} - {self.abstain}) == 2
 
     def in_words(self) -> str:
         if self.abstain is None:
@@ -194,7 +237,36 @@ class RobustOrAbstainClaim(_NearbyClaim):
 
 
 @dataclass(frozen=True)
-class LipschitzClaim(Property):
+class LocallyRobustClaim(RobustOrAbstainClaim):
+    """Only the `free` inputs change, and no class abstains. It is asked at records."""
+
+    name = "locally-robust"
+    abstain: None
+    free: tuple[int, ...]
+
+    @property
+    def reaches(self) -> Vector:
+        free = set(self.free)
+        return tuple(reach if index in free else Fraction() for index, reach in enumerate(super().reaches))
+
+    @property
+    def subject(self) -> str:
+        left, texts, names = set(self.free), input_texts(self.box.input_names), []
+        if len(left) == len(self.box):
+            return super().subject
+        if len(left) > 1 and left == set(range(len(self.box))).difference(*self.box.one_hot):
+            return "each number, and no category,"
+        for column in self.box.columns:
+            is_whole = column.categories and left.issuperset(column.inputs)
+            names += [name_text(column.name)] if is_whole else [texts[i] for i in column.inputs if i in left]
+        return names[0] if len(names) == 1 else f"each of {', '.join(names)}"
+
+    def in_words(self) -> str:
+        return f"{self.nearby()} never changes the class"
+
+
+@dataclass(frozen=True)
+class LipschitzClaim(PairClaim):
     name = "lipschitz"
     constant: Fraction
     norm: str
@@ -218,7 +290,7 @@ class LipschitzClaim(Property):
         if self.norm == "1":
             for index in self.box.free:
                 tangent = Tangent.along(self.network, self.box, index)
-                yield tangent.exceeding(_length(tangent.circuit, tangent.changes, "1") - self.constant)
+                yield tangent.exceeding(length(tangent.circuit, tangent.changes, "1") - self.constant)
         else:
             reaches = [1 if width > 0 else 0 for width in self.widths]
             tangent = Tangent(self.network, self.box, [-reach for reach in reaches], reaches)
@@ -226,15 +298,13 @@ class LipschitzClaim(Property):
 
     def _differences(self) -> Iterator[Query]:
         pair = RunPair.within(self.network, self.box, self.widths)
-        changes = pair.changes if self.norm == "inf" else [_length(pair.circuit, pair.changes, "1")]
-        allowed = _length(pair.circuit, pair.step, self.norm) * self.constant
+        changes = pair.changes if self.norm == "inf" else [length(pair.circuit, pair.changes, "1")]
+        allowed = length(pair.circuit, pair.step, self.norm) * self.constant
         return (pair.exceeding(change - allowed) for change in changes)
 
-    def is_violated_by(self, witness: Witness) -> bool:
-        if not self._is_pair(witness):
-            return False
-        before, after = map(self.network.evaluate_exact, witness)
-        return distance(before, after, self.norm) > self.constant * distance(witness[0], witness[1], self.norm)
+    def is_broken_by(self, first: Vector, second: Vector) -> bool:
+        before, after = map(self.network.evaluate_exact, (first, second))
+        return distance(before, after, self.norm) > self.constant * distance(first, second, self.norm)
 
     def in_words(self) -> str:
         return (
@@ -242,7 +312,7 @@ class LipschitzClaim(Property):
         )
 
 
-def _length(circuit: Circuit, vector: Sequence[Form], norm: str) -> Form:
+def length(circuit: Circuit, vector: Sequence[Form], norm: str) -> Form:
     sizes = [circuit.hinge(entry, -1) for entry in vector]
     return largest(circuit, sizes) if norm == "inf" else Form.sum(sizes)
 
@@ -279,6 +349,13 @@ class FairClaim(Property):
     def about_values(self) -> bool:
         return False
 
+    @property
+    def settings(self) -> list[dict[int, Fraction]]:
+        """For each value, what it puts in a record. The rest of a one-hot group becomes 0."""
+        column = column_with(self.box, self.sensitive)
+        cleared = dict.fromkeys(column.inputs if column else (), Fraction())
+        return [cleared | dict(zip(self.sensitive, value, strict=True)) for value in self.values]
+
     def queries(self, route: str) -> Iterator[Query]:
         for values in [self.values] if self.share else pairwise(self.values):
             circuit = Circuit(self._others())
@@ -293,6 +370,10 @@ class FairClaim(Property):
         copies = [tuple(self._with(witness[0], value)) for value in self.values]
         if not set(witness) <= set(copies) or not self._others().admits(copies[0]):
             return False
+        return self.is_broken_by(*witness)
+
+    def is_broken_by(self, *witness: Vector) -> bool:
+        """Decide whether some copies of one record disagree."""
         if not self.share:
             return len({*map(self.network.classify_exact, witness)}) > 1
         return not set.intersection(*map(self._winners, witness))
@@ -319,8 +400,20 @@ class FairClaim(Property):
         return [changes.get(index, entry) for index, entry in enumerate(point)]
 
     def in_words(self) -> str:
-        texts = input_texts(self.box.input_names)
+        outcome = "always leaves a winner in common" if self.share else "never changes the class"
+        return f"changing {self._choice()} {outcome}"
+
+    @property
+    def failure(self) -> str:
+        """What is true of a record that violates the claim, in words."""
+        return f"changing {self._choice()} {'leaves no winner in common' if self.share else 'can change the class'}"
+
+    def _choice(self) -> str:
+        texts, column = input_texts(self.box.input_names), column_with(self.box, self.sensitive)
         names = [texts[index] for index in self.sensitive]
-        choice = f"{names[0]} among {', '.join(exact_text(value) for value, *_ in self.values)}"
-        choice = choice if len(names) == 1 else f"which of {', '.join(names)} is 1"
-        return f"changing {choice} " + ("always leaves a winner in common" if self.share else "never changes the class")
+        if len(names) == 1:
+            return f"{names[0]} among {', '.join(exact_text(value) for value, *_ in self.values)}"
+        if column is None or self.box.input_names[column.inputs[0]] == column.categories[0]:  # It has no name.
+            return f"which of {', '.join(names)} is 1"
+        categories = (name_text(column.categories[column.inputs.index(index)]) for index in self.sensitive)
+        return f"{name_text(column.name)} among {', '.join(categories)}"

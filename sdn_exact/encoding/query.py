@@ -16,7 +16,7 @@ from sdn_exact.model.wording import name_text
 from sdn_solvers.matrix import Vector
 
 Witness = tuple[Vector, ...]
-COMPOSITION, JACOBIAN = "composition", "jacobian"
+COMPOSITION, JACOBIAN, JACOBIAN_ON_RECORDS = "composition", "jacobian", "jacobian-on-records"
 
 
 @dataclass(frozen=True)

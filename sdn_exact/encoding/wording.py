@@ -1,4 +1,4 @@
-"""A program's formula in words."""
+"""A program's formula, and a record, in words."""
 
 from __future__ import annotations
 
@@ -10,10 +10,27 @@ from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.steps import Step
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text
-from sdn_exact.model.wording import input_texts
+from sdn_exact.model.numbers import exact_text, shown
+from sdn_exact.model.wording import input_texts, listed, name_text
 
 _LONGEST_VALUE, _LONGEST_TRUTH = 60, 200
+_SHORT_RECORD, _LONG_RECORD = 16, 100
+
+
+def value_text(value: Fraction | str, is_exact: bool = False) -> str:
+    return name_text(value) if isinstance(value, str) else (exact_text if is_exact else shown)(value)
+
+
+def record_text(box: Domain, point: Sequence[Fraction], most: int | None = _LONG_RECORD) -> str:
+    """Write "age = 40, sex = f". A long record's zeros are only counted, and after `most` others the text is cut.
+
+    With no `most`, no number is rounded either.
+    """
+    record, names = box.record(point), dict(zip(box.input_names, input_texts(box.input_names)))
+    kept = {name: value for name, value in record.items() if value != 0 or len(record) <= _SHORT_RECORD}
+    cells = [f"{names.get(name) or name_text(name)} = {value_text(value, not most)}" for name, value in kept.items()]
+    zeros = [f"0 in {len(record) - len(kept):,} of the {len(record):,} inputs"] if len(kept) < len(record) else []
+    return ", and ".join([*filter(None, [listed(cells, ", ", most)]), *zeros])
 
 
 class _Definitions(dict[str, str]):
@@ -31,10 +48,10 @@ def formula_text(steps: Sequence[Step], network: Network, space: Domain) -> str:
     for kind, forms, parts, _ in (step for step in steps if step.is_truth):
         if forms:
             texts.append(comparison(forms[0], kind))
-        elif len(shown := [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]) < 2:
-            texts.append(shown[0] if shown else {"and": "true", "or": "false"}[kind])
+        elif len(kept := [texts[part] for part in parts if (kind, texts[part]) != ("and", "true")]) < 2:
+            texts.append(kept[0] if kept else {"and": "true", "or": "false"}[kind])
         else:
-            texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in shown) + ")")
+            texts.append("(" + f" {kind} ".join(definitions.named(text, "t", _LONGEST_TRUTH) for text in kept) + ")")
     defined = "; ".join(f"{name} is {text}" for text, name in definitions.items())
     return f"{texts[-1]}, where {defined}" if defined else texts[-1]
 

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+from sdn_exact.encoding.at_record import AtRecord
+from sdn_exact.encoding.plain_words import failure_text
 from sdn_exact.encoding.program import ProgramClaim
+from sdn_exact.encoding.properties import Property
 from sdn_exact.encoding.query import Claim
+from sdn_exact.encoding.wording import record_text
 from sdn_exact.errors import DomainError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
@@ -38,14 +42,18 @@ def argue_verdict(claim: Claim, verdict: str) -> Argument[Conclusion]:
         need(route in claim.routes, "the route cannot prove this specification for this network")
         for case, query in enumerate((yield Cases(claim, route))):
             yield Unsatisfiable(query, case)
+        text = f"it is true that {claim}"
     else:
         points = yield ViolatingPoints()
         witness = tuple(tuple(map(number, point)) for point in points)
         need(
             claim.is_violated_by(witness), "the witness does not violate the specification, or lies outside the domain"
         )
+        text = f"it is false that {claim}"
+        if isinstance(claim, Property | AtRecord):
+            text += f". {failure_text(claim, witness)}: {record_text(claim.box, witness[0])}"
     checked = {"kind": "specification", "specification": claim.to_json(), "verdict": verdict}
-    return Conclusion(f"it is {'true' if verdict == 'holds' else 'false'} that {claim}", checked)
+    return Conclusion(text, checked)
 
 
 def _require_input_limits(claim: Claim) -> None:

@@ -6,13 +6,16 @@ import sys
 from fractions import Fraction
 from typing import Any
 
+from sdn_exact.encoding.at_record import AtRecord
 from sdn_exact.encoding.form import ONE, Form
 from sdn_exact.encoding.limits import NumberLimit
 from sdn_exact.encoding.program import KEEPS_ORDER, Program, ProgramClaim
 from sdn_exact.encoding.properties import (
     FairClaim,
     LipschitzClaim,
+    LocallyRobustClaim,
     MonotoneClaim,
+    PairClaim,
     RobustClaim,
     RobustOrAbstainClaim,
 )
@@ -45,6 +48,13 @@ def read_claim(network: Network, box: Domain, stated: dict[str, Any]) -> Claim:
         case RobustOrAbstainClaim.name:
             abstain = None if stated["abstain"] is None else index(stated["abstain"], network.classes)
             return RobustOrAbstainClaim(network, box, *_nearness(stated), abstain)
+        case LocallyRobustClaim.name:
+            free = tuple(sorted({index(entry, network.inputs) for entry in stated["free"]}))
+            return LocallyRobustClaim(network, box, *_nearness(stated), None, free)
+        case AtRecord.name:
+            if not isinstance(claim := read_claim(network, box, stated["of"]), PairClaim):
+                raise ValueError("no claim about two inputs")
+            return AtRecord(network, box, claim, tuple(map(number, stated["record"])))
         case LipschitzClaim.name:
             return LipschitzClaim(network, box, number(stated["constant"]), stated["norm"])
         case FairClaim.name:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from fractions import Fraction
 from typing import Any, cast
 
 import numpy as np
 
+from sdn_exact.encoding.at_record import AtRecord, changed
 from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.query import Claim, Witness
 from sdn_exact.encoding.sigmoid import SigmoidClaim
@@ -58,14 +59,16 @@ def fails_in_floats(claim: Claim, witness: Witness, after_sigmoid: bool = False)
         return False
 
 
-def tidied(claim: Claim, witness: Witness) -> Witness | None:
-    """Return the roundest violation near a witness, or None if there is none."""
-    candidates = list(dict.fromkeys([*_roundings(claim.witness_box, witness), witness]))
+def tidied(claim: Claim, witness: Witness, record: Vector | None = None) -> Witness | None:
+    """Return the roundest violation near a witness, or None if there is none. What it shares with a record stays."""
+    record = claim.record if isinstance(claim, AtRecord) else record
+    roundings = _roundings(claim.witness_box, witness, record or [None] * len(witness[0]))
+    candidates = list(dict.fromkeys([*roundings, witness]))
     faithful = (candidate for candidate in candidates if fails_in_floats(claim, candidate))
     return next(filter(claim.is_violated_by, faithful), None) or next(filter(claim.is_violated_by, candidates), None)
 
 
-def _roundings(box: Domain, witness: Witness) -> Iterator[Witness]:
+def _roundings(box: Domain, witness: Witness, kept: Sequence[Fraction | None]) -> Iterator[Witness]:
     whole = set(box.integer).union(*box.one_hot)
     widths = [high - low for low, high in zip(box.lower, box.upper)]
     sizes = [math.floor(math.log10(w.numerator) - math.log10(w.denominator)) if w else 0 for w in widths]
@@ -73,8 +76,8 @@ def _roundings(box: Domain, witness: Witness) -> Iterator[Witness]:
         grids = [1 if index in whole else Fraction(10) ** (size - digits) for index, size in enumerate(sizes)]
         yield tuple(
             tuple(
-                min(max(Fraction(round(x / grid) * grid), a), b)
-                for x, grid, a, b in zip(point, grids, box.lower, box.upper)
+                x if x == own else min(max(Fraction(round(x / grid) * grid), a), b)
+                for x, own, grid, a, b in zip(point, kept, grids, box.lower, box.upper)
             )
             for point in witness
         )
@@ -89,3 +92,13 @@ def steps_along(box: Domain, point: Vector, direction: Vector) -> Iterator[Witne
         start = tuple(x + share * (middle - x) for x, middle in zip(point, box.center))
         yield start, tuple(x + share * room * step for x, step in zip(start, direction))
         bits += 1 + bits // 2
+
+
+def steps_on_a_line(box: Domain, point: Vector, axis: Vector) -> Iterator[Witness]:
+    """Yield pairs that differ along one axis only: the whole numbers around a point, and then ever closer ones."""
+    index = axis.index(Fraction(1))
+    at, width = point[index], box.upper[index] - box.lower[index]
+    ends = [(Fraction(low), Fraction(low + 1)) for low in (math.floor(at), math.ceil(at) - 1)]
+    steps = [] if index in box.integer else [width / 4**power for power in (1, 2, 3, 4, 6, 8, 12, 16, 32, 64)]
+    for pair in [*ends, *((at, at + sign * step) for step in steps for sign in (1, -1))]:
+        yield tuple(changed(point, {index: x}) for x in pair)

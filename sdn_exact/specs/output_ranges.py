@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sdn_exact.encoding.query import Query
+from sdn_exact.encoding.wording import record_text
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
@@ -23,6 +24,7 @@ from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
 from sdn_exact.specs.constant_bounds import outward_text
 from sdn_exact.specs.maximize import Extended
+from sdn_exact.specs.runs import cell_json
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -50,6 +52,8 @@ class End:
         Where the bound is attained or approached.
     steps : callable, optional
         Yields the search's steps, from which the proof is made.
+    domain : Domain, optional
+        It names the columns of that input.
     """
 
     bound: Extended
@@ -58,6 +62,12 @@ class End:
     value: Fraction | None = None
     limit: Vector | None = field(default=None, repr=False)
     steps: Callable[[], Iterable[Record]] | None = field(default=None, repr=False, compare=False)
+    domain: Domain | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def record(self) -> dict[str, Fraction | str] | None:
+        """The `input` by raw column: a number or a category for each."""
+        return None if self.input is None or self.domain is None else self.domain.record(self.input)
 
     @property
     def attained(self) -> bool | None:
@@ -68,7 +78,8 @@ class End:
         """Say how far an input gets to this end."""
         if self.input is None or self.value is None:
             return "a proved bound; no input was tried yet"
-        point = short_text(self.input, _SHOWN_INPUTS)
+        box = self.domain
+        point = record_text(box, self.input) if box and box.names else short_text(self.input, _SHOWN_INPUTS)
         if self.status == BOUND:
             return f"a proved bound; {shown(self.value)} is reached at {point}"
         return (
@@ -138,6 +149,7 @@ class OutputRange:
                 f"exact_{side}": exact_text(end.bound) if isinstance(end.bound, Fraction) else str(end.bound),
                 f"{side}_attained": end.attained,
                 f"{side}_input": None if end.input is None else [*map(exact_text, end.input)],
+                f"{side}_record": end.record and {name: cell_json(value) for name, value in end.record.items()},
                 f"{side}_reached": None if end.value is None else json_number(end.value),
             }
         return entry

@@ -3,35 +3,64 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack, cast, overload
 
 from sdn_exact.encoding.circuit import TRUE, Circuit
-from sdn_exact.encoding.properties import MonotoneClaim
-from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, Claim, Query, Witness, ends_in_sigmoid
+from sdn_exact.encoding.properties import LocallyRobustClaim
+from sdn_exact.encoding.query import COMPOSITION, JACOBIAN, JACOBIAN_ON_RECORDS, Claim, Query, Witness
 from sdn_exact.encoding.sigmoid import DIGITS, SigmoidClaim, as_meant
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
-from sdn_exact.runtime.work import STOPS, Work, stop_reason
+from sdn_exact.runtime.work import STOPS, Running, Work, stop_reason
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
 from sdn_exact.specs.branch_and_bound.stages import StagedSearch
-from sdn_exact.specs.counterexamples import steps_along, tidied
+from sdn_exact.specs.counterexamples import steps_along, steps_on_a_line, tidied
 from sdn_exact.specs.jumps import across_a_jump
 from sdn_exact.specs.statements import Specification
-from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated
+from sdn_exact.specs.verdicts import Holds, Undecided, Verdict, Violated, is_after_sigmoid
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
     from distributed import Client
 
+    from sdn_exact.formats.records import Rows
+    from sdn_exact.specs.rows.result import RowVerdicts
+
 _Claim = TypeVar("_Claim", bound=Claim)
 
 
+class _Options(Running, total=False):
+    logits: bool
+    route: str | None
+    data: Rows | None
+
+
+@overload
 def prove(
     network: Network,
     specification: Specification,
     domain: Domain | None = None,
     *,
+    rows: None = None,
+    **options: Unpack[_Options],
+) -> Verdict: ...
+@overload
+def prove(
+    network: Network,
+    specification: Specification,
+    domain: Domain | None = None,
+    *,
+    rows: Rows,
+    **options: Unpack[_Options],
+) -> RowVerdicts: ...
+def prove(
+    network: Network,
+    specification: Specification,
+    domain: Domain | None = None,
+    *,
+    rows: Rows | None = None,
+    data: Rows | None = None,
     logits: bool = False,
     route: str | None = None,
     solver: str | None = None,
@@ -39,7 +68,7 @@ def prove(
     timeout: float | None = None,
     scheduler: str | Client | None = None,
     progress: bool = True,
-) -> Verdict:
+) -> Verdict | RowVerdicts:
     """Decide a specification exactly, for every input of the domain, boundaries and ties included.
 
     Parameters
@@ -49,9 +78,14 @@ def prove(
         Such as `Monotone`, `Always`, or the result of `load_vnnlib`.
     domain : Box, optional
         Default: the one stored in the network, or for VNN-LIB the query's own bounds.
+    rows : path, DataFrame, array or list of dicts, optional
+        Decide the specification at each of these records, and not on the whole domain.
+    data : path, DataFrame, array or list of dicts, optional
+        Records for the search to start from, so that a counterexample is one of them, or near one, where it can be.
+        They do not change the question.
     logits : bool
         Whether a question about outputs means the values before a final Sigmoid or Softmax.
-    route : {"jacobian", "composition"}, optional
+    route : {"jacobian-on-records", "jacobian", "composition"}, optional
         "composition" skips the faster route through the Jacobian. The answer is the same.
     solver : {"auto", "highs"}, optional
         "highs" takes the plain method: bounds in numpy, and LPs by HiGHS that rationals check. It compiles nothing.
@@ -67,7 +101,7 @@ def prove(
     Returns
     -------
     Holds, Violated or Undecided
-        Only `Holds` is true.
+        Only `Holds` is true. Given `rows`, the result is `RowVerdicts`, which is true if every row holds.
 
     Examples
     --------
@@ -82,18 +116,48 @@ def prove(
         claim = as_meant(specification.on(network, domain), logits)
     if route not in (None, *claim.routes):
         raise OptionError(f"The route is {route!r:.40}. For this claim give {' or '.join(claim.routes)}.")
+    if rows is not None:
+        return _at_rows(specification, claim, rows, logits, work)
+    if isinstance(claim, LocallyRobustClaim):
+        raise OptionError(
+            "Local robustness is asked at records: give a table with --rows (rows=), or one input with --at (at=). "
+            "For every input of the domain, ask robust-or-abstain."
+        )
+    verdict = verdict_on(claim, work, claim.routes[claim.routes.index(route) if route else 0 :], data)
+    if isinstance(verdict, Violated):
+        verdict = replace(verdict, after_sigmoid=is_after_sigmoid(claim, logits))
+    return (
+        verdict
+        if isinstance(verdict, Undecided) and verdict.closed is not None
+        else specification.answer(verdict, logits, work)
+    )
+
+
+def _at_rows(specification: Specification, claim: Claim, rows: Rows, logits: bool, work: Work) -> RowVerdicts:
+    from sdn_exact.formats.records import read_records
+    from sdn_exact.specs.rows.question import at_rows, require_a_meaning
+
+    require_a_meaning(specification, claim)
+    with Work(timeout=work.overtime).timed():
+        records = read_records(rows, claim.network, claim.box)
+    return at_rows(claim, records, logits, work)
+
+
+def verdict_on(claim: Claim, work: Work, routes: tuple[str, ...], data: Rows | None = None) -> Verdict:
+    """Decide a claim in the time that there is, with a climb among valid records, and from `data`, alongside."""
+    from sdn_exact.specs.record_search import RecordSearch, Refuted
+
+    searches: list[StagedSearch] = []
     try:
-        with work.timed():
+        with work.timed(), RecordSearch(claim, data).alongside():
             require_a_point(claim.witness_box, work)
             if isinstance(claim, SigmoidClaim):
-                verdict = _decide_by_refining(claim, work)
-            else:
-                verdict = decide(claim, work, claim.routes[claim.routes.index(route) if route else 0 :])
+                return _decide_by_refining(claim, work, searches)
+            return decide(claim, work, routes, searches)
+    except Refuted as found:
+        return found.verdict
     except STOPS as stop:
-        return Undecided(claim, stop_reason(stop))
-    if isinstance(verdict, Violated) and ends_in_sigmoid(network) and not logits:
-        verdict = replace(verdict, after_sigmoid=isinstance(claim, SigmoidClaim | MonotoneClaim))
-    return specification.answer(verdict, logits, work)
+        return Undecided(claim, stop_reason(stop), searches[-1].closed_share() if searches else 0.0)
 
 
 def require_a_point(domain: Domain, work: Work) -> None:
@@ -111,11 +175,11 @@ def some_point(domain: Domain, work: Work) -> Vector:
     return found[0].vectors(found[1])[0]
 
 
-def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:
+def _decide_by_refining(claim: SigmoidClaim, work: Work, searches: list[StagedSearch]) -> Verdict:
     """Narrow the bounds on the thresholds' logits until no value within them gives a violation, or every value does."""
     for digits in DIGITS:
         claim = replace(claim, digits=digits)
-        search = StagedSearch(claim, COMPOSITION, work)
+        searches[:] = [search := StagedSearch(claim, COMPOSITION, work)]
         found = search.first_point()
         if found is None:
             return Holds(claim, COMPOSITION, search.records)
@@ -131,17 +195,29 @@ def _decide_by_refining(claim: SigmoidClaim, work: Work) -> Verdict:
     )
 
 
-def decide(claim: Claim, work: Work, routes: tuple[str, ...]) -> Holds | Violated:
-    """Take the routes in turn. A slope that breaks the claim between two whole numbers decides nothing."""
+def decide(
+    claim: Claim, work: Work, routes: tuple[str, ...], searches: list[StagedSearch] | None = None
+) -> Holds | Violated:
+    """Take the routes in turn. A slope that breaks the claim between two whole numbers decides nothing.
+
+    The search under way is kept in `searches`, for a caller that stops it.
+    """
+    searches = [] if searches is None else searches
     if witness := across_a_jump(claim, work):
         return Violated(claim, tidied(claim, witness) or witness)
     for route in routes:
-        search = StagedSearch(claim, route, work)
+        if route == JACOBIAN and JACOBIAN_ON_RECORDS in routes:  # The slope that was found lies in the box too.
+            continue
+        searches[:] = [search := StagedSearch(claim, route, work)]
         found = search.first_point()
         if found is None:
             return Holds(claim, route, search.records)
         vectors = found[0].vectors(found[1])
-        if witness := tidied(claim, secant(claim, vectors) if route == JACOBIAN else vectors):
+        if route == JACOBIAN_ON_RECORDS:
+            witness = next(filter(claim.is_violated_by, steps_on_a_line(claim.box, *vectors)), None)
+        else:
+            witness = secant(claim, vectors) if route == JACOBIAN else vectors
+        if witness := witness and tidied(claim, witness):
             return Violated(claim, witness)
     raise ArithmeticError("a point of the query does not violate the claim")
 

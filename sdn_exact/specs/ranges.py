@@ -190,7 +190,7 @@ def _end(quantities: Quantities, quantity: int, side: int, maximum: Maximum) -> 
         return End(bound, steps=maximum.steps)
     [point], [limit] = maximum.best, maximum.limit
     value = quantities.limit(quantity, point, point)
-    return End(bound, ATTAINED if value == bound else BOUND, point, value, limit, maximum.steps)
+    return End(bound, ATTAINED if value == bound else BOUND, point, value, limit, maximum.steps, quantities.box)
 
 
 def _at_a_jump(quantities: Quantities, quantity: int, side: int, end: End, work: Work) -> End:

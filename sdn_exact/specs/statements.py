@@ -4,33 +4,38 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sdn_exact.encoding.at_record import AtRecord
 from sdn_exact.encoding.expressions import Formula, Tape, all_of
 from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.properties import (
     FairClaim,
     LipschitzClaim,
+    LocallyRobustClaim,
     MonotoneClaim,
     RobustClaim,
     RobustOrAbstainClaim,
 )
 from sdn_exact.encoding.query import Claim
 from sdn_exact.errors import DomainError, OptionError
+from sdn_exact.model.columns import Column
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.names import index_of
+from sdn_exact.model.names import Selection, index_of
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import Number, exact, exact_vector, length_or_share
+from sdn_exact.model.numbers import Number, Numbers, exact, exact_vector, length_or_share
 from sdn_solvers.matrix import Array, Vector
 
 if TYPE_CHECKING:
     from sdn_exact.runtime.work import Work
     from sdn_exact.specs.verdicts import Verdict
+
+_MOST_VALUES = 32
 
 
 class Specification(ABC):
@@ -105,7 +110,12 @@ class Monotone(Specification):
 
     def on(self, network: Network, domain: Domain | None) -> MonotoneClaim:
         box, names = network.box(domain), network.class_names if network.outputs > 1 else None
-        moving = index_of(self.input, box.names, len(box), "input")
+        if (column := box.categorical(self.input)) and len(column.inputs) > 1:
+            raise OptionError(
+                f"{column.name} is a column of categories, which have no order to rise in. To compare them, ask "
+                f"`prove fair --input {column.name}`; in Python, sx.Fair({column.name!r})."
+            )
+        moving = column.inputs[0] if column else index_of(self.input, box.names, len(box), "input")
         output = index_of(self.output, names, network.outputs, "output")
         versus = None if self.versus is None else index_of(self.versus, names, network.outputs, "output")
         return MonotoneClaim(network, box, moving, output, bool(self.increasing), versus)
@@ -164,6 +174,43 @@ class RobustOrAbstain(Specification):
 
 
 @dataclass(frozen=True)
+class LocallyRobust(Specification):
+    """Every valid record within `radius` of a given one, on every axis, has its class.
+
+    Ask it at one input, with `at`, or at each record of a table, with the `rows` of `prove`.
+
+    Parameters
+    ----------
+    radius : number or str
+        Text is an exact decimal, and `"4%"` is that share of each input's range. Two categories are 1 apart.
+    free : int, str, slice or list, optional
+        The inputs or columns that may change. Default: every number, and no category.
+    at : array or record, optional
+
+    Examples
+    --------
+    >>> double = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1))
+    >>> [sx.prove(double, sx.LocallyRobust(radius, at=["0.4"])).verdict for radius in ("0.1", "11%")]
+    ['holds', 'violated']
+    """
+
+    radius: Number
+    free: Selection | None = None
+    at: Numbers | Mapping[str, Any] | None = None
+
+    def on(self, network: Network, domain: Domain | None) -> LocallyRobustClaim | AtRecord:
+        box, (radius, relative) = network.box(domain), length_or_share(self.radius, "The radius")
+        if radius < 0:
+            raise OptionError(f"The radius is {self.radius}. Give 0 or more.")
+        numbers = [column.inputs[0] for column in box.columns if not column.categories]
+        free = tuple(sorted(set(numbers if self.free is None else box.indices(self.free))))
+        if not free:
+            raise OptionError("No input is free. Name those that may change with --free (free=).")
+        claim = LocallyRobustClaim(network, box, radius, relative, None, free)
+        return claim if self.at is None else AtRecord(network, box, claim, network.replace(domain=box).point(self.at))
+
+
+@dataclass(frozen=True)
 class Lipschitz(Specification):
     """‖f(x) - f(x′)‖ <= constant · ‖x - x′‖ for all x and x′.
 
@@ -194,9 +241,9 @@ class Fair(Specification):
     Parameters
     ----------
     input : int or str, optional
-        The sensitive input.
-    values : sequence of numbers, optional
-        The values that it takes.
+        The sensitive input, or a column of categories.
+    values : sequence of numbers or categories, optional
+        The values to compare. Default: every category that the domain allows, or every value of a small integer.
     one_hot : sequence of int or str, optional
         In place of those two, the inputs that encode the attribute. Each in turn is 1, and the others are 0.
     ties : {"class", "share"}
@@ -218,15 +265,41 @@ class Fair(Specification):
         box = network.box(domain)
         if self.ties not in ("class", "share"):
             raise OptionError(f"ties is {self.ties!r:.40}. Give 'class' or 'share'.")
-        if self.input is not None and self.values is not None and self.one_hot is None:
-            sensitive = [index_of(self.input, box.names, len(box), "input")]
-            values: list[Vector] = [(value,) for value in dict.fromkeys(exact_vector(self.values, "A sensitive value"))]
-        elif self.input is None and self.values is None and self.one_hot is not None:
-            sensitive = box.indices(self.one_hot)
-            values = [tuple(Fraction(index == hot) for index in sensitive) for hot in sensitive]
+        if (self.input is None) == (self.one_hot is None) or (self.input is None and self.values is not None):
+            raise OptionError(
+                "Name the sensitive attribute one way: --input, perhaps with --values, or else --one-hot."
+            )
+        column = box.categorical(self.input)
+        if self.one_hot is not None or (column and len(column.inputs) > 1):
+            sensitive = self._categories(box, column) if column else box.indices(self.one_hot or ())
+            values: list[Vector] = [tuple(Fraction(index == hot) for index in sensitive) for hot in sensitive]
         else:
-            raise OptionError("Name the sensitive attribute one way: --input with --values, or else --one-hot.")
+            sensitive = [column.inputs[0] if column else index_of(self.input or 0, box.names, len(box), "input")]
+            values = [(value,) for value in dict.fromkeys(self._numbers(box, sensitive[0]))]
         return FairClaim(network, box, tuple(sensitive), tuple(values), self.ties == "share")
+
+    def _categories(self, box: Domain, column: Column) -> list[int]:
+        allowed = box.options(column.inputs)
+        values = [self.values] if isinstance(self.values, str) else self.values
+        chosen = allowed if values is None else [*dict.fromkeys(column.inputs[column.place(one)] for one in values)]
+        if len(chosen) < 2 or not {*chosen} <= {*allowed}:
+            names = ", ".join(f"{name!r:.60}" for name, i in zip(column.categories, column.inputs) if i in allowed)
+            raise OptionError(
+                f"Fairness compares two categories or more, and the domain lets {column.name} be {names:.400}. "
+                "Choose two of those, or widen the domain."
+            )
+        return chosen
+
+    def _numbers(self, box: Domain, index: int) -> Vector:
+        if self.values is not None:
+            return exact_vector(self.values, "A sensitive value")
+        least, greatest = math.ceil(box.lower[index]), math.floor(box.upper[index])
+        if index not in box.integer or greatest - least >= _MOST_VALUES:
+            raise OptionError(
+                f"{box.input_names[index]} is no column of categories, and no integer of up to {_MOST_VALUES} "
+                "values. Say which to compare with --values, as in --values 0,1."
+            )
+        return tuple(map(Fraction, range(least, greatest + 1)))
 
 
 @dataclass(frozen=True)

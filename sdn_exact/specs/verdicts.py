@@ -2,117 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from decimal import ROUND_FLOOR, Context, Decimal
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from sdn_exact.encoding.comparisons import CloseClaim, Comparison, SameClassClaim
+from sdn_exact.encoding.at_record import AtRecord
+from sdn_exact.encoding.comparisons import Comparison
+from sdn_exact.encoding.plain_words import failure_text, success_text
 from sdn_exact.encoding.program import ProgramClaim
-from sdn_exact.encoding.query import JACOBIAN, Claim, Witness
-from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, shown
+from sdn_exact.encoding.properties import MonotoneClaim
+from sdn_exact.encoding.query import COMPOSITION, Claim, Witness
+from sdn_exact.encoding.sigmoid import SigmoidClaim
+from sdn_exact.model.numbers import json_number, shown
 from sdn_exact.model.provenance import footer, provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
-from sdn_solvers.matrix import Vector
+from sdn_exact.specs.runs import ComparedRuns as ComparedRuns
+from sdn_exact.specs.runs import Field, texts
+from sdn_exact.specs.runs import Runs as Runs
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
 
-_SHOWN_ROWS = 24
 
-
-@dataclass(frozen=True)
-class Runs:
-    """Exact inputs of a network, with what it answers.
-
-    Attributes
-    ----------
-    inputs : tuple of tuple of Fraction
-        One input for each run.
-    names : tuple of str
-        The name of each coordinate of an input.
-    """
-
-    network: Network = field(repr=False)
-    names: tuple[str, ...] = field(repr=False)
-    inputs: Witness
-
-    @property
-    def networks(self) -> tuple[Network, ...]:
-        """The network of each run."""
-        return (self.network,) * len(self.inputs)
-
-    @cached_property
-    def outputs(self) -> tuple[Vector, ...]:
-        """The exact outputs of each run."""
-        return tuple(network.evaluate_exact(point) for network, point in zip(self.networks, self.inputs))
-
-    @cached_property
-    def classes(self) -> tuple[int, ...]:
-        """The class of each run."""
-        return tuple(network.classify_exact(point) for network, point in zip(self.networks, self.inputs))
-
-    def rows(self) -> list[list[str]]:
-        """Return a heading, the inputs, the outputs and the class, with a column a run. * marks inputs that differ."""
-        network = self.network
-        labels = network.class_names if network.class_names and network.outputs > 1 else range(network.outputs)
-        named = zip(self.names, *self.inputs)
-        inputs = [[f"{name} *" if len(set(row)) > 1 else name, *map(shown, row)] for name, *row in named]
-        outputs = [[f"output {label}", *map(shown, row)] for label, *row in zip(labels, *self.outputs)]
-        heading = ["", *(f"run {number + 1}" for number in range(len(self.inputs)))]
-        return [heading, *inputs, *outputs, ["class", *map(network.class_name, self.classes)]]
-
-    def to_json(self) -> dict[str, Any]:
-        """Return the `input_names`, the exact `outputs` as strings, and the `classes`."""
-        return {"input_names": list(self.names), "outputs": _texts(self.outputs), "classes": list(self.classes)}
-
-    def __str__(self) -> str:
-        rows, count = self.rows(), len(self.names)
-        inputs = rows[1 : count + 1]
-        if count > _SHOWN_ROWS:
-            kept = sorted(sorted(range(count), key=lambda i: not inputs[i][0].endswith(" *"))[:_SHOWN_ROWS])
-            inputs = [*(inputs[i] for i in kept), [f"… {count - _SHOWN_ROWS} more in --json", *[""] * len(self.inputs)]]
-        rows = [[*map(printable, row)] for row in (rows[0], *inputs, *rows[count + 1 :])]
-        widths = [max(map(len, column)) for column in zip(*rows)]
-        return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in rows)
-
-
-@dataclass(frozen=True)
-class ComparedRuns(Runs):
-    """A run of each of two networks, at one input.
-
-    Attributes
-    ----------
-    other : Network
-        The network of the second run.
-    """
-
-    other: Network = field(repr=False)
-
-    @staticmethod
-    def at(claim: Comparison, point: Vector) -> ComparedRuns:
-        """Run both networks of a claim."""
-        return ComparedRuns(claim.network, claim.box.input_names, (point, point), claim.other)
-
-    @property
-    def networks(self) -> tuple[Network, ...]:
-        """The first network and the second."""
-        return self.network, self.other
-
-    def rows(self) -> list[list[str]]:
-        """Return a heading, the input, the outputs and the class, with a column a network."""
-        widest = max(self.networks, key=lambda network: network.outputs).outputs
-        labels = self.network.class_names if self.network.class_names and widest > 1 else range(widest)
-        inputs = [[name, shown(x), shown(x)] for name, x in zip(self.names, self.inputs[0])]
-        # Beside two outputs, a lone one is the score of class 1.
-        columns = [[""] * (widest - len(outputs)) + [*map(shown, outputs)] for outputs in self.outputs]
-        outputs = [[f"output {label}", *row] for label, *row in zip(labels, *columns)]
-        classes = ["class", *map(self.network.class_name, self.classes)]
-        return [["", "first network", "second network"], *inputs, *outputs, classes]
+def is_after_sigmoid(claim: Claim, logits: bool) -> bool:
+    """Decide whether a claim is about the outputs of a dropped Sigmoid."""
+    asked = claim.of if isinstance(claim, AtRecord) else claim
+    return claim.network.dropped == "Sigmoid" and not logits and isinstance(asked, SigmoidClaim | MonotoneClaim)
 
 
 def claim_provenance(claim: Claim) -> dict[str, Any]:
@@ -127,10 +46,6 @@ def claim_footer(claim: Claim) -> list[str]:
     return [*lines, *second_network_lines(claim.other)] if isinstance(claim, Comparison) else lines
 
 
-def _texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:
-    return [[*map(exact_text, vector)] for vector in vectors]
-
-
 @dataclass(frozen=True, repr=False)
 class Verdict(Tabular):
     """The answer to a specification. It is true only if the specification holds.
@@ -143,7 +58,6 @@ class Verdict(Tabular):
     """
 
     verdict: ClassVar[str]
-    truth: ClassVar[str]
     claim: Claim
 
     def to_json(self) -> dict[str, Any]:
@@ -154,7 +68,7 @@ class Verdict(Tabular):
         dict
             `verdict`, `claim`, `specification` and the verdict's evidence, beside the keys of every result.
         """
-        stated = {"claim": str(self.claim), "specification": self.claim.to_json()}
+        stated = {"headline": self.headline, "claim": str(self.claim), "specification": self.claim.to_json()}
         return claim_provenance(self.claim) | stated | {"verdict": self.verdict, "counterexample": None}
 
     def _details(self) -> list[str]:
@@ -167,9 +81,13 @@ class Verdict(Tabular):
         other = self.claim.other if isinstance(self.claim, Comparison) else None
         return Proof(self.claim.network, self.claim.box, stated, records, str(self), other=other)
 
+    @property
+    def headline(self) -> str:
+        """The answer in one plain sentence."""
+        raise NotImplementedError
+
     def __str__(self) -> str:
-        heading = f"{self.verdict.upper()}: it is {self.truth} {self.claim}."
-        return "\n".join([heading, *self._details(), *claim_footer(self.claim)])
+        return "\n".join([f"{self.verdict.upper()}. {self.headline}", *self._details(), *claim_footer(self.claim)])
 
     __repr__ = __str__
 
@@ -184,7 +102,7 @@ class Holds(Verdict):
 
     Attributes
     ----------
-    route : {"jacobian", "composition"}
+    route : {"jacobian-on-records", "jacobian", "composition"}
         How it was proved.
     steps : callable
         Yields the search's steps, from which `proof` is made.
@@ -196,7 +114,7 @@ class Holds(Verdict):
     True
     """
 
-    verdict, truth = "holds", "true that"
+    verdict = "holds"
     route: str
     steps: Callable[[], Iterable[dict[str, Any]]]
 
@@ -209,14 +127,19 @@ class Holds(Verdict):
         """
         return self._proof(partial(_with_route, self.route, self.steps))
 
+    @property
+    def headline(self) -> str:
+        return success_text(self.claim)
+
     def to_json(self) -> dict[str, Any]:
         return super().to_json() | {"route": self.route}
 
     def _details(self) -> list[str]:
         if isinstance(self.claim, ProgramClaim) and not self.claim.program.cover():
             return ["It holds vacuously: the bounds on the inputs contradict each other."]
-        how = "from the derivative on every cell" if self.route == JACOBIAN else "by branch and bound"
-        return [f"Proved {how}, for the whole domain, boundaries and ties included."]
+        how = "by branch and bound" if self.route == COMPOSITION else "from the derivative on every cell"
+        where = "every valid record within reach" if isinstance(self.claim, AtRecord) else "the whole domain"
+        return [f"Proved {how}, for {where}, boundaries and ties included."]
 
 
 def _with_route(route: str, steps: Callable[[], Iterable[dict[str, Any]]]) -> Iterable[dict[str, Any]]:
@@ -234,6 +157,8 @@ class Violated(Verdict, Drawable):
         The point of the box W for a hyperproperty, and otherwise the counterexample itself.
     after_sigmoid : bool
         Whether the question is about the outputs of a dropped Sigmoid. `runs` has the values before it.
+    origin : str or None
+        How the counterexample relates to the user's own records, if it was found from one.
 
     Examples
     --------
@@ -242,16 +167,26 @@ class Violated(Verdict, Drawable):
     ((Fraction(1, 1),),)
     """
 
-    verdict, truth = "violated", "false that"
+    verdict = "violated"
     witness: Witness
     after_sigmoid: bool = False
+    origin: str | None = None
+
+    @property
+    def headline(self) -> str:
+        return f"{failure_text(self.claim, self.witness)}."
+
+    @property
+    def fields(self) -> list[Field]:
+        """Each raw column's `name` and its `values` in each run. Those that differ between the runs come first."""
+        return self.runs.fields
 
     @cached_property
     def runs(self) -> Runs:
         """The counterexample's `inputs`, with their exact `outputs` and `classes`."""
         if isinstance(self.claim, Comparison):
             return ComparedRuns.at(self.claim, self.witness[0])
-        return Runs(self.claim.network, self.claim.box.input_names, self.claim.inputs(self.witness))
+        return Runs(self.claim.network, self.claim.box, self.claim.inputs(self.witness))
 
     @property
     def counterexample(self) -> Witness:
@@ -270,36 +205,26 @@ class Violated(Verdict, Drawable):
         -------
         Proof
         """
-        return self._proof([{"witness": _texts(self.witness)}].copy)
+        return self._proof([{"witness": texts(self.witness)}].copy)
 
     def to_json(self) -> dict[str, Any]:
         network = self.claim.network
         outputs = [[*map(json_number, in_floats(*run))] for run in zip(self.runs.networks, self.runs.inputs)]
         replay = {"dtype": network.dtype, "violated": self.fails_in_floats, "outputs": outputs}
-        evidence = {"counterexample": _texts(self.counterexample), "witness": _texts(self.witness), "replay": replay}
-        return super().to_json() | evidence | self.runs.to_json()
+        evidence = {"counterexample": texts(self.counterexample), "witness": texts(self.witness), "replay": replay}
+        return super().to_json() | evidence | self.runs.to_json() | {"origin": self.origin}
 
     def _details(self) -> list[str]:
         is_apart = isinstance(self.claim, ProgramClaim) and self.witness != self.counterexample
         replay = "it fails there too" if self.fails_in_floats else "rounding hides this violation; it is exact"
         place = [f"At w = ({', '.join(map(shown, self.witness[0]))}):"] if is_apart else []
-        logits = ["The outputs shown are those before the Sigmoid."] if self.after_sigmoid else []
+        lines = [*place, str(self.runs), *filter(None, [self.origin and printable(self.origin)])]
+        if self.after_sigmoid or self.claim.network.dropped:
+            lines.append(
+                printable(f"The outputs shown are those before the {self.claim.network.dropped or 'Sigmoid'}.")
+            )
         dtypes = " and ".join(dict.fromkeys(network.dtype for network in self.claim.networks))
-        return [*place, *self._disagreement(), str(self.runs), *logits, f"Replayed in {dtypes}: {replay}."]
-
-    def _disagreement(self) -> list[str]:
-        """Say how two networks differ at the counterexample."""
-        claim, point = self.claim, self.witness[0]
-        if isinstance(claim, CloseClaim):
-            old, new = self.runs.outputs
-            output = max(claim.outputs, key=lambda index: abs(new[index] - old[index]))
-            gap = f"{shown(claim.difference_at(point))} {'higher' if new[output] > old[output] else 'lower'}"
-            return [f"At this input, {replace(claim, output=output).subject} is {gap} in the second network:"]
-        if isinstance(claim, SameClassClaim):
-            first, second = map(claim.network.class_text, self.runs.classes)
-            lead = f", which leads by {shown(claim.lead_at(point))}," if claim.margin else ""
-            return [f"At this input the first network gives class {first}{lead} and the second gives class {second}:"]
-        return []
+        return [*lines, f"So it is false that {self.claim}.", f"Replayed in {dtypes}: {replay}."]
 
 
 @dataclass(frozen=True, repr=False)
@@ -310,6 +235,9 @@ class Undecided(Verdict):
     ----------
     reason : str
         Why it ended, and what to try.
+    closed : float or None
+        At least this share of the search tree is proved to hold no counterexample, where each split halves a branch.
+        It is no share of the domain, and the open branches are the harder ones. None if no search was stopped.
 
     Examples
     --------
@@ -318,11 +246,25 @@ class Undecided(Verdict):
     'undecided'
     """
 
-    verdict, truth = "undecided", "not known whether"
+    verdict = "undecided"
     reason: str
+    closed: float | None = None
+
+    @property
+    def headline(self) -> str:
+        return f"It is not known whether {self.claim}."
 
     def to_json(self) -> dict[str, Any]:
-        return super().to_json() | {"reason": self.reason}
+        return super().to_json() | {"reason": self.reason, "closed_share_of_search": self.closed}
 
     def _details(self) -> list[str]:
-        return [f"No counterexample and no proof yet. {self.reason}"]
+        lines = [f"No counterexample and no proof yet. {self.reason}"]
+        if self.closed:
+            share = Context(3, ROUND_FLOOR).create_decimal(Decimal(self.closed)).scaleb(2)
+            lines.append(
+                f"Proved so far: at least {share:g}% of the search tree has no counterexample, counting each split as "
+                "a half. That is no share of the domain, or of the time."
+            )
+        elif self.closed is not None:
+            lines.append("Proved so far: no measurable share of the search tree.")
+        return lines

@@ -12,7 +12,9 @@ from sdn_exact.shares.result import Share
 from sdn_exact.specs.difference import Difference
 from sdn_exact.specs.maximize import Extended
 from sdn_exact.specs.output_ranges import Ranges
-from sdn_exact.specs.verdicts import ComparedRuns, Runs, Verdict, Violated
+from sdn_exact.specs.rows.result import RowVerdicts
+from sdn_exact.specs.runs import ComparedRuns, Runs
+from sdn_exact.specs.verdicts import Verdict, Violated
 from sdn_exact.views.columns import Columns, class_column, float_column, point_columns
 
 
@@ -81,6 +83,7 @@ def _verdict(verdict: Verdict) -> Columns:
 ANSWER_TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     Violated: {"runs": lambda verdict: _runs(verdict.runs, verdict.claim.box), "verdict": _verdict},
     Verdict: {"verdict": _verdict},
+    RowVerdicts: {"rows": RowVerdicts.columns},
     Ranges: {"ranges": _ranges},
     Share: {"share": _share, "history": _history, "boxes": _boxes},
     Difference: {"difference": _difference, "runs": lambda one: _runs(one.runs, one.claim.box)},

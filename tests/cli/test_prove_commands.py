@@ -91,7 +91,7 @@ def test_a_violation_that_floats_hide_is_said_to_be_so():
         ("prove robust LOAN --delta -1 --epsilon 1", "Give 0 or more"),
         ("prove robust LOAN --delta x --epsilon 1", "not a finite number"),
         ("prove lipschitz LOAN --constant 1 --norm 2", "Give 1 or inf"),
-        ("prove fair LOAN --input sex", "--values"),
+        ("prove fair LOAN --input income", "--values"),
         ("prove fair LOAN --input sex --values 1,1", "two different values"),
         ("prove fair LOAN --input sex --values 0,0.5", "does not let sex be 0.5"),
         ("prove vnnlib LOAN missing.vnnlib", "does not exist"),

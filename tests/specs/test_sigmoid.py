@@ -19,7 +19,7 @@ LN_3 = Fraction("1.0986122886681096913952452369225257046474905578227494517346943
 
 def decided(network, specification, domain=None, **settings):
     verdict = sx.prove(network, specification, domain, **settings)
-    assert verdict.proof().check().text == f"it is {verdict.truth} {verdict.claim}"
+    assert verdict.proof().check().text == f"it is {'true' if verdict else 'false'} that {verdict.claim}"
     return verdict.verdict
 
 

@@ -1,0 +1,1 @@
+"""Deciding a specification at each record of a table."""
