@@ -91,10 +91,13 @@ from .specs.proving import prove as prove
 from .specs.ranges import OutputRange as OutputRange
 from .specs.ranges import Ranges as Ranges
 from .specs.ranges import bounds as bounds
+from .specs.rows.result import RowVerdict as RowVerdict
+from .specs.rows.result import RowVerdicts as RowVerdicts
 from .specs.statements import Always as Always
 from .specs.statements import Fair as Fair
 from .specs.statements import Hyperproperty as Hyperproperty
 from .specs.statements import Lipschitz as Lipschitz
+from .specs.statements import LocallyRobust as LocallyRobust
 from .specs.statements import Monotone as Monotone
 from .specs.statements import Never as Never
 from .specs.statements import Robust as Robust

@@ -53,6 +53,10 @@ def checked_reply(question: Question, reader: RecordReader) -> Any:
             from sdn_exact.checker.branches import check_unsatisfiable
 
             return check_unsatisfiable(query, number, reader)
+        case questions.VerdictsAtRows(claim):
+            from sdn_exact.checker.rows.verdicts import check_rows
+
+            return check_rows(claim, reader)
         case questions.ShareBounds():
             from sdn_exact.checker.shares.tree import check_share
 

@@ -30,6 +30,7 @@ KINDS = {
     "distances": "distances:distances",
     "share": "shares:share",
     "specification": "specification:verdict",
+    "rows": "specification_rows:at_rows",
 }
 
 

@@ -13,10 +13,10 @@ from sdn_exact.model.names import folded, index_of
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact
 from sdn_exact.model.wording import listed, name_text
-from sdn_exact.runtime.work import STOPS, Work, stop_reason
+from sdn_exact.runtime.work import Work
 from sdn_exact.specs.difference import Difference, largest_difference
-from sdn_exact.specs.proving import decide, require_a_point
-from sdn_exact.specs.verdicts import Undecided, Verdict
+from sdn_exact.specs.proving import verdict_on
+from sdn_exact.specs.verdicts import Verdict
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -89,12 +89,7 @@ def compare(
     claim = comparison_of(network, other, domain, epsilon, output, same_class, margin, logits, by_position)
     if isinstance(claim, CloseClaim) and epsilon is None:
         return largest_difference(claim, work)
-    try:
-        with work.timed():
-            require_a_point(claim.box, work)
-            return decide(claim, work, claim.routes)
-    except STOPS as stop:
-        return Undecided(claim, stop_reason(stop))
+    return verdict_on(claim, work, claim.routes)
 
 
 def comparison_of(

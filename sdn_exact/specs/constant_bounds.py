@@ -21,7 +21,8 @@ from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.maximize import Extended, Maximum
 from sdn_exact.specs.proving import decide
-from sdn_exact.specs.verdicts import Holds, Runs
+from sdn_exact.specs.runs import Runs
+from sdn_exact.specs.verdicts import Holds
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ class Constant(Displayed):
     @cached_property
     def runs(self) -> Runs | None:
         """The `inputs`, with their exact `outputs` and `classes`."""
-        return None if self.inputs is None else Runs(self.claim.network, self.claim.box.input_names, self.inputs)
+        return None if self.inputs is None else Runs(self.claim.network, self.claim.box, self.inputs)
 
     @cached_property
     def attained(self) -> bool:

@@ -17,7 +17,8 @@ from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.difference_search import greatest_difference
 from sdn_exact.specs.maximize import Extended
 from sdn_exact.specs.proving import decide
-from sdn_exact.specs.verdicts import ComparedRuns, claim_footer, claim_provenance
+from sdn_exact.specs.runs import ComparedRuns
+from sdn_exact.specs.verdicts import claim_footer, claim_provenance
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:

@@ -26,7 +26,9 @@ from sdn_exact.specs.constant_bounds import Constant, outward_text
 from sdn_exact.specs.difference import Difference
 from sdn_exact.specs.nearest.results import Distances
 from sdn_exact.specs.output_ranges import Ranges
-from sdn_exact.specs.verdicts import Runs, Verdict, Violated
+from sdn_exact.specs.rows.result import RowVerdicts
+from sdn_exact.specs.runs import Runs
+from sdn_exact.specs.verdicts import Verdict, Violated
 from sdn_exact.training.results import Training, summary_lines
 from sdn_exact.views import frames, wording
 from sdn_exact.views.markup import MOST_ROWS, block, card, heading, image, paragraph, table
@@ -178,6 +180,17 @@ def _verdict(verdict: Verdict) -> Iterator[str]:
     return _around_runs(str(verdict), verdict.runs if isinstance(verdict, Violated) else None)
 
 
+@_pieces.register
+def _row_verdicts(verdicts: RowVerdicts) -> Iterator[str]:
+    yield heading(f"{verdicts.verdict.upper()}. {verdicts.headline}")
+    if verdicts.first is not None and verdicts.first.violation is not None:
+        header, *rows = verdicts.listing()
+        yield table(header, rows)
+        yield paragraph([f"The first is row {verdicts.first.row}. {verdicts.first.headline}"])
+        yield _runs(verdicts.first.violation.runs)
+    yield paragraph(verdicts.remarks(), faint=True)
+
+
 @_pieces.register(Constant)
 @_pieces.register(Difference)
 def _constant(constant: Constant | Difference) -> Iterator[str]:
@@ -235,10 +248,13 @@ def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:
     before, _, after = rest.partition(str(runs)) if runs else ("", "", rest)
     yield heading(first)
     yield paragraph(before.splitlines())
-    if runs:
-        header, *rows = runs.rows()
-        yield table(header, rows) if len(rows) <= _MOST_RUN_ROWS else block(str(runs), 2 * _MOST_RUN_ROWS)
+    yield _runs(runs) if runs else ""
     yield paragraph(after.splitlines(), faint=True)
+
+
+def _runs(runs: Runs) -> str:
+    header, *rows = runs.rows()
+    return table(header, rows)
 
 
 def _ball_rows(component: Component) -> list[tuple[str, str]]:

@@ -70,7 +70,7 @@ def test_hand_worked_answers():
 def test_a_counterexample_shows_both_networks():
     verdict = pickle.loads(pickle.dumps(compared(RAMP, LATE_RAMP, epsilon=Fraction(1, 5) - HAIR)))
     assert "output 0 is 0.2 lower in the second network" in str(verdict)
-    assert verdict.runs.rows()[2:] == [["output 0", "0.2", "0"], ["class", "1", "0"]]
+    assert verdict.runs.rows()[1:] == [["class", "1", "0"], ["output 0", "0.2", "0"], ["x0", "0.2", "0.2"]]
     shown = verdict.to_json()
     assert (shown["counterexample"], shown["outputs"], shown["classes"]) == ([["0.2"]], [["0.2"], ["0"]], [1, 0])
     assert shown["other"]["hash"] == LATE_RAMP.hash

@@ -43,7 +43,7 @@ def test_a_counterexample_is_a_table_and_a_picture(diamonds):
     verdict = sx.prove(diamonds([[0.25, 0.5, 0.5]], 0.25), sx.Monotone(1), progress=False)
     frame = verdict.to_dataframe()
     assert frame.input_x1[0] < frame.input_x1[1] and frame.output_0[0] > frame.output_0[1]
-    assert shown(verdict)[0].startswith("VIOLATED") and "run 1 run 2" in shown(verdict)[0]
+    assert shown(verdict)[0].startswith("VIOLATED") and "record changed" in shown(verdict)[0]
     assert verdict.plot().axes[0].get_xlabel() == "x1"
 
 
