@@ -18,12 +18,14 @@ from sdn_exact.geometry.lp.subspace import on_subspace
 from sdn_exact.geometry.state import EvidenceLog, SearchState, SpooledList
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_solvers.arrays import distinct_pairs, distinct_rows
 from sdn_solvers.matrix import Array
 
 _CHECKPOINT_SECONDS = 5.0
 _SOURCES_A_TASK = 2048
+_FEWEST_REGIONS_FOR_RAYS = 40_000  # With fewer, they save less than compiling them costs.
 
 
 class Watchers(NamedTuple):
@@ -141,8 +143,7 @@ def join_classes(forms: Forms, known: SearchState, work: Work) -> Iterator[Array
     """Fill `known.roots` class by class. After each task yield the regions of the class that it finished, if any."""
     keys, roots = known.keys, np.asarray(known.roots)
     spool = SpooledList() if known.log and roots.max() < 0 else None
-    subspace = None if spool else on_subspace(forms)
-    searches = [new_search(work.solver, each, keys.shape[1], bool(spool)) for each in (subspace, forms) if each]
+    searches = _joining_searches(forms, keys, work.solver, bool(spool))
     regions = {label: np.flatnonzero(keys[:, -1] == label) for label in np.unique(keys[roots < 0, -1]).tolist()}
     # The smallest class gives early findings. After it the largest go first, so that no long one is left to run alone.
     labels = sorted(regions, key=lambda label: -len(regions[label]))
@@ -162,3 +163,16 @@ def join_classes(forms: Forms, known: SearchState, work: Work) -> Iterator[Array
             yield rows[:0]
     if known.log and spool:
         known.log["joins"] = spool
+
+
+def _joining_searches(forms: Forms, keys: Array, solver: str, logging: bool) -> list[PlainSearch]:
+    """Return the searches for contacts, the cheapest first. Only the last is exhaustive."""
+    subspace = None if logging else on_subspace(forms)
+    searches = [new_search(solver, each, keys.shape[1], logging) for each in (subspace, forms) if each]
+    if len(keys) >= _FEWEST_REGIONS_FOR_RAYS and solver != HIGHS and not forms.network.continuous:
+        from sdn_exact.geometry.lp.ray_search import RaySearch
+
+        rays = RaySearch(subspace or forms, keys.shape[1], logging)
+        if rays.pays(keys[keys[:, -1] == np.bincount(keys[:, -1]).argmax()]):
+            searches.insert(0, rays)
+    return searches
