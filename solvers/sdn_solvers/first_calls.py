@@ -26,7 +26,7 @@ from sdn_solvers.stopping import POLL_SECONDS, current_check, poll, watching
 
 WAIT = "SDN_EXACT_WAIT_FOR_KERNELS"
 _TRIVIAL_SECONDS = 0.05  # Jobs that take less as Python are not worth a compiler.
-_PATIENCE_SECONDS = 2.0  # Beyond this, the job is not small, and its core may be the one that the compiler needs.
+_PATIENCE_SECONDS = 3.0  # Beyond this, the job is not small, and its core may be the one that the compiler needs.
 _MOST_SAVED_BYTES = 1 << 27
 _MOST_CACHE_FAILURES = 4
 

@@ -6,7 +6,9 @@ import builtins
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import count
+from operator import itemgetter
 from types import CellType, FunctionType, ModuleType
 from typing import Any
 
@@ -27,7 +29,7 @@ def interpret(kernel: Any, arguments: tuple[Any, ...]) -> Any:
     with _translating:
         function = _in_python(kernel)
     with np.errstate(all="ignore", over="raise"):
-        return _as_returned(function(*arguments))
+        return _as_returned(function(*map(_with_quick_fields, arguments)))
 
 
 def arrays_in(value: Any) -> Iterator[Array]:
@@ -39,6 +41,25 @@ def arrays_in(value: Any) -> Iterator[Array]:
         yield value.base
     elif isinstance(value, np.ndarray):
         yield value
+
+
+def _with_quick_fields(value: Any) -> Any:
+    """View records through a type of our own, since reading an attribute of numpy's would take most of the time."""
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_with_quick_fields, value))
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        return value.view(_quick_layout(value.dtype))
+    if isinstance(value, np.void) and isinstance(value.base, np.ndarray) and value.base.shape == (1,):
+        return _with_quick_fields(value.base)[0]
+    return value
+
+
+@cache
+def _quick_layout(layout: Any) -> Any:
+    def attribute(name: str) -> property:
+        return property(itemgetter(name), lambda record, value: record.__setitem__(name, value))
+
+    return np.dtype((type("QuickRecord", (np.void,), {name: attribute(name) for name in layout.names}), layout))
 
 
 def _as_returned(value: Any) -> Any:
