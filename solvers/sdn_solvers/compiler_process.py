@@ -1,6 +1,6 @@
 """A second process, which compiles kernels into the cache. It shares no stream with the user.
 
-If its parent ends first, it finishes the kernel in hand, which takes seconds, so that even short runs warm the cache.
+If its parent ends first, it finishes what it was asked for, which takes seconds, so that short runs warm the cache.
 Ctrl-C at a terminal ends it at once. numba writes each file under another name first, so none is ever half written.
 """
 
@@ -13,8 +13,12 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
+from queue import SimpleQueue
 from typing import Any
 
 _START = """import gc, pickle, sys
@@ -26,25 +30,48 @@ _MOST_SECONDS = 120  # for one kernel, however busy the machine is
 
 
 class CompilerProcess:
-    """Raises `OSError` if it cannot start, or has ended."""
+    """It compiles the kernels in the order in which they are submitted, and ends when none is left."""
 
     def __init__(self) -> None:
+        self._requests: SimpleQueue[Any] = SimpleQueue()
+        self._unanswered: deque[threading.Event] = deque()
+        self._lock, self._has_ended = threading.Lock(), False
+
+    def submit(self, kernel: Any, signature: Any, is_over: threading.Event) -> bool:
+        """Set the event once the kernel is in the cache, or has failed. Return False if this process has ended."""
+        with self._lock:
+            if self._has_ended:
+                return False
+            self._requests.put((kernel.py_func.__module__, kernel.py_func.__name__, signature))
+            self._unanswered.append(is_over)
+            if len(self._unanswered) == 1:
+                threading.Thread(target=self._run, daemon=True).start()
+            return True
+
+    def _run(self) -> None:
         pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-        if not sys.executable or getattr(sys, "frozen", False):
-            raise OSError("there is no interpreter to start")
-        child: Any = subprocess.Popen([sys.executable, "-P", "-c", _START], bufsize=0, **pipes)
-        child.stdin.write(pickle.dumps(sys.path))
-        self._child = child
+        with suppress(OSError), subprocess.Popen([sys.executable, "-P", "-c", _START], bufsize=0, **pipes) as child:
+            threading.Thread(target=self._send, args=(child,), daemon=True).start()
+            self._receive(child)
+            child.kill()
+        with self._lock:  # The callers of any that are left compile for themselves, and see whatever error there is.
+            self._has_ended = True
+            self._requests.put(None)
+            for is_over in self._unanswered:
+                is_over.set()
 
-    def compile(self, kernel: Any, signature: Any) -> None:
-        """Return once the kernel is in the cache."""
-        self._child.stdin.write(pickle.dumps((kernel.py_func.__module__, kernel.py_func.__name__, signature)))
-        if not self._child.stdout.read(1):
-            raise OSError("the compiler's process has ended")
+    def _send(self, child: Any) -> None:
+        try:
+            for message in chain([sys.path], iter(self._requests.get, None)):
+                child.stdin.write(pickle.dumps(message))
+        except Exception:
+            child.kill()
 
-    def close(self) -> None:
-        self._child.kill()
-        self._child.communicate()
+    def _receive(self, child: Any) -> None:
+        while not self._has_ended and child.stdout.read(1):
+            with self._lock:
+                self._unanswered.popleft().set()
+                self._has_ended = not self._unanswered
 
 
 def serve() -> None:
@@ -58,7 +85,8 @@ def serve() -> None:
             kernel = getattr(importlib.import_module(module), name)
             with _alone(os.path.join(kernel.stats.cache_path, f"{module}.{name}.lock")):
                 kernel.compile(signature)
-            os.write(sys.stdout.fileno(), b".")
+            with suppress(OSError):  # The parent may have ended.
+                os.write(sys.stdout.fileno(), b".")
             gc.collect()
     finally:
         os._exit(0)  # Whatever went wrong, the parent meets it again when it compiles for itself.

@@ -10,19 +10,23 @@ With `SDN_EXACT_WAIT_FOR_KERNELS=1` each kernel is simply compiled when it is fi
 from __future__ import annotations
 
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numba.extending import is_jitted
 
 from sdn_solvers.messages import say
 from sdn_solvers.stopping import POLL_SECONDS, current_check, poll, watching
+
+if TYPE_CHECKING:
+    from sdn_solvers.compiler_process import CompilerProcess
 
 WAIT = "SDN_EXACT_WAIT_FOR_KERNELS"
 _TRIVIAL_SECONDS = 0.05  # Jobs that take less as Python are not worth a compiler.
@@ -42,51 +46,46 @@ class _ColdKernel:
     function: Any
     signature: Any
     seconds: float = 0.0  # spent without its machine code
+    is_submitted: bool = False
     is_over: threading.Event = field(default_factory=threading.Event)  # The second process can do no more for it.
 
 
-def has_second_core() -> bool:
-    return (len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1) > 1
+@cache
+def has_second_process() -> bool:
+    """Whether there is an interpreter to start, and a core for it."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return cores > 1 and bool(sys.executable) and not getattr(sys, "frozen", False)
 
 
 class _Queue:
-    """The kernels that were not in the cache. A thread hands them to the second process, the most needed first."""
+    """The kernels that were not in the cache."""
 
     def __init__(self) -> None:
         self.reset()
 
     def reset(self) -> None:
         self.kernels: dict[Any, _ColdKernel] = {}
-        self._lock, self._is_running = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._process: CompilerProcess | None = None
 
-    def start(self, kernel: _ColdKernel) -> bool:
-        """Have the kernels compiled. Return False if there is no other core, or no cache to pass this one through."""
-        if not has_second_core() or not kernel.function.stats.cache_path:
+    @property
+    def seconds(self) -> float:
+        return sum(kernel.seconds for kernel in [*self.kernels.values()])
+
+    def start(self, wanted: _ColdKernel) -> bool:
+        """Have them all compiled, the wanted one first. Return False if no second process can compile that one."""
+        if not (wanted.is_submitted or (wanted.function.stats.cache_path and has_second_process())):
             return False
-        with self._lock:
-            if not (self._is_running or kernel.is_over.is_set()):
-                threading.Thread(target=self._run, daemon=True).start()
-                self._is_running = True
-        return True
-
-    def _next(self) -> _ColdKernel | None:
-        with self._lock:
-            waiting = (one for one in [*self.kernels.values()] if not one.is_over.is_set())
-            kernel = max(waiting, key=lambda one: one.seconds, default=None)
-            self._is_running = kernel is not None
-            return kernel
-
-    def _run(self) -> None:
         from sdn_solvers.compiler_process import CompilerProcess
 
-        try:
-            with closing(CompilerProcess()) as process:
-                while kernel := self._next():
-                    process.compile(kernel.function, kernel.signature)
-                    kernel.is_over.set()
-        except Exception:  # Each caller then compiles for itself, and sees any error that there is.
-            while kernel := self._next():
-                kernel.is_over.set()
+        with self._lock:
+            for kernel in (wanted, *self.kernels.values()):
+                while not kernel.is_submitted and kernel.function.stats.cache_path:
+                    request = kernel.function, kernel.signature, kernel.is_over
+                    kernel.is_submitted = self._process is not None and self._process.submit(*request)
+                    if not kernel.is_submitted:
+                        self._process = CompilerProcess()
+        return True
 
 
 _queue = _Queue()
@@ -163,7 +162,7 @@ def _interpreted(kernel: _ColdKernel, arguments: tuple[Any, ...]) -> Any:
             raise
         now = time.monotonic()
         kernel.seconds, last = kernel.seconds + now - last, now
-        if kernel.seconds > _TRIVIAL_SECONDS:
+        if not kernel.is_submitted and _queue.seconds > _TRIVIAL_SECONDS:
             _queue.start(kernel)
         if kernel.is_over.is_set() or kernel.seconds > _PATIENCE_SECONDS:
             raise NeedsMachineCode

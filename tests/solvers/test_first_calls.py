@@ -45,7 +45,7 @@ print("loaded" if add_up.stats.cache_hits else "compiled" if add_up.signatures e
 """
 LONG = 10**8
 needs_two_cores = pytest.mark.skipif(
-    not first_calls.has_second_core(), reason="On one core there is no second process."
+    not first_calls.has_second_process(), reason="On one core there is no second process."
 )
 
 
@@ -73,14 +73,13 @@ def test_a_long_call_starts_again_with_the_other_processs_machine_code(job):
 @needs_two_cores
 def test_a_job_that_ends_first_still_warms_the_cache(job, tmp_path):
     asked = """
-import threading
+import atexit, threading
 from sdn_solvers.compiler_process import CompilerProcess
-first_calls._TRIVIAL_SECONDS, sent = -1, threading.Event()
-threading.setprofile(lambda frame, event, function: (
-    frame.f_code is CompilerProcess.compile.__code__ and event == "c_call"
-    and function.__name__ == "read" and sent.set()
-))
-import atexit; atexit.register(sent.wait, 60)
+first_calls._TRIVIAL_SECONDS, sent, send = -1, threading.Event(), CompilerProcess._send
+def send_one(self, child):
+    self._requests.put(None), send(self, child), sent.set()
+CompilerProcess._send = send_one
+atexit.register(sent.wait, 60)
 """
     assert job(10, asked) == "interpreted"
     deadline = time.monotonic() + 120
@@ -89,7 +88,7 @@ import atexit; atexit.register(sent.wait, 60)
     assert job(10) == "loaded"
 
 
-@pytest.mark.parametrize("obstacle", ["first_calls.has_second_core = bool", "sys.executable = '/no/such/python'"])
+@pytest.mark.parametrize("obstacle", ["first_calls.has_second_process = bool", "sys.executable = '/no/such/python'"])
 def test_without_a_second_process_a_long_call_compiles_for_itself(job, obstacle):
     assert job(LONG, f"first_calls._PATIENCE_SECONDS = 0.1; {obstacle}") == "compiled"
 

@@ -6,6 +6,8 @@ the same counterexample as the later ones.
 
 from __future__ import annotations
 
+import math
+
 from sdn_exact.encoding.query import Query
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
@@ -24,6 +26,7 @@ def head_start(query: Query, work: Work) -> Halving | None:
     if not should_go_on():
         return None
     halving = Halving(query, Work(1, progress=work.progress))  # The other core is the compiler's.
+    halving.trial_boxes = math.inf
     if any(margin > 0 or not should_go_on() for _, margin in halving.candidates()):
         return None
     return None if halving.open_boxes() else halving

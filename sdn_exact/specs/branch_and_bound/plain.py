@@ -1,4 +1,4 @@
-"""A step of the plain branch and bound: bounds by back-substitution in numpy, and then one LP by HiGHS.
+"""A step of the plain branch and bound: bounds by back-substitution in numpy, and then a cut or an LP by HiGHS.
 
 The bounds are the checker's own, and the LP's answer is checked in rationals. Nothing is compiled.
 """
@@ -9,12 +9,13 @@ import numpy as np
 
 from sdn_exact.checker.float_bounds import Enclosure, FloatCircuit
 from sdn_exact.encoding.branch import Branch
-from sdn_exact.specs.branch_and_bound.exact import Record
+from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
 
 _SLACK = 4  # times the allowance for rounding, since the checker's sums may round the other way
 _WORTH_RECORDING = 0.02  # of a node's range
+_OPEN_SIGNS_AN_INPUT, _NARROWEST = 2, 2.0**-6
 _GRID = 2.0**60  # Bounds of a few digits keep the exact LP's numbers short.
 
 
@@ -41,6 +42,18 @@ def tighten(floats: FloatCircuit, branch: Branch, excess: int = -1) -> list[Reco
         if record["lower"] or record["upper"]:
             records.append(record)
     return records
+
+
+def halved(branch: Branch, inputs: int) -> ExactStep | None:
+    """Halve the widest of the first `inputs`, while so many signs are open that an LP would decide little."""
+    circuit = branch.circuit
+    owners = {node.owner for node in circuit.nodes[circuit.inputs :]}
+    open_signs = sum(branch.lower[owner] < 0 < branch.upper[owner] for owner in owners)
+    width, index = max(((branch.upper[j] - branch.lower[j], j) for j in range(inputs)), default=(0, 0))
+    if open_signs <= _OPEN_SIGNS_AN_INPUT * inputs or width < _NARROWEST:
+        return None
+    at = (branch.lower[index] + branch.upper[index]) / 2
+    return ExactStep({"cut": index, "at": at, "first": "below"}, branch.cut(index, at))
 
 
 def _bounds(floats: FloatCircuit, branch: Branch, number: int) -> tuple[list[float], list[float]]:

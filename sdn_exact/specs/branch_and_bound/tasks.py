@@ -23,7 +23,7 @@ from sdn_exact.runtime.solvers import HIGHS, chosen_solver
 from sdn_exact.specs.branch_and_bound import workspace
 from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record, advance, confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, flatten
-from sdn_exact.specs.branch_and_bound.plain import tighten
+from sdn_exact.specs.branch_and_bound.plain import halved, tighten
 from sdn_exact.specs.branch_and_bound.sampling import best_sample
 from sdn_solvers.matrix import Array, Vector
 
@@ -195,7 +195,8 @@ def _step_plainly(prepared: PreparedQuery, branch: Subproblem) -> TaskResult:
     records, tightened = _tightened_plainly(prepared, branch)
     if tightened is None:
         return TaskResult([*records, {"conflict": True}], [])
-    result = _step_exactly(prepared, tightened)
+    cut = halved(tightened.on(prepared.query.circuit), prepared.flat.few_inputs)
+    result = TaskResult(cut.record, [*map(Subproblem.of, cut.branches)]) if cut else _step_exactly(prepared, tightened)
     return result._replace(steps=[*records, *result.records()])
 
 
