@@ -54,10 +54,11 @@ class AlternativeRule:
         self._latest: _DirectionBounds | None = None
 
     def roots(self) -> Level:
+        """Return each alternative's box, cut to the circuit's. It is empty if a lower bound is above an upper one."""
         circuit, count = self.circuit, len(self.alternatives.own)
         need(count * len(circuit.variables) <= MOST_ENTRIES, "the alternatives have too many bounds")
         lower, upper = self.alternatives.boxes(range(count), circuit.variables)
-        return Level(np.arange(count), Boxes(np.maximum(lower, 0), np.minimum(upper, circuit.tops)))
+        return Level(np.arange(count), Boxes(lower.clip(0, 2), upper.clip(-1, circuit.tops)))
 
     def halved(self, level: Level, chosen: Array, inputs: Array) -> Level:
         need(2 * len(chosen) * len(self.circuit.variables) <= MOST_ENTRIES, "a level has too many boxes")

@@ -77,14 +77,14 @@ class Alternatives:
         return Conjunction(truths, bounds, demands)
 
     def boxes(self, numbers: Sequence[int], coordinates: Sequence[Form]) -> tuple[Array, Array]:
-        """Return bounds (alternatives, variables), rounded outwards, that the alternatives' own bounds imply.
+        """Return lower and upper bounds (alternatives, variables), rounded outwards, that the alternatives imply.
 
         Each coordinate is given as a constant, or as a rising form of a variable of its own. Those count from 0.
         """
         variables = [max(form.terms, default=ONE) for form in coordinates]
-        lower, upper = (np.full((len(numbers), 1 + max(variables)), end) for end in (-np.inf, np.inf))
-        for row, number in enumerate(polling(numbers)):
-            for bound in self.own[number].bounds:
+        lower, upper = (np.full((1 + len(numbers), 1 + max(variables)), end) for end in (-np.inf, np.inf))
+        for row, conjunction in enumerate(polling([self.shared, *(self.own[number] for number in numbers)])):
+            for bound in conjunction.bounds:
                 index = max(bound.terms)
                 if (variable := variables[index]) != ONE:
                     weight, form = bound.terms[index], coordinates[index]
@@ -94,7 +94,7 @@ class Alternatives:
                         lower[row, variable] = max(lower[row, variable], math.nextafter(edge, -math.inf))
                     else:
                         upper[row, variable] = min(upper[row, variable], math.nextafter(edge, math.inf))
-        return lower, upper
+        return np.maximum(lower[1:], lower[0]), np.minimum(upper[1:], upper[0])
 
     def queries(self, numbers: Iterable[int]) -> Iterator[Query]:
         """Yield cases that have a point iff one of these alternatives does. Those with the same bounds go together."""

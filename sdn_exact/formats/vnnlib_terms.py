@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from sdn_exact.encoding.expressions import Formula, all_of
@@ -37,6 +39,9 @@ class Term(NamedTuple):
     items: list[Term] | None = None
 
 
+_new_term: Callable[[tuple[int, str, list[Term] | None]], Term] = partial(tuple.__new__, Term)  # twice as quick
+
+
 class Malformed(Exception):
     def __init__(self, line: int, problem: str) -> None:
         super().__init__(f"line {line}: {problem}")
@@ -45,8 +50,7 @@ class Malformed(Exception):
 def terms(text: str, tokens: re.Pattern[str]) -> list[Term]:
     lists: list[tuple[int, list[Term]]] = [(0, [])]
     number = 1
-    for match in polling_in_batches(tokens.finditer(text + "\n")):
-        token = match[0]
+    for token in polling_in_batches(map(itemgetter(0), tokens.finditer(text + "\n"))):
         if token == "(":
             lists.append((number, []))
             if len(lists) > MAX_NESTING + 1:
@@ -54,7 +58,7 @@ def terms(text: str, tokens: re.Pattern[str]) -> list[Term]:
         elif token[-1] in "\r\n":
             number += 1
         elif token != ")":
-            lists[-1][1].append(Term(number, token))
+            lists[-1][1].append(_new_term((number, token, None)))
             if token[-1] == "]":
                 number += token.count("\n") or token.count("\r")
         elif len(lists) == 1:
@@ -63,7 +67,7 @@ def terms(text: str, tokens: re.Pattern[str]) -> list[Term]:
             opened, items = lists.pop()
             if items and items[0].items is not None:
                 raise Malformed(opened, "a ( must be followed by a command or an operator. Remove the extra pair.")
-            lists[-1][1].append(Term(opened, items[0].word.lower() if items else "()", items[1:]))
+            lists[-1][1].append(_new_term((opened, items[0].word.lower() if items else "()", items[1:])))
     if len(lists) > 1:
         raise Malformed(lists[1][0], "this ( is never closed. Add a ), or check that the file is whole.")
     return lists[0][1]
@@ -119,13 +123,16 @@ class FormulaReader:
     def _gap(self, larger: Term, smaller: Term) -> Form:
         """Subtract two words. Most of a long query is such comparisons, and alternatives repeat them."""
         if (gap := self._gaps.get((larger.word, smaller.word))) is None:
-            gap = self._gaps[larger.word, smaller.word] = self._word(larger) - self._word(smaller)
+            gap = self._bound(larger, smaller, 1) or self._bound(smaller, larger, -1)
+            gap = self._gaps[larger.word, smaller.word] = gap or self.form(larger) - self.form(smaller)
         return gap
 
-    def _word(self, term: Term) -> Form:
-        if short := _SHORT_DECIMAL.fullmatch(term.word):
-            return Form({ONE: int(short[1] + short[2])}, 10 ** len(short[2]))
-        return self.variable(term) or Form.number(number(term))
+    def _bound(self, name: Term, decimal: Term, sign: int) -> Form | None:
+        """Return sign · (name - decimal), if they are a variable and a short decimal."""
+        if (digits := _SHORT_DECIMAL.fullmatch(decimal.word)) is None or (variable := self.variable(name)) is None:
+            return None
+        [index], power = variable.terms, 10 ** len(digits[2])
+        return Form({index: sign * power, ONE: -sign * int(digits[1] + digits[2])}, power)
 
     def _chain(self, word: str, sides: list[Term]) -> Formula:
         gaps = [left - right for left, right in pairwise(map(self.form, sides))]
@@ -136,7 +143,7 @@ class FormulaReader:
     def form(self, term: Term) -> Form:
         poll()
         if term.items is None:
-            return self._word(term)
+            return self.variable(term) or Form.number(number(term))
         if term.word not in ("+", "-", "*", "/"):
             raise Malformed(term.line, f"{term.word!r:.40} is not an arithmetic operator. Use +, -, * or /.")
         first, *rest = map(self.form, arguments(term, 2 if term.word == "/" else 1))

@@ -25,8 +25,10 @@ from sdn_solvers.stopping import polling
 _FIRST_STEPS, _STEPS = 20, 80
 _PRODUCTS_A_STEP, _FEWEST_POINTS, _MOST_POINTS = 2 * 10**7, 8, 256
 _LONGEST_STEP, _SHORTEST_FIRST_STEP, _LAST_STEP = 1.0, 0.05, 0.02  # The last is a share of the first.
+_LARGEST_INPUT = 10**30
 _MOMENTUM, _LEAST_LEAK = 0.6, 1e-3
 _ROOM = 1e-4  # A margin above this share of its terms survives any rounding.
+_INWARDS = (0, 1e-6)  # A strict bound excludes the face of its box.
 
 
 class _Target(NamedTuple):
@@ -45,7 +47,8 @@ class _Climbed(NamedTuple):
 def can_attack(claim: ProgramClaim) -> bool:
     space, steps = claim.space, claim.program.value_steps
     is_one_run = [(step.kind, step.forms) for step in steps] == [("run", tuple(map(Form.variable, range(len(space)))))]
-    return is_one_run and bool(space.free) and not (space.integer or space.one_hot)
+    fits_floats = max(map(abs, space.lower + space.upper)) < _LARGEST_INPUT
+    return is_one_run and bool(space.free) and fits_floats and not (space.integer or space.one_hot)
 
 
 class Attack:
@@ -80,8 +83,11 @@ class Attack:
             climbed = self._climb([*fresh, *(one.target for one in 2 * parents)], 2 * parents, hint, steps)
         self._best = sorted([*climbed, *parents], key=lambda one: -one.margin)
         best = max(climbed, key=lambda one: one.margin)
-        point = self._exact(best) if best.margin >= 0 else None
-        return point if point is not None and self._claim.is_violated_by((point,)) else None
+        if not (best.margin >= 0 and np.isfinite(best.point).all()):
+            return None
+        centre = np.mean(self._boxes([best.target]), axis=0)[:, 0]
+        points = (self._exact(best.target, best.point + share * (centre - best.point)) for share in _INWARDS)
+        return next((point for point in points if self._claim.is_violated_by((point,))), None)
 
     def _target(self, numbers: Sequence[int]) -> _Target:
         """Take a few alternatives in turn, and one of many at random."""
@@ -136,18 +142,16 @@ class Attack:
             lengths[column] *= _LAST_STEP ** random.random()
         return points.clip(lower, upper), lengths * widths
 
-    def _exact(self, climbed: _Climbed) -> Vector | None:
-        if not np.isfinite(climbed.point).all():
-            return None
-        space, point = self._claim.space, list(self._claim.space.lower)
-        for index, x in zip(space.free, climbed.point.tolist()):
-            is_inside = self._lower[index] < x < self._upper[index]
-            point[index] = (
-                Fraction(x) if is_inside else (space.lower if x <= self._lower[index] else space.upper)[index]
-            )
-        for bound in self._alternatives.own[climbed.target.alternative].bounds:
-            for index, (low, high) in self._claim.program.limits(bound).items():
-                point[index] = Fraction(min(max(point[index], low), high))
+    def _exact(self, target: _Target, free: Array) -> Vector:
+        """Return the whole point. What rounding put on or past a bound is put exactly on it."""
+        space, alternatives = self._claim.space, self._alternatives
+        point = list(space.lower)
+        for index, x in zip(space.free, free.tolist()):
+            if x > self._lower[index]:
+                point[index] = Fraction(x) if x < self._upper[index] else space.upper[index]
+        for bound in (*alternatives.shared.bounds, *alternatives.own[target.alternative].bounds):
+            if bound.ratio_at(point)[0] < 0:
+                point[max(bound.terms)] = -bound[ONE] / bound[max(bound.terms)]
         return tuple(point)
 
 

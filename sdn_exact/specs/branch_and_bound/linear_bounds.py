@@ -10,7 +10,8 @@ Each is tested with the checker's rigorous floats before anything rests on it.
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -28,11 +29,12 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
 
 _FEWEST_NODES, _FEWEST_HINGES_TO_SPLIT = 33, 400
-_GOAL_STEPS, _ROOT_STEPS, _STEPS = 60, 20, 8
+_GOAL_STEPS, _ROOT_STEPS, _STEPS = 40, 20, 8
 _PROBLEMS_AT_ONCE, _MOST_COMPARISONS, _MOST_WEIGHTS = 128, 256, 2**26
 _LEAST_GAIN, _ROOM, _SLACK = 0.02, 1e-3, 1e-9  # shares of a node's range, and the last of its size
-_DEPTH_DECAY = 0.2  # An early neuron loosens all that comes after it.
-_DIGITS = 6
+_DEPTH_DECAY = 0.08  # An early neuron loosens all that comes after it.
+_DIGITS, _MOST_LEFT = 6, 16
+LEFT: Record = {}
 
 
 def can_bound(query: Query) -> bool:
@@ -57,13 +59,23 @@ def _shortened(weights: Array) -> Array:
     return np.rint(weights * powers) / powers
 
 
+@dataclass(frozen=True)
+class _Steps:
+    """Iterating it yields records, which take far more room than their weights."""
+
+    steps: list[Record | _Refutation]
+
+    def __iter__(self) -> Iterator[Record]:
+        return (step.record() if isinstance(step, _Refutation) else step for step in polling(self.steps))
+
+
 class LinearBounds:
-    """Once `is_closed`, iterating yields the steps that refute the query."""
+    """It starts with the bounds that need no split. `finish` gives the steps so far, and what they leave open."""
 
     def __init__(self, query: Query) -> None:
         self._circuit, self._floats = query.circuit, FloatCircuit(query.circuit)
         self._steps: list[Record | _Refutation] = []
-        self._kept = 0
+        self._query, self._left, self._kept = query, list[Query](), 0
         self._goals, self._is_flat = _comparisons(query.circuit, query.goal)
         self._is_any = bool(query.goal & 1)
         root = Branch.root(query)
@@ -75,38 +87,41 @@ class LinearBounds:
             self._substitute(root)
             self._bound_goals(root, signs)
         if root.contradicted:
-            self._close()
+            self._end()
 
     @property
     def is_closed(self) -> bool:
-        return not self._open
+        return not (self._open or self._left)
 
-    def __iter__(self) -> Iterator[Record]:
-        return (step.record() if isinstance(step, _Refutation) else step for step in polling(self._steps))
+    def finish(self) -> tuple[Iterable[Record], list[Query]]:
+        """Return the records, with a `LEFT` in place of the steps of each query that they leave."""
+        while self._open:
+            self._end()
+        return _Steps(self._steps), self._left
 
     def search(self) -> Iterator[Array]:
-        """Split depth first, while that may close the query. At each split, yield the inputs that reach the bound."""
+        """Split depth first, while that pays. At each split, yield the inputs that reach the bound."""
         circuit = self._circuit
         hinges = sum(node.rising != node.falling for node in circuit.nodes)
         pays = circuit.inputs > FEW_INPUTS and hinges >= _FEWEST_HINGES_TO_SPLIT and not any(circuit.steps)
         steps = _ROOT_STEPS
-        while pays and self._is_flat and self._open and self._kept < _MOST_WEIGHTS:
+        while pays and self._is_flat and self._open and self._kept < _MOST_WEIGHTS and len(self._left) < _MOST_LEFT:
             branch, signs = self._open[-1]
             with np.errstate(all="ignore"):
                 self._bound_neurons(branch, signs, steps)
                 choice = self._bound_goals(branch, signs)
             steps = _STEPS
-            if branch.contradicted:
-                self._close()
-            elif choice is None:
-                return
+            if branch.contradicted or choice is None:
+                self._end()
             else:
                 self._split(*choice[:2])
                 yield choice[2]
 
-    def _close(self) -> None:
-        self._steps.append({"conflict": True})
-        self._open.pop()
+    def _end(self) -> None:
+        branch, _ = self._open.pop()
+        self._steps.append({"conflict": True} if branch.contradicted else LEFT)
+        if not branch.contradicted:
+            self._left.append(replace(self._query, within=(branch.lower, branch.upper)))
 
     def _split(self, node: int, first: int) -> None:
         branch, signs = self._open.pop()

@@ -16,7 +16,7 @@ from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
 from sdn_solvers.stopping import polling
 
-_SHARE_STEP, _MULTIPLIER_STEP, _LAST_STEP = 0.3, 0.05, 0.1  # The last step is a share of the first.
+_SHARE_STEP, _MULTIPLIER_STEP, _LAST_STEP = 0.3, 0.1, 0.1  # The last step is a share of the first.
 _MOMENTUM, _MEMORY = 0.6, 0.95
 
 

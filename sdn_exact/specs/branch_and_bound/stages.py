@@ -1,4 +1,4 @@
-"""Deciding the cases of a claim: by logic alone, then by tying twins and halving, and the rest by branch and bound."""
+"""Deciding the cases of a claim: by each quicker method that suits them, and the rest by branch and bound."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ from sdn_exact.specs.branch_and_bound.exact import Record, confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
 from sdn_exact.specs.branch_and_bound.head_start import head_start
-from sdn_exact.specs.branch_and_bound.linear_bounds import LinearBounds, can_bound
+from sdn_exact.specs.branch_and_bound.linear_bounds import LEFT, LinearBounds, can_bound
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
 from sdn_exact.specs.branch_and_bound.sifting import Sifting, pays_to_sift
@@ -61,13 +61,15 @@ class _Steps:
         queries = (steps for is_heading, steps in runs if not is_heading)
         for case, opening in enumerate(self.openings):
             yield {"case": case}
-            yield from opening.records
-            for steps in islice(queries, opening.queries):
+            left = islice(queries, opening.queries)
+            for record in opening.records:
+                yield from next(left) if record == LEFT else [record]
+            for steps in left:
                 yield from steps
 
 
 class _Found(Exception):
-    """Ends the branch and bound from inside its supply of queries. The arguments are a query and a point of it."""
+    """Ends the branch and bound from inside one of the other methods. The arguments are a query and a point of it."""
 
 
 def _alternatives(claim: Claim) -> Alternatives | None:
@@ -100,6 +102,7 @@ class StagedSearch:
         self._attack: Attack | None = None
         self._attacked: Sequence[int] = ()
         self._search = BranchAndBound(self._left_open(self._cases(route)), work)
+        self._search.after_task, self._tasks = self._after_task, 0
 
     def first_point(self) -> tuple[Query, Vector] | None:
         try:
@@ -138,6 +141,11 @@ class StagedSearch:
         self._attack_once()
         yield from alternatives.queries(self._attacked)
 
+    def _after_task(self) -> None:
+        self._tasks += 1
+        if _is_square(self._tasks / _TASKS_AN_ATTACK):
+            self._attack_once()
+
     def _attack_once(self, hint: Vector | None = None) -> None:
         if self._attack is not None and (point := self._attack.round(self._attacked, hint)):
             circuit = Circuit(Domain(point, point))
@@ -158,14 +166,15 @@ class StagedSearch:
             raise _Found(query, decided)
         bounds = LinearBounds(query) if _is_large(self._claim) and can_bound(query) else None
         if bounds is not None and bounds.is_closed:
-            return bounds, []
+            return bounds.finish()
         records = []
         if twins := find_twins(query):
             query = replace(query, circuit=query.circuit.copy())
             tie_twins(query.circuit, twins)
             records.append({"twins": [[earlier, later, exact_text(ratio)] for earlier, later, ratio in twins]})
-        elif bounds is not None and self._closes(bounds, query):
-            return bounds, []
+        elif bounds is not None:
+            self._split(bounds, query)
+            return bounds.finish()
         has_two_networks = query.circuit.has_twins or isinstance(self._claim, Comparison)
         if not can_halve(query):
             return records, [query]
@@ -177,14 +186,13 @@ class StagedSearch:
         records += [{"halves": text[first : first + size]} for first in range(0, len(text), size)]
         return records, halving.open_queries()
 
-    def _closes(self, bounds: LinearBounds, query: Query) -> bool:
+    def _split(self, bounds: LinearBounds, query: Query) -> None:
         self._attack_once()
         with self._work.bar("bounds", "splits") as advance:
             for splits, inputs in enumerate(bounds.search(), 1):
                 if _is_square(splits / _SPLITS_AN_ATTACK):
                     self._attack_once(query.vectors([*map(Fraction, inputs.tolist())])[0])
                 advance(1)
-        return bounds.is_closed
 
     def _halved(self, query: Query) -> Halving:
         halving = Halving(query, self._work)
