@@ -70,8 +70,8 @@ def answered(bound: BoundQuery, verdict: Verdict, logits: bool, work: Work) -> V
         return verdict
     [point] = verdict.witness
     if bound.query.typed is None:
-        values = bound.values_at(point, logits)
-        return Satisfied(claim, (point,), verdict.after_sigmoid, values, bound.is_met_in_floats(point, logits))
+        values, is_met = bound.values_at(point, logits), bound.is_met_in_floats(point, logits)
+        return Satisfied(claim, (point,), verdict.after_sigmoid, assignment=values, is_met_in_floats=is_met)
     try:
         obstacle = bound.obstacle(logits)
         found = None if obstacle else _replaying_with_room(bound, claim, point, work)
@@ -83,7 +83,7 @@ def answered(bound: BoundQuery, verdict: Verdict, logits: bool, work: Work) -> V
     point, tensors = found
     values = {name: shortest(tensors[name]) for name in bound.declared.tensors}
     values |= {name: x for name, x in bound.inputs_at(point).items() if all(map(is_decimal, x))}
-    return Satisfied(claim, (point,), verdict.after_sigmoid, values)
+    return Satisfied(claim, (point,), verdict.after_sigmoid, assignment=values)
 
 
 def is_decimal(value: Fraction) -> bool:
