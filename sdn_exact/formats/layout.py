@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from string import digits
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from sdn_exact.errors import FileError
 from sdn_exact.formats.spelling import is_amount, is_missing, readings
 from sdn_exact.formats.table_rows import FILLER, TableRow, is_comment, parsed_rows, split_rows
+from sdn_exact.model.names import folded
 
 NUMBER_STARTS = frozenset([*(f"-{a}" for a in digits), *(a + b for a in digits for b in digits + ".,\t")])
 """A row that starts with two such characters is no comment, filler or summary. That spares most rows every pattern."""
@@ -38,13 +39,20 @@ class Layout(NamedTuple):
     header_line: int = 0
 
 
-def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layout:
-    """Leave out titles, comments, empty rows and a row of units. A message starts with the line that it is about."""
+def find_layout(text: str, has_header: bool | None, decimal: str | None, categories: Collection[str]) -> Layout:
+    """Leave out titles, comments, empty rows and a row of units. A message starts with the line that it is about.
+
+    The `categories` are folded words that cells may hold. None is taken for a comment, or cut at its spaces.
+    """
     lines = text.split("\n")
     separator = _separator(lines)
     if separator == "," and _is_one_column(lines, has_header, decimal):
         separator = ";"
+    if any(separator in line.strip() and folded(line) in categories for line in lines[:_SAMPLE]):
+        separator = "\t"
     rows = split_rows(lines, separator)
+    if any(map(is_comment, categories)):
+        rows = [row._replace(is_comment=row.is_comment and folded(row.cells[0]) not in categories) for row in rows]
     if not rows:
         return Layout(separator, None, 0, [], [])
     sample = _sample(rows)
@@ -52,7 +60,7 @@ def find_layout(text: str, has_header: bool | None, decimal: str | None) -> Layo
     width = max(map(_filled, sample))
     rows = [row for row in rows if not row.is_comment or len(row.cells) >= max(width, 2)]
     header, line, first = _header(rows, numeric, width, has_header)
-    data = _uncommented(rows[first:], numeric)
+    data = _uncommented(rows[first:], numeric, categories)
     return Layout(separator, header, len(header) if header else width, numeric, data, line)
 
 
@@ -186,13 +194,13 @@ def _is_header(rows: Sequence[TableRow], numeric: Sequence[int], has_words: bool
     return False
 
 
-def _uncommented(rows: list[TableRow], numeric: Sequence[int]) -> list[TableRow]:
+def _uncommented(rows: list[TableRow], numeric: Sequence[int], categories: Collection[str]) -> list[TableRow]:
     """Drop the comments that are as wide as the table. Where every row starts with #, that is part of a name."""
     comments = [row for row in rows if row.is_comment]
     if len(comments) in (0, len(rows)):
         return rows
     for row in comments:
-        if any(readings(cell) for n, cell in enumerate(row.cells) if n in numeric):
+        if any(readings(cell) if n in numeric else folded(cell) in categories for n, cell in enumerate(row.cells)):
             raise FileError(
                 f"line {row.line} may be a comment, or a row of data. Delete it, or put its first cell in quotes."
             )

@@ -24,6 +24,7 @@ from sdn_exact.formats.spelling import readings
 from sdn_exact.formats.table_rows import TableRow
 from sdn_exact.formats.text import polling_in_batches, read_text
 from sdn_exact.formats.totals import without_total
+from sdn_exact.model.names import folded
 from sdn_exact.model.numbers import exact, to_float
 from sdn_exact.runtime.files import PathLike, readable
 from sdn_solvers.matrix import Array, Vector
@@ -178,18 +179,18 @@ def read_table(
 ) -> Table:
     """Read a table. The options settle what the file leaves in doubt, which is otherwise refused.
 
-    `categories` are words that its cells are known to hold, so that a row called Average is no summary.
+    `categories` are words that its cells are known to hold, so that a row called Average or #1 stays data.
     """
     if decimal not in (None, ".", ","):
         raise OptionError(f'decimal is {decimal!r:.40}. Give "." or ",".')
     if not all(option is None or isinstance(option, bool) for option in (header, total_row)):
         raise OptionError("header and total_row say whether the table has such a row. Give True or False.")
     file = readable(path, limits.TABLE_BYTES)
-    text = read_text(file)
+    text, words = read_text(file), {*map(folded, categories)}
     try:
-        separator, names, width, numeric, rows, header_line = find_layout(text, header, decimal)
+        separator, names, width, numeric, rows, header_line = find_layout(text, header, decimal, words)
         numeric = [column for column in numeric if column < width]
-        rows = without_total(rows, numeric, total_row, categories)
+        rows = without_total(rows, numeric, total_row, words)
         _check_widths(rows, width, separator)
     except csv.Error as error:
         raise FileError(f"{file} is not a table ({error}). Check its quotes, and save it as CSV.") from None

@@ -9,7 +9,6 @@ from sdn_exact.formats.layout import NUMBER_STARTS
 from sdn_exact.formats.spelling import readings
 from sdn_exact.formats.table_rows import TableRow
 from sdn_exact.formats.text import polling_in_batches
-from sdn_exact.model.names import folded
 
 _TOTAL = r"(?:grand |sub-? ?)?total[es]?\b[^\t]*|sum|summe|gesamt|totaal"
 _SUMMARY = re.compile(rf"\s*({_TOTAL}|mean|average|avg|median|std|count):? *(?:\t|$)", re.I)
@@ -33,9 +32,7 @@ def without_total(
         is_sum = is_total(word) and _holds_sums(rows[index], rows[:index], numeric)
         if is_sum and index == len(rows) - 1:
             return rows[:-1]
-        if is_sum or (
-            words.count(word) == 1 and word not in map(folded, categories)
-        ):  # Otherwise the word is a category.
+        if is_sum or (words.count(word) == 1 and word not in categories):  # Otherwise the word is a category.
             raise FileError(
                 f"line {rows[index].line} is called {spelled!r:.40}: it may be a summary, or a sample. Delete it; or "
                 "give --total-row to leave out the last row, or --no-total-row to keep all (in Python, total_row=)."

@@ -109,3 +109,12 @@ def test_names_decide_where_the_count_of_columns_does_not():
     assert network.evaluate(pd.DataFrame({"age": [5], "sex": [1], "label": [0]})).tolist() == [[105]]
     with pytest.raises(sx.DomainError, match="no names for its columns"):
         sx.Network.chain([[[1, 10]]], [[0]], []).point({"b": 1, "a": 2})
+
+
+def test_a_category_is_no_comment_and_is_not_cut_at_its_spaces(tmp_path):
+    columns = (Column("job", (0, 1), ("#1", "head cook")),)
+    network = sx.Network.chain([[[1, 1]]], [[0]], [], input_names=input_names_of(columns), columns=columns)
+    for text in ("job\nhead cook\n#1\nhead cook\n", "job,id\nhead cook,a\n#1,b\n# a remark\nhead cook,c\n"):
+        assert read(tmp_path, text, network).floats[:, 0].tolist() == [0, 1, 0]
+    with pytest.raises(sx.FileError, match="line 3 may be a comment"):
+        read(tmp_path, "id,job\na,head cook\n#b,head cook\nc,#1\n", network)
