@@ -270,6 +270,8 @@ class Fair(Specification):
                 "Name the sensitive attribute one way: --input, perhaps with --values, or else --one-hot."
             )
         column = box.categorical(self.input)
+        if self.input is not None and not column and (pair := self._pair(box, self.input)):
+            return Fair(one_hot=pair, ties=self.ties).on(network, box)
         if self.one_hot is not None or (column and len(column.inputs) > 1):
             sensitive = self._categories(box, column) if column else box.indices(self.one_hot or ())
             values: list[Vector] = [tuple(Fraction(index == hot) for index in sensitive) for hot in sensitive]
@@ -277,6 +279,13 @@ class Fair(Specification):
             sensitive = [column.inputs[0] if column else index_of(self.input or 0, box.names, len(box), "input")]
             values = [(value,) for value in dict.fromkeys(self._numbers(box, sensitive[0]))]
         return FairClaim(network, box, tuple(sensitive), tuple(values), self.ties == "share")
+
+    def _pair(self, box: Domain, name: int | str) -> tuple[int, ...] | None:
+        """Return the one-hot group of two that an input is in, if it is to be 0 and 1: the other is then 1 and 0."""
+        index = index_of(name, box.names, len(box), "input")
+        pair = next((group for group in box.one_hot if len(group) == 2 and index in group), None)
+        is_both = pair and (self.values is None or {*exact_vector(self.values, "A sensitive value")} == {0, 1})
+        return pair if is_both else None
 
     def _categories(self, box: Domain, column: Column) -> list[int]:
         allowed = box.options(column.inputs)
