@@ -6,7 +6,8 @@ import numpy as np
 
 from sdn_exact.model.network import Network
 
-# Edge subdivision (Berzins, 2023) is on no package index. Its baseline is this share of affinitree's time.
+# Edge subdivision (Berzins, 2023) is on no package index. On another machine it took this share of
+# affinitree's time, which gives only an estimate here.
 EDGE_SUBDIVISION_SHARE = {
     "3-32-32-3": 0.33 / 13.9,
     "4-16-16-3": 0.12 / 1.87,

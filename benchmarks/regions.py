@@ -45,10 +45,11 @@ def against_peers(bench: Bench, shape: str, network: Network) -> None:
     )
     if find_spec(peer) and (bench.large or network.inputs in (2, 4, 8, 16)):
         theirs = bench.call(partial(getattr(region_peers, peer), network), repeat=3 if network.inputs == 2 else 1)
-        share = region_peers.EDGE_SUBDIVISION_SHARE.get(shape, 1)
-        note += f"; {peer} {theirs.cpu:.3f} CPU s for {theirs.result:,}"
-        note += f"; {ours.cpu / theirs.cpu / share:.2f} of the fastest peer's time"
-    bench.report(f"API, patterns{' and edges' * edges} of {shape}", ours, note)
+        note += f"; {ours.cpu / theirs.cpu:.2g} of {peer}'s {theirs.cpu:.3f} CPU s for {theirs.result:,}"
+        if share := region_peers.EDGE_SUBDIVISION_SHARE.get(shape):
+            estimate = share * theirs.cpu
+            note += f". Estimate, not run: {ours.cpu / estimate:.2g} of {estimate:.3f} CPU s for Berzins's code"
+    bench.report(f"API, {'patterns and edges' if edges else 'patterns'} of {shape}", ours, note)
 
 
 def by_geometry(bench: Bench, network: Network) -> None:

@@ -17,6 +17,7 @@ def run(bench: Bench) -> None:
     bench.report("demo", bench.command("demo", repeat=3))
     for name, options, large in (
         ("public/sdn/paper_plane", ("--radius", "0.1"), False),
+        ("random/relu_4-7-6-2", (), False),
         ("trained/mnist4x4_8_8", COMPONENTS, False),
         ("trained/mnist4x4_8_8", ("--radius", "4%", "--method", "regions"), False),
         ("trained/mnist4x4_20_20", COMPONENTS, True),
@@ -30,7 +31,10 @@ def run(bench: Bench) -> None:
     for widths, activation in (
         ([2, 24, 24, 3], sx.Door(2)),
         ([2, 64, 64, 64, 3], sx.Relu()),
+        ([2, 16, 16, 25], sx.Relu()),
+        ([2, 16, 16, 250], sx.Relu()),
         ([3, 16, 16, 3], sx.Relu()),
+        ([4, 8, 8, 3], sx.Relu()),
         ([4, 12, 12, 3], sx.Door(3)),
         ([8, 10, 10, 3], sx.Relu()),
         ([16, 18, 18, 4], sx.Door(3)),

@@ -189,7 +189,8 @@ def _units(forms: Forms) -> tuple[Array, Array, list[int]]:
     """Return the units, the table of mentions, and each phase's offset into it."""
     units = []
     mentions: dict[int, int] = {}
-    offsets, length = [], 0
+    offsets: list[int] = []
+    length = 0
     for stage, unit in zip(forms.stage_of_unit, forms.units):
         named = [_mentions(phase) for phase in unit]
         hyperplanes = {hyperplane for phase in named for hyperplane in phase} or {0}

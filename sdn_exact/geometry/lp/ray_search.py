@@ -10,6 +10,7 @@ from sdn_exact.geometry.lp.driver import CompiledSearch
 from sdn_exact.geometry.lp.outcomes import SpanningForest
 from sdn_exact.geometry.lp.rays import new_rays, shoot_rays
 from sdn_exact.geometry.lp.workspace import SOUGHT, EnumerationState
+from sdn_exact.model.forms import Forms
 from sdn_solvers.matrix import Array
 
 _TRIAL_SOURCES = 200
@@ -28,8 +29,7 @@ class RaySearch(CompiledSearch):
         if self.forms.dimension > _MOST_INPUTS:
             return False
         sources = np.arange(0, len(keys), len(keys) // _TRIAL_SOURCES + 1)
-        forest = SpanningForest(np.full(len(keys), -1), np.zeros(len(keys), bool), size_limit=1)
-        state, done = super()._walk_in_floats(keys, sources, keys, False, forest)
+        state, done = super()._walk_in_floats(keys, sources, keys, False, _unjoined(keys))
         return state.solver.counts.solves >= _SOLVES_AN_INPUT * self.forms.dimension * done
 
     def _walk_in_floats(
@@ -40,3 +40,12 @@ class RaySearch(CompiledSearch):
         state.solver.counts.most_deferred = 0  # Nothing here rests on a refutation.
         rays = new_rays(state.solver)
         return state, self._call(shoot_rays, state, rays, keys, sources, forest.parents, forest.exhausted)
+
+
+def warm_up(forms: Forms, keys: Array) -> None:
+    """Call the kernel, which no small job does."""
+    RaySearch(forms, keys.shape[1]).walk(keys, np.arange(len(keys)), keys, forest=_unjoined(keys))
+
+
+def _unjoined(keys: Array) -> SpanningForest:
+    return SpanningForest(np.full(len(keys), -1), np.zeros(len(keys), bool), size_limit=1)

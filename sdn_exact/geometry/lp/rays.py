@@ -46,7 +46,9 @@ class Rays(NamedTuple):
 def new_rays(solver: ClauseSolver) -> Rays:
     size, clauses, count = len(solver.witness), len(solver.clause_starts), _CENTRING_STEPS + _AIMED_RAYS
     return Rays(
-        *np.zeros((3, size)),
+        point=np.zeros(size),
+        direction=np.zeros(size),
+        gradient=np.zeros(size),
         inverse=np.zeros((size, size)),
         values=np.zeros(len(solver.signs) // 2),
         cell=np.zeros(clauses, np.int64),
