@@ -71,9 +71,11 @@ def _diamond(inputs: int) -> "sx.Network":
 
 
 def _regions_and_cells() -> None:
+    from sdn_exact.geometry.lp.ray_search import warm_up
     from sdn_exact.geometry.lp.targets import union
 
-    sx.verify(sx.example(), method="lp", **_ALONE)
+    listed = sx.verify(sx.example(), method="lp", **_ALONE).atlas.region_complex
+    warm_up(listed.forms, listed.keys)
     sx.verify(sx.example(), ratio=0, method="islands", **_ALONE)
     union(np.full(2, -1), 0, 1)  # Python calls it only where floats are inconclusive.
 
