@@ -12,6 +12,11 @@ from .analysis.near_records import NearRecords as NearRecords
 from .analysis.report import Report as Report
 from .analysis.verdict_forecast import VerdictForecast as VerdictForecast
 from .analysis.verify import verify as verify
+from .assessment.deciding import assess as assess
+from .assessment.deciding import assess_file as assess_file
+from .assessment.outcome import Outcome as Outcome
+from .assessment.requirement import Requirement as Requirement
+from .assessment.result import Assessment as Assessment
 from .atlas.atlas import Atlas as Atlas
 from .atlas.atlas import NoSuchRegion as NoSuchRegion
 from .atlas.backpropagation import Disjunction as Disjunction

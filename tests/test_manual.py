@@ -18,6 +18,7 @@ SELF_CONTAINED = {
     "comparing",
     "ranges",
     "shares",
+    "claims",
 }
 
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "share": "bound the fraction of the domain where a class wins, a query holds or fairness fails",
     "compare": "decide whether two networks stay close, or give the same class",
     "distance": "compute how far each record of a table is from another class",
+    "test": "decide every claim of a claims file, and write a report",
     "cross-check": "compare the sampling verifier, or another tool's claims, with the exact answer",
     "train": "train a sliding door or ReLU network",
     "warm": "compile the kernels now, so that no later run waits for them",

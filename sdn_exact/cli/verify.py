@@ -36,6 +36,7 @@ def add_verdict(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--stop-after", choices=STAGES, default=STAGES[-1], help="the last stage to run")
     parser.add_argument("--plot", metavar="FILE", help="draw the regions, classes and findings (.png, .svg or .pdf)")
     parser.add_argument("--html", metavar="FILE", help="write one offline page to explore")
+    parser.add_argument("--image", metavar="HxW", help="draw inputs as images of this shape (default: a square)")
     add_gate(parser)
     add_search(parser, METHODS, "islands lists no regions; regions, lp and vertices only list (default: as suits)")
 
@@ -58,6 +59,10 @@ def run_on(
         from sdn_exact.views.plots import check_picture_path
 
         check_picture_path(args.plot)
+    if args.image:
+        from sdn_exact.views.images import checked_shape
+
+        checked_shape(args.image, network.inputs)
     settings = search_settings(args, invocation)
     if args.graphml:
         settings["method"] = _method_for_graph(network.box(domain), args.method)
@@ -69,8 +74,10 @@ def run_on(
         invocation.failures.append(report.atlas.region_complex.unsaved)
     _write_evidence(report, args, invocation)
     # A picture is always drawn; the time that is left decides whether its map is exact or sampled.
-    invocation.write(args.plot, lambda path: report.plot(path, timeout=_map_seconds(invocation)))
-    invocation.write(args.html, lambda path: report.write_html(path, timeout=_map_seconds(invocation)))
+    invocation.write(args.plot, lambda path: report.plot(path, image=args.image, timeout=_map_seconds(invocation)))
+    invocation.write(
+        args.html, lambda path: report.write_html(path, image=args.image, timeout=_map_seconds(invocation))
+    )
     return verdict_status(report.verdict, args)
 
 

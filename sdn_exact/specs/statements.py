@@ -76,6 +76,11 @@ class Specification(ABC):
         return verdict
 
 
+def is_dropped(network: Network, name: object) -> bool:
+    """Tell whether a name is that of a column which a pipeline takes, but does not read."""
+    return any(column.name == name and not column.inputs for column in network.columns)
+
+
 def norm_name(norm: float | str) -> str:
     """Return "1", "2" or "inf" for the usual spellings of those norms, and any other as text."""
     names: dict[float | str, str] = {math.inf: "inf", 1: "1", 2: "2", "∞": "inf", "infinity": "inf"}
@@ -268,6 +273,11 @@ class Fair(Specification):
         if (self.input is None) == (self.one_hot is None) or (self.input is None and self.values is not None):
             raise OptionError(
                 "Name the sensitive attribute one way: --input, perhaps with --values, or else --one-hot."
+            )
+        if is_dropped(network, self.input):
+            raise OptionError(
+                f"The pipeline drops the column {self.input!r:.80} before its model, so that column never changes the "
+                "decision. There is nothing to prove: ask about another column."
             )
         column = box.categorical(self.input)
         if self.input is not None and not column and (pair := self._pair(box, self.input)):

@@ -29,7 +29,14 @@ def _page(report: Any, *arguments: Any, **settings: Any) -> None:
     write_html(report, *arguments, **settings)
 
 
+def _assessment_page(assessment: Any, path: Any) -> None:
+    from sdn_exact.views.assessment_page import write_html
+
+    write_html(assessment, path)
+
+
 register("notebook", _notebook)
 register("dataframe", _dataframe)
 register("plot", _plot)
 register("page", _page)
+register("assessment page", _assessment_page)

@@ -37,4 +37,6 @@ def _outcome(report: Report) -> tuple[str, str]:
 
 
 def _ranking(report: Report) -> str:
+    if report.findings[0].records:
+        return "Those that hold your records, or lie nearest to them, rank first."
     return "Islands rank before protrusions, inner ones before those at the edge, and small before large."

@@ -26,6 +26,12 @@ def finding_details(finding: Finding, mark: Mark, domain: Domain, layout: ImageL
     keys = finding.region_set.region_complex.keys[regions[:_LISTED_PATTERNS]].tolist()
     more = [f"and {len(regions) - len(keys):,} more"] if len(regions) > len(keys) else []
     apart = f"Two inputs {_rounded(pair.distance, 2)} apart, with different classes"
+    near = finding.records
+    nearest = (
+        [_table(f"{'A' if near.inside else 'The nearest'} record: {near.names[0]}", [near.nearest_input], domain)]
+        if near
+        else []
+    )
     return {
         "kind": mark.kind,
         "title": wording.finding_title(finding),
@@ -34,6 +40,7 @@ def finding_details(finding: Finding, mark: Mark, domain: Domain, layout: ImageL
         "tables": [
             _table("Witness: an exact input inside it", [finding.witness], domain),
             _table(apart, [pair.inside, pair.outside], domain, [*map(network.class_name, pair.labels)]),
+            *nearest,
         ],
         "patterns": [pattern_text(network.pattern(key)) for key in keys] + more,
     }

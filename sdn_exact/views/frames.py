@@ -11,6 +11,7 @@ import numpy as np
 from sdn_exact.analysis.exact_findings import measured_components
 from sdn_exact.analysis.findings import Component
 from sdn_exact.analysis.report import Report
+from sdn_exact.assessment.result import Assessment
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.crosscheck.audit import Audit
 from sdn_exact.crosscheck.comparison import CrossCheck
@@ -204,6 +205,11 @@ def _claims(audit: Audit) -> Columns:
     return {name: [row[n] for row in rows] for n, name in enumerate(("where", "kind", "outcome", "reason"))}
 
 
+def _outcomes(assessment: Assessment) -> Columns:
+    names = ("name", "verdict", "headline", "statement", "seconds")
+    return {name: [getattr(outcome, name) for outcome in assessment.outcomes] for name in names}
+
+
 _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     Atlas: {"regions": _regions, "edges": _atlas_edges, "balls": _region_balls},
     Report: {
@@ -221,6 +227,7 @@ _TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
     CrossCheck: {"counts": counts, "differences": _differences, "errors": _errors, "recall": lambda one: one.recall},
     Audit: {"claims": _claims},
     Training: {"history": lambda training: training.history},
+    Assessment: {"claims": _outcomes},
     Distances: {"rows": Distances.table},
     **ANSWER_TABLES,
 }

@@ -36,7 +36,7 @@ class ImageLayout:
     def of(network: Network, domain: Domain, shape: Any = None) -> ImageLayout | None:
         """Take a user's shape, or False for none. Otherwise a square number of pixel-like inputs make one."""
         whole = network.domain or domain
-        sides = _likely_shape(whole) if shape is None else shape and _checked_shape(shape, network.inputs)
+        sides = _likely_shape(whole) if shape is None else shape and checked_shape(shape, network.inputs)
         ends = [*whole.lower, *domain.lower, *whole.upper, *domain.upper]
         return ImageLayout(sides, to_float(min(ends)), to_float(max(ends))) if sides else None
 
@@ -84,7 +84,7 @@ def _likely_shape(domain: Domain) -> tuple[int, ...]:
     return ()
 
 
-def _checked_shape(shape: Any, inputs: int) -> tuple[int, ...]:
+def checked_shape(shape: Any, inputs: int) -> tuple[int, ...]:
     sides = tuple(map(int, re.findall(r"\d+", str(shape))))
     is_image = len(sides) == 2 or (len(sides) == 3 and not {sides[0], sides[2]}.isdisjoint((1, 3)))
     if not is_image or math.prod(sides) != inputs:

@@ -168,7 +168,8 @@ def component_mark(component: Component, badge: str = "") -> Mark:
 def _inputs_of(finding: Finding) -> list[tuple[str, Vector]]:
     inside, outside = (class_title(finding.network, label) for label in finding.pair.labels)
     pair = [(f"inside: {inside}", finding.pair.inside), (f"outside: {outside}", finding.pair.outside)]
-    return [*pair, (f"witness: {inside}", finding.witness)]
+    nearest = [(f"record: {finding.records.names[0]}", finding.records.nearest_input)] if finding.records else []
+    return [*pair, (f"witness: {inside}", finding.witness), *nearest]
 
 
 def region_mark(region: Region, badge: str = "") -> Mark:

@@ -12,6 +12,7 @@ from sdn_exact.analysis.description import Description
 from sdn_exact.analysis.findings import Component, Finding
 from sdn_exact.analysis.places import point_in_words
 from sdn_exact.analysis.report import Report
+from sdn_exact.assessment.result import Assessment
 from sdn_exact.atlas.atlas import Atlas
 from sdn_exact.atlas.region import Region
 from sdn_exact.crosscheck.comparison import CrossCheck
@@ -41,6 +42,11 @@ _MOST_SHOWN_INPUTS = 64
 
 def bundle(result: Any) -> dict[str, Any]:
     return {"text/plain": repr(result), "text/html": card(_pieces(result))}
+
+
+def evidence(result: Any) -> str:
+    """Return the HTML of a result's display, less its heading."""
+    return "".join([*_pieces(result)][1:])
 
 
 @singledispatch
@@ -240,6 +246,13 @@ def _distances(found: Distances) -> Iterator[str]:
     yield paragraph(found.remarks())
     yield image(picture._repr_png_(), f"The {found.measure} against the radius")
     yield paragraph(footer(found.network, found.domain), faint=True)
+
+
+@_pieces.register
+def _assessment(assessment: Assessment) -> Iterator[str]:
+    yield heading(f"{assessment.verdict.upper()}: {assessment.headline}")
+    yield table(("", "claim", "result"), [(one.verdict.upper(), one.name, one.headline) for one in assessment.outcomes])
+    yield paragraph(footer(assessment.network, assessment.box) if assessment.box else [], faint=True)
 
 
 def _around_runs(summary: str, runs: Runs | None) -> Iterator[str]:

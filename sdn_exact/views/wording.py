@@ -67,7 +67,9 @@ def finding_size(finding: Finding) -> str:
 
 
 def finding_remarks(finding: Finding) -> list[str]:
-    remarks = [f"for {', '.join(finding.categories)}"] if finding.categories else []
+    remarks = [finding.records.text(finding.thresholds)] if finding.records else []
+    if finding.categories:
+        remarks.append(f"for {finding.categories_text}")
     if finding.touches_domain_edge:
         remarks.append("at the domain's edge")
     if finding.rounding_changes_class:

@@ -13,7 +13,7 @@ EXPECTED = {
     "2_proofs_and_rules": ["Adjacent: ", "Not adjacent: ", "ACCEPTED", "REJECTED", "is empty"],
     "3_sampling_against_exact": ["SAMPLING DIFFERS", "missed_islands", "false_islands", "radius 8.67e-19"],
     "4_train_your_own": ["sat-rate", "validation"],
-    "5_monotone_and_fair": ["VIOLATED", "HOLDS", "ACCEPTED", "SHARE", "Exact ranges", "The largest difference"],
+    "5_monotone_and_fair": ["Unfair: changing sex", "HOLDS", "ACCEPTED", "SHARE", "Certified accuracy", "Exact ranges"],
 }
 
 
