@@ -99,6 +99,14 @@ def assess_file(path: PathLike, **running: Unpack[Running]) -> Assessment:
     Returns
     -------
     Assessment
+
+    Examples
+    --------
+    >>> sx.save(sx.example(), "coast.safetensors")
+    >>> with open("claims.toml", "w") as file:
+    ...     print('model = "coast.safetensors"', "[[claim]]", 'kind = "verify"', sep="\\n", file=file)
+    >>> sx.assess_file("claims.toml").verdict
+    'violated'
     """
     work = Work(**running)
     with Work(timeout=work.overtime).timed():

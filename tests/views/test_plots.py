@@ -82,7 +82,9 @@ def test_with_one_input_the_outputs_are_drawn_too(diamonds):
 
 
 def test_a_domain_with_fixed_inputs_is_said_to_be_a_slice():
-    assert "a slice: east (across) varies, with north = 0.5" in words(sx.example().plot(domain=sx.Box([0, 0.5], [1, 0.5])))
+    assert "a slice: east (across) varies, with north = 0.5" in words(
+        sx.example().plot(domain=sx.Box([0, 0.5], [1, 0.5]))
+    )
 
 
 def test_an_unfinished_search_is_still_drawn():
