@@ -4,6 +4,7 @@ A kernel is compiled for the types that it is called with, so small jobs that ca
 """
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -21,7 +22,6 @@ from sdn_exact.runtime.work import Work
 from sdn_solvers.stopping import in_process
 
 _ALONE: dict[str, Any] = {"workers": 1, "progress": False}
-Folders = dict[str, str | None]
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,32 +29,31 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
-    folders: Folders = {}
-    for _, some in Work(args.workers).run(in_process, _perform, JOBS):
-        folders |= some
-    if not folders:
+    from sdn_exact.geometry.lp.enumeration import search_below
+
+    work, statistics = Work(args.workers), getattr(search_below, "stats", None)
+    if statistics is None:
         invocation.print("There is nothing to compile, since NUMBA_DISABLE_JIT is set.")
-    elif not all(folders.values()):
+        return ANSWERED
+    if not statistics.cache_path:
         raise FileError("No cache folder can be written. Set NUMBA_CACHE_DIR to one, here and for later runs.")
-    else:
-        common = os.path.commonpath([*filter(None, folders.values())])
-        invocation.print(f"{len(folders)} kernels are compiled for this processor, and cached under {common}.")
+    kernels = {name for _, names in work.run(in_process, _perform, JOBS) for name in names}
+    invocation.print(f"{len(kernels)} kernels are compiled for this processor, and cached.")
     return ANSWERED
 
 
-def _perform(job: Callable[[], None]) -> Folders:
-    """Do a job, and return the cache folder of each kernel that it called."""
+def _perform(job: Callable[[], None]) -> set[str]:
+    """Do a job in a process of its own, and return the names of the kernels that it called."""
+    from numba.extending import is_jitted
+
     from sdn_solvers.first_calls import WAIT
 
     os.environ[WAIT] = "1"
+    gc.set_threshold(500_000)  # Collecting garbage would take a tenth of the time.
     job()
     ours = [module for name, module in [*sys.modules.items()] if name.startswith("sdn_")]
-    compiled = (value for module in ours for value in vars(module).values() if type(value).__name__ == "CPUDispatcher")
-    return {
-        f"{one.__module__}.{one.__name__}": one.stats.cache_path
-        for one in compiled
-        if one.signatures and not one.targetoptions.get("no_cpython_wrapper")
-    }
+    called = (value for module in ours for value in vars(module).values() if is_jitted(value) and value.signatures)
+    return {f"{one.__module__}.{one.__name__}" for one in called if not one.targetoptions.get("no_cpython_wrapper")}
 
 
 def _random_network(*widths: int) -> "sx.Network":
@@ -72,12 +71,10 @@ def _diamond(inputs: int) -> "sx.Network":
 
 def _regions_and_cells() -> None:
     from sdn_exact.geometry.lp.ray_search import warm_up
-    from sdn_exact.geometry.lp.targets import union
 
     listed = sx.verify(sx.example(), method="lp", **_ALONE).atlas.region_complex
     warm_up(listed.forms, listed.keys)
     sx.verify(sx.example(), ratio=0, method="islands", **_ALONE)
-    union(np.full(2, -1), 0, 1)  # Python calls it only where floats are inconclusive.
 
 
 def _branch_and_bound() -> None:
