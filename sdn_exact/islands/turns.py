@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Iterator
+
+from sdn_exact.runtime.solvers import HIGHS, chosen_solver
 
 _LONGEST_STEP = 0.3  # A longer one is mostly loading or compiling, which says nothing about the size of the job.
 _FIRST_SECONDS, _EARLY_SECONDS = 1.0, 30.0
@@ -21,7 +24,8 @@ class Turns:
     """
 
     def __init__(self, steps: Iterator[None], delay: float, parts: int = 1) -> None:
-        self._steps, self._delay, self._parts = steps, delay, parts
+        self._steps, self._parts = steps, parts
+        self._delay = math.inf if chosen_solver() == HIGHS else delay  # Climbing has no plain form.
         self.finished_parts, self.share = 0, 0.0
         self._searched = self._spent = self._owed = 0.0
         self._progress = deque([(0.0, 0.0)])  # seconds searched and share done, over the later half of the search

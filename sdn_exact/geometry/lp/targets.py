@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from sdn_exact.geometry.lp.workspace import SOUGHT, EnumerationTask
-from sdn_solvers.compiled import inlined, kernel, subroutine
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 
 _LONGEST_SCAN = 256
@@ -32,17 +32,15 @@ def with_phase(targets: Array, low: int, high: int, unit: int, phase: int) -> tu
     return low, first_above(targets, low, high, unit, phase)
 
 
-def find_root(forest: Array, item: int) -> int:
+@inlined
+def _find_root(forest: Array, item: int) -> int:
     """In the forest each item holds its parent, and a root holds minus the size of its set."""
     while forest[item] >= 0:
         item = forest[item]
     return item
 
 
-_find_root = inlined(find_root)
-
-
-@kernel
+@subroutine
 def union(forest: Array, first: int, second: int) -> None:
     first, second = _find_root(forest, first), _find_root(forest, second)
     if first != second:
