@@ -140,7 +140,7 @@ def test_wherever_it_is_stopped_the_bounds_hold_and_have_a_proof(monkeypatch):
     monkeypatch.setattr(search, "_EXACT_FIRST", 0)
     monkeypatch.setattr(tasks, "_BUDGET", 2e3)
     exact, seen = sx.bounds(network, workers=1), set()
-    for allowed in (int(1.5**n) for n in count(8)):
+    for allowed in (int(1.5**n) for n in count(4)):
         polls = count()
 
         def stop_once(polls=polls, allowed=allowed):
