@@ -17,6 +17,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Affine, Network
 from sdn_exact.model.numbers import Number, counted
 from sdn_exact.model.provenance import provenance
+from sdn_exact.model.sparse import Entries
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Displayed
@@ -163,7 +164,8 @@ class Description(Displayed):
     def _sources(self, affine: Affine) -> list[str]:
         ends = (0, *self.network.first_signals)
         spans = [(max(a, affine.start) - affine.start, min(b, affine.stop) - affine.start) for a, b in pairwise(ends)]
-        read = [n for n, (a, b) in enumerate(spans) if a < b and affine.matrix.numerators[:, a:b].any()]
+        columns = Entries.of(affine.matrix).columns
+        read = [n for n, (a, b) in enumerate(spans) if ((a <= columns) & (columns < b)).any()]
         return [f"layer {n - 1}" if n else "inputs" for n in read]
 
     @property
