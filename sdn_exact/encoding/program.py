@@ -313,5 +313,9 @@ class ProgramClaim(Claim):
         return {"property": self.name, "steps": self.to_json()["steps"]}
 
     def in_words(self) -> str:
+        return self._words
+
+    @cached_property
+    def _words(self) -> str:
         space = "the domain" if self.space is self.box else self.space.text()
         return f"no point of {space} has {formula_text(self.program.steps, self.network, self.space)}"

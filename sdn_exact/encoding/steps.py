@@ -62,6 +62,8 @@ class Step(NamedTuple):
 @lru_cache(256)  # Neighbouring alternatives repeat their bounds.
 def _form_texts(form: Form) -> tuple[tuple[str, str], ...]:
     def text(term: int) -> str:
-        return "1" if term == form.denominator else exact_text(Fraction(term, form.denominator))
+        if abs(term) == form.denominator:
+            return "1" if term > 0 else "-1"
+        return exact_text(Fraction(term, form.denominator))
 
     return tuple([("constant" if v == ONE else str(v), text(term)) for v, term in sorted(form.terms.items())])

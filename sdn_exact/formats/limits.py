@@ -16,6 +16,8 @@ NODES = 20_000
 NESTING = 16
 WEIGHTS = 2**26
 """Of all layers together. The zeros of a sparse layer do not count."""
+CONVOLUTION_WEIGHTS = 2**24
+"""Of a convolution that is too large to write out in full, with each weight counted at every position."""
 COMPOSING_BYTES = 2 * 2**30
 NUMBER_BITS = 2**17
 

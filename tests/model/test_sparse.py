@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
+from formats.graphs import Graph, assert_agrees
 from sdn_exact.encoding.form import Form, applied, combined
 from sdn_exact.errors import ModelError
 from sdn_exact.model.network import Affine, Layer
@@ -66,3 +67,21 @@ def test_a_huge_layer_is_evaluated_and_named_but_never_written_out():
     assert network.hash == diagonal(3).hash != diagonal(5).hash
     with pytest.raises(ModelError, match=f"limit of {DENSE_WEIGHTS:,}"):
         _ = network.output.matrix.floats
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_convolutions_are_imported_sparse(groups, tmp_path):
+    random, graph = np.random.default_rng(0), Graph(x=[1, 2, 16, 16])
+    first = graph.Conv(
+        "x", random.normal(size=(4, 2 // groups, 3, 3)), random.normal(size=4), group=groups, pads=[1] * 4
+    )
+    network = assert_agrees(graph.save(tmp_path, graph.Conv(graph.Relu(first), random.normal(size=(1, 4, 2, 2)))))
+    assert all(isinstance(stage.affine.matrix, SparseMatrix) for stage in network.stages)
+    sx.save(network, tmp_path / "dense.safetensors")
+    assert sx.load(tmp_path / "dense.safetensors").hash == network.hash
+
+
+def test_a_convolution_with_too_many_weights_is_refused_before_it_is_built(tmp_path):
+    graph = Graph(x=[1, 3, 224, 224])
+    with pytest.raises(ModelError, match="weights in one convolution"):
+        graph.load(tmp_path, graph.Conv("x", np.ones((64, 3, 3, 3))))

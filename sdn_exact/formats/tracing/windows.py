@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from sdn_exact.errors import ModelError
 from sdn_exact.formats import limits
 from sdn_exact.formats.tracing.algebra import add, divide, extreme, linear, move, total
 from sdn_exact.formats.tracing.trace import Traced, Value
+from sdn_exact.model.sparse import DENSE_WEIGHTS
 from sdn_solvers.matrix import Array
 
 # Negative places, which pick the two zeros appended to the flattened space.
@@ -67,6 +69,10 @@ class Window:
 def convolve(x: Value, weights: Value, bias: Value | None, window: Window, groups: int) -> Value:
     """`weights` is (out, in / groups, *kernel), or (in, out / groups, *kernel) for a transposed window."""
     places = window.places(x.shape[2:])
+    positions = places.size // places.shape[-1]
+    channels = weights.shape[1] * groups if window.transposed else weights.shape[0]
+    if isinstance(x, Traced) and positions * channels * math.prod(x.shape[1:]) > DENSE_WEIGHTS:
+        limits.within(positions * weights.size, limits.CONVOLUTION_WEIGHTS, "weights in one convolution")
     patches = _read(x, places).reshape(x.shape[0], groups, x.shape[1] // groups, -1, places.shape[-1])
     kernels: Array = np.asarray(weights).reshape(groups, weights.shape[0] // groups, weights.shape[1], -1)
     kernels = kernels.transpose((0, 1, 3, 2) if window.transposed else (0, 2, 3, 1))
