@@ -47,6 +47,8 @@ class Alternatives:
         chosen = max(choices, key=lambda t: (sum(bool(c.bounds) for c in choices[t]), len(choices[t])), default=-1)
         self.shared = self._conjunction([truth for truth in required if truth != chosen])
         self.own = choices.get(chosen, [Conjunction([], [], [])])
+        shared_size = sum(1 + len(option) for demand in self.shared.demands for option in demand)
+        self._allowance.spend(len(self.own) * shared_size)
 
     def _parts(self, truth: int, kind: str) -> list[int]:
         """List the truths that a truth joins by `kind`, through nested junctions of that kind or of one part."""
