@@ -17,7 +17,7 @@ from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Vector
 
 FREE = "age,education_num,capital_gain,capital_loss,hours"
-_SAMPLE, _MILP_SAMPLE, _FRESH_ROWS = 400, 30, 50
+_SAMPLE, _FEW, _MILP_SAMPLE, _FRESH_ROWS = 400, 50, 16, 50
 _AGREEMENT = 1e-4
 
 
@@ -43,7 +43,7 @@ def _adult(bench: Bench, network: Network, box: Domain, sample: Records) -> None
     settings: dict[str, Any] = {"free": FREE, "relative": True}
     _timed(bench, "adult, five free inputs", network, sample, box, **settings)
     _timed(bench, "  up to 2%", network, sample, box, **settings, up_to="2%")
-    few = sample.take(slice(_MILP_SAMPLE))
+    few = sample.take(slice(_FEW))
     _timed(bench, "  as integers", network, few, box.with_integer(FREE), **settings)
     _timed(
         bench,
@@ -58,6 +58,7 @@ def _adult(bench: Bench, network: Network, box: Domain, sample: Records) -> None
     proved = _timed(bench, "  keeping the proof's steps", network, few, box, **settings, proof=True).result
     checked = bench.call(partial(proved.proof(workers=1).check, workers=1))
     bench.report("  checking that proof", checked, "accepted" if checked.result else "REJECTED")
+    few = few.take(slice(None if bench.large else _MILP_SAMPLE))
     ours = _timed(bench, "  the MILP's sample", network, few, box, **settings)
     for title, is_told in (("on the whole ranges", False), ("told a ball of twice the distance", True)):
         radii = [2 * float(record.upper) if is_told else math.inf for record in ours.result]

@@ -75,6 +75,12 @@ class _Table:
     def evaluation(self) -> Evaluation:
         return evaluate(FloatNetwork(self._network), self.floats)
 
+    def nearest_to(self, point: Vector) -> int:
+        """Return the row that seems nearest. Of those that tie, as other categories do, it differs least in all."""
+        moves = abs(self.floats - Matrix.of(point).floats) / self.scales
+        longest = moves.max(1)
+        return int(np.where(longest == longest.min(), moves.sum(1), np.inf).argmin())
+
     def gaps(self, lower: Array, upper: Array) -> Array:
         """Bound each record's distance to a box from below. The 0s and 1s of categories need no guard."""
         is_exact = self.is_bit & ((self.floats == 0) | (self.floats == 1))
@@ -101,8 +107,7 @@ class _Location:
                 inside.append(row)
             elif self.is_one_cell and finding.network.key_exact(point) == next(finding.region_set.members())[0]:
                 undecided.append(row)
-        witness = Matrix.of(finding.witness).floats
-        nearest = inside[0] if inside else int((abs(table.floats - witness) / table.scales).max(1).argmin())
+        nearest = inside[0] if inside else table.nearest_to(finding.witness)
         point = table.records.point(nearest)
         upper = Fraction(0 if inside else table.metric.distance(point, finding.witness))
         names = tuple(row_name(table.records, row) for row in inside[:NAMED_ROWS] or [nearest])

@@ -121,7 +121,7 @@ def _bounds_text(lower: Fraction | float, upper: Fraction | float) -> str:
         for end in (lower, upper)
     )
     if lower == upper:
-        return "and no such change gives another" if lower == math.inf else f"and another is at the distance {low}"
+        return "and no such change gives another" if lower == math.inf else f"and the distance to another is {low}"
     return f"and the distance to another is at least {low}" + ("" if upper == math.inf else f" and at most {high}")
 
 

@@ -2,13 +2,17 @@
 
 import json
 import pickle
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
 import pytest
 
 import sdn_exact as sx
+from sdn_exact.analysis.locating import locate
 from sdn_exact.cli.main import main
+from sdn_exact.formats.records import read_records
+from sdn_exact.runtime.work import Work
 from small_networks import diamond
 
 # Class 1 where |x| < 0.01 for a cook, and where |x - 0.5| < 0.01 for a clerk.
@@ -79,3 +83,20 @@ def test_the_command_and_the_tables(tmp_path, capsys):
     report = sx.verify(JOBS, ratio=0, rows=tmp_path / "rows.csv")
     assert report.to_dataframe()["nearest_upper"].tolist() == [0, 1]
     assert "holds 1 record" in report._repr_mimebundle_()["text/html"]
+
+
+def test_findings_that_are_whole_door_regions():
+    def islands(**settings):
+        report = sx.verify(sx.example(), ratio=0, rows=[[0.1, 0.1], [0.9, 0.5]], **settings)
+        return {finding.records.distance for finding in report.islands}
+
+    assert set() < islands(method="lp", stop_after="region-components") <= islands() - {None}
+
+
+def test_a_finding_that_is_partly_known_has_bounds():
+    report = sx.verify(diamond(), radius="0.2", ratio=0, method="islands")
+    report.findings = [replace(report.findings[0], enclosure=(Fraction(1, 8),) * 4)]
+    locate(report, read_records([[-0.5, 0.5]], diamond()), Work())
+    near = report.findings[0].records
+    assert near.distance is None and near.lower <= Fraction(7, 16) <= near.upper
+    assert "between" in repr(report.findings[0])

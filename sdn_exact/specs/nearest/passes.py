@@ -23,9 +23,10 @@ _Pass = Callable[[list[Known]], list[Known]]
 _Batch = tuple[int, list[Known]]
 """Some consecutive records, after the place of the first."""
 
-_FIRST_TURN_SECONDS, _TURN_GROWTH = 0.25, 4
+_SHORT_TURNS = ((0.25, 8), (2.0, 1))  # the seconds for each record, and the records in a batch
+_LONG_TURN_SECONDS, _TURN_GROWTH = 2.0, 4
 _FEW_INPUTS = 16
-_MOST_AT_ONCE, _SEARCHES_AT_ONCE, _WEIGHTS_AT_ONCE = 256, 8, 10**8
+_MOST_AT_ONCE, _WEIGHTS_AT_ONCE = 256, 10**8
 
 
 class _TurnIsOver(Exception):
@@ -37,25 +38,28 @@ def settle(question: DistanceQuestion, records: dict[int, Known], work: Work) ->
     weights = sum(stage.affine.width * stage.affine.matrix.shape[1] for stage in question.network.stages)
     size = max(1, min(_MOST_AT_ONCE, _WEIGHTS_AT_ONCE // (weights * (len(question.numeric) + 32))))
     circuits = DomainCircuits(question)
-    passes: list[tuple[str, _Pass, int]] = [
-        ("lower bounds", Screen(circuits), size),
-        ("upper bounds", partial(with_first_witnesses, question), size),
-    ]
-    if len(records) > 1:
-        passes.append(("distances", partial(_first_turns, circuits), _SEARCHES_AT_ONCE))
-    for title, function, at_once in passes:
-        rows = _open_rows(question, records)
-        results = _results(function, [records[row] for row in rows], at_once, work)
-        with closing(results), work.bar(title, "records", len(rows)) as advance:
-            for first, batch in results:
-                records.update(zip(rows[first : first + len(batch)], batch))
-                advance(len(batch))
-    for turn in count(1):
+    _run_pass(question, records, Screen(circuits), size, "lower bounds", work)
+    _run_pass(question, records, partial(with_first_witnesses, question), size, "upper bounds", work)
+    for seconds, at_once in _SHORT_TURNS:  # With few records left, the workers do better to share each one's search.
+        if len(_open_rows(question, records)) > (1 if at_once > 1 else 2 * work.workers):
+            _run_pass(question, records, partial(_short_turns, circuits, seconds), at_once, "distances", work)
+    for turn in count():
         if not (rows := _open_rows(question, records)):
             return
-        seconds = _FIRST_TURN_SECONDS * _TURN_GROWTH**turn if work.timeout and len(rows) > 1 else None
+        turn_seconds = _LONG_TURN_SECONDS * _TURN_GROWTH**turn if work.timeout and len(rows) > 1 else None
         for row in rows:
-            _long_turn(question, records, row, seconds, work)
+            _long_turn(question, records, row, turn_seconds, work)
+
+
+def _run_pass(
+    question: DistanceQuestion, records: dict[int, Known], function: _Pass, size: int, title: str, work: Work
+) -> None:
+    rows = _open_rows(question, records)
+    results = _results(function, [records[row] for row in rows], size, work)
+    with closing(results), work.bar(title, "records", len(rows)) as advance:
+        for first, batch in results:
+            records.update(zip(rows[first : first + len(batch)], batch))
+            advance(len(batch))
 
 
 def forked_batches(function: _Pass, records: Sequence[Known], size: int, workers: int) -> Generator[_Batch, None, None]:
@@ -87,11 +91,11 @@ def _open_rows(question: DistanceQuestion, records: dict[int, Known]) -> list[in
     return [row for row, known in records.items() if not known.is_settled(question)]
 
 
-def _first_turns(circuits: DomainCircuits, records: list[Known]) -> list[Known]:
+def _short_turns(circuits: DomainCircuits, seconds: float, records: list[Known]) -> list[Known]:
     """Give each record a moment, which settles most. A turn ends only between tasks, so that none is cut short."""
     question, found = circuits.question, []
     for known in records:
-        engine = partial(depth_first, between_tasks=_turn_of(_FIRST_TURN_SECONDS))
+        engine = partial(depth_first, between_tasks=_turn_of(seconds))
         circuit = None if question.keeps_steps else circuits[known.label]
         shortcut = None if circuit is None else Shortcut(question, known, circuit)
         search = RecordSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from sdn_exact.model.network import Network
-from sdn_exact.specs.nearest.question import DistanceQuestion
+from sdn_exact.model.numbers import to_float
+from sdn_exact.specs.nearest.question import DistanceQuestion, float_rows
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
 
@@ -78,7 +79,7 @@ def _is_other(question: DistanceQuestion, points: Array, labels: Array) -> Array
         question.network.classify(points.reshape(-1, points.shape[2])).reshape(len(points), -1) != labels[:, None]
     )
     for row, at_most in question.box.constraints:
-        is_other &= points @ np.array(row, float) <= float(at_most)
+        is_other &= points @ float_rows([row])[0] <= to_float(at_most)
     return is_other
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from sdn_exact.model.numbers import exact_text, json_number, outward, to_float
@@ -77,7 +77,7 @@ class RecordDistance:
         """The class of the witness."""
         return self._known and self._known.reached and self._known.reached.label
 
-    @property
+    @cached_property
     def nearest(self) -> dict[str, Value] | None:
         """The witness as a raw record: a number or a category for each column."""
         return self.witness and self._question.box.record(self.witness)  # type: ignore[return-value]

@@ -8,7 +8,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from sdn_exact.model.numbers import to_float
 from sdn_exact.specs.nearest.question import DistanceQuestion, Known, Reached, float_rows
 from sdn_exact.specs.nearest.rays import aimed, pulled_in
 from sdn_solvers.matrix import Array, Vector
@@ -100,7 +99,7 @@ def _confirmed(question: DistanceQuestion, known: Known, center: Array, proposal
             value = Fraction(round(proposal[i]))
         else:
             unit = Fraction(10) ** math.floor(math.log10(precision))
-            value = (math.ceil if proposal[i] > center[i] else math.floor)(proposal[i] / to_float(unit)) * unit
+            value = (math.ceil if proposal[i] > center[i] else math.floor)(Fraction(proposal[i]) / unit) * unit
         point[i] = min(max(value, box.lower[i]), box.upper[i])
     witness = tuple(point)
     if not moved or not box.admits(witness) or (label := question.network.classify_exact(witness)) == known.label:
