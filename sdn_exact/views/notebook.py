@@ -117,8 +117,6 @@ def _finding(finding: Finding) -> Iterator[str]:
         ("witness", point_in_words(finding.domain, finding.witness)),
         ("pair", f"{', '.join(points)}: {to_float(pair.distance):.2g} apart"),
     ]
-    if finding.records is not None:
-        rows.append(("records", finding.records.text(finding.thresholds)))
     yield heading(f"{title[0].upper()}{title[1:]}: {wording.finding_summary(finding)}")
     yield table((), [*rows, *_ball_rows(finding)])
     yield _map(finding)
@@ -136,13 +134,11 @@ def _report(report: Report) -> Iterator[str]:
             wording.finding_radius(finding),
             wording.finding_share(finding),
             ", ".join(wording.finding_remarks(finding)),
-            *([] if report.rows is None else [finding.records and finding.records.text(finding.thresholds)]),
         )
         for number, finding in enumerate(report.findings[:MOST_ROWS], 1)
     ]
     yield heading(wording.headline(report))
-    header = ("", "kind", "class", "witness", "radius", "share", "", *([] if report.rows is None else ["records"]))
-    yield table(header, rows, len(report.findings))
+    yield table(("", "kind", "class", "witness", "radius", "share", ""), rows, len(report.findings))
     yield paragraph([*report.about_rows, *report.progress, *report.notes])
     yield _map(report)
     counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))
