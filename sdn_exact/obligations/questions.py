@@ -96,7 +96,10 @@ class Unsatisfiable(Question):
 
 @dataclass
 class VerdictsAtRows(Question):
-    """At which records is the claim asked, and what is its verdict at each? Reply: `Counts`, and the records' hash."""
+    """At which records is the claim asked, and what is its verdict at each?
+
+    Reply: `Counts`, the records' hash, and whether some verdicts rest on the claim's holding on the whole domain.
+    """
 
     claim: Claim
 

@@ -14,8 +14,8 @@ from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, exact
 from sdn_exact.model.wording import listed, name_text
 from sdn_exact.runtime.work import Work
+from sdn_exact.specs.deciding import verdict_on
 from sdn_exact.specs.difference import Difference, largest_difference
-from sdn_exact.specs.proving import verdict_on
 from sdn_exact.specs.verdicts import Verdict
 
 if TYPE_CHECKING:

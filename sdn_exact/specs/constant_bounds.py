@@ -19,8 +19,8 @@ from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.branch_and_bound.exact import Record
+from sdn_exact.specs.deciding import decide
 from sdn_exact.specs.maximize import Extended, Maximum
-from sdn_exact.specs.proving import decide
 from sdn_exact.specs.runs import Runs
 from sdn_exact.specs.verdicts import Holds
 from sdn_solvers.matrix import Vector

@@ -23,8 +23,8 @@ from sdn_exact.specs.branch_and_bound.cell_optimum import cell_optimum
 from sdn_exact.specs.branch_and_bound.exact import Valuation
 from sdn_exact.specs.constant_bounds import Constant, constant_of, squared_ratio
 from sdn_exact.specs.counterexamples import steps_along
+from sdn_exact.specs.deciding import decide, over_the_reals, require_a_point
 from sdn_exact.specs.maximize import Extended, Maximum, maximize_excess, run_maximizer
-from sdn_exact.specs.proving import decide, over_the_reals, require_a_point
 from sdn_exact.specs.statements import Lipschitz, Robust, norm_name
 from sdn_exact.specs.verdicts import Violated
 

@@ -14,9 +14,9 @@ from sdn_exact.errors import OptionError
 from sdn_exact.model.numbers import exact_text, json_number, outward, shown
 from sdn_exact.runtime.display import Tabular
 from sdn_exact.runtime.work import Work, stop_reason
+from sdn_exact.specs.deciding import decide
 from sdn_exact.specs.difference_search import greatest_difference
 from sdn_exact.specs.maximize import Extended
-from sdn_exact.specs.proving import decide
 from sdn_exact.specs.runs import ComparedRuns
 from sdn_exact.specs.verdicts import claim_footer, claim_provenance
 from sdn_solvers.matrix import Vector

@@ -18,8 +18,8 @@ from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.halving import Halving, OpenBox, can_halve
 from sdn_exact.specs.branch_and_bound.tasks import sample_point
 from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
+from sdn_exact.specs.deciding import some_point
 from sdn_exact.specs.maximize import Extended, Maximum, maximize_excess
-from sdn_exact.specs.proving import some_point
 from sdn_solvers.matrix import Vector
 
 _SAMPLE_EVERY = 16
