@@ -16,10 +16,13 @@ from sdn_exact.model.numbers import counted
 from sdn_exact.obligations.grammar import ProofRecord
 from sdn_exact.obligations.questions import Argument, Conclusion, Obligations, VerdictsAtRows
 from sdn_exact.obligations.rejection import need
+from sdn_exact.obligations.specification import argue_verdict
 from sdn_exact.obligations.specification_grammar import read_claim
 
 HOLDS, VIOLATED, UNDECIDED = "hvu"
 """A row's verdict, as a proof writes it."""
+BY_SEARCH, BY_DOMAIN = "search", "domain"
+"""In place of a row's cuts: it has a case split of its own, or the claim holds on the whole domain."""
 
 
 class Counts(NamedTuple):
@@ -72,7 +75,9 @@ def at_rows(network: Network, domain: Domain, stated: ProofRecord) -> Obligation
 
 def _argument(claim: Claim, stated: ProofRecord) -> Argument[Conclusion]:
     need(is_about_records(claim), "the specification has no meaning at a record")
-    counts, records = yield VerdictsAtRows(claim)
+    counts, records, needs_the_domain = yield VerdictsAtRows(claim)
+    if needs_the_domain:
+        yield from argue_verdict(claim, "holds")
     checked = stated_rows(claim, counts, records)
     need(stated["records"] == records, "the records do not have the stated hash")
     need(all(stated[key] == checked[key] for key in ("counts", "verdict")), "the rows do not give the stated counts")

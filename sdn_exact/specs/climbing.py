@@ -15,7 +15,7 @@ import numpy as np
 from sdn_exact.encoding.comparisons import CloseClaim, SameClassClaim
 from sdn_exact.encoding.events import LOGIT_DIGITS
 from sdn_exact.encoding.program import ProgramClaim
-from sdn_exact.encoding.properties import FairClaim, LipschitzClaim, MonotoneClaim, PairClaim
+from sdn_exact.encoding.properties import FairClaim, LipschitzClaim, MonotoneClaim, PairClaim, RobustOrAbstainClaim
 from sdn_exact.encoding.query import Claim
 from sdn_exact.encoding.sigmoid import SigmoidClaim
 from sdn_exact.model.domain import Domain
@@ -26,7 +26,7 @@ from sdn_solvers.matrix import Array
 _CLIMBERS, _FEWEST_CLIMBERS = 192, 16
 _ROWS_A_STEP, _WEIGHTS_A_STEP = 2048, 2 * 10**7
 _STEPS_A_ROUND = 24
-_FINEST_STEP_BITS = 14
+_FINEST_STEP_BITS = 30
 _INFEASIBLE = 1e100
 _MOST_PULLED_COLUMNS = 64
 
@@ -84,7 +84,7 @@ class RecordSpace:
         is_free = np.broadcast_to(lower < upper, rows.shape)
         lots = np.where(is_free, random.random(rows.shape), np.inf)
         is_changed = is_free & (lots <= lots.min(axis=1, keepdims=True) + random.random((len(rows), 1)) ** 8)
-        scales = np.exp2(-_FINEST_STEP_BITS * random.random((len(rows), 1))) * (upper - lower) + self.is_whole
+        scales = np.exp2(-_FINEST_STEP_BITS * random.random((len(rows), 1)) ** 2) * (upper - lower) + self.is_whole
         stepped = self.kept(rows + scales * random.uniform(-1, 1, rows.shape), lower, upper)
         is_drawn = self.is_category | (random.random((len(rows), 1)) < 1 / 3)
         return np.where(is_changed, np.where(is_drawn, self.drawn(random, len(rows), lower, upper), stepped), rows)
@@ -115,26 +115,29 @@ class Climb:
         self._most = max(_FEWEST_CLIMBERS, _WEIGHTS_A_STEP // (1 + weights))
 
     def steps(self) -> Iterator[Proposal | None]:
-        """Yield after each step, without end. Each round tries more of the user's rows, and then climbs."""
-        size = min(_CLIMBERS, self._most)
-        pairs = np.empty((2, 0, len(self._reaches)))
+        """Yield after each step, without end. Each round tries more of the user's rows, and then climbs.
+
+        Its climbers are the best of the round before, the most promising of those rows, and others drawn at random.
+        """
+        space, size = self._space, min(_CLIMBERS, self._most)
+        best = np.empty((2, 0, len(self._reaches)))
         while True:
-            fresh = [self._paired(self._space.drawn(self._random, 2 * size, self._space.lower, self._space.upper))]
+            chosen = [best]
             for real in self._real_pairs():
                 merits = self._merits(real)
                 yield self._proposal(real, merits)
-                fresh.append(real[:, np.argsort(-merits)[: size // 4]])
-            tried = np.concatenate(fresh[::-1], axis=1)
-            # The best climbers go on. Of the new ones, the most promising real rows start, and others at random.
-            pairs = np.concatenate([pairs, tried[:, : size - pairs.shape[1] - size // 4], fresh[0]], axis=1)[:, :size]
+                chosen.append(_best(real, merits, size // 8))
+            chosen.append(self._paired(space.drawn(self._random, size, space.lower, space.upper)))
+            pairs = np.concatenate(chosen, axis=1)[:, :size]
             merits = self._merits(pairs)
             for _ in range(_STEPS_A_ROUND):
                 stepped = self._stepped(pairs)
                 new = self._merits(stepped)
                 pairs, merits = np.where((new >= merits)[:, None], stepped, pairs), np.maximum(new, merits)
                 yield self._proposal(pairs, merits)
-            pairs = pairs[:, np.argsort(-merits)[: size // 3]]
-            pairs = pairs[:, self._merits(pairs) <= 0]  # Exact arithmetic has turned the others down.
+                if merits.max() > 0:  # Exact arithmetic has turned it down.
+                    break
+            best = _best(pairs, merits, size // 3)
 
     def _real_pairs(self) -> Iterator[Array]:
         if self._starts is not None:
@@ -180,7 +183,9 @@ class Climb:
             before, after = np.split(margins.outputs_at(claim.network, np.vstack([first, second])), 2)
             merits = margins.pair_margins(claim, second - first, before, after)
             excess = space.excess(first) + space.excess(second)
-            if isinstance(claim, MonotoneClaim | LipschitzClaim):
+            if isinstance(claim, RobustOrAbstainClaim):  # Neither point should rest on a tie.
+                merits = np.minimum(merits, margins.pair_margins(claim, first - second, after, before))
+            elif isinstance(claim, MonotoneClaim | LipschitzClaim):
                 merits /= np.linalg.norm(second - first, float(getattr(claim, "norm", 1)), axis=1)
         return np.where(excess > 0, -_INFEASIBLE * (1 + excess), np.where(np.isnan(merits), -np.inf, merits))
 
@@ -207,6 +212,12 @@ class Climb:
                 break
             pair = tried[:, merits.argmax()]
         return pair, int(row)
+
+
+def _best(pairs: Array, merits: Array, count: int) -> Array:
+    """Return the climbers that are nearest to a violation, but for those that only seemed to be at one."""
+    order = np.argsort(-merits)
+    return pairs[:, order[merits[order] <= 0][:count]]
 
 
 def _point_margins(claim: Claim) -> Callable[[Array], Array] | None:

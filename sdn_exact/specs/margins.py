@@ -31,12 +31,14 @@ def pair_margins(claim: PairClaim, steps: Array, before: Array, after: Array) ->
 
 
 def fair_margins(claim: FairClaim, points: Array) -> Array:
+    """Where two copies differ in class, the margin is the smaller of their leads, so that neither rests on a tie."""
     scores = []
     for setting in claim.settings:
         copies = points.copy()
         copies[:, [*setting]] = [*map(to_float, setting.values())]
         scores.append(_scores(claim.network, outputs_at(claim.network, copies)))
-    return np.max([np.maximum(_class_margins(scores[0], one), _class_margins(one, scores[0])) for one in scores[1:]], 0)
+    sides = np.array([(_class_margins(scores[0], one), _class_margins(one, scores[0])) for one in scores[1:]])
+    return np.where(sides.min(axis=1) > 0, sides.min(axis=1), sides.max(axis=1)).max(axis=0)
 
 
 def comparison_margins(claim: CloseClaim | SameClassClaim, points: Array) -> Array:
@@ -49,7 +51,7 @@ def comparison_margins(claim: CloseClaim | SameClassClaim, points: Array) -> Arr
 
 
 class FormulaMargins:
-    """A comparison's margin is its form. That of `and` is its parts' least, and that of `or` their greatest."""
+    """A comparison's margin is its form. That of `or` is its parts' greatest."""
 
     def __init__(self, claim: ProgramClaim) -> None:
         self._claim = claim
@@ -69,9 +71,14 @@ class FormulaMargins:
             elif forms:
                 truths.append(arguments[:, 0] + (TINY if step.kind == ">=" else -TINY))
             else:
-                join, neutral = (np.min, np.inf) if step.kind == "and" else (np.max, -np.inf)
-                truths.append(join([np.full(len(points), neutral), *(truths[part] for part in step.parts)], axis=0))
+                parts = np.array([truths[part] for part in step.parts]).reshape(-1, len(points))
+                truths.append(_all_of(parts) if step.kind == "and" else parts.max(axis=0, initial=-np.inf))
         return truths[-1]
+
+
+def _all_of(margins: Array) -> Array:
+    """Add up the shortfalls, so that mending any one part is a step up. Without one, return the least margin."""
+    return np.minimum(margins, 0).sum(axis=0) + np.maximum(margins, 0).min(axis=0, initial=np.inf)
 
 
 def pair_gradients(claim: PairClaim, steps: Array, before: Array, others: Array) -> tuple[Array, Array]:

@@ -20,9 +20,9 @@ from sdn_exact.model.wording import name_text
 from sdn_exact.obligations.ranges import APPROACHED, ATTAINED, BOUND, SIDES, Quantities, StatedEnd
 from sdn_exact.runtime.work import Work, stop_reason
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
+from sdn_exact.specs.deciding import require_a_point
 from sdn_exact.specs.maximize import Maximum, maximize_each
 from sdn_exact.specs.output_ranges import End, OutputRange, Ranges
-from sdn_exact.specs.proving import require_a_point
 from sdn_solvers.matrix import Array
 
 if TYPE_CHECKING:

@@ -82,10 +82,6 @@ class Runs:
     box: Domain = field(repr=False)
     inputs: Witness
 
-    def __post_init__(self) -> None:
-        if not isinstance(self.box, Domain):
-            object.__setattr__(self, "box", Domain(0, 0, self.box))
-
     @property
     def names(self) -> tuple[str, ...]:
         """The name of each coordinate of an input."""

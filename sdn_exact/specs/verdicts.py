@@ -12,7 +12,7 @@ from sdn_exact.encoding.at_record import AtRecord
 from sdn_exact.encoding.comparisons import Comparison
 from sdn_exact.encoding.plain_words import failure_text, success_text
 from sdn_exact.encoding.program import ProgramClaim
-from sdn_exact.encoding.properties import MonotoneClaim
+from sdn_exact.encoding.properties import MonotoneClaim, Property
 from sdn_exact.encoding.query import COMPOSITION, Claim, Witness
 from sdn_exact.encoding.sigmoid import SigmoidClaim
 from sdn_exact.model.numbers import json_number, shown
@@ -20,9 +20,7 @@ from sdn_exact.model.provenance import footer, provenance, second_network_json, 
 from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
-from sdn_exact.specs.runs import ComparedRuns as ComparedRuns
-from sdn_exact.specs.runs import Field, texts
-from sdn_exact.specs.runs import Runs as Runs
+from sdn_exact.specs.runs import ComparedRuns, Field, Runs, texts
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof
@@ -267,4 +265,6 @@ class Undecided(Verdict):
             )
         elif self.closed is not None:
             lines.append("Proved so far: no measurable share of the search tree.")
+        if isinstance(self.claim, Property):
+            lines.append("The same claim at real records is far easier to decide: give them with --rows (rows=).")
         return lines

@@ -73,6 +73,8 @@ class Neighbourhoods:
         self._hull = hull = table.hull(claim.box)
         self.moving = [index for index in self.reach.limits if hull.lower[index] < hull.upper[index]]
         self.is_whole = np.array([index in self.reach.whole for index in self.moving], bool)
+        places = {index: place for place, index in enumerate(self.moving)}
+        self.groups = [own for group in hull.one_hot if (own := [places[i] for i in group if i in places])]
 
     def roots(self, rows: Array) -> tuple[Array, Array]:
         """Return for each row a box around every point within its reach."""
@@ -93,6 +95,9 @@ class Neighbourhoods:
         middle = lower[below, places] / 2 + upper[below, places] / 2
         middle = np.where(is_whole, np.floor(middle), middle)
         upper[below, places], lower[below + 1, places] = middle, np.where(is_whole, middle + 1, middle)
+        for group in self.groups:  # Once a category is chosen, the group's other inputs are 0.
+            is_chosen = lower[:, group] >= 1
+            upper[:, group] = np.where(is_chosen.any(axis=1, keepdims=True) & ~is_chosen, 0, upper[:, group])
         return lower, upper
 
     def closed_by_values(self, rows: Array, lower: Array, upper: Array) -> Array:

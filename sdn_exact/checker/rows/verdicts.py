@@ -21,14 +21,14 @@ from sdn_exact.errors import DomainError
 from sdn_exact.obligations.grammar import index
 from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.specification_grammar import number
-from sdn_exact.obligations.specification_rows import HOLDS, UNDECIDED, VIOLATED, Counts
+from sdn_exact.obligations.specification_rows import BY_DOMAIN, BY_SEARCH, HOLDS, UNDECIDED, VIOLATED, Counts
 from sdn_solvers.matrix import Array
 
 _ROWS_AT_ONCE = 1024
 
 
-def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str]:
-    """Return the counts of the verdicts, once each is confirmed, and the hash of the records."""
+def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str, bool]:
+    """Confirm each verdict. Return their counts, the records' hash, and whether the whole domain is still to prove."""
     table = _table(claim.network.inputs, reader)
     try:
         outside = table.outside(claim.network, claim.box, str)
@@ -36,10 +36,10 @@ def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str]:
         raise Rejected("a record does not suit the domain's marks, or lies where the network's file clips") from None
     text = "".join(reader.items("verdicts"))
     need(len(text) == len(table) and set(text) <= {HOLDS, VIOLATED, UNDECIDED}, "a row's verdict is missing")
-    stated = np.array([*text])
+    stated, needs_the_domain = np.array([*text]), False
     if isinstance(claim, PairClaim):
         _check_violations(claim, table, np.flatnonzero(stated == VIOLATED).tolist(), reader)
-        _check_holding(claim, table, np.flatnonzero(stated == HOLDS), reader)
+        needs_the_domain = _check_holding(claim, table, np.flatnonzero(stated == HOLDS), outside, reader)
     else:
         found = np.full(len(table), UNDECIDED)
         if isinstance(claim, FairClaim):
@@ -47,7 +47,7 @@ def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str]:
         elif isinstance(claim, ProgramClaim):
             decide_formula(claim, table, found, reader.floats)
         _need_all((stated == found) | (stated == UNDECIDED), range(len(table)), "it does not have the stated verdict")
-    return Counts.of(text, int(outside.sum())), table.hash
+    return Counts.of(text, int(outside.sum())), table.hash, needs_the_domain
 
 
 def _need_all(are_right: Any, rows: Any, failure: str) -> None:
@@ -75,21 +75,24 @@ def _check_violations(claim: PairClaim, table: ExactTable, rows: list[int], read
         _need_all(are_broken, rows, "its changes do not violate the specification")
 
 
-def _check_holding(claim: PairClaim, table: ExactTable, rows: Array, reader: RecordReader) -> None:
-    """A row has the codes of its boxes; or none, and then a case split of its own."""
+def _check_holding(claim: PairClaim, table: ExactTable, rows: Array, outside: Array, reader: RecordReader) -> bool:
+    """Return whether a row relies on the claim's holding on the whole domain, which is not checked here."""
     cuts = [*reader.items("cuts")]
     need(len(cuts) == len(rows), "a row that holds has no cuts")
-    is_halved, near = np.array([*map(bool, cuts)], bool), Neighbourhoods(claim, table)
+    is_searched, is_covered = (np.array([own == way for own in cuts], bool) for way in (BY_SEARCH, BY_DOMAIN))
+    _need_all(~(is_covered & outside[rows]), rows, "it lies outside the domain")
+    is_halved, near = ~(is_searched | is_covered), Neighbourhoods(claim, table)
     halved, codes = rows[is_halved], [*compress(cuts, is_halved)]
     need(reader.floats or not codes, "this proof closes boxes by bounds in floats, so it cannot be checked without")
     for first in range(0, len(codes), _ROWS_AT_ONCE):
         _check_boxes(near, halved[first : first + _ROWS_AT_ONCE], codes[first : first + _ROWS_AT_ONCE])
-    for row in rows[~is_halved].tolist():
+    for row in rows[is_searched].tolist():
         [query] = AtRecord(claim.network, claim.box, claim, table.point(row)).queries(COMPOSITION)
         try:
             check_unsatisfiable(query, 0, reader)
         except Rejected as reason:
             raise Rejected(f"row {row}: {reason}") from None
+    return bool(is_covered.any())
 
 
 def _check_boxes(near: Neighbourhoods, rows: Array, cuts: list[list[int]]) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sdn_exact.encoding.at_record import Changes
 from sdn_exact.encoding.table import ExactTable
 from sdn_exact.model.numbers import exact_text
 from sdn_exact.obligations.grammar import ProofRecord
+from sdn_exact.obligations.specification_rows import BY_DOMAIN, BY_SEARCH
 
 Steps = Callable[[], Iterable[ProofRecord]]
 
@@ -22,12 +24,26 @@ class Violation(NamedTuple):
     labels: tuple[int, ...]
 
 
-class Evidence(NamedTuple):
-    """By row: a violation; or that there is none, by the codes of its boxes or by the steps of a branch and bound."""
+@dataclass
+class Evidence:
+    """By row: a violation; or that there is none, by the codes of its boxes or by the steps of a branch and bound.
 
-    violations: dict[int, Violation]
-    cuts: dict[int, list[int]]
-    steps: dict[int, Steps]
+    The rows that are `covered` have none because the claim holds `everywhere` in the domain.
+    """
+
+    violations: dict[int, Violation] = field(default_factory=dict)
+    cuts: dict[int, list[int]] = field(default_factory=dict)
+    steps: dict[int, Steps] = field(default_factory=dict)
+    covered: Sequence[int] = ()
+    everywhere: Steps = list
+
+    @property
+    def holding(self) -> list[int]:
+        return sorted([*self.cuts, *self.steps, *self.covered])
+
+    def open_among(self, rows: Iterable[int]) -> list[int]:
+        decided = {*self.violations, *self.holding}
+        return [row for row in rows if row not in decided]
 
 
 def proof_records(table: ExactTable, verdicts: str, of_pairs: Evidence | None) -> Iterator[ProofRecord]:
@@ -37,12 +53,14 @@ def proof_records(table: ExactTable, verdicts: str, of_pairs: Evidence | None) -
         yield from _listed("codes", codes.tolist())
     yield from _listed("verdicts", verdicts)
     if of_pairs is not None:
-        violations, cuts, steps = of_pairs
-        changes = [[[i, exact_text(x)] for i, x in violations[row].changes[1].items()] for row in sorted(violations)]
+        violations, steps = sorted(of_pairs.violations.items()), of_pairs.steps
+        changes = [[[i, exact_text(x)] for i, x in found.changes[1].items()] for _, found in violations]
         yield from _listed("changes", changes, _ROWS_A_RECORD)
-        yield from _listed("cuts", [cuts.get(row, []) for row in sorted([*cuts, *steps])], _ROWS_A_RECORD)
+        cuts = [of_pairs.cuts.get(row, BY_SEARCH if row in steps else BY_DOMAIN) for row in of_pairs.holding]
+        yield from _listed("cuts", cuts, _ROWS_A_RECORD)
         for row in sorted(steps):
             yield from steps[row]()
+        yield from of_pairs.everywhere()
 
 
 def _listed(name: str, items: Sequence[Any], size: int = _ITEMS_A_RECORD) -> Iterator[ProofRecord]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from fractions import Fraction
 from functools import cached_property
 from itertools import compress
@@ -13,7 +14,7 @@ import numpy as np
 from sdn_exact.checker.rows.boxes import BY_SLOPES, BY_VALUES, Neighbourhoods
 from sdn_exact.checker.rows.evaluation import RowEvaluator
 from sdn_exact.encoding.at_record import Changes
-from sdn_exact.encoding.properties import PairClaim
+from sdn_exact.encoding.properties import LipschitzClaim, PairClaim
 from sdn_exact.specs.margins import outputs_at, pair_gradients, pair_margins
 from sdn_exact.specs.rows.evidence import Violation
 from sdn_solvers.matrix import Array
@@ -21,6 +22,7 @@ from sdn_solvers.stopping import polling
 
 _MOST_LEVELS = 64
 _FIRST_STRIDES, _LATER_STRIDES = (1, 0.5, 0.25, 0.125), (0.5,)  # as shares of a box's width
+_SHORT_STEP = 2.0**-10
 _KEPT_DIGITS = 3
 
 
@@ -44,8 +46,6 @@ class RowHalving:
 
     def __init__(self, claim: PairClaim, evaluator: RowEvaluator) -> None:
         self.claim, self.evaluator, self.near = claim, evaluator, Neighbourhoods(claim, evaluator.table)
-        places = {index: place for place, index in enumerate(self.near.moving)}
-        self._groups = [own for group in claim.box.one_hot if (own := [places[i] for i in group if i in places])]
 
     def settle(self, batch: Batch) -> Settled:
         with np.errstate(all="ignore"):
@@ -54,8 +54,10 @@ class RowHalving:
     def _settle(self, rows: Array, most_open: int) -> Settled:
         near, result, levels = self.near, Settled({}, {}, {}), []
         lower, upper = near.roots(rows)
+        for low, high in self._close_boxes(rows, lower, upper):
+            is_open = ~np.isin(rows, [*result.violations])
+            result.violations.update(self._violations(rows[is_open], low[is_open], high[is_open], _FIRST_STRIDES))
         for level in polling(range(_MOST_LEVELS)):
-            result.violations.update(self._violations(rows, lower, upper, _LATER_STRIDES if level else _FIRST_STRIDES))
             rows, lower, upper = _kept(~np.isin(rows, [*result.violations]), rows, lower, upper)
             codes = self._codes(rows, lower, upper, level == 0)
             levels.append((rows, codes))
@@ -67,10 +69,20 @@ class RowHalving:
             if not len(rows):
                 break
             rows, (lower, upper) = rows.repeat(2), near.halved(lower, upper, places)
+            result.violations.update(self._violations(rows, lower, upper, _LATER_STRIDES))
         for row, code in zip(*(np.concatenate(parts).tolist() for parts in zip(*levels))):
             if row not in result.violations and row not in result.left:
                 result.cuts.setdefault(row, []).append(code)
         return result
+
+    def _close_boxes(self, rows: Array, lower: Array, upper: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield the boxes in which to climb first. A ratio is greatest close to the record, or a whole step from it."""
+        if isinstance(self.claim, LipschitzClaim):
+            records, widths = self.evaluator.table.floats[rows][:, self.near.moving], upper - lower
+            short = widths[:, ~self.near.is_whole].min(axis=1, initial=1, keepdims=True) * _SHORT_STEP
+            for step in (np.where(self.near.is_whole, 0, short), 1):
+                yield np.maximum(lower, records - step), np.minimum(upper, records + step)
+        yield lower, upper
 
     def _codes(self, rows: Array, lower: Array, upper: Array, are_roots: bool) -> Array:
         """Close what the rules can. Halve the rest at the input that moves the outputs most."""
@@ -93,7 +105,7 @@ class RowHalving:
 
     def _violations(self, rows: Array, lower: Array, upper: Array, strides: tuple[float, ...]) -> dict[int, Violation]:
         """Return, for each row where it is confirmed, the best point that climbing found in its boxes."""
-        if not self.near.moving:
+        if not (self.near.moving and len(rows)):
             return {}
         points, margins = self._climbed(rows, lower, upper, strides)
         order = np.argsort(-margins)[: np.count_nonzero(margins > 0)]
@@ -119,7 +131,7 @@ class RowHalving:
             if stride:
                 margins, gradients = pair_gradients(claim, others - records, before, others)
                 at = (at + stride * (upper - lower) * np.sign(gradients[:, moving])).clip(lower, upper)
-                for group in self._groups:
+                for group in self.near.groups:
                     at[:, group] = gradients[:, moving][:, group]
             else:
                 margins = pair_margins(claim, others - records, before, outputs_at(claim.network, others))
@@ -130,7 +142,7 @@ class RowHalving:
     def _valid(self, points: Array, lower: Array, upper: Array) -> Array:
         """Round the integers, and choose each group's greatest category among those that the box allows."""
         valid = np.where(self.near.is_whole, np.rint(points), points)
-        for group in self._groups:
+        for group in self.near.groups:
             merits = np.where(lower[:, group] > 0, np.inf, np.where(upper[:, group] < 1, -np.inf, points[:, group]))
             valid[:, group] = merits.argmax(axis=1)[:, None] == np.arange(len(group))
         return valid.clip(lower, upper)

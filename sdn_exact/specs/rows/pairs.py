@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -11,17 +13,22 @@ import numpy as np
 from sdn_exact.checker.rows.evaluation import RowEvaluator
 from sdn_exact.encoding.at_record import AtRecord
 from sdn_exact.encoding.properties import PairClaim
-from sdn_exact.encoding.query import COMPOSITION
 from sdn_exact.encoding.table import ExactTable
 from sdn_exact.runtime.work import Work
+from sdn_exact.specs.deciding import decide
 from sdn_exact.specs.rows.evidence import Evidence, Steps, Violation
 from sdn_exact.specs.rows.halving import Batch, RowHalving
+from sdn_exact.specs.verdicts import Holds
+from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import current_check, watching
 
-_BOXES_A_BATCH = 8192
+_BOXES_A_BATCH, _ENTRIES_A_BATCH = 8192, 2**16
 _MOST_OPEN = (0, 8, 256)  # boxes of one row, in each round
-_MOST_HALVED_INPUTS = 12  # With more, halving seldom closes what the root does not.
+_MOST_HALVED_COLUMNS = 12  # With more, halving seldom closes what the root does not.
 _FIRST_SECONDS, _GROWTH = 0.25, 4
+_TURNS_FOR_THE_DOMAIN = 4
+
+_Advance = Callable[[int], None]
 
 
 class _Turn(NamedTuple):
@@ -30,68 +37,68 @@ class _Turn(NamedTuple):
 
 
 class _OutOfTurn(Exception):
-    """A row's search has had its time."""
+    """A search has had its time."""
 
 
-def decide_pairs(claim: PairClaim, evaluator: RowEvaluator, evidence: Evidence, work: Work) -> None:
+def decide_pairs(claim: PairClaim, evaluator: RowEvaluator, outside: Array, evidence: Evidence, work: Work) -> None:
     """Add evidence for every row. It stays true wherever this is stopped."""
-    halving, left = RowHalving(claim, evaluator), dict.fromkeys(range(len(evaluator.table)), 1.0)
-    with work.bar("rows", "rows", len(left)) as advance:
-        for most_open in _MOST_OPEN if len(halving.near.moving) <= _MOST_HALVED_INPUTS else _MOST_OPEN[:1]:
-            batches, left = _batches(_easiest_first(left), most_open, len(claim.box)), {}
-            for _, settled in work.run(RowHalving.settle, halving, batches):
-                evidence.violations.update(settled.violations)
-                evidence.cuts.update(settled.cuts)
-                left |= settled.left
-                advance(len(settled.violations) + len(settled.cuts))
-        seconds = _FIRST_SECONDS
+    with work.bar("rows", "rows", len(outside)) as advance:
+        left, seconds, may_hold = _halve(RowHalving(claim, evaluator), evidence, work, advance), _FIRST_SECONDS, True
         while left:  # Every row has a turn before any has a second, which is longer.
-            turns = [_Turn(row, seconds if len(left) > 1 else math.inf) for row in _easiest_first(left)]
+            inside = [row for row in left if not outside[row]]
+            if may_hold and len(inside) > _TURNS_FOR_THE_DOMAIN:  # One search of the whole domain may do for them all.
+                with _for(_TURNS_FOR_THE_DOMAIN * seconds):
+                    verdict, may_hold = decide(claim, work, claim.routes), False
+                    if isinstance(verdict, Holds):
+                        evidence.everywhere, evidence.covered = verdict.proof().records, inside
+            turns = [_Turn(row, seconds if len(left) > 1 else math.inf) for row in evidence.open_among(left)]
             for (row, _), found in work.run(_decide, (claim, evaluator.table), turns):
                 if isinstance(found, Violation):
                     evidence.violations[row] = found
                 elif found is not None:
                     evidence.steps[row] = found
                 advance(0 if found is None else 1)
-            left = {
-                row: share
-                for row, share in left.items()
-                if row not in evidence.violations and row not in evidence.steps
-            }
-            seconds *= _GROWTH
+            left, seconds = evidence.open_among(left), seconds * _GROWTH
 
 
-def _easiest_first(open_shares: dict[int, float]) -> list[int]:
-    return sorted(open_shares, key=lambda row: (open_shares[row], row))
+def _halve(halving: RowHalving, evidence: Evidence, work: Work, advance: _Advance) -> list[int]:
+    """Allow each row ever more boxes. Return the rows that are left, first those of which least is open."""
+    near = halving.near
+    rows, columns = [*range(len(near.table))], len(near.moving) - sum(len(group) - 1 for group in near.groups)
+    for most_open in _MOST_OPEN if columns <= _MOST_HALVED_COLUMNS else _MOST_OPEN[:1]:
+        size = max(1, min(_BOXES_A_BATCH // (8 + most_open), _ENTRIES_A_BATCH // len(near.claim.box)))
+        batches = [Batch(np.array(rows[first : first + size]), most_open) for first in range(0, len(rows), size)]
+        open_shares: dict[int, float] = {}
+        for _, settled in work.run(RowHalving.settle, halving, batches):
+            evidence.violations |= settled.violations
+            evidence.cuts |= settled.cuts
+            open_shares |= settled.left
+            advance(len(settled.violations) + len(settled.cuts))
+        rows = sorted(sorted(open_shares), key=open_shares.__getitem__)
+    return rows
 
 
-def _batches(rows: list[int], most_open: int, inputs: int) -> list[Batch]:
-    size = max(1, min(_BOXES_A_BATCH // (8 + most_open), 2**16 // inputs))
-    return [Batch(np.array(rows[first : first + size]), most_open) for first in range(0, len(rows), size)]
-
-
-def _decide(shared: tuple[PairClaim, ExactTable], turn: _Turn) -> Violation | Steps | None:
-    """Return a row's violation or its proof; or None if its turn ends first."""
-    from sdn_exact.specs.branch_and_bound.stages import StagedSearch
-    from sdn_exact.specs.counterexamples import tidied
-
-    (claim, table), outer, deadline = shared, current_check(), time.monotonic() + turn.seconds
+@contextmanager
+def _for(seconds: float) -> Iterator[None]:
+    """Leave the block, at one of its polls, once it has had some time."""
+    outer, deadline = current_check(), time.monotonic() + seconds
 
     def check() -> None:
         outer()
         if time.monotonic() > deadline:
             raise _OutOfTurn
 
-    own = AtRecord(claim.network, claim.box, claim, table.point(turn.row))
-    search = StagedSearch(own, COMPOSITION, Work(1, progress=False))
-    try:
-        with watching(check):
-            found = search.first_point()
-    except _OutOfTurn:
-        return None
-    if found is None:
-        return search.records
-    if (witness := tidied(own, found[0].vectors(found[1]))) is None:
-        raise ArithmeticError("a point of the query does not violate the claim")
-    changes = {index: new for index, (old, new) in enumerate(zip(*witness)) if old != new}
-    return Violation(({}, changes), tuple(map(claim.network.classify_exact, witness)))
+    with suppress(_OutOfTurn), watching(check):
+        yield
+
+
+def _decide(shared: tuple[PairClaim, ExactTable], turn: _Turn) -> Violation | Steps | None:
+    """Return a row's violation or its proof; or None if its turn ends first."""
+    claim, table = shared
+    own, verdict = AtRecord(claim.network, claim.box, claim, table.point(turn.row)), None
+    with _for(turn.seconds):
+        verdict = decide(own, Work(1, progress=False), own.routes)
+    if verdict is None or isinstance(verdict, Holds):
+        return None if verdict is None else verdict.steps
+    changes = {index: new for index, (old, new) in enumerate(zip(*verdict.witness)) if old != new}
+    return Violation(({}, changes), verdict.runs.classes)

@@ -68,20 +68,22 @@ def at_rows(claim: Claim, records: Records, logits: bool, work: Work) -> RowVerd
         outside = table.outside(claim.network, claim.box, lambda row: f"The record at {records.where(row)}")
         evaluator = RowEvaluator(claim.network, table)
         labels = evaluator.labels
-    verdicts, evidence, reason = np.full(len(table), UNDECIDED), Evidence({}, {}, {}), _TIED
+    verdicts, evidence, reason = np.full(len(table), UNDECIDED), Evidence(), _TIED
     try:
         with work.timed():
-            _decide(claim, evaluator, verdicts, evidence, work)
+            _decide(claim, evaluator, outside, verdicts, evidence, work)
     except STOPS as stop:
         reason = stop_reason(stop)
     verdicts[[*evidence.violations]] = VIOLATED
-    verdicts[[*evidence.cuts, *evidence.steps]] = HOLDS
+    verdicts[evidence.holding] = HOLDS
     why = reason if (verdicts == UNDECIDED).any() else None
     lines = records.lines.tolist() if hasattr(records.lines, "tolist") else [*records.lines]
     return RowVerdicts(claim, why, logits, table, lines, "".join(verdicts), outside, labels, evidence)
 
 
-def _decide(claim: Claim, evaluator: RowEvaluator, verdicts: Array, evidence: Evidence, work: Work) -> None:
+def _decide(
+    claim: Claim, evaluator: RowEvaluator, outside: Array, verdicts: Array, evidence: Evidence, work: Work
+) -> None:
     if isinstance(claim, FairClaim):
         are_unfair, labels = evaluator.unfair(claim)
         settings = claim.settings
@@ -95,7 +97,7 @@ def _decide(claim: Claim, evaluator: RowEvaluator, verdicts: Array, evidence: Ev
     elif isinstance(claim, PairClaim):
         from sdn_exact.specs.rows.pairs import decide_pairs
 
-        decide_pairs(claim, evaluator, evidence, work)
+        decide_pairs(claim, evaluator, outside, evidence, work)
 
 
 def _unfair(claim: FairClaim, settings: list[dict[int, Fraction]], record: Vector, labels: list[int]) -> Violation:
