@@ -5,6 +5,7 @@ A kernel is compiled for the types that it is called with, so small jobs that ca
 
 import argparse
 import gc
+import json
 import os
 import sys
 from collections.abc import Callable
@@ -16,9 +17,10 @@ import numpy as np
 
 import sdn_exact as sx
 from sdn_exact.cli.invocation import Invocation
-from sdn_exact.cli.options import ANSWERED, add_workers
-from sdn_exact.errors import FileError
+from sdn_exact.cli.options import ANSWERED, add_json, add_workers
+from sdn_exact.errors import FileError, OptionError
 from sdn_exact.runtime.work import Work
+from sdn_exact.version import __version__
 from sdn_solvers.stopping import in_process
 
 _ALONE: dict[str, Any] = {"workers": 1, "progress": False}
@@ -26,6 +28,7 @@ _ALONE: dict[str, Any] = {"workers": 1, "progress": False}
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_workers(parser)
+    add_json(parser)
 
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
@@ -33,12 +36,12 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
 
     work, statistics = Work(args.workers), getattr(search_below, "stats", None)
     if statistics is None:
-        invocation.print("There is nothing to compile, since NUMBA_DISABLE_JIT is set.")
-        return ANSWERED
+        raise OptionError("NUMBA_DISABLE_JIT is set, so nothing is compiled. Unset it to warm the cache.")
     if not statistics.cache_path:
         raise FileError("No cache folder can be written. Set NUMBA_CACHE_DIR to one, here and for later runs.")
     kernels = {name for _, names in work.run(in_process, _perform, JOBS) for name in names}
-    invocation.print(f"{len(kernels)} kernels are compiled for this processor, and cached.")
+    summary = f"{len(kernels)} kernels are compiled for this processor, and cached."
+    invocation.print(json.dumps({"version": __version__, "kernels": len(kernels)}) if args.json else summary)
     return ANSWERED
 
 

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 WAIT = "SDN_EXACT_WAIT_FOR_KERNELS"
 _TRIVIAL_SECONDS = 0.05  # Jobs that take less as Python are not worth a compiler.
 _PATIENCE_SECONDS = 3.0  # Beyond this, the job is not small, and its core may be the one that the compiler needs.
-_MOST_SAVED_BYTES = 1 << 27
+_MOST_SAVED_BYTES = 48 << 20  # Nor is a job small whose kernel has more state than this.
 _MOST_CACHE_FAILURES = 4
 
 _may_compile = ContextVar("may_compile", default=True)

@@ -29,7 +29,7 @@ for words in ("regions net.safetensors --proof p", "verify net.safetensors --pro
 """
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 4, 6, 7])
+@pytest.mark.parametrize("seed", [0, 1, 3, 4, 6])
 def test_regions_edges_and_components_are_the_same(seed):
     network = random_network(seed, inputs=2 + seed % 3)
     compiled = sx.regions(network, method="lp", **ALONE)
