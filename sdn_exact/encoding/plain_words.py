@@ -22,7 +22,7 @@ from sdn_exact.model.numbers import exact_text, shown
 from sdn_exact.model.wording import input_texts, name_text
 from sdn_solvers.matrix import Vector
 
-_MOST_NAMED_CHANGES = 3
+_MOST_NAMED_CHANGES = 8
 _ADJECTIVES = {
     "fair": ("Fair", "Unfair"),
     "monotone": ("Monotone", "Not monotone"),
@@ -71,16 +71,18 @@ def effect_text(claim: Claim) -> str:
 
 def changes_text(box: Domain, first: Vector, second: Vector) -> str:
     """Write "age from 30 to 31 and sex from f to m"; or for many columns, how far they move."""
-    changes, names = [], input_texts(box.input_names)
+    changes: list[tuple[str, Fraction | str, Fraction | str]] = []
+    names = input_texts(box.input_names)
     for column in box.columns:
         old, new = column.value(first), column.value(second)
         if not column.categories or old is None or new is None:
             changes += [(names[i], first[i], second[i]) for i in column.inputs if first[i] != second[i]]
         elif old != new:
-            changes.append((name_text(column.name), old, new))  # type: ignore[arg-type]
+            changes.append((name_text(column.name), old, new))
     if len(changes) > _MOST_NAMED_CHANGES:
         return f"{len(changes):,} fields, none by more than {shown(distance(first, second, 'inf'))},"
-    return " and ".join(f"{name} from {value_text(old)} to {value_text(new)}" for name, old, new in changes)
+    texts = [f"{name} from {value_text(old)} to {value_text(new)}" for name, old, new in changes]
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
 def _deed(claim: Claim, witness: Witness) -> str:

@@ -6,8 +6,8 @@ import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cached_property
-from operator import getitem
+from functools import cached_property, partial
+from operator import getitem, gt, lt
 
 import numpy as np
 
@@ -63,8 +63,7 @@ class ExactTable:
         """Return whether each row lies outside a domain. Refuse one that no widening would admit, by its `title`."""
         is_outside, is_suspect = np.zeros((2, len(self)), bool)
         for index, (low, high) in enumerate(polling(zip(box.lower, box.upper))):
-            if min(self.values[index]) < low or max(self.values[index]) > high:
-                is_outside |= self.mapped(index, lambda x, low=low, high=high: not low <= x <= high)  # type: ignore[misc]
+            is_outside |= self.mapped(index, partial(gt, low)) | self.mapped(index, partial(lt, high))
         for index in box.integer:
             is_suspect |= self.mapped(index, lambda x: x.denominator != 1)
         for group in box.one_hot:

@@ -9,6 +9,7 @@ from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.properties import FairClaim, PairClaim
 from sdn_exact.encoding.query import Claim
+from sdn_exact.encoding.table import ExactTable
 from sdn_exact.encoding.wording import formula_text
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
@@ -57,13 +58,13 @@ def stated_rows(claim: Claim, counts: Counts, records: str) -> ProofRecord:
     return stated | {"counts": counts._asdict(), "records": records}
 
 
-def rows_text(claim: Claim, counts: Counts, records: str) -> str:
-    """Return what is proved."""
+def rows_text(claim: Claim, counts: Counts, table: ExactTable) -> str:
+    """Return what is proved. A formula's text leaves out only the bounds that every record meets."""
     if isinstance(claim, ProgramClaim):
-        said = f"the record does not have {formula_text(claim.program.steps, claim.network, claim.space)}"
+        said = f"the record does not have {formula_text(claim.program.steps, claim.network, table.hull(claim.box))}"
     else:
         said = f"{claim.in_words()}{place_text(claim)} the record"
-    text = f"of {counted(counts.rows, 'record')} with the hash {records}, it is true for {counts.holds:,}"
+    text = f"of {counted(counts.rows, 'record')} with the hash {table.hash}, it is true for {counts.holds:,}"
     text += f", unknown for {counts.undecided:,}" if counts.undecided else ""
     text += f" and false for {counts.violated:,} that {said}{claim.outputs_meant}"
     return text + (f"; the domain is widened for each of the {counts.outside:,} outside it" if counts.outside else "")
@@ -75,10 +76,10 @@ def at_rows(network: Network, domain: Domain, stated: ProofRecord) -> Obligation
 
 def _argument(claim: Claim, stated: ProofRecord) -> Argument[Conclusion]:
     need(is_about_records(claim), "the specification has no meaning at a record")
-    counts, records, needs_the_domain = yield VerdictsAtRows(claim)
+    counts, table, needs_the_domain = yield VerdictsAtRows(claim)
     if needs_the_domain:
         yield from argue_verdict(claim, "holds")
-    checked = stated_rows(claim, counts, records)
-    need(stated["records"] == records, "the records do not have the stated hash")
+    checked = stated_rows(claim, counts, table.hash)
+    need(stated["records"] == table.hash, "the records do not have the stated hash")
     need(all(stated[key] == checked[key] for key in ("counts", "verdict")), "the rows do not give the stated counts")
-    return Conclusion(rows_text(claim, counts, records), checked)
+    return Conclusion(rows_text(claim, counts, table), checked)

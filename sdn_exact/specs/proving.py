@@ -12,7 +12,7 @@ from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
 from sdn_exact.runtime.work import Running, Work
-from sdn_exact.specs.deciding import decide, over_the_reals, require_a_point, some_point, verdict_on  # noqa: F401
+from sdn_exact.specs.deciding import verdict_on
 from sdn_exact.specs.statements import Specification
 from sdn_exact.specs.verdicts import Undecided, Verdict, Violated, is_after_sigmoid
 

@@ -136,3 +136,16 @@ def test_workers_and_a_cluster_give_accepted_proofs():
     assert sx.smallest_epsilon(network, "0.3", workers=3).exact == epsilon
     with distributed.Client(processes=False, n_workers=1, dashboard_address=None) as client:
         assert sx.prove(network, sx.Robust("0.3", epsilon), scheduler=client).proof().check()
+
+
+def test_rows_give_a_table_and_a_proof(run, tmp_path):
+    # The lead of yes is income + years / 2 + relu(income - 2·sex) / 4 - 3.
+    (tmp_path / "people.csv").write_text("name,sex,years,income\nAnn,1,0,2.5\nBob,0,0,1\nCy,0,4,9\n")
+    status, result = run("prove fair LOAN --input sex --rows people.csv -o out.csv --proof p --json")
+    assert status == 0 and result["counts"] == {"rows": 3, "holds": 2, "violated": 1, "undecided": 0, "outside": 1}
+    assert result["counterexample"] == [["2.5", "0", "1"], ["2.5", "0", "0"]]
+    assert (tmp_path / "out.csv").read_text().splitlines()[1] == "0,2,violated,False,no,sex from 1 to 0,yes,2.5,0.0,1.0"
+    assert result["claim"] in run("check LOAN p")[1] and run("check LOAN p --fail-on-violation")[0] == 1
+    assert run("prove locally-robust LOAN --radius 0.5 --free income --rows people.csv --fail-on-violation")[0] == 1
+    assert run("prove locally-robust LOAN --radius 0.2 --free income --at 2.5,0,1 --json")[1]["verdict"] == "holds"
+    assert "--rows" in run("prove fair LOAN --input sex -o out.csv")[1]

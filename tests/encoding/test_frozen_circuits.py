@@ -5,12 +5,14 @@ If a test here fails, saved proofs no longer check. Undo the change: the digests
 
 import hashlib
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import sdn_exact as sx
 from sdn_exact.encoding import auxiliary, pairs, properties
+from sdn_exact.encoding.at_record import AtRecord
 from sdn_exact.encoding.sigmoid import as_meant
 from small_networks import DATA
 
@@ -39,6 +41,11 @@ def strips(count):
     return sx.Never(lambda x, y: sx.any_of((x[0] >= n / 256) & (y[0] > n) for n in range(count)))
 
 
+def at_a_record(specification):
+    record = RELU.point([0, 1, 1])
+    return SimpleNamespace(on=lambda model, box: AtRecord(model, model.box(box), specification.on(model, box), record))
+
+
 CLAIMS = {
     "monotone": (RELU, sx.Monotone(1, 2, False, 0), BOX),
     "monotone, integers": (MIXED, sx.Monotone(0), MARKED),
@@ -56,6 +63,10 @@ CLAIMS = {
     "sigmoid": (RELU.replace(dropped="Sigmoid"), sx.Never(lambda x, y: (y[0] > "0.9") & (y[1] < "0.2")), BOX),
     "gates": (network(sx.Gate(), sx.Relu()), sx.Robust("0.1", 1), BOX),
     "constraints": (RELU, sx.Lipschitz(3, "inf"), BOX.subject_to([1, 2, 0], at_most=3, at_least=-1)),
+    "at a record, classes": (RELU, sx.LocallyRobust(1, at=[0, 1, 1]), BOX),
+    "at a record, monotone": (RELU, at_a_record(sx.Monotone(1)), BOX),
+    "at a record, robust": (DOORS, at_a_record(sx.Robust(1, 1)), BOX),
+    "at a record, lipschitz": (RELU, at_a_record(sx.Lipschitz(3)), BOX),
 }
 
 

@@ -89,6 +89,11 @@ def test_a_record_outside_the_domain_is_judged_as_it_stands():
     assert verdicts(total, sx.LocallyRobust(1), [["0.5", "0.5"], ["0.7", "0.8"], ["0.8", "0.8"]]) == "hhv"
 
 
+def test_a_formula_is_written_with_the_bounds_that_a_record_breaks():
+    result = sx.prove(LINE, sx.Never(lambda x, y: (x[0] <= 1) & (y[0] > 0)), rows=[[2]])
+    assert result and "does not have (x0 <= 1 and y0 > 0)" in result.proof().check().text
+
+
 def test_fairness_among_some_categories_leaves_one_category():
     network = sx.Network.chain([[[0, 0, 1, -1, -9]]], [[0]], [], domain=TABLE)
     result = sx.prove(network, sx.Fair("c", ["p", "q"]), rows=[{"a": 0, "b": 0, "c": c} for c in "qr"])

@@ -27,8 +27,8 @@ from sdn_solvers.matrix import Array
 _ROWS_AT_ONCE = 1024
 
 
-def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str, bool]:
-    """Confirm each verdict. Return their counts, the records' hash, and whether the whole domain is still to prove."""
+def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, ExactTable, bool]:
+    """Confirm each verdict. Return their counts, the records, and whether the whole domain is still to prove."""
     table = _table(claim.network.inputs, reader)
     try:
         outside = table.outside(claim.network, claim.box, str)
@@ -47,7 +47,7 @@ def check_rows(claim: Claim, reader: RecordReader) -> tuple[Counts, str, bool]:
         elif isinstance(claim, ProgramClaim):
             decide_formula(claim, table, found, reader.floats)
         _need_all((stated == found) | (stated == UNDECIDED), range(len(table)), "it does not have the stated verdict")
-    return Counts.of(text, int(outside.sum())), table.hash, needs_the_domain
+    return Counts.of(text, int(outside.sum())), table, needs_the_domain
 
 
 def _need_all(are_right: Any, rows: Any, failure: str) -> None:

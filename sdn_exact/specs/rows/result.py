@@ -217,13 +217,14 @@ class RowVerdicts(Tabular):
             least = "at least " if counts.undecided else ""
             return f"{bad}: {effect} for {least}{counts.violated:,} of {records} ({_percent(counts)})."
         if counts.undecided:
-            return f"For {counts.undecided:,} of {records} it is not known whether {effect}; for the rest it is not so."
+            rest = " For the others it is not so." if counts.holds else ""
+            return f"For {counts.undecided:,} of {records} it is not known whether {effect}.{rest}"
         return f"{good}: there is no record among these {counts.rows:,} for which {effect}."
 
     @property
     def statement(self) -> str:
         """What is proved, in the words in which `check` confirms it."""
-        return rows_text(self.claim, self.counts, self._table.hash)
+        return rows_text(self.claim, self.counts, self._table)
 
     def proof(self) -> Proof:
         """Return a proof of each decided row's verdict, and of the counts. It holds the records themselves.
