@@ -17,6 +17,7 @@ SELF_CONTAINED = {
     "vnnlib",
     "comparing",
     "ranges",
+    "records",
     "distances",
     "shares",
     "claims",

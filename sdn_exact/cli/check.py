@@ -2,9 +2,16 @@
 
 import argparse
 
-from sdn_exact.checker.check import check
+from sdn_exact.checker.check import Check, check
 from sdn_exact.cli.invocation import Invocation
-from sdn_exact.cli.network_options import add_network, read_domain, read_network, read_query_domain
+from sdn_exact.cli.network_options import (
+    add_network,
+    add_rows,
+    read_asked_rows,
+    read_domain,
+    read_network,
+    read_query_domain,
+)
 from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_workers, verdict_status
 from sdn_exact.cli.other_network import add_other_options, read_other
 from sdn_exact.cli.vnnlib_options import add_query_options, read_query
@@ -19,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
     add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
     add("--no-floats", dest="floats", action="store_false", help="let no float decide a step, which is far slower")
-    for add_options in (add_other_options, add_query_options, add_gate, add_json, add_workers):
+    for add_options in (add_rows, add_other_options, add_query_options, add_gate, add_json, add_workers):
         add_options(parser)
 
 
@@ -36,6 +43,13 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
     result = check(
         network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits, floats=args.floats
     )
+    if result.claim is not None and (rows := read_asked_rows(args, network, invocation, result.domain)) is not None:
+        from sdn_exact.specs.rows.question import exact_table
+
+        if result.claim["kind"] != "rows":
+            raise OptionError("--rows ties a proof from `prove --rows` to its table, and this is none. Leave it out.")
+        if result.claim["records"] != exact_table(rows).hash:
+            result = Check(False, "the proof is about other records", network, domain)
     invocation.show(result)
     if not result:
         return REJECTED

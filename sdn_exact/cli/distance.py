@@ -1,12 +1,11 @@
 """`sdn-exact distance`: compute how far each record of a table is from another class."""
 
 import argparse
-from pathlib import Path
 
 from sdn_exact.cli.invocation import Invocation
 from sdn_exact.cli.network_options import add_network, add_rows, read_asked_rows, read_network_and_domain
 from sdn_exact.cli.options import ANSWERED, UNDECIDED, add_json, add_work
-from sdn_exact.errors import FileError, Stopped
+from sdn_exact.errors import Stopped
 from sdn_exact.specs.distance import Distances, distances
 from sdn_solvers.messages import say
 
@@ -45,8 +44,6 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
 
 def _check_outputs(args: argparse.Namespace, invocation: Invocation) -> None:
     invocation.check_outputs()
-    if args.table and Path(args.table).suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv"):
-        raise FileError(f"The table is written as CSV, which {args.table} would hide. End its name with .csv.")
     if args.plot:
         from sdn_exact.views.plots import check_picture_path
 

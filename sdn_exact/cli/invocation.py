@@ -44,6 +44,9 @@ class Invocation:
 
     def check_outputs(self) -> None:
         """Refuse now, once the inputs are read, any file that could not be written without harm at the end."""
+        table = getattr(self._args, "table", None)
+        if table and Path(table).suffix.lower() in (".xlsx", ".xls", ".parquet", ".json", ".tsv"):
+            raise FileError(f"The table is written as CSV, which {table} would hide. End its name with .csv.")
         taken: dict[Path, str] = {}
         for option in _OUTPUT_OPTIONS:
             name = getattr(self._args, option, None)

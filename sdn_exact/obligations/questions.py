@@ -98,7 +98,7 @@ class Unsatisfiable(Question):
 class VerdictsAtRows(Question):
     """At which records is the claim asked, and what is its verdict at each?
 
-    Reply: `Counts`, the records' hash, and whether some verdicts rest on the claim's holding on the whole domain.
+    Reply: `Counts`, the `ExactTable`, and whether some verdicts rest on the claim's holding on the whole domain.
     """
 
     claim: Claim

@@ -86,3 +86,13 @@ def test_a_closed_pipe_loses_no_file(tmp_path):
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert process.returncode == 0 and sx.check(sx.example(), tmp_path / "demo.proof")
+
+
+def test_check_ties_a_proof_about_rows_to_its_table(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    network = sx.Network.chain([[[2]]], [[-1]], [], domain=sx.Box(0, 1, ["x"]))
+    sx.save(network, "net.safetensors")
+    sx.prove(network, sx.LocallyRobust("0.1"), rows=[[0], [0.25]]).proof().save("proof")
+    for last, status in (("0.25", 0), ("0.26", 1)):
+        (tmp_path / "rows.csv").write_text(f"x\n0\n{last}\n")
+        assert main(["check", "net.safetensors", "proof", "--rows", "rows.csv"]) == status
