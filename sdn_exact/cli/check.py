@@ -21,8 +21,9 @@ from sdn_exact.errors import OptionError
 def configure(parser: argparse.ArgumentParser) -> None:
     add_network(parser)
     add = parser.add_argument
-    add("other", nargs="?", metavar="OTHER", help="the second network, for a proof from `compare` or of a query")
-    add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
+    other = add("other", metavar="[OTHER]", help="the second network, for a proof from `compare` or of a query")
+    proof = add("proof", metavar="PROOF", help="the proof file; given a domain too, the proof must be about it")
+    other.required = proof.required = False  # With nargs="?", no option could stand between the files.
     add("--query", metavar="FILE", help="the proof must decide this VNN-LIB query")
     add("--logits", action="store_true", help="that query is about the values before a final Sigmoid or Softmax")
     add("--no-floats", dest="floats", action="store_false", help="let no float decide a step, which is far slower")
@@ -31,6 +32,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace, invocation: Invocation) -> int:
+    if args.proof is None:
+        args.other, args.proof = None, args.other
+    if args.proof is None:
+        raise OptionError("The proof file is missing. Write: sdn-exact check NETWORK PROOF.")
     network, query = read_network(args), None
     other = None if args.other is None else read_other(args)
     if args.query is not None:
