@@ -54,7 +54,7 @@ def check_narrow_cells(question: NarrowCells, reader: RecordReader) -> list[Subr
         for scale in thresholds.scales(systems.forms.box)
     ]
     cells = []
-    for part, postponed, narrow in reader.checked("covers", partial(_check_cover, systems, widths)):
+    for part, postponed, narrow in reader.checked("covers", partial(_check_cover, systems, widths, reader.floats)):
         need(part in unproved, "a cover is for a part of a region that needs none")
         unproved.remove(part)
         unproved.update(postponed)
@@ -75,11 +75,11 @@ def _regions(question: NarrowCells, reader: RecordReader) -> list[Key]:
 
 
 def _check_cover(
-    systems: PatternSystems, widths: Sequence[int], entry: ProofRecord
+    systems: PatternSystems, widths: Sequence[int], floats: bool, entry: ProofRecord
 ) -> tuple[Part, list[Part], list[Subregion]]:
     """Return the part that an entry covers, the parts that it postpones, and its narrow cells."""
     key, tree = systems.key(entry["key"], len(systems.forms.units)), unpacked(entry["tree"])
-    region, sizes = RegionRules(systems, key), unpacked(entry["sizes"])
+    region, sizes = RegionRules(systems, key, floats), unpacked(entry["sizes"])
     need(max(len(tree), len(sizes)) <= MOST_WORDS, "a cover is too large")
     need({-1 - word for word in set(tree) if word < 0} <= region.splittable, "a split is on no hyperplane of a clause")
     assumed = code_set(index(code, region.code_count) for code in entry["codes"])

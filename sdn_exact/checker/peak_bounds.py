@@ -5,6 +5,7 @@ is its own gate, and the margin's slope along it takes the place of z: at most 0
 above its bottom. The *position* z + gate says where on the staircase a node is, and a branch bounds each position.
 
 Arrays are (branches, nodes). Every exact quantity lies in [-1, 1], so one absolute `error` covers any bound.
+The rules run on rationals if the margin's weights are those.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, shortened
 from sdn_exact.encoding.margin import Margin
 from sdn_solvers.matrix import Array
 
@@ -48,7 +50,7 @@ def _level(position: Array) -> Array:
 
 def _positive_share(low: Array, high: Array) -> Array:
     positive, negative = np.maximum(high, 0), np.maximum(-low, 0)
-    return positive / np.where(positive > 0, positive + negative, 1)
+    return shortened(positive / like(low, np.where(positive > 0, positive + negative, 1)))
 
 
 def _slope_below(chord: Array) -> Array:
@@ -57,8 +59,9 @@ def _slope_below(chord: Array) -> Array:
 
 def preactivation_bounds(margin: Margin, lower: Array, upper: Array) -> tuple[Array, Array]:
     """Bound each hinge's z block by block, by back-substitution and by intervals. An input keeps its position's z."""
+    lower, upper = like(margin.weights, lower), like(margin.weights, upper)
     low, high, inputs = _level(lower), _level(upper), margin.inputs
-    least, most, chord = np.zeros((3, *low.shape))
+    least, most, chord = np.zeros((3, *low.shape), low.dtype)
     least[:, :inputs], most[:, :inputs] = np.clip(lower[:, :inputs], 0, 1), np.clip(upper[:, :inputs], 0, 1)
     blocks = [slice(*ends) for ends in pairwise(margin.blocks.tolist())]
     for depth, block in enumerate(blocks):
@@ -82,7 +85,7 @@ def _image(matrix: Array, low: Array, high: Array) -> tuple[Array, Array]:
 def _substituted(margin: Margin, earlier: list[slice], rows: Array, known: tuple[Array, ...]) -> Array:
     """Bound rows · v from above: last block first, put a line for each value, and a form for each pre-activation."""
     low, high, chord, least, most = known
-    inputs, total = margin.inputs, np.zeros((len(low), len(rows)))
+    inputs, total = margin.inputs, np.zeros((len(low), len(rows)), low.dtype)
     pulls = [rows[:, block] for block in (slice(inputs), *earlier)]  # shared by the branches, until they differ
     for depth, block in reversed([*enumerate(earlier)]):
         pull, above, below = pulls.pop(), chord[:, block], _slope_below(chord[:, block])
@@ -101,9 +104,9 @@ def _substituted(margin: Margin, earlier: list[slice], rows: Array, known: tuple
 def peak_bounds(margin: Margin, lower: Array, upper: Array) -> PeakBounds:
     """Bound the pre-activations forwards, and then the adjoints backwards. An input's adjoint is 1."""
     low, high = preactivation_bounds(margin, lower, upper)
-    gate_low, gate_high = np.clip(lower, 0, 1), np.clip(upper, 0, 1)
-    bounds = PeakBounds(low, high, gate_low, gate_high, *np.ones((2, *low.shape)))
-    least, most = np.zeros((2, *low.shape))  # of gate · adjoint
+    gate_low, gate_high = like(low, np.clip(lower, 0, 1)), like(low, np.clip(upper, 0, 1))
+    bounds = PeakBounds(low, high, gate_low, gate_high, *np.ones((2, *low.shape), low.dtype))
+    least, most = np.zeros((2, *low.shape), low.dtype)  # of gate · adjoint
     least[:, -1] = most[:, -1] = 1
     starts = [0, *margin.blocks[:-1].tolist(), len(margin.bias) - 1]
     for start, stop in reversed([*pairwise(starts)]):
@@ -136,8 +139,8 @@ def are_refuted(margin: Margin, bounds: PeakBounds, stated: Array) -> Array:
     `stated` has a weight for each node's forward equation, then one for its backward equation, or NaN for a default.
     The first weight, since an input has no forward equation, is that of the equation for the margin's height.
     """
-    inputs, height = margin.inputs, np.nan_to_num(stated[:, :1])
-    forward, backward = _completed(margin, bounds, height, *np.split(stated, 2, axis=1))
+    inputs, height = margin.inputs, like(margin.weights, np.nan_to_num(stated[:, :1]))
+    forward, backward = _completed(margin, bounds, height, stated)
     pull, push = forward @ margin.weights, backward @ margin.weights.T + height * margin.bias
     on_value, on_z, on_product, on_adjoint = pull.copy(), -forward, push, -backward
     on_value[:, :inputs], on_z[:, :inputs] = height, -backward[:, :inputs]
@@ -155,23 +158,22 @@ def are_refuted(margin: Margin, bounds: PeakBounds, stated: Array) -> Array:
     return total < -margin.error * (size + margin.error)
 
 
-def _completed(
-    margin: Margin, bounds: PeakBounds, height: Array, forward: Array, backward: Array
-) -> tuple[Array, Array]:
+def _completed(margin: Margin, bounds: PeakBounds, height: Array, stated: Array) -> tuple[Array, Array]:
     """Fill in the weights that back-substitution would take. Any others would be as sound."""
-    forward, backward, inputs = forward.copy(), backward.copy(), margin.inputs
-    forward[:, :inputs], backward[:, :inputs] = 0, np.nan_to_num(backward[:, :inputs])
+    forward, backward = np.split(like(margin.weights, np.nan_to_num(stated)), 2, axis=1)
+    lacks_forward, lacks_backward = np.split(np.isnan(stated), 2, axis=1)
+    forward[:, : margin.inputs] = 0
     blocks = [slice(*ends) for ends in pairwise(margin.blocks.tolist())]
     for block in reversed(blocks):
         pull = forward[:, block.stop :] @ margin.weights[block.stop :, block]
         chord = _positive_share(bounds.low[:, block], bounds.high[:, block])
         np.copyto(
-            forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=np.isnan(forward[:, block])
+            forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=lacks_forward[:, block]
         )
     for block in blocks:
         push = backward[:, : block.start] @ margin.weights[block, : block.start].T + height * margin.bias[block]
         share = _positive_share(bounds.adjoint_low[:, block], bounds.adjoint_high[:, block])
         bottom, top = bounds.gate_low[:, block], bounds.gate_high[:, block]
         gate = bottom + (top - bottom) * np.where(push > 0, share, 1 - share)
-        np.copyto(backward[:, block], push * gate, where=np.isnan(backward[:, block]))
+        np.copyto(backward[:, block], push * gate, where=lacks_backward[:, block])
     return forward, backward

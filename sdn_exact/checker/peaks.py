@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from base64 import b64decode
 from collections.abc import Iterator
 from fractions import Fraction
@@ -12,6 +13,7 @@ import numpy as np
 
 from sdn_exact.checker.batches import batched, spread
 from sdn_exact.checker.peak_bounds import are_refuted, greatest_height, peak_bounds, preactivation_bounds
+from sdn_exact.checker.rationals import like, rationals
 from sdn_exact.checker.stream import RecordReader
 from sdn_exact.encoding.margin import Margin, margin_of
 from sdn_exact.model.forms import Forms
@@ -21,6 +23,8 @@ from sdn_exact.obligations.rejection import need
 from sdn_solvers.matrix import Array, Vector
 
 _ENTRIES_AT_ONCE, _GROUPS_A_BATCH = 2**15, 8
+_NUMBERS = "weights", "bias", "spans", "error"
+_POSITIONS = 2**50
 _WINDOW_MARGIN = Fraction(1, 2**24)
 
 
@@ -45,6 +49,8 @@ def check_low_peaks(question: LowPeaks, reader: RecordReader) -> PeakSites:
     need(reader.take("peaks") == question.label, "the peaks of a class are missing")
     margin = margin_of(forms.network, forms.box, question.thresholds, question.label)
     if margin is not None:
+        if not reader.floats:
+            margin = margin._replace(**{name: rationals(getattr(margin, name)) for name in _NUMBERS})
         leaves = _leaves(margin, forms, question.label, reader, sites)
         groups = (_side_by_side(margin, some) for some in batched(leaves, _ENTRIES_AT_ONCE // len(margin.bias)))
         for _ in spread(partial(_check_leaves, margin), batched(groups, _GROUPS_A_BATCH), reader.workers):
@@ -59,7 +65,7 @@ def distinct(sites: PeakSites) -> PeakSites:
 
 def _leaves(margin: Margin, forms: Forms, label: int, reader: RecordReader, sites: PeakSites) -> Iterator[_Leaf]:
     """Follow the case split, and add to the sites. Each step takes the latest open branch, until none is left."""
-    branches = [np.array(margin.root(greatest_height(margin)))]
+    branches = [_root(margin)]
     while branches:
         record = reader.next_record("the proof ends while a branch is still open")
         if "window" in record:
@@ -74,6 +80,14 @@ def _leaves(margin: Margin, forms: Forms, label: int, reader: RecordReader, site
                     leaf = leaf._replace(positions=_stretched(margin, leaf.positions, leaf.slots[0], leaf.numbers))
                     sites.points.extend(narrow_centre(margin, leaf.positions))
                 yield leaf
+
+
+def _root(margin: Margin) -> Array:
+    """Positions are always kept as floats, which are only compared. So a rational one is rounded up."""
+    if margin.weights.dtype != object:
+        return np.array(margin.root(greatest_height(margin)))
+    top = min(greatest_height(margin), 1) + margin.error
+    return np.array(margin._replace(error=0).root(math.ceil(top * _POSITIONS) / _POSITIONS))
 
 
 def _steps(record: dict[str, Any], branches: list[Array]) -> Iterator[_Leaf]:
@@ -133,7 +147,7 @@ def _stretched(margin: Margin, positions: Array, axis: int, ends: Array) -> Arra
 def narrow_centre(margin: Margin, box: Array) -> list[Vector]:
     """Return the centre of a box, or nothing if the box is too wide to be in an island."""
     lower, upper = box[:, : margin.inputs]
-    return [] if (upper - lower >= margin.spans).any() else [_on_cube((lower + upper) / 2)]
+    return [] if (like(margin.spans, upper) - lower >= margin.spans).any() else [_on_cube((lower + upper) / 2)]
 
 
 def window_around(margin: Margin, positions: Array) -> Window:

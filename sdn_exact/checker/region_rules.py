@@ -26,18 +26,18 @@ _LARGEST_WEIGHT = 1 << 62
 class RegionRules:
     """The system inside a whole key. Neither its `rows` nor its `splittable` codes name a form that is zero."""
 
-    def __init__(self, systems: PatternSystems, key: Key) -> None:
-        forms, self._system = systems.forms, systems.inside(key)
+    def __init__(self, systems: PatternSystems, key: Key, floats: bool = True) -> None:
+        forms, self._system, self._uses_floats = systems.forms, systems.inside(key), floats
         self.code_count, self.rows = 2 * forms.hyperplane_count, sorted(self._system.rows)
         self.splittable = {code ^ side for clause in self._system.clauses for code in clause for side in (0, 1)}
         self._floats = np.vstack([forms.stage_forms(key, stage).floats for stage in range(len(forms.network.stages))])
-        self._clauses = np.zeros((self.code_count, len(self._system.clauses)), np.float32)
+        self._clauses = np.zeros((self.code_count, len(self._system.clauses)), np.float32 if floats else bool)
         for column, clause in enumerate(self._system.clauses):
             self._clauses[list(clause), column] = 1
 
     def meets(self, sets: Array) -> Array:
         """Return whether each set has a literal of each clause. A sum of zeros and ones is 0 only if all are."""
-        return sets.astype(np.float32) @ self._clauses > 0
+        return sets.astype(self._clauses.dtype) @ self._clauses > 0
 
     def assuming(self, sets: Sequence[int]) -> Array:
         """Turn integers whose bits are codes into rows of Booleans, and add the region's rows to each."""
@@ -51,8 +51,8 @@ class RegionRules:
         """Return the codes that hold strictly at points of the cube, which are given in units of 2^-POINT_BITS."""
         with np.errstate(all="ignore"):
             values = points / 2.0**POINT_BITS @ self._floats[:, :-1].T + self._floats[:, -1]
-            is_sure = (abs(values) > form_errors(self._floats)) & np.isfinite(values)
-        is_sure[:, list(self._system.multiples)] = True  # Zero forms give exactly 0.
+            is_sure = (abs(values) > form_errors(self._floats)) & np.isfinite(values) & self._uses_floats
+        is_sure[:, list(self._system.multiples)], values[:, list(self._system.multiples)] = True, 0
         for point, hyperplane in np.argwhere(~is_sure).tolist():
             value = dot(self._system.forms[hyperplane][0], [*points[point].tolist(), 1 << POINT_BITS])
             values[point, hyperplane] = (value > 0) - (value < 0)
@@ -72,7 +72,7 @@ class RegionRules:
         floats = np.array(weights, object).clip(max=_LARGEST_WEIGHT).astype(float)
         dense[sums, codes >> 1] = sign_of(codes) * floats
         starts = np.cumsum([0, *sizes])
-        for number in np.flatnonzero(~self._are_negative(dense)).tolist():
+        for number in np.flatnonzero(~(self._are_negative(dense) & self._uses_floats)).tolist():
             own = slice(starts[number], starts[number + 1])
             pairs = [(code >> 1, sign_of(code) * weight) for code, weight in zip(terms[own], weights[own])]
             system = self._system._replace(rows=frozenset(terms[own]), clauses=())

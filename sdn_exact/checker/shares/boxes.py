@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sdn_exact.checker.rationals import rationals
 from sdn_exact.encoding.measure import CATEGORY, INTEGER, Axis
 from sdn_solvers.matrix import Array
 
@@ -29,9 +30,10 @@ class Boxes:
 
     A *form* is an array whose last axis holds a slope for each t[i], and then a constant. In a one-hot group, t is 1
     for just one of the `allowed` inputs. Where an input `is_even`, t is uniform, in steps of `fineness` if not 0.
+    Without `floats` the arrays hold rationals, and so does everything that is worked out from them.
     """
 
-    def __init__(self, axes: Sequence[Axis], spans: Array) -> None:
+    def __init__(self, axes: Sequence[Axis], spans: Array, floats: bool = True) -> None:
         self.axes, self.spans = axes, spans
         shape = len(spans), sum(len(axis.inputs) for axis in axes)
         self.origin, self.width, self.allowed = np.zeros(shape), np.zeros(shape), np.ones(shape, bool)
@@ -51,6 +53,8 @@ class Boxes:
                     (stop - last) / np.maximum(last - start, 1),
                     not axis.bins,
                 )
+        if not floats:
+            self.origin, self.width, self.fineness = map(rationals, (self.origin, self.width, self.fineness))
 
     def __len__(self) -> int:
         return len(self.spans)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, shortened
 from sdn_exact.checker.shares.half_spaces import form_error, positive_shares
 from sdn_exact.checker.shares.linear_bounds import Signs
 from sdn_exact.encoding.circuit import Condition, Sign, negated
@@ -39,11 +40,15 @@ class Chances:
                 least = self._of_union(condition)
             else:
                 least = self._of_intersection(self._circuit.parts[condition])
-            self._known[condition] = np.where(self._signs.surely(condition), 1, np.clip(least, 0, 1))
+            least = np.where(self._signs.surely(condition), 1, np.clip(least, 0, 1))
+            self._known[condition] = like(self._boxes.origin, least)
         return self._known[condition]
 
+    def _zeros(self) -> Array:
+        return like(self._boxes.origin, np.zeros(len(self._boxes)))
+
     def _of_sign(self, condition: Condition, sign: Sign) -> Array:
-        least, surely = np.zeros(len(self._boxes)), self._signs.surely
+        least, surely = self._zeros(), self._signs.surely
         rows = np.flatnonzero(~surely(condition) & ~surely(negated(condition)))
         forms = self._signs.sufficient(condition, sign)[rows]
         least[rows] = self._positive(rows, forms, self._cells[rows])
@@ -51,7 +56,7 @@ class Chances:
 
     def _of_union(self, condition: Condition) -> Array:
         parts = [self.least(negated(part)) for part in self._circuit.parts[negated(condition)]]
-        best = np.maximum.reduce([np.zeros(len(self._boxes)), *parts])
+        best = np.maximum.reduce([self._zeros(), *parts])
         if not self._circuit.is_disjoint_union(condition):
             return best
         return np.maximum(best, sum(parts) * (1 - sum_error(len(parts))))
@@ -72,7 +77,7 @@ class Chances:
 
     def _below_all(self, rows: Array, forms: list[Array], missed: Array) -> Array:
         """Return for each box a form that is positive only where all those are whose parts may miss some of it."""
-        joint, is_started = np.zeros(forms[0].shape), np.zeros(len(rows), bool)
+        joint, is_started = np.zeros_like(forms[0]), np.zeros(len(rows), bool)
         for form, is_open in zip(forms, missed > 0):
             form, at = form[is_open], rows[is_open]
             spread = self._boxes.highest(form, at) + self._boxes.highest(-form, at)
@@ -85,7 +90,7 @@ class Chances:
     def _below_both(self, rows: Array, first: Array, second: Array) -> Array:
         """min(a, b) = a - relu(a - b), and relu lies below its chord."""
         up, down = (np.maximum(self._boxes.highest(gap, rows), 0) for gap in (first - second, second - first))
-        share = up / np.where(up > 0, up + down, 1)
+        share = shortened(up / like(up, np.where(up > 0, up + down, 1)))
         below = first + share[:, None] * (second - first)
         below[:, -1] -= np.maximum(share * down, (1 - share) * up) + form_error(first) + form_error(second)
         return below

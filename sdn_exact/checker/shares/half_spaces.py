@@ -9,6 +9,7 @@ from itertools import product
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, rationals
 from sdn_exact.checker.shares.boxes import START, STOP, Boxes
 from sdn_exact.encoding.measure import CATEGORY, INTEGER, REAL, Axis
 from sdn_solvers.matrix import Array
@@ -42,7 +43,11 @@ def positive_shares(boxes: Boxes, rows: Array, forms: Array, cells: Array) -> Ar
     forms = forms.copy()
     forms[:, -1] -= form_error(forms)
     top, bottom = boxes.highest(forms, rows), -boxes.highest(-forms, rows)
-    shares, is_cut, is_plain = (bottom > 0).astype(float), (top > 0) & (bottom <= 0), has_closed_form(boxes)[rows]
+    shares, is_cut, is_plain = (
+        like(forms, (bottom > 0).astype(float)),
+        (top > 0) & (bottom <= 0),
+        has_closed_form(boxes)[rows],
+    )
     if (chosen := is_cut & is_plain).any():
         reals = [axis.inputs[0] for axis in boxes.axes if axis.kind == REAL]
         shares[chosen] = _by_corners(abs(forms[chosen][:, reals]), top[chosen])
@@ -55,7 +60,7 @@ def positive_shares(boxes: Boxes, rows: Array, forms: Array, cells: Array) -> Ar
 def _by_corners(widths: Array, top: Array) -> Array:
     """Bound the chance that Σ widths · u < top, for u uniform on the unit cube, by inclusion and exclusion."""
     total = widths.sum(axis=1)
-    widths, top, shares = -np.sort(-widths, axis=1) / total[:, None], top / total, np.zeros(len(top))
+    widths, top, shares = -np.sort(-widths, axis=1) / total[:, None], top / total, np.zeros_like(top)
     divisors = np.cumprod(widths * np.arange(1, widths.shape[1] + 1), axis=1)
     kept = np.logical_and.accumulate(divisors >= LEAST_SIMPLEX, axis=1).sum(axis=1)
     for count in np.unique(kept).tolist():
@@ -74,7 +79,7 @@ def _by_convolution(boxes: Boxes, row: int, slopes: Array, needed: float) -> flo
         if stop - start > 1 or axis.kind == REAL:
             term = _term(axis, start, stop, slopes)
             chances, entries = np.convolve(chances, term), entries + len(term) + len(axis.bins)
-    return float(chances[math.floor(needed + GRID_GUARD) + 1 :].sum()) - sum_error(16 * entries)
+    return like(slopes, chances)[math.floor(needed + GRID_GUARD) + 1 :].sum() - sum_error(16 * entries)
 
 
 def _term(axis: Axis, start: int, stop: int, slopes: Array) -> Array:
@@ -83,8 +88,10 @@ def _term(axis: Axis, start: int, stop: int, slopes: Array) -> Array:
     knots, below = distribution(axis, start, stop)
     if axis.kind == CATEGORY:
         values = slopes[list(axis.inputs[start:stop])]
-        chances = np.diff(np.interp(np.arange(length + 1), knots, below))
-        return np.bincount((values - values.min()).astype(np.int64), chances)
+        cells = np.floor(values - values.min()).astype(np.int64)
+        chances = np.zeros(cells.max() + 1, slopes.dtype)
+        np.add.at(chances, cells, np.diff(_interpolated(like(slopes, np.arange(length + 1)), knots, below)))
+        return chances
     slope = slopes[axis.inputs[0]]
     if abs(slope) <= 1:
         return np.ones(1)
@@ -92,7 +99,15 @@ def _term(axis: Axis, start: int, stop: int, slopes: Array) -> Array:
     edges = np.arange(math.floor(abs(slope)) + 1) / abs(slope)
     edges = np.ceil(edges * (length - 1)) if axis.kind == INTEGER else edges * length
     edges = np.append(edges, length)
-    return abs(np.diff(np.interp(edges if slope > 0 else length - edges, knots, below)))
+    return abs(np.diff(_interpolated(edges if slope > 0 else length - edges, knots, below)))
+
+
+def _interpolated(positions: Array, knots: list[float], values: list[float]) -> Array:
+    if positions.dtype != object:
+        return np.interp(positions, knots, values)
+    rises, lengths = np.diff(rationals(values)), np.diff(rationals(knots))
+    shares = (positions[:, None] - rationals(knots[:-1]))[:, lengths > 0] / lengths[lengths > 0]
+    return shares.clip(0, 1) @ rises[lengths > 0]
 
 
 @lru_cache(2**14)

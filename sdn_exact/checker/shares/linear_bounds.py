@@ -7,10 +7,12 @@ for the rounding in whichever bound uses them.
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, shortened
 from sdn_exact.checker.shares.boxes import Boxes
 from sdn_exact.checker.shares.tails import trim
 from sdn_exact.encoding.circuit import Condition, Sign, Slope, negated
@@ -22,6 +24,8 @@ from sdn_solvers.stopping import polling
 
 STEEPNESS = 16.0
 """How fast a line inside a kink turns from one arm to the other. With a jump, rounding could decide which it is."""
+
+_ENTRIES_AT_ONCE = 2**15
 
 
 class Signs:
@@ -35,7 +39,7 @@ class Signs:
         self.low: dict[int, Array] = {}
         self.high: dict[int, Array] = {}
         self.forms: dict[int, Array] = {}
-        self.lost = np.zeros(len(boxes))
+        self.lost = np.zeros(len(boxes), boxes.origin.dtype)
         self._sure: dict[Condition, Array] = {}
 
     def surely(self, condition: Condition) -> Array:
@@ -72,6 +76,13 @@ class _Lines(NamedTuple):
     least: Array
     most: Array
 
+    def of(self, boxes: slice) -> _Lines:
+        """Keep some boxes, and the nodes that are live in them."""
+        if not self.above.size:
+            return _Lines(self.live, *(column[boxes] for column in self[1:]))
+        kept = np.flatnonzero(np.any([column[boxes] != 0 for column in self[1:5]], axis=(0, 1)))
+        return _Lines(self.live[kept], *(column[boxes].take(kept, 1) for column in self[1:]))
+
 
 def linear_bounds(circuit: EventCircuit, boxes: Boxes, deviations: Array) -> Signs:
     """Bound each layer in turn, by the better of back-substitution and interval arithmetic; then `trim` its hinges."""
@@ -80,10 +91,11 @@ def linear_bounds(circuit: EventCircuit, boxes: Boxes, deviations: Array) -> Sig
     for layer in polling(circuit.layers[1:]):
         middle, reach, size = _intervals(layer, lines, len(boxes))
         slack = np.where(size > 0, circuit.rounding * size + LEAST_SIZE, 0)
-        forms = boxes.forms(*_substituted(circuit, layer, lines, len(boxes)))
+        rough = np.hstack([middle + reach + slack, reach - middle + slack])
+        forms = _forms(signs, layer, lines, rough)
         forms[..., -1] += np.tile(slack, 2)
         tops = boxes.highest(forms)
-        ends = np.minimum(tops, np.hstack([middle + reach + slack, reach - middle + slack]))
+        ends = np.minimum(tops, rough)
         ends[np.tile(size == 0, 2)] = 0
         hinges = np.tile([*map(circuit.is_kinked_hinge, layer.nodes)], 2)
         if deviations.any() and hinges.any():
@@ -103,7 +115,7 @@ def _inputs(signs: Signs) -> _Lines:
     for node in range(count):
         signs.low[node], signs.high[node] = low[:, node], high[:, node]
         if node in signs.circuit.tested:
-            form = np.zeros((len(boxes), count + 1))
+            form = like(low, np.zeros((len(boxes), count + 1)))
             form[:, node], form[:, -1] = boxes.width[:, node], boxes.origin[:, node]
             signs.forms[node] = np.stack([form, -form], axis=1)
     no_lines = np.zeros(0)
@@ -112,8 +124,8 @@ def _inputs(signs: Signs) -> _Lines:
 
 def _intervals(layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Array, Array, Array]:
     """Return the middle and the reach of each z by interval arithmetic, and the sum of the magnitudes of its terms."""
-    middle = np.tile(layer.bias, (count, 1))
-    reach, size = np.zeros(middle.shape), abs(middle)
+    middle = np.tile(like(lines[0].most, layer.bias), (count, 1))
+    reach, size = np.zeros_like(middle), abs(middle)
     for depth, weights in layer.reads.items():
         read, weights = lines[depth], weights[:, lines[depth].live].T
         middle += (read.most + read.least) / 2 @ weights
@@ -122,22 +134,46 @@ def _intervals(layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Arra
     return middle, reach, size
 
 
-def _substituted(circuit: EventCircuit, layer: FloatLayer, lines: list[_Lines], count: int) -> tuple[Array, Array]:
-    """Bound each z, and then each -z, from above: last layer first, put a line for each value and a form for each z."""
-    rows = 2 * len(layer.nodes)
-    constants = np.tile(np.concatenate([layer.bias, -layer.bias]), (count, 1))
-    pulls = {depth: np.vstack([weights, -weights])[:, lines[depth].live] for depth, weights in layer.reads.items()}
+def _forms(signs: Signs, layer: FloatLayer, lines: list[_Lines], rough: Array) -> Array:
+    """Return forms above each z, and then each -z; for a node that is plainly 0, just its `rough` bounds.
+
+    A few boxes at a time have fewer live nodes, and fit the cache.
+    """
+    circuit, width = signs.circuit, len(layer.nodes)
+    weights, constants = like(rough, np.zeros((*rough.shape, circuit.inputs))), rough.copy()
+    may_die = np.array([_is_plain_relu(circuit, node) for node in layer.nodes])
+    step = 1 + _ENTRIES_AT_ONCE // (width * max(len(read.live) for read in lines) + 1)
+    for some in (slice(first, first + step) for first in range(0, len(rough), step)):
+        rows = np.flatnonzero(~may_die | (rough[some, :width] > 0).any(axis=0))
+        own, places = [read.of(some) for read in lines], (some, np.concatenate([rows, rows + width]))
+        weights[places], constants[places] = _substituted(circuit, layer, rows, own)
+    return signs.boxes.forms(weights, constants)
+
+
+def _is_plain_relu(circuit: EventCircuit, index: int) -> bool:
+    """Where intervals show that such a node is 0, better bounds on it would change nothing."""
+    return circuit.nodes[index].is_hinge and not circuit.nodes[index].falling.first and index not in circuit.tested
+
+
+def _substituted(circuit: EventCircuit, layer: FloatLayer, rows: Array, lines: list[_Lines]) -> tuple[Array, Array]:
+    """Bound some z, then their -z, from above: last layer first, put a line for each value and a form for each z."""
+    shape = len(lines[0].most), 2 * len(rows)
+    constants = np.tile(like(lines[0].most, np.concatenate([layer.bias[rows], -layer.bias[rows]])), (shape[0], 1))
+    pulls = {depth: weights[rows][:, lines[depth].live] for depth, weights in layer.reads.items()}
+    pulls = {depth: np.vstack([pull, -pull]) for depth, pull in pulls.items()}
     while depth := max(pulls, default=0):
         pull, read, earlier = pulls.pop(depth), lines[depth], circuit.layers[depth]
-        rising, falling = np.maximum(pull, 0), np.minimum(pull, 0)
-        on_z = rising * read.above[:, None] + falling * read.below[:, None]
-        constants += (rising @ read.over[..., None] + falling @ read.under[..., None])[..., 0]
-        constants += on_z @ earlier.bias[read.live]
+        rising, bias = np.maximum(pull, 0), earlier.bias[read.live]
+        falling = pull - rising
+        constants += (rising @ (read.over + read.above * bias)[..., None])[..., 0]
+        constants += (falling @ (read.under + read.below * bias)[..., None])[..., 0]
+        on_z = rising * read.above[:, None]
+        on_z += falling * read.below[:, None]
         for source, weights in earlier.reads.items():
-            added = on_z.reshape(count * rows, len(read.live)) @ weights[np.ix_(read.live, lines[source].live)]
-            added = added.reshape(count, rows, added.shape[1])
+            added = on_z.reshape(math.prod(shape), len(read.live)) @ weights[read.live][:, lines[source].live]
+            added = added.reshape(*shape, added.shape[1])
             pulls[source] = pulls[source] + added if source in pulls else added
-    return np.broadcast_to(pulls.get(0, 0.0), (count, rows, circuit.inputs)), constants
+    return np.broadcast_to(pulls.get(0, 0.0), (*shape, circuit.inputs)), constants
 
 
 def _relaxed(signs: Signs, layer: FloatLayer, low: Array, high: Array, slack: Array) -> _Lines:
@@ -158,7 +194,7 @@ def _relaxed(signs: Signs, layer: FloatLayer, low: Array, high: Array, slack: Ar
 def _line_above(rising: Array, falling: Array, low: Array, high: Array) -> tuple[Array, Array, Array]:
     """Return the slope and the offset of a line above a function with these two slopes, and its greatest value."""
     up, down = np.maximum(high, 0), np.minimum(low, 0)
-    share = up / np.where(up > 0, up - down, 1)
+    share = shortened(up / like(up, np.where(up > 0, up - down, 1)))
     share = np.where(rising >= falling, share, np.clip(0.5 + STEEPNESS * (2 * share - 1), 0, 1))
     slope = share * rising + (1 - share) * falling
     offset = np.maximum(np.maximum((rising - slope) * up, (falling - slope) * down), 0)
@@ -169,7 +205,7 @@ def _line_above(rising: Array, falling: Array, low: Array, high: Array) -> tuple
 def _slopes(signs: Signs, slopes: list[Slope]) -> tuple[Array, Array]:
     """Return the least and the greatest value that each slope can take in each box."""
     values = [[rounded(*value.as_integer_ratio()) for value in (slope.first, slope.second)] for slope in slopes]
-    first, second = np.array(values).T
+    first, second = like(signs.boxes.origin, np.array(values)).T
     if (first == second).all():
         return first, first
     is_first = np.column_stack([signs.surely(slope.if_first) for slope in slopes])

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, shortened
 from sdn_exact.checker.shares.boxes import Boxes
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import BOUND_GROWTH, TINY
@@ -27,12 +28,12 @@ def trim(boxes: Boxes, forms: Array, tops: Array, ends: Array, deviations: Array
 
     Each of these lies below its form, whose greatest value is in `tops`. Only ranges around 0 are trimmed.
     """
-    others, ends, losses = np.roll(ends, ends.shape[1] // 2, axis=1), ends.copy(), np.zeros(ends.shape)
+    others, ends, losses = np.roll(ends, ends.shape[1] // 2, axis=1), ends.copy(), np.zeros_like(ends)
     box, row = np.nonzero((ends > 0) & (ends <= LONGEST_TRIMMED_SIDE * others) & (deviations > 0)[:, None])
     fineness, top = boxes.fineness[box], tops[box, row]
     widths = abs(forms[box, row, :-1]) * boxes.is_even
     reach, deviation = widths.sum(axis=1) / 2, np.sqrt((widths**2 * (1 + 2 * fineness)).sum(axis=1) / 12)
-    end = np.maximum(top - reach + deviations[box] * deviation, 0)
+    end = np.maximum(shortened(top - reach + deviations[box] * deviation), 0)
     kept = (end < ends[box, row] - LEAST_TRIM * reach) & (deviation > TINY)
     widths, fineness, reach, deviation, cut = (one[kept] for one in (widths, fineness, reach, deviation, top - end))
     above_mean = np.minimum(reach - cut, MOST_DEVIATIONS * deviation)
@@ -54,4 +55,4 @@ def _chernoff(widths: Array, fineness: Array, cut: Array) -> Array:
     factors = np.log(-np.expm1(-widths - steps) / (widths + steps) / of_step)
     gains = steps - 1 - np.log(widths + steps) - factors
     exponent = cut + (factors * is_counted).sum(axis=1) + (gains * is_counted).min(axis=1, initial=0)
-    return BOUND_GROWTH * np.exp(np.minimum(exponent, 0)) + TINY
+    return BOUND_GROWTH * np.exp(like(exponent, np.minimum(exponent, 0))) + TINY

@@ -31,7 +31,7 @@ EXACT, UNMEASURED = -1, -2
 """The codes of two kinds of leaf. Any lower code is -(16 · level + b): trim at that level, and use 2^b cells."""
 BITS_A_LEVEL = 16
 MOST_SPANS = 2**26
-_ENTRIES_A_BATCH, _LEAVES_A_BATCH, _EXACT_LEAVES_A_BATCH = 2**18, 1024, 16
+_ENTRIES_A_BATCH, _LEAVES_A_BATCH, _EXACT_LEAVES_A_BATCH = 2**20, 1024, 16
 
 Sums = tuple[Any, Any, Any]
 """Lower bounds on the weights where an event holds, fails and is excluded."""
@@ -48,9 +48,8 @@ def check_share(question: ShareBounds, reader: RecordReader) -> tuple[Fraction, 
             terms = [_exact_weights(cutter(), box) for box in spans.tolist()]
         else:
             trims, bits = np.divmod(-codes, BITS_A_LEVEL)
-            least = Chances(
-                linear_bounds(circuit, Boxes(circuit.axes, spans), deviations_of(trims)), 2**bits
-            ).outcomes()
+            signs = linear_bounds(circuit, Boxes(circuit.axes, spans, reader.floats), deviations_of(trims))
+            least = Chances(signs, 2**bits).outcomes()
             weights = map(mass, spans.tolist())
             terms = [[weight * rational(one) for one in row] for weight, row in zip(weights, least.tolist())]
         return [(int(one.p), int(one.q)) for one in map(total, zip(*terms))]
@@ -96,7 +95,7 @@ def _batches(circuit: EventCircuit, levels: Iterator[tuple[Array, Array]]) -> It
     widest = max(1, *(len(layer.nodes) for layer in circuit.layers))
     most = min(max(_ENTRIES_A_BATCH // widest**2, 1), _LEAVES_A_BATCH)
     for spans, codes in levels:
-        for chosen, size, group in ((codes == EXACT, _EXACT_LEAVES_A_BATCH, 1), (codes < UNMEASURED, most, 8)):
+        for chosen, size, group in ((codes == EXACT, _EXACT_LEAVES_A_BATCH, 1), (codes < UNMEASURED, most, 2)):
             rows = np.flatnonzero(chosen)
             parts = [rows[first : first + size] for first in range(0, len(rows), size)]
             for first in range(0, len(parts), group):
