@@ -9,6 +9,8 @@ from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+import numpy as np
+
 Result = TypeVar("Result")
 _LEAST_BATCHES = 3
 _SECONDS_ALONE = 0.1
@@ -57,3 +59,8 @@ def batched(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
     items = iter(items)
     while batch := [*islice(items, size)]:
         yield batch
+
+
+def keep_freed_memory() -> None:
+    """Once glibc has freed a block this large, it stops giving each batch's arrays back, which can double the time."""
+    np.empty(30 * 2**20, np.uint8)

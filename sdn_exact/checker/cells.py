@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -17,16 +18,16 @@ from sdn_exact.checker.stream import RecordReader
 from sdn_exact.checker.tiling import Inconclusive, Tiling
 from sdn_exact.model.network import Key
 from sdn_exact.obligations.packing import Lists, columns, lists
-from sdn_exact.obligations.partition import Partition
 from sdn_exact.obligations.questions import RegionsByCells
 from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.systems import scaled
-from sdn_solvers.arrays import connected, distinct_pairs
+from sdn_solvers.arrays import connected, distinct_pairs, scrambled
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.rounding import ROUNDING
 
 MOST_INPUTS = 4
 _ENTRIES_AT_ONCE = 2**17
+_FEW_PAIRS = 1000
 _NO_PAIRS = np.empty((0, 2), np.int64)
 
 
@@ -106,37 +107,46 @@ class CheckedCells:
                 return self.tiling.contacts(self.hulls)
         return self.exact.contacts(), _NO_PAIRS
 
-    def _open_contacts(self, is_wanted: Callable[[Array], Array]) -> tuple[Array, Array]:
-        """Return the wanted pairs of cells that surely touch, and those of which floats cannot tell."""
+    def _touching(self, is_wanted: Callable[[Array], Array]) -> Iterator[Array]:
+        """Yield pairs of cells that touch, until no other wanted pair does. What is wanted may shrink meanwhile."""
         sure, facets = self._contacts
-        sure = sure[is_wanted(sure)]
+        yield sure[is_wanted(sure)]
         if not self.tiling:
-            return sure, _NO_PAIRS
-        facets = facets[is_wanted(self.tiling.cells_of(facets))]
-        pairs, found = self.tiling.cells_of(facets), self.tiling.compare(facets)
-        return np.vstack([sure, pairs[found > 0]]), pairs[found == 0]
+            return
+        # The first few contacts make most of the others needless.
+        turns, doubtful = scrambled(np.arange(len(facets))) % 64, [_NO_PAIRS]
+        for first, stop in pairwise([0, 2, 8, 24, 64] if len(facets) > _FEW_PAIRS else [0, 64]):
+            some = facets[(first <= turns) & (turns < stop)]
+            some = some[is_wanted(self.tiling.cells_of(some))]
+            pairs, found = self.tiling.cells_of(some), self.tiling.compare(some)
+            doubtful.append(pairs[found == 0])
+            yield pairs[found > 0]
+        pairs = np.vstack(doubtful)
+        while len(pairs := pairs[is_wanted(pairs)]):
+            some, pairs = np.split(pairs, [1 + len(pairs) // 8])
+            yield some[[self.exact.touch(*pair) for pair in some.tolist()]]
 
-    def _connected(self, colours: Array, joined: Array) -> Array:
-        """Number the sets of cells that contacts within a colour make of the sets `joined`."""
-        sure, doubtful = self._open_contacts(lambda pairs: np.equal(*colours[pairs.T]) & np.not_equal(*joined[pairs.T]))
-        labels = connected(len(joined), joined[sure])[joined]
-        sets = Partition(int(labels.max()) + 1)
-        for cell, other in doubtful[np.not_equal(*labels[doubtful.T])].tolist():
-            if sets.find(labels[cell]) != sets.find(labels[other]) and self.exact.touch(cell, other):
-                sets.join(labels[cell], labels[other])
-        return np.unique(sets.labels(), return_inverse=True)[1][labels]
+    def _connected(self, colours: Array, labels: Array) -> Array:
+        """Number the sets of cells that contacts within a colour make of the sets with these labels."""
+
+        def would_join(pairs: Array) -> Array:
+            return np.equal(*colours[pairs.T]) & np.not_equal(*labels[pairs.T])
+
+        for pairs in self._touching(would_join):
+            labels = connected(len(labels), labels[pairs])[labels]
+        return np.unique(labels, return_inverse=True)[1]
 
     @cached_property
     def edges(self) -> Array:
-        sure, doubtful = self._open_contacts(lambda pairs: np.not_equal(*self.owners[pairs.T]))
-        edges = distinct_pairs(self.owners[sure])
-        if not len(doubtful):
-            return edges
-        known = {(a, b) for a, b in edges.tolist()}
-        for cells, (a, b) in zip(doubtful.tolist(), np.sort(self.owners[doubtful]).tolist()):
-            if (a, b) not in known and self.exact.touch(*cells):
-                known.add((a, b))
-        return np.array(sorted(known), np.int64).reshape(-1, 2)
+        edges, place_values = _NO_PAIRS, np.array([len(self.listed), 1])
+
+        def is_new(pairs: Array) -> Array:
+            regions = np.sort(self.owners[pairs])
+            return np.not_equal(*regions.T) & ~np.isin(regions @ place_values, edges @ place_values)
+
+        for pairs in self._touching(is_new):
+            edges = distinct_pairs(np.vstack([edges, self.owners[pairs]]))
+        return edges
 
     @cached_property
     def pieces(self) -> Array:

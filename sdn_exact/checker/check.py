@@ -8,6 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, Protocol
 
 from sdn_exact.checker.answers import check_argument
+from sdn_exact.checker.batches import keep_freed_memory
 from sdn_exact.checker.stream import RecordReader, read_lines
 from sdn_exact.encoding.limits import TooLarge
 from sdn_exact.errors import DomainError, InputError, OptionError
@@ -165,6 +166,7 @@ def check(
         raise OptionError("The second argument is the proof file. For two networks, write check(a, path, other=b).")
     if not isinstance(other, Network | None):
         raise OptionError(f"{other!r:.60} is not a network. Give the second one, from sx.load for example.")
+    keep_freed_memory()
     lines = read_lines(readable(path))
     if query is None:
         box = None if domain is None else network.box(domain)

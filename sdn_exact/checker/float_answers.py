@@ -5,28 +5,34 @@ A system has one *side*, or two that meet on a wall. A side is a prefix's rules,
 - A point stands if it makes every rule hold by more than the error, but for the wall, which holds by its side.
 - The rules, and the codes that are split on, are all >= 0 where a branch is not empty, even if a form is zero
   throughout. So a weighted sum of them that is below 0 on the cube closes the branch.
-- A clause closes a branch only by forms that are seen not to be zero at some point of the wall, or of the cube.
+- A clause, or a sum that reaches 0, needs forms that are seen not to be zero at some point of the wall or the cube.
 
 The last axis of every array runs over the batch.
 """
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.checker.forests import Forest
+from sdn_exact.checker.forests import Forest, Refutations
 from sdn_exact.checker.passes import FloatNetwork, Passes
 from sdn_exact.model.forms import Forms
+from sdn_exact.model.network import Key
 from sdn_exact.obligations.trees import POINT_BITS, REFUTED, WITNESS
+from sdn_solvers.arrays import ranges
 from sdn_solvers.literals import code_of
-from sdn_solvers.matrix import Array
+from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.rounding import BOUND_GROWTH, TINY
 
 _ENTRIES_AT_ONCE = 2**17
 _LARGEST_WORD = 2**62
 _MOST_ASSUMPTIONS = 1000
+
+_Term = tuple[Key, int, int]
+"""The prefix that gives a hyperplane its form, the hyperplane, and its weight."""
 
 
 class Walls(NamedTuple):
@@ -75,6 +81,10 @@ class _Side(NamedTuple):
     lengths: Array
     true: Array  # the codes that surely hold at the system's point
 
+    @property
+    def is_nonzero(self) -> Array:
+        return self.true[::2] | self.true[1::2]
+
 
 class FloatAnswers:
     def __init__(self, forms: Forms) -> None:
@@ -86,12 +96,11 @@ class FloatAnswers:
         self.batch = 1 + _ENTRIES_AT_ONCE // (forms.hyperplane_count + forms.dimension)
         # Any point will do. Hand-made networks are least likely to vanish at one that has no pattern.
         self.anywhere = np.cos(np.arange(1, forms.dimension + 1) ** 2)[:, None] / 2
+        self._is_never_positive = lru_cache(2**16)(self._exact_sum_is_never_positive)
 
     def shown(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None = None) -> Array:
         """Return whether each leaf's answer surely stands: inside its prefix, or across a wall to it."""
-        shown, words = np.zeros(len(leaves), bool), forest.words
-        if words.dtype == object:  # Any weights may refute, and no point or hyperplane is that large.
-            forest = forest._replace(words=words.clip(-_LARGEST_WORD, _LARGEST_WORD).astype(np.int64))
+        shown = np.zeros(len(leaves), bool)
         for kind, test in ((WITNESS, self._are_points), (REFUTED, self._are_refuted)):
             chosen = np.flatnonzero(forest.kinds[leaves] == kind)
             for first in range(0, len(chosen), self.batch):
@@ -107,7 +116,7 @@ class FloatAnswers:
             keys, codes = (column[first : first + self.batch] for column in walls)
             with np.errstate(all="ignore"):
                 [side], _ = self._sides([keys], codes, self.anywhere.repeat(len(codes), 1))
-            is_nonzero = side.true[::2] | side.true[1::2] | self.is_zero[:, None]
+            is_nonzero = side.is_nonzero | self.is_zero[:, None]
             plain[first : first + self.batch] = (~is_nonzero).sum(0) == 1
         return plain & ~self.is_zero[walls.codes >> 1]
 
@@ -149,7 +158,7 @@ class FloatAnswers:
 
     def _are_points(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None) -> Array:
         numerators = forest.words[forest.places[leaves] + 1 + np.arange(self.forms.dimension)[:, None]]
-        sides, holds = self._systems(prefixes, walls, numerators / 2.0**POINT_BITS)
+        sides, holds = self._systems(prefixes, walls, _shortened(numerators) / 2.0**POINT_BITS)
         for side in sides:
             holds &= ~(side.applies & (self.clauses.count(side.true) == 0)).any(0)
         return holds
@@ -157,65 +166,93 @@ class FloatAnswers:
     def _are_refuted(self, forest: Forest, leaves: Array, prefixes: Array, walls: Walls | None) -> Array:
         sides, _ = self._systems(prefixes, walls, self.anywhere.repeat(len(leaves), 1))
         rows = [self.clauses.members.T @ (one.applies & (one.lengths == 1)).astype(np.float32) > 0 for one in sides]
-        places = forest.refutations.places
-        span = places.searchsorted([forest.places[leaves[0]], *forest.places[leaves[-1] + 1 :][:1], len(forest.words)])
-        branches = np.arange(span[0], span[1])
-        owners = forest.places.searchsorted(places[branches]) - 1
-        branches, systems = branches[np.isin(owners, leaves)], leaves.searchsorted(owners[np.isin(owners, leaves)])
-        refuted = np.ones(len(leaves), bool)
-        for is_sum, test in ((True, self._are_negative), (False, self._are_conflicts)):
+        places, refuted = forest.refutations.places, np.ones(len(leaves), bool)
+        firsts, stops = (places.searchsorted(np.append(forest.places, len(forest.words))[leaves + n]) for n in (0, 1))
+        branches, systems = ranges(firsts, stops - firsts), np.arange(len(leaves)).repeat(stops - firsts)
+        for is_sum in (True, False):
             chosen = np.flatnonzero((forest.words[places[branches]] > 0) == is_sum)
             for first in range(0, len(chosen), self.batch):
-                some = chosen[first : first + self.batch]
-                own, wall = systems[some], None if walls is None else walls.codes[systems[some]]
-                assumed = self._assumed(forest, branches[some], np.stack([one.take(own, 1) for one in rows]), wall)
-                refuted[own[~test(forest, places[branches[some]], sides, own, assumed, wall)]] = False
+                some, own = (column[chosen[first : first + self.batch]] for column in (branches, systems))
+                assumed = _assumed(forest.refutations, some, np.stack([one.take(own, 1) for one in rows]))
+                if walls:
+                    self._share(assumed, walls.codes[own])
+                if is_sum:
+                    closed = self._cancel(forest.words, places[some], sides, own, assumed)
+                else:
+                    closed = self._are_conflicts(sides, own, assumed)
+                refuted[own[~closed]] = False
         return refuted
 
-    def _assumed(self, forest: Forest, branches: Array, rows: Array, wall: Array | None) -> Array:
-        """Add each branch's splits to its rows (sides, codes, branches). Leaving one out is sound."""
-        each, latest, flat = (
-            np.arange(len(branches)),
-            forest.refutations.latest[branches],
-            rows.reshape(-1, len(branches)),
-        )
-        for _ in range(_MOST_ASSUMPTIONS):
-            each, latest = each[latest >= 0], latest[latest >= 0]
-            if not len(each):
-                break
-            codes = forest.refutations.codes[latest]
-            flat[codes[codes < len(flat)], each[codes < len(flat)]] = True
-            latest = forest.refutations.earlier[latest]
-        if wall is not None:  # The two sides have the same forms up to the wall's stage.
-            rows |= rows[::-1] & (np.arange(rows.shape[1])[:, None] < 2 * self.stage_ends[wall >> 1])
-            rows[:, wall, np.arange(len(wall))] = rows[:, wall ^ 1, np.arange(len(wall))] = True
-        return rows
+    def _share(self, assumed: Array, walls: Array) -> None:
+        """The two sides have the same forms up to the wall's stage, and the wall's own is 0."""
+        assumed |= assumed[::-1] & (np.arange(assumed.shape[1])[:, None] < 2 * self.stage_ends[walls >> 1])
+        assumed[:, walls, np.arange(len(walls))] = assumed[:, walls ^ 1, np.arange(len(walls))] = True
 
-    def _are_conflicts(
-        self, _: Forest, __: Array, sides: list[_Side], own: Array, assumed: Array, ___: Array | None
-    ) -> Array:
+    def _are_conflicts(self, sides: list[_Side], own: Array, assumed: Array) -> Array:
         closed, opposites = np.zeros(len(own), bool), np.arange(assumed.shape[1]) ^ 1
         for side, codes in zip(sides, assumed):
-            false = codes[opposites] & (side.true | side.true[opposites]).take(own, 1)
+            false = codes[opposites] & side.is_nonzero.take(own, 1).repeat(2, 0)
             closed |= (side.applies.take(own, 1) & (self.clauses.count(false) == side.lengths.take(own, 1))).any(0)
         return closed
 
-    def _are_negative(
-        self, forest: Forest, places: Array, sides: list[_Side], own: Array, assumed: Array, _: Array | None
-    ) -> Array:
-        counts, flat = forest.words[places], assumed.reshape(-1, len(places))
+    def _cancel(self, words: Array, places: Array, sides: list[_Side], own: Array, assumed: Array) -> Array:
+        """Return True only for the weighted sums, at these places, that are of assumed codes and close their branch."""
+        counts, codes = words[places].astype(np.int64), assumed.reshape(-1, len(places))
         sums = np.arange(len(places)).repeat(counts)
         at = (places + 1 - 2 * (counts.cumsum() - counts)).repeat(counts) + 2 * np.arange(len(sums))
-        hyperplanes, stated = forest.words[at].clip(0, len(flat) // 2 - 1), forest.words[at + 1]
-        is_wrong = (hyperplanes != forest.words[at]) | ~flat[2 * hyperplanes + (stated < 0), sums]
-        weights = np.zeros((len(flat) // 2, len(places)))
+        hyperplanes, stated = _shortened(words[at]).clip(0, len(codes) // 2 - 1), _shortened(words[at + 1])
+        is_wrong = (hyperplanes != words[at]) | (stated == 0) | ~codes[2 * hyperplanes + (stated < 0), sums]
+        is_allowed, weights = np.bincount(sums, is_wrong) == 0, np.zeros((len(codes) // 2, len(places)))
         weights[hyperplanes, sums] = stated
-        totals, sizes = np.zeros((self.forms.dimension + 1, len(places))), np.zeros(len(places))
-        for side, part in zip(sides, weights.reshape(len(sides), -1, len(places))):
+        closed = self._are_negative(weights, sides, own)
+        if (is_allowed & ~closed).any():
+            is_strict = np.bincount(sums, np.vstack([side.is_nonzero for side in sides])[hyperplanes, own[sums]]) > 0
+            for n in np.flatnonzero(is_allowed & is_strict & ~closed).tolist():
+                terms = words[places[n] + 1 : places[n] + 1 + 2 * counts[n]].tolist()
+                closed[n] = self._is_never_positive(
+                    self._named(terms, [side.keys[:, own[n]].tolist() for side in sides])
+                )
+        return is_allowed & closed
+
+    def _are_negative(self, weights: Array, sides: list[_Side], own: Array) -> Array:
+        totals, sizes = np.zeros((self.forms.dimension + 1, len(own))), np.zeros(len(own))
+        for side, part in zip(sides, weights.reshape(len(sides), -1, len(own))):
             totals += Passes(self.network, side.keys.take(own, 1)).sums(part)
             sizes += np.einsum("hn,hn->n", abs(part), side.sizes.take(own, 1))
         # The second error is that of adding up the coefficients.
         greatest = totals[-1] + abs(totals[:-1]).sum(0)
-        negative = np.isfinite(greatest) & (greatest < -2 * self.network.error * sizes - TINY)
-        negative[sums[is_wrong]] = False
-        return negative
+        return np.isfinite(greatest) & (greatest < -2 * self.network.error * sizes - TINY)
+
+    def _named(self, terms: list[int], keys: list[list[int]]) -> tuple[_Term, ...]:
+        named, forms = [], self.forms
+        for number, weight in zip(terms[::2], terms[1::2]):
+            side, hyperplane = divmod(number, forms.hyperplane_count)
+            length = forms.network.first_units[forms.stage_of_hyperplane(hyperplane)]
+            named.append((tuple(keys[side][:length]), hyperplane, weight))
+        return tuple(named)
+
+    def _exact_sum_is_never_positive(self, terms: tuple[_Term, ...]) -> bool:
+        """Rows that cancel exactly are beyond floats. The same few recur under many keys."""
+        if any(-1 in prefix for prefix, _, _ in terms):
+            return False
+        forms = Matrix.join(self.forms.hyperplane(prefix, hyperplane) for prefix, hyperplane, _ in terms)
+        *slopes, constant = np.array([weight for *_, weight in terms], object) @ forms.numerators
+        return constant + sum(map(abs, slopes)) <= 0
+
+
+def _assumed(refutations: Refutations, branches: Array, rows: Array) -> Array:
+    """Add each branch's splits to its rows (sides, codes, branches). Leaving one out is sound."""
+    each, latest, flat = np.arange(len(branches)), refutations.latest[branches], rows.reshape(-1, len(branches))
+    for _ in range(_MOST_ASSUMPTIONS):
+        each, latest = each[latest >= 0], latest[latest >= 0]
+        if not len(each):
+            break
+        codes = refutations.codes[latest]
+        flat[codes[codes < len(flat)], each[codes < len(flat)]] = True
+        latest = refutations.earlier[latest]
+    return flat.reshape(rows.shape)
+
+
+def _shortened(words: Array) -> Array:
+    """Any weights of the same signs may refute, and no point or hyperplane is as large as the limit."""
+    return words.clip(-_LARGEST_WORD, _LARGEST_WORD).astype(np.int64, copy=False)

@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.checker.cells import CheckedCells
-from sdn_exact.checker.float_cells import FloatCells
-from sdn_exact.checker.float_polytopes import MOST_FACETS, Moments
+from sdn_exact.checker.float_cells import FloatCells, cube_sides
+from sdn_exact.checker.float_polytopes import MOST_FACETS, Moments, meeting_points
 from sdn_exact.model.thresholds import Thresholds
 from sdn_solvers.arrays import hulls, overlapping
+from sdn_solvers.literals import sign_of
 from sdn_solvers.matrix import Array, nearest_float
 from sdn_solvers.rounding import BOUND_GROWTH, GUARD, LONG_SUM_GROWTH, ROUNDING, TINY, sum_error
 
-_VERTICES_AT_ONCE = 20_000
+_VERTICES_AT_ONCE = 10_000
+_INSET = 1 - 2.0**-16  # A ball's side holds a vertex of its piece, and floats cannot clip through one.
 
 
 class _Balls(NamedTuple):
@@ -55,12 +57,12 @@ class FloatBalls:
         count, (lower, upper, side_errors) = int(sets.max()) + 1, self.cells.extents
         (lower, upper), errors = hulls(sets, count, lower, upper), np.zeros(count)
         np.maximum.at(errors, sets, side_errors)
-        volumes, integrals, volume_errors, terms = self._moments.summed(sets, count)
+        moments = self._moments.summed(sets, count)
         widths = (upper - lower).max(1) + 2 * errors
-        drifts = BOUND_GROWTH * widths * volume_errors / (volumes - volume_errors) + 2 * sum_error(16) * terms
-        is_sharp = (volumes > 2 * volume_errors) & (drifts < widths / 2)
-        centers = np.where(is_sharp[:, None], integrals / volumes[:, None], (lower + upper) / 2)
-        drifts, errors = (np.where(is_sharp, drifts, widths / 2) + 2 * errors)[:, None], errors[:, None]
+        drifts = _drifts(moments, widths, errors)
+        is_sharp = drifts < widths / 2
+        centers = np.where(is_sharp[:, None], moments.integrals / moments.volumes[:, None], (lower + upper) / 2)
+        drifts, errors = np.where(is_sharp, drifts, widths / 2)[:, None], errors[:, None]
         reaches = np.maximum(upper - centers, centers - lower)
         least, most = np.maximum(reaches - drifts, (upper - lower) / 2) - 2 * errors, reaches + drifts + 2 * errors
         least, most = (
@@ -86,7 +88,7 @@ class FloatBalls:
         with np.errstate(all="ignore"):
             self._measure(np.flatnonzero(np.isin(pieces, chosen)))
             centers, drifts, least, most = (column[chosen] for column in self._balls(pieces))
-            inner, outer = least[:, None] / self.scales - drifts, most[:, None] / self.scales + drifts
+            inner, outer = _INSET * least[:, None] / self.scales - drifts, most[:, None] / self.scales + drifts
             lower, upper, *far = np.clip([centers - inner, centers + inner, centers - outer, centers + outer], -1, 1)
             smallest = (upper - lower).clip(0).prod(1) * (1 - GUARD) - TINY
             largest = (far[1] - far[0]).prod(1) * (1 + GUARD) + TINY
@@ -97,11 +99,9 @@ class FloatBalls:
                 others = self._overlaps(np.flatnonzero(self.cells.classes != label), lower[rows], upper[rows])
                 found[rows[smallest[rows] - others >= wanted[rows]]] = -1
                 rows = rows[found[rows] == 0]
-                low, high = self._filled(
-                    np.flatnonzero(self.cells.classes == label), lower[rows], upper[rows], wanted[rows]
-                )
-                found[rows] = (high + (largest - smallest)[rows] < self.ratio * smallest[rows] - TINY).astype(int)
-                found[rows[low >= wanted[rows]]] = -1
+                too_little = (self.ratio * smallest - (largest - smallest) - TINY)[rows]
+                cells = np.flatnonzero(self.cells.classes == label)
+                found[rows] = self._fills(cells, lower[rows], upper[rows], wanted[rows], too_little)
         return found
 
     def _overlaps(self, cells: Array, lower: Array, upper: Array) -> Array:
@@ -113,48 +113,84 @@ class FloatBalls:
             total += np.bincount(box, np.minimum(common, volumes[cell]), len(total))
         return total * LONG_SUM_GROWTH + TINY
 
-    def _filled(self, cells: Array, lower: Array, upper: Array, wanted: Array) -> tuple[Array, Array]:
-        """Bound the volume of some cells in each box. Once the lower bound is the `wanted`, the upper means nothing."""
-        (low, high), (bottoms, tops) = (
-            np.zeros((2, len(lower))),
-            (corner[cells].clip(-1, 1) for corner in self.cells.hulls),
-        )
+    def _fills(self, cells: Array, lower: Array, upper: Array, enough: Array, too_little: Array) -> Array:
+        """Compare the volume of some cells in each box: -1 if it is at least `enough`, 1 if below `too_little`."""
+        found, (bottoms, tops) = np.zeros(len(lower), int), (corner[cells].clip(-1, 1) for corner in self.cells.hulls)
         for box, near in overlapping((lower, upper), (bottoms, tops)):
-            cell, bottom, top = cells[near], bottoms[near], tops[near]
-            self._measure(np.unique(cell))
-            volumes, errors = self._moments.volumes[cell], self._moments.errors[cell]
-            shares = ((np.minimum(upper[box], top) - np.maximum(lower[box], bottom)) / (top - bottom)).prod(1)
-            is_whole = ((lower[box] <= bottom) & (top <= upper[box])).all(1)
-            low += np.bincount(box, np.where(is_whole, (volumes - errors).clip(0), 0), len(low))
-            is_cut = ~is_whole & self.in_floats.is_plain[cell]
-            high += np.bincount(box, np.where(is_cut, 0, volumes + errors), len(low))
-            # A few large cells usually fill enough, which spares clipping the many small ones.
-            waiting = np.flatnonzero(is_cut & (low < wanted * LONG_SUM_GROWTH)[box])
-            waiting = waiting[np.lexsort([-(volumes * shares)[waiting], box[waiting]])]
+            cell, (asked, box) = cells[near], np.unique(box, return_inverse=True)
+            ends = lower[asked][box], upper[asked][box]
+            low, high, guesses = self._rough_volumes(cell, ends, (bottoms[near], tops[near]))
+            # The cells that promise most are clipped first, and only until the sum is on one side.
+            waiting = np.flatnonzero((guesses > 0) & self.in_floats.is_plain[cell])
+            waiting = waiting[(box[waiting] - guesses[waiting] / 32).argsort()]
             ranks, most = np.arange(len(waiting)) - box[waiting].searchsorted(box[waiting]), 1
-            while len(waiting):
+            while True:
+                is_full = np.bincount(box, low) >= LONG_SUM_GROWTH * enough[asked]
+                found[asked] = (LONG_SUM_GROWTH * np.bincount(box, high) < too_little[asked]).astype(int) - is_full
+                waiting, ranks = (one[found[asked][box[waiting]] == 0] for one in (waiting, ranks))
+                if not len(waiting):
+                    break
                 due = waiting[ranks < most]
                 for pairs in (due[some] for some in self._batches(cell[due])):
-                    inside, is_lost = self._clipped(cell[pairs], lower[box[pairs]], upper[box[pairs]])
-                    low += np.bincount(box[pairs], (inside.volumes - inside.errors).clip(0), len(low))
-                    at_most = np.where(is_lost, (volumes + errors)[pairs], inside.volumes + inside.errors)
-                    high += np.bincount(box[pairs], at_most, len(low))
-                is_left = (ranks >= most) & (low < wanted * LONG_SUM_GROWTH)[box[waiting]]
-                waiting, ranks, most = waiting[is_left], ranks[is_left], 2 * most + 1
-        is_finished = low < wanted * LONG_SUM_GROWTH
-        return np.where(is_finished, low / LONG_SUM_GROWTH, wanted), np.where(
-            is_finished, high * LONG_SUM_GROWTH, np.inf
-        )
+                    (volumes, _, errors, _), is_lost = self._clipped(cell[pairs], ends[0][pairs], ends[1][pairs])
+                    low[pairs] = np.maximum(low[pairs], volumes - errors)
+                    high[pairs] = np.where(is_lost, high[pairs], volumes + errors)
+                waiting, ranks, most = waiting[ranks >= most], ranks[ranks >= most], most + 1 + most // 2
+        return found
+
+    def _rough_volumes(self, cells: Array, boxes: tuple[Array, Array], hulls: tuple[Array, Array]) -> tuple[Array, ...]:
+        """Bound each cell's volume within its box from both sides; and guess what clipping it would add to the lower.
+
+        A cell holds the copy of itself that is shrunk towards one of its points, and far enough to be in the box.
+        """
+        self._measure(np.flatnonzero(np.bincount(cells)))
+        moments = Moments(*(column.take(cells, 0) for column in self._moments))
+        drifts, (volumes, integrals, errors, _) = _drifts(moments, 2, self.cells.extents[2][cells]), moments
+        factors, common, whole = np.ones((3, len(cells)))
+        is_whole = np.ones(len(cells), bool)
+        for lower, upper, bottom, top, integral in zip(*(array.T for array in (*boxes, *hulls, integrals))):
+            least, most = integral / volumes - drifts, integral / volumes + drifts
+            rise = np.where(top > upper, (upper - most) / (top - most), 1)
+            fall = np.where(bottom < lower, (least - lower) / (least - bottom), 1)
+            factors = np.where((lower < least) & (most < upper), np.minimum(factors, np.minimum(rise, fall)), 0)
+            is_whole &= (lower <= bottom) & (top <= upper)
+            common, whole = common * (np.minimum(upper, top) - np.maximum(lower, bottom)), whole * (top - bottom)
+        low = (volumes - errors).clip(0) * np.where(is_whole, 1, factors) ** integrals.shape[1]
+        return low, np.minimum(volumes + errors, common + TINY), np.where(is_whole, 0, volumes * common / whole)
 
     def _clipped(self, cells: Array, lower: Array, upper: Array) -> tuple[Moments, Array]:
         """Return the moments of each cell within its box, and whether floats lost it."""
         polytopes, is_lost = self.in_floats.polytopes.take(cells), np.zeros(len(cells), bool)
-        sides = [(axis, *side) for axis in range(lower.shape[1]) for side in ((1, lower), (-1, upper))]
-        for facet, (axis, sign, corner) in enumerate(sides, MOST_FACETS - len(sides)):
-            bounds = np.where(sign * corner[:, axis] > -1, corner[:, axis], -2 * sign)  # The cube's side cuts nothing.
-            polytopes, lost = polytopes.clipped(axis, sign, bounds, facet)
+        # Side 2j is u_j > lower, and 2j + 1 is -u_j > -upper. One that lies on the cube's is moved away.
+        levels = np.stack([lower.T, -upper.T], 1).reshape(-1, len(cells))
+        levels, first = np.where(levels > -1, levels, -2), MOST_FACETS - len(levels)
+        for side, level in enumerate(levels):
+            polytopes, lost = polytopes.clipped(side >> 1, sign_of(side), level, first + side)
             is_lost |= lost
-        return polytopes.moments(), is_lost
+        # Each cut multiplies the radii, so the vertices are found afresh from their facets.
+        facets, owners = polytopes.facets.astype(np.intp), polytopes.owners
+        sides = np.where(facets < first, facets, facets - first).clip(max=len(levels) - 1)
+        rows = cube_sides(lower.shape[1]).T[:, sides]
+        rows[-1] = np.where(facets < first, 1, -levels[sides, owners])
+        is_code, codes = (
+            (len(levels) <= facets) & (facets < first),
+            self.cells.exact.codes.starts[cells][owners] + facets - len(levels),
+        )
+        rows, errors = rows / (1 + abs(rows[-1])), np.full(facets.shape, 2 * ROUNDING)
+        rows[:, is_code], errors[is_code] = (
+            self.in_floats.rows[:, codes[is_code]],
+            self.in_floats.errors[codes[is_code]],
+        )
+        points, radii = meeting_points(rows.transpose(1, 0, 2), errors)
+        points, radii = np.where(radii < polytopes.radii, points, polytopes.points), np.minimum(radii, polytopes.radii)
+        return polytopes._replace(points=points, radii=radii).moments(sharp=False), is_lost
+
+
+def _drifts(moments: Moments, widths: Array | int, errors: Array) -> Array:
+    """Bound the error in the centre of each set, given its greatest width and the error of its vertices."""
+    shift = BOUND_GROWTH * widths * moments.errors / (moments.volumes - moments.errors)
+    drifts = shift + 2 * (errors + sum_error(16) * moments.terms)
+    return np.where(moments.volumes > 2 * moments.errors, drifts, np.inf)
 
 
 def _float(value: Fraction) -> float:

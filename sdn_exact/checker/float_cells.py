@@ -45,11 +45,15 @@ class FloatCells(NamedTuple):
         return self._replace(is_plain=is_plain, polytopes=SimplePolytopes(np.append(0, counts.cumsum()), *columns))
 
 
+def cube_sides(size: int) -> Array:
+    """Return the forms u_j + 1 and -u_j + 1, for each axis in turn."""
+    return np.column_stack([np.eye(size).repeat(2, 0) * np.tile([1, -1], size)[:, None], np.ones(2 * size)])
+
+
 def float_cells(network: FloatNetwork, is_zero: Array, keys: Array, codes: Lists, corners: Lists) -> FloatCells:
     """`keys` is (units, cells). The `codes` must be the network's, and `corners` have d facets for each vertex."""
     size, passes = network.dimension, Passes(network, keys)
-    sides = np.column_stack([np.eye(size).repeat(2, 0) * np.tile([1, -1], size)[:, None], np.ones(2 * size)])
-    values = passes.values(np.eye(size + 1)[..., None])
+    sides, values = cube_sides(size), passes.values(np.eye(size + 1)[..., None])
     forms = np.concatenate([values, np.broadcast_to(sides[..., None], (*sides.shape, passes.count))])
     errors = np.vstack([network.error * passes.sizes()[0], np.zeros((len(sides), passes.count))])
     # Each cell's facets, as codes of `forms`.

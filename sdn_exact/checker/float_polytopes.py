@@ -16,7 +16,8 @@ from sdn_solvers.arrays import ranges
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import BOUND_GROWTH, TINY, sum_error
 
-MOST_FACETS = 2**9
+_FACET_BITS = 9
+MOST_FACETS = 2**_FACET_BITS
 """Facets are numbered below this within a polytope, so that a polytope and d of them fit in one integer."""
 _SHORT_SUM = sum_error(32)
 
@@ -54,30 +55,33 @@ class SimplePolytopes(NamedTuple):
     def _with(self, starts: Array, vertices: Array) -> SimplePolytopes:
         return SimplePolytopes(starts, *(column.take(vertices, -1) for column in self[1:]))
 
-    def names(self, without: int | None = None) -> Array:
-        """Number each vertex by its polytope and facets; or the edge by which it leaves one of them."""
-        facets = (facet for place, facet in enumerate(self.facets) if place != without)
-        return reduce(lambda name, facet: name * MOST_FACETS + facet, facets, self.owners)
+    def names(self) -> Array:
+        """Number each vertex by its polytope and facets."""
+        return reduce(lambda name, facet: name * MOST_FACETS + facet, self.facets, self.owners)
 
     def edge_names(self) -> Array:
-        return np.concatenate([self.names(without) for without in range(len(self.facets))])
+        """Number likewise the edge by which each vertex leaves its first facet, then its second, and so on."""
+        names, shifts = self.names(), range(_FACET_BITS * (len(self.facets) - 1), -1, -_FACET_BITS)
+        return np.concatenate([names >> (shift + _FACET_BITS) << shift | names & (1 << shift) - 1 for shift in shifts])
 
-    def clipped(self, axis: int, sign: int, bounds: Array, facet: int) -> tuple[SimplePolytopes, Array]:
-        """Keep the part of each polytope where sign · (u[axis] - bound) > 0, which makes a facet above all others.
+    def clipped(self, axis: int, sign: int, levels: Array, facet: int) -> tuple[SimplePolytopes, Array]:
+        """Keep the part of each polytope where sign · u[axis] > level, which makes a facet above all others.
 
-        Also return which polytopes were given up, and left empty, because a vertex was too near the bound.
+        Also return which polytopes were given up, and left empty, because a vertex was too near the level.
         """
-        owners, count = self.owners, len(bounds)
-        heights = sign * (self.points[axis] - bounds[owners])
+        owners, count = self.owners, len(levels)
+        heights = sign * self.points[axis] - levels[owners]
         is_lost = np.bincount(owners, ~(abs(heights) > 4 * self.radii), count) > 0
         is_inside = (heights > 0) & ~is_lost[owners]
-        ends = self.edge_names().argsort().reshape(-1, 2).T
-        ends = ends[:, np.not_equal(*is_inside[ends % max(len(owners), 1)])]
-        (left, _), (one, other) = np.divmod(ends, max(len(owners), 1))
+        is_cut = (np.bincount(owners, is_inside, count) % np.maximum(np.diff(self.starts), 1)) > 0
+        cut = np.flatnonzero(is_cut[owners])
+        edges = self.take(np.flatnonzero(is_cut)).edge_names().argsort().reshape(-1, 2).T
+        edges = edges[:, np.not_equal(*np.tile(is_inside[cut], len(self.facets))[edges])]
+        left, (one, other) = edges[0] // max(len(cut), 1), cut[edges % max(len(cut), 1)]
         drops, steps = heights[one] - heights[other], self.points[:, other] - self.points[:, one]
         points = self.points[:, one] + heights[one] / drops * steps
         radii = np.maximum(self.radii[one], self.radii[other]) + _SHORT_SUM
-        radii *= 1 + 3 * abs(steps).max(0, initial=0) / abs(drops)
+        radii *= 1 + 1.5 * abs(steps).max(0, initial=0) / abs(drops)
         facets = np.vstack([self.facets[:, one], np.full(len(one), facet, self.facets.dtype)])
         facets = np.where(np.arange(len(points))[:, None] < left, facets[:-1], facets[1:])
         kept = np.flatnonzero(is_inside)
@@ -86,14 +90,19 @@ class SimplePolytopes(NamedTuple):
         starts = np.concatenate([[0], np.bincount(owners, minlength=count).cumsum()])
         return SimplePolytopes(starts, *joined)._with(starts, owners.argsort(kind="stable")), is_lost
 
-    def moments(self) -> Moments:
+    def moments(self, sharp: bool = True) -> Moments:
+        """Add up simplices. `sharp` errors take longer, and are far smaller for flat ones."""
         size, corners = len(self.facets), self._simplices()
-        points, radii = self.points[:, corners].transpose(1, 0, 2), self.radii[corners].max(0) + _SHORT_SUM
-        edges = points[1:] - points[0]
-        [volumes] = (abs(minor) / math.factorial(size) for minor in minors(edges))
-        slack = 2 * size * radii
-        errors = size * slack * (abs(edges).sum(1).max(0) + slack) ** (size - 1) / math.factorial(size) + TINY
-        each = Moments(volumes, (volumes * points.mean(0)).T, errors, np.ones(len(volumes)))
+        points, radii = self.points.take(corners, 1), self.radii[corners].max(0) + _SHORT_SUM
+        edges = points[:, 1:] - points[:, :1]
+        lengths = abs(edges).sum(0).max(0) + 2 * size * radii
+        growth, product = 2 * size**2 * radii / lengths, reduce(np.multiply, [lengths] * size)
+        errors = growth * product
+        if sharp and size > 1:
+            cofactors = sum(abs(minor) for axis in range(size) for minor in minors(np.delete(edges, axis, 0)))
+            errors = np.minimum(errors, 2 * radii * cofactors + (growth**2 + (size + 1) * _SHORT_SUM) * product)
+        volumes, errors = abs(minors(edges)[0]) / math.factorial(size), errors / math.factorial(size) + TINY
+        each = Moments(volumes, (volumes * points.mean(1)).T, errors, np.ones(len(volumes)))
         return each.summed(self.owners[corners[0]], len(self.starts) - 1)
 
     def _simplices(self) -> Array:

@@ -19,10 +19,10 @@ from sdn_exact.obligations.patterns import PatternSystems
 from sdn_solvers.arrays import members, overlapping, ranges, scrambled
 from sdn_solvers.literals import Literal, code_of
 from sdn_solvers.matrix import Array
-from sdn_solvers.rounding import BOUND_GROWTH
+from sdn_solvers.rounding import BOUND_GROWTH, GUARD
 
 _NOT_ASKED, _HOLDS, _FAILS = range(3)
-_PAIRS_AT_ONCE = 2048
+_PAIRS_AT_ONCE, _ROUNDS, _BOLDNESS = 1024, 40, 1.5
 
 ExactSides = Callable[[int], tuple[list[int], list[int]]]
 """Gives a cell's sign for each hyperplane, and the codes of all those on which it may have a facet."""
@@ -153,15 +153,18 @@ class Tiling:
 
     def compare(self, pairs: Array) -> Array:
         """Return for pairs of facets 1 where they surely overlap, -1 where they surely do not, and otherwise 0."""
-        found = np.zeros(len(pairs), np.int8)
-        for ordered in (pairs, pairs[:, ::-1]):
-            undecided = np.flatnonzero((found == 0) & self.cells.is_plain[self.cells_of(pairs)].all(1))
+        found, cells = np.zeros(len(pairs), np.int8), self.cells_of(pairs)
+        vertices, rows = np.diff(self.cells.polytopes.starts)[cells], self.codes.lengths[cells]
+        for side in (0, 1):
+            undecided = np.flatnonzero((found == 0) & self.cells.is_plain[cells].all(1))
+            # Pairs of like size go together, so that they need little padding.
+            undecided = undecided[np.lexsort([vertices[undecided, side], rows[undecided, 1 - side] // 2])]
             for first in range(0, len(undecided), _PAIRS_AT_ONCE):
                 some = undecided[first : first + _PAIRS_AT_ONCE]
-                found[some] = self._compared(*ordered[some].T)
+                found[some] = self._compared(pairs[some, side], pairs[some, 1 - side], side * _ROUNDS)
         return found
 
-    def _compared(self, facets: Array, others: Array) -> Array:
+    def _compared(self, facets: Array, others: Array, rounds: int) -> Array:
         """Test the vertices of each facet against the rows of the cell beyond it."""
         (here, there), polytopes, starts = self._walls.cells[[facets, others]], self.cells.polytopes, self.codes.starts
         counts = np.diff(polytopes.starts)[here]
@@ -180,15 +183,35 @@ class Tiling:
         for slope, coordinate in zip(slopes, polytopes.points[:, vertices]):
             values = values + slope * coordinate
         margins = 3 * self.cells.errors[rows] + BOUND_GROWTH * polytopes.radii[vertices].max(0)
-        return np.where(is_opposed, -1, _played(np.where(is_idle[:, None], 2, values), margins[:, None]))
+        low, high = (np.where(is_idle[:, None], 4, values + sign * margins[:, None]) for sign in (-2, 2))
+        found = (low.min(0) > 0).any(0) | (low.mean(1) > GUARD).all(0)
+        found = np.where(is_opposed | (high.max(1) < 0).any(0), -1, found)
+        if rounds and (found == 0).any():
+            found[found == 0] = _by_means(low[..., found == 0], high[..., found == 0], rounds)
+        return found
 
 
-def _played(values: Array, margins: Array) -> Array:
-    """Seek a mean of vertices where all rows are positive, or the reverse. `values` is (rows, vertices, batch)."""
-    low, high, found = values - 2 * margins, values + 2 * margins, np.zeros(values.shape[2], np.int8)
-    found[(low.min(0) > 0).any(0) | (low.mean(1) > 0).all(0)] = 1
-    found[(high.max(1) < 0).any(0)] = -1
+@np.errstate(all="ignore")
+def _by_means(low: Array, high: Array, rounds: int) -> Array:
+    """Seek a mean of the vertices at which all rows are positive, or a mean of the rows that is negative at them all.
+
+    The arrays are (rows, vertices, batch). Any weights would be sound, and these are those of a zero-sum game.
+    """
+    scales = abs(low).max(1, keepdims=True)
+    low, high, found = low / scales, high / scales, np.zeros(low.shape[2], np.int8)
+    (on_rows, row_gains), (on_vertices, gains) = np.zeros((2, *low[:, 0].shape)), np.zeros((2, *low[0].shape))
+    for _ in range(rounds):
+        at_rows = np.einsum("rvn,vn->rn", low, _weights(on_vertices + gains))
+        on_rows, row_gains = on_rows - at_rows, -at_rows
+        gains = np.einsum("rvn,rn->vn", high, _weights(on_rows + row_gains))
+        on_vertices += gains
+        found[(at_rows > GUARD).all(0)], found[(gains < -GUARD).all(0)] = 1, -1
     return found
+
+
+def _weights(scores: Array) -> Array:
+    weights = np.exp(_BOLDNESS * (scores - scores.max(0)))
+    return weights / weights.sum(0)
 
 
 def _padded(starts: Array, chosen: Array) -> Array:

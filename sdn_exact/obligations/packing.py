@@ -1,4 +1,4 @@
-"""Reading lists of integers, and tables of them, that may be packed. docs/proof-format.md defines the packing."""
+"""Reading lists of integers, and tables of them, that may be packed. docs/proof-format.md defines the forms."""
 
 from __future__ import annotations
 
