@@ -14,7 +14,7 @@ from sdn_exact.model.network import Network
 from sdn_exact.runtime.work import Running, Work
 from sdn_exact.specs.deciding import verdict_on
 from sdn_exact.specs.statements import Specification
-from sdn_exact.specs.verdicts import Undecided, Verdict, Violated, is_after_sigmoid
+from sdn_exact.specs.verdicts import Verdict, Violated, is_after_sigmoid
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -119,11 +119,7 @@ def prove(
     verdict = verdict_on(claim, work, claim.routes[claim.routes.index(route) if route else 0 :], data)
     if isinstance(verdict, Violated):
         verdict = replace(verdict, after_sigmoid=is_after_sigmoid(claim, logits))
-    return (
-        verdict
-        if isinstance(verdict, Undecided) and verdict.closed is not None
-        else specification.answer(verdict, logits, work)
-    )
+    return specification.answer(verdict, logits, work)
 
 
 def _at_rows(specification: Specification, claim: Claim, rows: Rows, logits: bool, work: Work) -> RowVerdicts:

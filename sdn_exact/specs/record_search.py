@@ -30,10 +30,10 @@ if TYPE_CHECKING:
     from sdn_exact.formats.records import Rows
 
 _MOST_STARTS = 50_000
-_FIRST_STEPS, _FIRST_STEPS_WITHOUT_CATEGORIES = 48, 2
+_MOST_FIRST_STEPS = 64
 # Of the main search's time, climbing takes a large share until it has had a moment, and a small one ever after.
 _EARLY_SHARE, _EARLY_SECONDS, _LATER_SHARE = 0.15, 0.15, 0.02
-_QUIET_SECONDS = 0.02
+_QUIET_SECONDS = 0.1
 _MOST_MISTAKES = 16
 _NATURAL_STEPS = 100
 _MOST_NAMED = 6
@@ -62,14 +62,14 @@ class RecordSearch:
     def alongside(self) -> Iterator[None]:
         """Climb a little, and then whenever the block polls and climbing is due. Raise `Refuted` on success.
 
-        On a plain box the branch and bound samples as well as this climbs, so nothing precedes it there.
+        A formula or a comparison on a plain box is left to the gradient steps and the sampling of its own search.
         """
         claim = self._claim
         is_table = bool(self._records) or not claim.witness_box.is_box
         if isinstance(claim, AtRecord) or not (is_table or isinstance(claim, Property)):
             yield
             return
-        for _ in range(self._first_steps if is_table else 0):
+        for _ in range(self._first_steps):
             self._step()
         outer, started, spent, due = current_check(), time.monotonic(), 0.0, _QUIET_SECONDS
 
@@ -89,8 +89,8 @@ class RecordSearch:
     def _first_steps(self) -> int:
         """Categories are what the branch and bound samples badly. On a tiny network it is done at once all the same."""
         if not (self._records or Choices(self._claim.witness_box).groups):
-            return _FIRST_STEPS_WITHOUT_CATEGORIES
-        return min(_FIRST_STEPS, 2 + sum(layer.affine.width for layer in self._claim.network.layers) ** 2 // 48)
+            return 0
+        return min(_MOST_FIRST_STEPS, 2 + sum(layer.affine.width for layer in self._claim.network.layers) ** 2 // 36)
 
     @cached_property
     def _steps(self) -> Iterator[Proposal | None]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.numbers import outward
+from sdn_exact.model.numbers import outward, to_float
 from sdn_exact.shares.result import Share
 from sdn_exact.specs.difference import Difference
 from sdn_exact.specs.maximize import Extended
@@ -76,12 +76,17 @@ def _runs(runs: Runs | None, box: Domain) -> Columns:
     )
 
 
+def _fields(verdict: Violated) -> Columns:
+    """A row for each run, in the columns of the raw table."""
+    return {one.name: [x if isinstance(x, str) else to_float(x) for x in one.values] for one in verdict.fields}
+
+
 def _verdict(verdict: Verdict) -> Columns:
     return {"verdict": [verdict.verdict], "claim": [str(verdict.claim)]}
 
 
 ANSWER_TABLES: dict[type, dict[str, Callable[[Any], Any]]] = {
-    Violated: {"runs": lambda verdict: _runs(verdict.runs, verdict.claim.box), "verdict": _verdict},
+    Violated: {"runs": lambda verdict: _runs(verdict.runs, verdict.claim.box), "fields": _fields, "verdict": _verdict},
     Verdict: {"verdict": _verdict},
     RowVerdicts: {"rows": RowVerdicts.columns},
     Ranges: {"ranges": _ranges},

@@ -1,6 +1,7 @@
 import pytest
 
 from sdn_exact.specs.branch_and_bound import search, tasks
+from sdn_exact.specs.record_search import RecordSearch
 
 
 @pytest.fixture(params=["compiled", "exact"])
@@ -9,4 +10,5 @@ def engine(request, monkeypatch):
     monkeypatch.setattr(search, "_EXACT_FIRST", 0 if request.param == "compiled" else 10**9)
     monkeypatch.setattr(search, "_SMALL_CIRCUIT", 10**9)
     monkeypatch.setattr(tasks, "best_sample", lambda *arguments: None)
+    monkeypatch.setattr(RecordSearch, "_step", lambda _: None)
     return request.param

@@ -21,6 +21,7 @@ def test_an_unfair_record():
         "  job       Sales   Sales",
     ]
     assert verdict.fields[0] == ("sex", ("Female", "Male"))
+    assert verdict.to_dataframe("fields").iloc[1].to_dict() == ANN | {"sex": "Male"}
     shown = verdict.to_json()
     assert (shown["record"], shown["changes"]) == (ANN | {"age": "2"}, {"sex": ["Female", "Male"]})
     assert verdict.proof().check().text == (

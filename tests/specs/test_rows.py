@@ -94,6 +94,13 @@ def test_a_formula_is_written_with_the_bounds_that_a_record_breaks():
     assert result and "does not have (x0 <= 1 and y0 > 0)" in result.proof().check().text
 
 
+@pytest.mark.parametrize("specification", [sx.Fair(0, [0, 1]), sx.Never(lambda x, y: y[0] > 0)])
+def test_a_violation_outside_the_domain_has_a_proof_of_its_own(specification):
+    total = sx.Network.chain([[[4, 1]]], [[-3]], [], domain=sx.Box(0, [1, 1]))
+    [row] = sx.prove(total, specification, rows=[[1, 2]])
+    assert row.outside and row.violation.proof().check().domain.upper == (1, 2)
+
+
 def test_fairness_among_some_categories_leaves_one_category():
     network = sx.Network.chain([[[0, 0, 1, -1, -9]]], [[0]], [], domain=TABLE)
     result = sx.prove(network, sx.Fair("c", ["p", "q"]), rows=[{"a": 0, "b": 0, "c": c} for c in "qr"])

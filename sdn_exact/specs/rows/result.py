@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from sdn_exact.encoding.at_record import AtRecord, changed, widened
 from sdn_exact.encoding.plain_words import adjectives, changes_text, effect_text
 from sdn_exact.encoding.program import ProgramClaim
-from sdn_exact.encoding.properties import PairClaim
+from sdn_exact.encoding.properties import FairClaim, PairClaim
 from sdn_exact.encoding.query import Claim, Witness
 from sdn_exact.encoding.table import ExactTable
 from sdn_exact.model.numbers import counted
@@ -99,10 +99,10 @@ class RowVerdict:
         after_sigmoid, box = is_after_sigmoid(claim, self._all._logits), widened(claim.box, record)
         if isinstance(claim, PairClaim):
             claim = AtRecord(claim.network, claim.box, claim, record)
-        elif self.outside:
-            claim = replace(
-                cast(Any, claim), **dict.fromkeys(["box", "space"] if isinstance(claim, ProgramClaim) else ["box"], box)
-            )
+        elif self.outside and isinstance(claim, ProgramClaim):
+            claim = replace(claim, box=box, space=box)
+        elif self.outside and isinstance(claim, FairClaim):
+            claim = replace(claim, box=box)
         return Violated(claim, self.counterexample, after_sigmoid)
 
     @property
