@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from sdn_solvers.matrix import Array
+from sdn_solvers.matrix import Array, nearest_float
 
 _BITS = 64
 _FUNCTION_BITS, _LEAST_EXPONENT = 256, -1000
@@ -114,3 +114,9 @@ def like(model: Array, numbers: Any) -> Any:
 def shortened(choices: Array) -> Array:
     """Round down rationals that a rule is free to choose, such as slopes, so that denominators do not pile up."""
     return rationals(np.floor(choices * 2**_BITS)) / 2**_BITS if choices.dtype == object else choices
+
+
+def floats_above(numbers: Array) -> Array:
+    """Return the least float that is not below each rational."""
+    nearest = np.array([nearest_float(*one.as_integer_ratio()) for one in numbers.flat]).reshape(numbers.shape)
+    return np.where(numbers > nearest, np.nextafter(nearest, np.inf), nearest)

@@ -10,6 +10,7 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
 from sdn_exact.cli.main import main
+from sdn_exact.cli.main import main
 from sdn_exact.model.wording import name_text
 from small_networks import DATA, chain, diamond, stored
 
@@ -206,3 +207,17 @@ def test_a_query_and_a_gate(tmp_path, monkeypatch, capsys):
     assert (main(["check", *island]), main(["check", *island, "--fail-on-violation"])) == (0, 1)
     with pytest.raises(sx.OptionError, match="load_vnnlib"):
         sx.check(SUM, "p", query="a")
+
+
+def test_options_may_stand_between_the_files(tmp_path, capsys):
+    network, a, b, proof = diamond(), *(str(tmp_path / name) for name in ("a.safetensors", "b.safetensors", "proof"))
+    sx.save(network, a)
+    sx.save(diamond(0.25), b)
+    sx.compare(network, diamond(0.25), epsilon=1).proof().save(proof)
+    for words in (
+        [a, b, "--workers", "1", proof],
+        [a, "--no-floats", b, proof],
+        [a, "--json", b, "--no-floats", proof],
+    ):
+        assert main(["check", *words]) == 0
+    assert main(["check", a]) == 2 and "proof file is missing" in capsys.readouterr().err

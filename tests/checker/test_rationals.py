@@ -1,0 +1,27 @@
+"""Rationals take floats at their exact values, and never turn into them."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from sdn_exact.checker.rationals import floats_above, rationals, shortened
+
+
+def values(numbers):
+    return [Fraction(*one.as_integer_ratio()) for one in numbers]
+
+
+def test_arithmetic_with_floats_is_exact():
+    tenth, result = Fraction(0.1), (1 - rationals(np.array([0.1, -3])) * 0.1) / 3 % 1
+    assert values(result) == [(1 - tenth**2) / 3, (1 + 3 * tenth) / 3]
+    assert (result > -np.inf).all() and (rationals(np.array([1.0])) + 2.0**-70 > 1).all()
+    with pytest.raises(TypeError):
+        np.zeros(2)[:] = result
+
+
+def test_rounding_goes_the_stated_way():
+    thirds = rationals(np.array([1, -1, 3])) / 3
+    assert floats_above(thirds).tolist() == [np.nextafter(1 / 3, 1), -1 / 3, 1]
+    assert all(0 <= gap < 2**-64 for gap in values(thirds - shortened(thirds)))
+    assert abs(values(np.log(np.exp(thirds)))[0] - Fraction(1, 3)) < 2**-64
