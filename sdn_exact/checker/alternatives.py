@@ -47,8 +47,8 @@ class Level(NamedTuple):
 class AlternativeRule:
     """One circuit of the formula's values, on its whole space, serves every alternative."""
 
-    def __init__(self, alternatives: Alternatives) -> None:
-        claim, self.alternatives = alternatives.claim, alternatives
+    def __init__(self, alternatives: Alternatives, floats: bool = True) -> None:
+        claim, self.alternatives, self._floats = alternatives.claim, alternatives, floats
         self.circuit = Circuit(claim.space)
         self._values, _ = replace(claim, program=claim.program.with_truths([Step("and")])).build(self.circuit)
         self._latest: _DirectionBounds | None = None
@@ -79,7 +79,7 @@ class AlternativeRule:
         split = {form: _split(form) for row in forms for form in row}
         directions = sorted({direction for direction, _, _ in split.values()})
         if self._latest is None or not self._latest.nodes.keys() >= set(directions):
-            self._latest = _DirectionBounds(self.circuit, self._values, directions)
+            self._latest = _DirectionBounds(self.circuit, self._values, directions, self._floats)
         tests = {form: self._latest.test(*parts) for form, parts in split.items()}
         ceilings = self._latest.ceilings(level.boxes, [[tests[form][0] for form in row] for row in forms])
         return [
@@ -99,11 +99,11 @@ def _split(form: Form) -> tuple[Direction, int, int]:
 class _DirectionBounds:
     """The circuit with a node for each direction that is not 0 throughout: the direction is s · z, with s > 0."""
 
-    def __init__(self, circuit: Circuit, values: list[Form], directions: list[Direction]) -> None:
+    def __init__(self, circuit: Circuit, values: list[Form], directions: list[Direction], floats: bool) -> None:
         circuit, self._first = circuit.copy(), len(circuit.nodes)
         forms = {direction: Form(dict(direction)).substituted(values) for direction in directions}
         self.nodes = {direction: circuit.watch(form) if form.terms else None for direction, form in forms.items()}
-        self._rule = BoxRule(Query(circuit, TRUE, TRUE, ()))
+        self._rule = BoxRule(Query(circuit, TRUE, TRUE, ()), floats=floats)
 
     def test(self, direction: Direction, factor: int, constant: int) -> tuple[int, float]:
         """Return a column of `ceilings` and a number. Where the column is below that, factor · d + constant is < 0."""
@@ -129,8 +129,7 @@ class _DirectionBounds:
 def cases_left(claim: Claim, reader: RecordReader) -> Iterator[Query]:
     """Check that the rule refutes every closed box. Return the cases of the alternatives that have an open one."""
     need(type(claim) is ProgramClaim, "only a formula has alternatives")
-    need(reader.floats, "its alternatives are refuted by a rule that runs in floats, so allow those")
-    rule = AlternativeRule(Alternatives(cast(ProgramClaim, claim)))
+    rule = AlternativeRule(Alternatives(cast(ProgramClaim, claim)), reader.floats)
     level, left = rule.roots(), set[int]()
     while reader.has("alternatives"):
         text = reader.take("alternatives")

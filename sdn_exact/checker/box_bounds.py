@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sdn_exact.checker.float_bounds import Enclosure, FloatCircuit
+from sdn_exact.checker.rationals import rounded_up
 from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Sign
 from sdn_exact.encoding.query import Query
 from sdn_solvers.matrix import Array
@@ -44,10 +45,13 @@ def _lean(share: Array) -> Array:
 
 
 class BoxRule:
-    """The nodes `wanted` are bounded as tightly as possible in every box, even where their sign is settled."""
+    """The nodes `wanted` are bounded as tightly as possible in every box, even where their sign is settled.
 
-    def __init__(self, query: Query, wanted: Sequence[int] = ()) -> None:
-        circuit, self.floats = query.circuit, FloatCircuit(query.circuit)
+    Without `floats`, each bound is worked out in rationals and then rounded outwards.
+    """
+
+    def __init__(self, query: Query, wanted: Sequence[int] = (), floats: bool = True) -> None:
+        circuit, self.floats = query.circuit, FloatCircuit(query.circuit, floats)
         self.steps, self._tops, self._codes = np.array(circuit.steps), circuit.tops, 2 * len(circuit.conditions)
         self._assumed = np.array([circuit.domain, query.given, query.goal])
         self._exclusions = np.array(_exclusions(circuit), np.intp).reshape(-1, 2)
@@ -98,8 +102,8 @@ class BoxRule:
         """Bound a stage by intervals; then by back-substitution, where a sign or a slope that matters is still open."""
         nodes = self.floats.stages[number].nodes
         low, high, (least, most) = enclosure.lower[:, nodes], enclosure.upper[:, nodes], enclosure.interval(number)
-        np.maximum(low, least, out=low)
-        np.minimum(high, most, out=high)
+        np.maximum(low, -rounded_up(-least), out=low)
+        np.minimum(high, rounded_up(most), out=high)
         (most_rising, least_falling), (negated_rising, negated_falling) = enclosure.arms(number)
         is_loose = (most_rising != -negated_rising) | (least_falling != -negated_falling)
         is_open = is_loose | ((low < 0) & (high > 0) & (self._has_kink[nodes] | self._is_read[nodes]))
@@ -107,6 +111,7 @@ class BoxRule:
         for first in range(0, len(all_boxes), _PAIRS_AT_ONCE):
             pairs = all_boxes[first : first + _PAIRS_AT_ONCE], all_targets[first : first + _PAIRS_AT_ONCE]
             totals, pulls = enclosure.substituted(number, *pairs)
+            totals = rounded_up(totals)
             high[pairs], low[pairs] = np.minimum(high[pairs], totals[0]), np.maximum(low[pairs], -totals[1])
             if watch is not None:
                 watch(number, *pairs, totals, pulls)

@@ -34,8 +34,7 @@ def check_unsatisfiable(query: Query, case: int, reader: RecordReader) -> None:
     if reader.has("halves"):
         from sdn_exact.checker.halves import open_boxes
 
-        need(reader.floats, "its halves are refuted by a rule that runs in floats, so allow those")
-        boxes = open_boxes(query, "".join(reader.items("halves")), reader.workers)
+        boxes = open_boxes(query, "".join(reader.items("halves")), reader.workers, reader.floats)
     batches = ([batch] for batch in _inferences(query, boxes, reader, case))
     for _ in spread(InferenceChecker(query.circuit, reader.floats), batches, reader.workers):
         pass

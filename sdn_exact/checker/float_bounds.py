@@ -8,6 +8,8 @@ coefficient, of a few products, and of at most one addition for each node; so `s
 is twice what they can lose. That much is added for the node that is bounded, and to the offset of every line, where
 w = pull · slope. An offset is widened by that share of itself too, for its own rounding and that of adding it up.
 The pulls' magnitudes total at most 1, so `LEAST_SIZE` in each size covers underflow and weights raised to `TINY`.
+
+Without `floats`, `Enclosure` bounds nodes in rationals. The bounds that it is given are floats either way.
 """
 
 from __future__ import annotations
@@ -20,6 +22,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sdn_exact.checker.rationals import like, product, rationals, shortened
 from sdn_exact.encoding.circuit import Circuit, Node
 from sdn_exact.encoding.float_forms import rounded, rounded_forms
 from sdn_exact.encoding.form import ONE
@@ -41,8 +44,9 @@ class Stage(NamedTuple):
 
 
 class FloatCircuit:
-    def __init__(self, circuit: Circuit) -> None:
+    def __init__(self, circuit: Circuit, floats: bool = True) -> None:
         weights, bias, _, stops = rounded_forms(circuit.nodes)
+        bias = bias if floats else rationals(bias)
         self.reads = np.maximum.accumulate(stops)  # for each node, a number of first nodes that holds all that it reads
         self.first_switched = np.full(len(circuit.conditions), len(bias))  # the first node whose slope each one sets
         self.error = sum_error(len(bias) + 16)
@@ -52,11 +56,11 @@ class FloatCircuit:
             nodes = circuit.nodes[own]
             read = set[int]().union(*(node.form.terms for node in nodes)) - {ONE}
             numbers = sorted({bisect_right(starts, index) - 1 for index in read})
-            reads = {number: weights[own, self.stages[number].nodes].copy() for number in numbers}
+            reads = {number: like(bias, weights[own, self.stages[number].nodes].copy()) for number in numbers}
             sides = [node.rising for node in nodes], [node.falling for node in nodes]
             slopes = [([_float(s.first) for s in side], [_float(s.second) for s in side]) for side in sides]
             switches = [([s.if_first for s in side], [s.if_second for s in side]) for side in sides]
-            self.stages.append(Stage(own, bias[own], reads, np.array(slopes), np.array(switches, np.intp)))
+            self.stages.append(Stage(own, bias[own], reads, like(bias, np.array(slopes)), np.array(switches, np.intp)))
             np.minimum.at(self.first_switched, self.stages[-1].switches >> 1, own.start)
 
 
@@ -95,19 +99,22 @@ class Enclosure:
 
     def __init__(self, circuit: FloatCircuit, lower: Array, upper: Array, proved: Array, lean: Lean) -> None:
         self.circuit, self.lower, self.upper, self.proved, self._lean = circuit, lower, upper, proved, lean
-        least, most = lower[:, circuit.stages[0].nodes], upper[:, circuit.stages[0].nodes]
+        least, most = self._bounds(circuit.stages[0])
         self.values, self.sizes = {0: (least, most)}, dict[int, Array]()
         self.lines = {0: _Lines(np.arange(least.shape[1]), (0 * most, 0 * most), (most, -least), {})}
+
+    def _bounds(self, stage: Stage) -> tuple[Array, Array]:
+        return like(stage.bias, self.lower[:, stage.nodes]), like(stage.bias, self.upper[:, stage.nodes])
 
     def interval(self, number: int) -> tuple[Array, Array]:
         """Return bounds on a stage's pre-activations, from those on the values that it reads."""
         stage = self.circuit.stages[number]
-        middle, reach, size = np.zeros((3, len(self.lower), len(stage.bias)))
+        middle, reach, size = np.zeros((3, len(self.lower), len(stage.bias)), stage.bias.dtype)
         for read, weights in stage.reads.items():
             (least, most), magnitudes = self.values[read], abs(weights.T)
-            middle += (most + least) @ (weights.T / 2)
-            reach += (most - least) @ (magnitudes / 2)
-            size += np.maximum(most, -least) @ magnitudes
+            middle += product((most + least) / 2, weights.T)
+            reach += product((most - least) / 2, magnitudes)
+            size += product(np.maximum(most, -least), magnitudes)
         self.sizes[number] = size = size + (abs(stage.bias) + LEAST_SIZE)
         middle, reach = middle + stage.bias, reach + self.circuit.error * size
         return middle - reach, middle + reach
@@ -128,7 +135,7 @@ class Enclosure:
     def enclose(self, number: int) -> None:
         """Bound a stage's values by numbers and by lines. Any slope makes a line, since its offset is fitted to it."""
         stage, arms = self.circuit.stages[number], self.arms(number)
-        low, high = self.lower[:, stage.nodes], self.upper[:, stage.nodes]
+        low, high = self._bounds(stage)
         top, bottom = np.maximum(high, 0), np.minimum(low, 0)
         nearest = np.maximum(low, 0), np.minimum(high, 0)
         most, negated_least = (
@@ -142,7 +149,7 @@ class Enclosure:
         is_alive = (most != 0) | (negated_least != 0)
         alive = np.flatnonzero(is_alive.any(axis=0))
         top, bottom, size, is_alive = (array[:, alive] for array in (top, bottom, self.sizes[number], is_alive))
-        share = top / np.where(top > 0, top - bottom, 1)
+        share = shortened(top / like(top, np.where(top > 0, top - bottom, 1)))
         slopes, offsets, leaning = [], [], self._lean(share)
         for right, left in ((right[..., alive], left[..., alive]) for right, left in arms):
             weight = np.where(right >= left, share, leaning)
@@ -173,7 +180,7 @@ class Enclosure:
             falling *= lines.slopes[1].take(branches, axis=0)
             rising += falling
             for earlier, weights in lines.reads.items():
-                added = rising @ weights
+                added = product(rising, weights)
                 if earlier in pulls:
                     added += pulls[earlier]
                 pulls[earlier] = added

@@ -43,9 +43,9 @@ class _Tree:
         need(depths.max() <= _MOST_DEPTH, f"a box is halved more than {_MOST_DEPTH} times")
 
 
-def open_boxes(query: Query, text: str, workers: int) -> list[InputBounds]:
+def open_boxes(query: Query, text: str, workers: int, floats: bool = True) -> list[InputBounds]:
     """Return the bounds on the inputs of each open leaf, in order, if the rule refutes every closed one."""
-    tree, rule = _Tree(text, query.circuit.inputs), BoxRule(query)
+    tree, rule = _Tree(text, query.circuit.inputs), BoxRule(query, floats=floats)
     found: dict[int, InputBounds] = {}
     parts = _parts(rule, tree, found)
     for leaves in spread(partial(_check_subtrees, rule, tree), ([part] for part in parts), workers):

@@ -8,8 +8,9 @@ import numpy as np
 import pytest
 
 import sdn_exact as sx
-from sdn_exact.checker import halves
+from sdn_exact.checker import box_bounds, halves
 from sdn_exact.checker.box_bounds import BoxRule
+from sdn_exact.checker.rationals import Rational
 from sdn_exact.encoding.comparisons import CloseClaim
 from sdn_exact.encoding.form import ONE
 from sdn_exact.errors import FileError, OptionError
@@ -114,6 +115,13 @@ def test_the_largest_difference_needs_its_witness_and_its_bound(largest):
 def test_damaged_halves_are_rejected(halved, change):
     [text] = (record["halves"] for record in halved.records() if "halves" in record)
     assert not with_record(halved, "halves", change(text)).check(workers=1)
+
+
+def test_halves_are_checked_in_rationals_on_request(largest, halved, monkeypatch):
+    above, types = box_bounds.rounded_up, set()
+    monkeypatch.setattr(box_bounds, "rounded_up", lambda bounds: types.update(map(type, bounds.flat)) or above(bounds))
+    assert halved.check(1, floats=False) and types == {Rational}
+    assert not with_claim(halved, epsilon=str(largest.exact - Fraction(1, 2**80))).check(1, floats=False)
 
 
 def test_open_boxes_are_refuted_in_order_however_the_tree_is_shared_out(largest, monkeypatch):

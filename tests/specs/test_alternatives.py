@@ -70,7 +70,8 @@ def test_an_alternative_that_floats_cannot_refute_is_left_to_the_search():
 def test_no_levels_prove_a_false_claim(texts):
     false = sx.prove(ABSOLUTE, bands(20, changed=-Fraction(1, 1000)), **ALONE).proof()
     false = replace(false, claim=false.claim | {"verdict": "holds"})
-    assert not with_records(false, [{"alternatives": text} for text in texts]).check(1)
+    damaged = with_records(false, [{"alternatives": text} for text in texts])
+    assert not damaged.check(1) and not damaged.check(1, floats=False)
 
 
 def test_only_a_formula_has_alternatives():
@@ -98,5 +99,5 @@ def test_the_verdict_is_that_of_the_alternatives_one_by_one(seed):
 
     together = verdict(range(10))
     assert bool(together) == all(verdict([k]) for k in range(10))
-    assert together.proof().check(1)
+    assert together.proof().check(1) and together.proof().check(1, floats=False)
     assert not together or levels(together)
