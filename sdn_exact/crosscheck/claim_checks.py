@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -99,9 +99,7 @@ class ClaimChecker:
                 for one in reference.paper_findings(kind)
                 if not np.isin(one, named[kind]).any()
             ]
-            left["findings"] = LazyItems(
-                rows, lambda row: reference.item(row[1], f"{row[0]}, since {reference.paper_remark(*row)}")
-            )
+            left["findings"] = LazyItems(rows, partial(_paper_finding, reference))
         elif "findings" in groups:
             findings = [one for kind in KINDS for one in reference.proved(kind) if one not in self._covered]
             left["findings"] = LazyItems(findings, reference.finding_item)
@@ -188,3 +186,8 @@ class ClaimChecker:
         report = self.reference.report
         meeting = [one for one in report.components or () if region in one.region_set.regions]
         return bool(meeting) and all(one.ball.at_hand.size_bounds[0] >= report.thresholds.radius for one in meeting)
+
+
+def _paper_finding(reference: Reference, row: tuple[str, int]) -> CheckedItem:
+    kind, region = row
+    return reference.item(region, f"{kind}, since {reference.paper_remark(kind, region)}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,49 +103,49 @@ class Matching:
         return pairs, np.bincount(pairs[:, 0], minlength=labels.max() + 1), np.bincount(pairs[:, 1])
 
     def _components(self, labels: Array, edges: Array) -> dict[str, LazyItems]:
-        """A split is shown by a missed edge out of the smallest part, and a join by a false edge that makes it."""
-        estimate, reference = self.estimate, self.reference
         pairs, parts, wholes = self._overlaps(labels)
-        sampled = np.full(len(labels), -1)
-        sampled[self.places[self.real]] = estimate.labels[self.real]
-
-        def split(component: int) -> CheckedItem:
-            smallest = min(pairs[pairs[:, 0] == component, 1], key=np.bincount(estimate.labels).__getitem__)
-            leaving = ((sampled[edges] == smallest).sum(1) == 1) & (labels[edges] == component).all(1)
-            return reference.item(edges[leaving][0], f"one region component was sampled as {parts[component]}")
-
-        def joined(component: int) -> CheckedItem:
-            inside = estimate.edges[(estimate.labels[estimate.edges] == component).all(1)]
-            ends = np.where(self.real, labels[self.places], -1)[inside]
-            return self._false(
-                inside[ends[:, 0] != ends[:, 1]][0], f"{wholes[component]} region components were sampled as one"
-            )
-
+        missed = np.unique(labels, return_index=True)[1][parts == 0]
         return {
-            "missed_components": LazyItems(np.unique(labels, return_index=True)[1][parts == 0], reference.item),
-            "split_components": LazyItems(np.flatnonzero(parts > 1), split),
-            "joined_components": LazyItems(np.flatnonzero(wholes > 1), joined),
+            "missed_components": LazyItems(missed, self.reference.item),
+            "split_components": LazyItems(np.flatnonzero(parts > 1), partial(self._split, labels, edges, pairs)),
+            "joined_components": LazyItems(np.flatnonzero(wholes > 1), partial(self._joined, labels, wholes)),
         }
+
+    def _split(self, labels: Array, edges: Array, pairs: Array, component: int) -> CheckedItem:
+        """A split is shown by a missed edge out of the smallest part."""
+        sampled, parts = np.full(len(labels), -1), pairs[pairs[:, 0] == component, 1]
+        sampled[self.places[self.real]] = self.estimate.labels[self.real]
+        smallest = min(parts, key=np.bincount(self.estimate.labels).__getitem__)
+        leaving = ((sampled[edges] == smallest).sum(1) == 1) & (labels[edges] == component).all(1)
+        return self.reference.item(edges[leaving][0], f"one region component was sampled as {len(parts)}")
+
+    def _joined(self, labels: Array, wholes: Array, component: int) -> CheckedItem:
+        """A join is shown by a false edge that makes it."""
+        estimate = self.estimate
+        inside = estimate.edges[(estimate.labels[estimate.edges] == component).all(1)]
+        ends = np.where(self.real, labels[self.places], -1)[inside]
+        return self._false(
+            inside[ends[:, 0] != ends[:, 1]][0], f"{wholes[component]} region components were sampled as one"
+        )
 
     def _findings(self, kind: str) -> Differences:
         reference, sampled = self.reference, [one for one in self.estimate.findings if one.kind == kind]
         if (reference.paper[kind].answers == UNDECIDED).all():
             return {}
         covered = np.isin(np.arange(len(reference.keys)), self.places[[n for one in sampled for n in one.regions]])
-
-        def item(region: int) -> CheckedItem:
-            return reference.item(region, reference.paper_remark(kind, region))
-
-        def false(finding: EstimatedFinding) -> CheckedItem:
-            region = int(self.places[list(finding.regions)].max())
-            return item(region) if region >= 0 else self._false(finding.regions[0])
-
+        missed = [one[0] for one in reference.paper_findings(kind) if not covered[one].any()]
+        false = [one for one in sampled if self._answer(one) == NO]
         return {
-            f"missed_{kind}s": LazyItems(
-                [one[0] for one in reference.paper_findings(kind) if not covered[one].any()], item
-            ),
-            f"false_{kind}s": LazyItems([one for one in sampled if self._answer(one) == NO], false),
+            f"missed_{kind}s": LazyItems(missed, partial(self._judged, kind)),
+            f"false_{kind}s": LazyItems(false, self._false_finding),
         }
+
+    def _judged(self, kind: str, region: int) -> CheckedItem:
+        return self.reference.item(region, self.reference.paper_remark(kind, region))
+
+    def _false_finding(self, finding: EstimatedFinding) -> CheckedItem:
+        region = int(self.places[list(finding.regions)].max())
+        return self._judged(finding.kind, region) if region >= 0 else self._false(finding.regions[0])
 
     def _answer(self, finding: EstimatedFinding) -> int:
         return self.reference.paper_answer(finding.kind, self.places[list(finding.regions)])

@@ -1,4 +1,5 @@
 import json
+import pickle
 from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
@@ -117,3 +118,9 @@ def test_the_command(tmp_path, capsys):
     assert main(["check", network, str(tmp_path / "proofs" / "missed_edges_0.proof")]) == 0
     assert main([*words, "--fail-on-violation"]) == 1
     assert main([*words, *outputs]) == main([*words, "--claims", "any.json"]) == main([*words, "--plot", "a.txt"]) == 2
+
+
+def test_a_comparison_is_pickled_with_its_differences():
+    result = sx.cross_check(sx.example(), samples=2000, neighbourhood=0.05)
+    assert result.differences["joined_components"] or result.differences["split_components"]
+    assert pickle.loads(pickle.dumps(result)).to_json(3) == result.to_json(3)
