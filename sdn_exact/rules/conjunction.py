@@ -178,7 +178,9 @@ class Conjunction:
         terms = (
             sympy.Rational(*value.as_integer_ratio()) * symbol for value, symbol in zip(rule.form, [*self.symbols, 1])
         )
-        return (sympy.StrictGreaterThan if rule.strict else sympy.GreaterThan)(sympy.Add(*terms), 0)
+        # Only a constant rule can be true or false as it stands, and sympy takes long to find that out.
+        relation = sympy.StrictGreaterThan if rule.strict else sympy.GreaterThan
+        return relation(sympy.Add(*terms), 0, evaluate=not any(rule.form[:-1]))
 
     def _texts(self, rules: Sequence[Rule]) -> list[str]:
         return [row_text(form, self.domain, ">" if strict else ">=") for form, strict in rules]
