@@ -65,9 +65,7 @@ class Bench:
 
     def network(self, widths: Sequence[int], activation: Activation) -> Network:
         """Return a random network on [-1, 1]^d, from this run's seed."""
-        random = np.random.default_rng([self.seed, *widths])
-        weights = [random.normal(0, (2 / a) ** 0.5, (b, a)).astype(np.float32) for a, b in pairwise(widths)]
-        biases = [random.normal(0, 0.2, width).astype(np.float32) for width in widths[1:]]
+        weights, biases = random_parameters(widths, self.seed)
         name = "-".join(map(str, [activation.kind, *widths]))
         return sx.Network.chain(weights, biases, [activation] * (len(widths) - 2), domain=sx.Box(-1, 1), name=name)
 
@@ -105,6 +103,12 @@ class Bench:
     def report(self, title: str, timing: Timing, note: str = "") -> None:
         memory = "" if timing.peak_mb is None else f"{timing.peak_mb:.0f} MB"
         print(f"  {title:<66} {timing.wall:9.3f} s {timing.cpu:9.3f} CPU s {memory:>8}  {note}", flush=True)
+
+
+def random_parameters(widths: Sequence[int], seed: int) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    random = np.random.default_rng([seed, *widths])
+    weights = [random.normal(0, (2 / a) ** 0.5, (b, a)).astype(np.float32) for a, b in pairwise(widths)]
+    return weights, [random.normal(0, 0.2, width).astype(np.float32) for width in widths[1:]]
 
 
 def _file_under(folder: Path | None, name: str, option: str) -> Path | None:
