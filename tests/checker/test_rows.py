@@ -40,7 +40,7 @@ def failure(lines, network=SPIKE, **options):
 def lines():
     lines = lines_of(sx.LocallyRobust("0.5"))
     assert record(lines, "verdicts") == {"verdicts": "hvhhh"} and record(lines, "cuts")["cuts"][1] == "search"
-    assert check_lines(SPIKE, iter(lines), workers=1)
+    assert check_lines(SPIKE, iter(lines), workers=1) and check_lines(SPIKE, iter(lines), workers=1, floats=False)
     return lines
 
 
@@ -50,6 +50,7 @@ def test_a_violated_row_cannot_be_made_to_hold(lines, cuts):
     lines.remove(record(lines, "changes"))
     record(lines, "cuts")["cuts"].insert(1, cuts)
     failure(lines)
+    failure(lines, floats=False)
 
 
 @pytest.mark.parametrize(

@@ -5,12 +5,14 @@ Boxes here are in the network's own units, and have bounds (boxes, inputs) that 
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from sdn_exact.checker.box_bounds import Boxes, BoxRule
+from sdn_exact.checker.rationals import exact_ceiling
 from sdn_exact.encoding.at_record import Reach, breaking
 from sdn_exact.encoding.circuit import Circuit
 from sdn_exact.encoding.form import ONE
@@ -29,11 +31,22 @@ _NODES_AT_ONCE = 2**16
 _ERROR = sum_error(4)
 
 
+def _ceiling(floats: bool, formula: Callable[..., Array], *arguments: Array) -> Array:
+    """Work out an upper bound. Without `floats` that is done in rationals."""
+    with np.errstate(all="ignore"):
+        return formula(*arguments) if floats else exact_ceiling(formula, *arguments)
+
+
+def _past_rounding(bound: Array, other: Array) -> Array:
+    """Allow for the rounding of a sum of two numbers of these sizes, and for their own."""
+    return _ERROR * (abs(bound) + abs(other)) + TINY
+
+
 class Refuter:
     """Refutes a query in boxes of the coordinates that its circuit was made on."""
 
-    def __init__(self, query: Query) -> None:
-        self._rule, variables = BoxRule(query), query.circuit.variables
+    def __init__(self, query: Query, floats: bool = True) -> None:
+        self._rule, self._floats, variables = BoxRule(query, floats=floats), floats, query.circuit.variables
         self._columns = [column for column, form in enumerate(variables) if form.variables]
         forms = [variables[column] for column in self._columns]  # The node n is (x - origin) / scale.
         self._origins = np.array([to_float(form[ONE]) for form in forms])
@@ -52,10 +65,11 @@ class Refuter:
 
     def _placed(self, bounds: Array, side: int) -> Array:
         """Return bounds on the circuit's inputs, widened past their rounding. They are NaN where floats cannot tell."""
-        bounds = bounds[:, self._columns]
-        with np.errstate(all="ignore"):
-            slack = _ERROR * (abs(bounds) + abs(self._origins)) + TINY
-            placed = (bounds - self._origins + side * slack) / self._scales
+
+        def distance(bound: Array, origin: Array, scale: Array) -> Array:
+            return (side * (bound - origin) + _past_rounding(bound, origin)) / scale
+
+        placed = side * _ceiling(self._floats, distance, bounds[:, self._columns], self._origins, self._scales)
         return np.where(np.isfinite(placed), placed, np.nan)
 
 
@@ -68,8 +82,8 @@ class Neighbourhoods:
     kind, and does not rise in those of the second.
     """
 
-    def __init__(self, claim: PairClaim, table: ExactTable) -> None:
-        self.claim, self.table, self.reach = claim, table, Reach(claim)
+    def __init__(self, claim: PairClaim, table: ExactTable, floats: bool = True) -> None:
+        self.claim, self.table, self.reach, self._floats = claim, table, Reach(claim), floats
         self._hull = hull = table.hull(claim.box)
         self.moving = [index for index in self.reach.limits if hull.lower[index] < hull.upper[index]]
         self.is_whole = np.array([index in self.reach.whole for index in self.moving], bool)
@@ -81,11 +95,12 @@ class Neighbourhoods:
         box, records = self.claim.box, self.table.floats[rows][:, self.moving]
         limits = np.array([np.inf if (one := self.reach.limits[i]) is None else to_float(one) for i in self.moving])
         least, most = (np.array([to_float(bounds[i]) for i in self.moving]) for bounds in (box.lower, box.upper))
-        with np.errstate(all="ignore"):
-            lower = np.maximum(records - limits, np.minimum(least, records))
-            upper = np.minimum(records + limits, np.maximum(most, records))
-            lower -= _ERROR * (abs(records) + abs(lower)) + TINY
-            upper += _ERROR * (abs(records) + abs(upper)) + TINY
+
+        def top(starts: Array, ends: Array) -> Array:
+            reached = np.minimum(_ceiling(self._floats, np.add, starts, limits), np.maximum(ends, starts))
+            return _ceiling(self._floats, lambda end, start: end + _past_rounding(end, start), reached, starts)
+
+        lower, upper = -top(-records, -least), top(records, most)
         return np.where(self.is_whole, np.ceil(lower), lower), np.where(self.is_whole, np.floor(upper), upper)
 
     def halved(self, lower: Array, upper: Array, places: Array) -> tuple[Array, Array]:
@@ -127,9 +142,10 @@ class Neighbourhoods:
         other = [moved.get(index, form) for index, form in enumerate(record)]
         groups = [group for group in hull.one_hot if not moved.keys().isdisjoint(group)]
         given = circuit.admitted(hull.with_marks((), groups), other)
-        return Refuter(Query(circuit, given, breaking(self.claim, circuit, record, other), ()))
+        return Refuter(Query(circuit, given, breaking(self.claim, circuit, record, other), ()), self._floats)
 
     @cached_property
     def _slopes(self) -> list[Refuter]:
         """Each circuit reads a point, and then a direction."""
-        return [*map(Refuter, replace(self.claim, box=self._hull.relaxed()).queries(JACOBIAN))]
+        queries = replace(self.claim, box=self._hull.relaxed()).queries(JACOBIAN)
+        return [Refuter(query, self._floats) for query in queries]

@@ -81,9 +81,8 @@ def _check_holding(claim: PairClaim, table: ExactTable, rows: Array, outside: Ar
     need(len(cuts) == len(rows), "a row that holds has no cuts")
     is_searched, is_covered = (np.array([own == way for own in cuts], bool) for way in (BY_SEARCH, BY_DOMAIN))
     _need_all(~(is_covered & outside[rows]), rows, "it lies outside the domain")
-    is_halved, near = ~(is_searched | is_covered), Neighbourhoods(claim, table)
+    is_halved, near = ~(is_searched | is_covered), Neighbourhoods(claim, table, reader.floats)
     halved, codes = rows[is_halved], [*compress(cuts, is_halved)]
-    need(reader.floats or not codes, "this proof closes boxes by bounds in floats, so it cannot be checked without")
     for first in range(0, len(codes), _ROWS_AT_ONCE):
         _check_boxes(near, halved[first : first + _ROWS_AT_ONCE], codes[first : first + _ROWS_AT_ONCE])
     for row in rows[is_searched].tolist():
