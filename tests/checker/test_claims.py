@@ -10,7 +10,6 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.checker.check import check_lines
 from sdn_exact.cli.main import main
-from sdn_exact.cli.main import main
 from sdn_exact.model.wording import name_text
 from small_networks import DATA, chain, diamond, stored
 
