@@ -8,7 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from flint import arb, ctx, fmpq
+from flint import arb, ctx, fmpq, fmpq_mat
+
+from sdn_solvers.matrix import Array
 
 
 _BITS, _FUNCTION_BITS, _LEAST_EXPONENT = 64, 256, -1000
@@ -93,3 +95,8 @@ class Rational:
 
 
 as_rationals = np.frompyfunc(lambda number: Rational(_exact(number)), 1, 1)
+
+
+def matrix_product(left: Array, right: Array) -> Array:
+    first, second = (fmpq_mat(*matrix.shape, [*map(_exact, matrix.flat)]) for matrix in (left, right))
+    return np.array([*map(Rational, (first * second).entries())], object).reshape(len(left), -1)

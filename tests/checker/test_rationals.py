@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from sdn_exact.checker.rationals import floats_above, rationals, shortened
+from sdn_exact.checker.rationals import product, rationals, rounded_up, shortened
 
 
 def values(numbers):
@@ -22,6 +22,7 @@ def test_arithmetic_with_floats_is_exact():
 
 def test_rounding_goes_the_stated_way():
     thirds = rationals(np.array([1, -1, 3])) / 3
-    assert floats_above(thirds).tolist() == [np.nextafter(1 / 3, 1), -1 / 3, 1]
+    assert ((rounded_up(thirds) > thirds) & (rounded_up(thirds) < thirds + 2.0**-51)).all()
+    assert values(product(thirds, np.array([[0.1], [1], [0]]))) == [(Fraction(0.1) - 1) / 3]
     assert all(0 <= gap < 2**-64 for gap in values(thirds - shortened(thirds)))
     assert abs(values(np.log(np.exp(thirds)))[0] - Fraction(1, 3)) < 2**-64
