@@ -15,6 +15,7 @@ from sdn_exact.geometry.region_complex import RegionComplex
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
+from sdn_exact.runtime.solvers import HIGHS
 from sdn_solvers.evidence import Point
 from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.literals import Literal, sign_of
@@ -159,7 +160,24 @@ class RegionSet:
     def touches_edge(self, extent: Extent) -> bool:
         """Return whether the set's closure meets the surface of the domain."""
         directions = [direction for direction, bound in enumerate(extent.bounds) if bound >= 1]
+        region_complex = self.region_complex
+        if region_complex.solver != HIGHS and not region_complex.by_vertices:
+            # With clauses, an exact supremum can take a thousand times as long as finding one point.
+            with_clauses = (one for one in self.problems() if any(len(clause) > 1 for clause in one.clauses))
+            if any(_surely_reaches_side(problem, direction) for problem in with_clauses for direction in directions):
+                return True
         return any(supremum(problem, direction) == 1 for problem in self.problems() for direction in directions)
+
+
+def _surely_reaches_side(problem: FeasibilityProblem, direction: int) -> bool:
+    """Return True only if every clause holds strictly at a point of one side of the cube, and so also just inside."""
+    from sdn_solvers.filtered_lp import FilteredLP
+
+    forms, axis = problem.forms.numerators.copy(), direction >> 1
+    forms[:, -1] += sign_of(direction) * forms[:, axis]
+    forms[:, axis] = 0
+    on_side = FeasibilityProblem(Matrix(forms, problem.forms.denominator), problem.clauses)
+    return isinstance(FilteredLP(on_side).decide(on_side.clauses), Point)
 
 
 def _extent(reached: Array, bounds: Array) -> Extent:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +16,7 @@ from sdn_exact.geometry.problems import region_problem
 from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
+from sdn_exact.runtime.solvers import HIGHS, chosen_solver
 from sdn_solvers.clause_search import ClauseSearch
 from sdn_solvers.evidence import Point
 from sdn_solvers.exact_lp import ExactLP
@@ -22,6 +25,7 @@ from sdn_solvers.literals import Literal
 from sdn_solvers.matrix import Array, Matrix, Vector
 
 _GAP = Fraction(1, 64)  # of the way from the witness to the edge
+_MOST_EXACT_BRANCHES = 40
 _FLOAT_RESOLUTION = 1e-13
 _STRETCHES = 2.0 ** (np.arange(1, 81) / 4)
 
@@ -34,12 +38,32 @@ class Ball(NamedTuple):
     rows: tuple[Literal, ...]
 
 
-def found_point(problem: FeasibilityProblem) -> Vector:
+class _LongSearch(Exception):
+    pass
+
+
+def found_point(problem: FeasibilityProblem, tick: Callable[[], None] = lambda: None) -> Vector:
     """Return a point of a set that is known to have an interior."""
-    answer = ClauseSearch(problem).decide()
+    answer = ClauseSearch(problem, tick).decide()
     if not isinstance(answer, Point):
         raise RuntimeError("A listed region is empty. Please report this network as a bug.")
     return answer.coordinates
+
+
+def _any_point(problem: FeasibilityProblem) -> Vector:
+    """Like `found_point`; but a long search turns to the compiled one, whose point need not lie deep inside."""
+    branches = count()
+
+    def tick() -> None:
+        if next(branches) == _MOST_EXACT_BRANCHES and chosen_solver() != HIGHS:
+            raise _LongSearch
+
+    with suppress(_LongSearch):
+        return found_point(problem, tick)
+    from sdn_solvers.filtered_lp import FilteredLP
+
+    answer = FilteredLP(problem).decide(problem.clauses)
+    return answer.coordinates if isinstance(answer, Point) else found_point(problem)
 
 
 def cell_around(problem: FeasibilityProblem, point: Vector) -> tuple[Literal, ...]:
@@ -56,7 +80,7 @@ def inner_ball(problem: FeasibilityProblem, box: Domain, scales: Vector, largest
     """Return a deep ball in one cell of the feasible set: its Chebyshev ball, or one as good with a short centre."""
     exact_lp = ExactLP(problem.forms, aspect=tuple(1 / scale for scale in scales))
     convex = all(len(clause) == 1 for clause in problem.clauses)
-    rows = tuple(clause[0] for clause in problem.clauses) if convex else cell_around(problem, found_point(problem))
+    rows = tuple(clause[0] for clause in problem.clauses) if convex else cell_around(problem, _any_point(problem))
     answer = exact_lp.deepest(rows) if largest else exact_lp.point(rows)
     center = answer.coordinates if isinstance(answer, Point) else answer.point  # type: ignore[union-attr]
     if not largest:

@@ -7,8 +7,10 @@ import pytest
 
 import sdn_exact as sx
 from polygon_oracle import Oracle
+from sdn_exact.geometry import witnesses
 from sdn_exact.geometry.lp import ray_search, tasks
 from sdn_exact.geometry.lp.outcomes import SpanningForest
+from sdn_exact.geometry.region_sets import Extent, RegionSet
 from small_networks import QUIET, gaussian, lifted, random_network
 
 
@@ -48,3 +50,16 @@ def test_the_region_components_and_their_proof_stand(network, monkeypatch):
     assert [*map(len, atlas.region_components())] == [*map(len, plain.region_components())]
     assert np.array_equal(atlas.region_complex.known.roots, plain.region_complex.known.roots)
     assert atlas.proof("region_components").check()
+
+
+def test_compiled_searches_give_true_witnesses_and_edges_of_the_domain(monkeypatch):
+    monkeypatch.setattr(witnesses, "_MOST_EXACT_BRANCHES", 0)
+    atlas, touching = sx.regions(gaussian([2, 8, 8, 3], sx.Door(2)), method="lp", **QUIET), set()
+    box = atlas.region_complex.forms.box
+    for index, region in enumerate(atlas):
+        one, bounds = RegionSet(atlas.region_complex, np.array([index])), region.bounding_box()
+        assert one.contains(witnesses.inner_ball(next(one.problems()), box, box.half_widths).center)
+        touches = one.touches_edge(Extent((1,) * 4, (1,) * 4))
+        assert touches == (-1 in bounds.lower or 1 in bounds.upper)
+        touching.add(touches)
+    assert touching == {False, True}
