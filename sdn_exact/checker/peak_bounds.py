@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.checker.rationals import like, shortened
+from sdn_exact.checker.rationals import like, product, shortened
 from sdn_exact.encoding.margin import Margin
 from sdn_solvers.matrix import Array
 
@@ -78,7 +78,7 @@ def preactivation_bounds(margin: Margin, lower: Array, upper: Array) -> tuple[Ar
 
 
 def _image(matrix: Array, low: Array, high: Array) -> tuple[Array, Array]:
-    middle, reach = (high + low) / 2 @ matrix, (high - low) / 2 @ abs(matrix)
+    middle, reach = product((high + low) / 2, matrix), product((high - low) / 2, abs(matrix))
     return middle - reach, middle + reach
 
 
@@ -141,7 +141,7 @@ def are_refuted(margin: Margin, bounds: PeakBounds, stated: Array) -> Array:
     """
     inputs, height = margin.inputs, like(margin.weights, np.nan_to_num(stated[:, :1]))
     forward, backward = _completed(margin, bounds, height, stated)
-    pull, push = forward @ margin.weights, backward @ margin.weights.T + height * margin.bias
+    pull, push = product(forward, margin.weights), product(backward, margin.weights.T) + height * margin.bias
     on_value, on_z, on_product, on_adjoint = pull.copy(), -forward, push, -backward
     on_value[:, :inputs], on_z[:, :inputs] = height, -backward[:, :inputs]
     on_product[:, :inputs], on_adjoint[:, :inputs] = pull[:, :inputs], 0
@@ -165,13 +165,13 @@ def _completed(margin: Margin, bounds: PeakBounds, height: Array, stated: Array)
     forward[:, : margin.inputs] = 0
     blocks = [slice(*ends) for ends in pairwise(margin.blocks.tolist())]
     for block in reversed(blocks):
-        pull = forward[:, block.stop :] @ margin.weights[block.stop :, block]
+        pull = product(forward[:, block.stop :], margin.weights[block.stop :, block])
         chord = _positive_share(bounds.low[:, block], bounds.high[:, block])
         np.copyto(
             forward[:, block], pull * np.where(pull > 0, chord, _slope_below(chord)), where=lacks_forward[:, block]
         )
     for block in blocks:
-        push = backward[:, : block.start] @ margin.weights[block, : block.start].T + height * margin.bias[block]
+        push = product(backward[:, : block.start], margin.weights[block, : block.start].T) + height * margin.bias[block]
         share = _positive_share(bounds.adjoint_low[:, block], bounds.adjoint_high[:, block])
         bottom, top = bounds.gate_low[:, block], bounds.gate_high[:, block]
         gate = bottom + (top - bottom) * np.where(push > 0, share, 1 - share)

@@ -10,7 +10,7 @@ import pytest
 import sdn_exact as sx
 from sdn_exact.checker import box_bounds, halves
 from sdn_exact.checker.box_bounds import BoxRule
-from sdn_exact.checker.rationals import Rational
+from sdn_exact.checker.rational_number import Rational
 from sdn_exact.encoding.comparisons import CloseClaim
 from sdn_exact.encoding.form import ONE
 from sdn_exact.errors import FileError, OptionError

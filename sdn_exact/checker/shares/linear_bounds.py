@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sdn_exact.checker.rationals import like, shortened
+from sdn_exact.checker.rationals import like, product, shortened
 from sdn_exact.checker.shares.boxes import Boxes
 from sdn_exact.checker.shares.tails import trim
 from sdn_exact.encoding.circuit import Condition, Sign, Slope, negated
@@ -170,7 +170,7 @@ def _substituted(circuit: EventCircuit, layer: FloatLayer, rows: Array, lines: l
         on_z = rising * read.above[:, None]
         on_z += falling * read.below[:, None]
         for source, weights in earlier.reads.items():
-            added = on_z.reshape(math.prod(shape), len(read.live)) @ weights[read.live][:, lines[source].live]
+            added = product(on_z.reshape(math.prod(shape), len(read.live)), weights[read.live][:, lines[source].live])
             added = added.reshape(*shape, added.shape[1])
             pulls[source] = pulls[source] + added if source in pulls else added
     return np.broadcast_to(pulls.get(0, 0.0), (*shape, circuit.inputs)), constants
