@@ -10,7 +10,7 @@ from itertools import repeat
 import numpy as np
 
 from sdn_exact.model.sparse import Entries
-from sdn_solvers.matrix import Array, Matrix
+from sdn_solvers.matrix import Array, Matrix, common_divisor
 from sdn_solvers.stopping import polling
 
 ONE = -1
@@ -25,7 +25,7 @@ class Form:
     __slots__ = ("_hash", "denominator", "terms")
 
     def __init__(self, terms: Mapping[int, int], denominator: int = 1) -> None:
-        divisor = math.gcd(denominator, *terms.values())
+        divisor = common_divisor(denominator, terms.values())
         if divisor == 1 and all(terms.values()):
             self.terms = dict(terms)
         else:
@@ -181,5 +181,8 @@ def _total(parts: Iterable[tuple[int, Mapping[int, int]]]) -> dict[int, int]:
 
 def power_above(value: Rational) -> Fraction:
     """Return the least power of two that is at least a positive number."""
-    power = Fraction(2) ** (value.numerator.bit_length() - value.denominator.bit_length())
-    return power if power >= value else 2 * power
+    numerator, denominator = value.numerator, value.denominator
+    exponent = numerator.bit_length() - denominator.bit_length()
+    if denominator << max(exponent, 0) < numerator << max(-exponent, 0):
+        exponent += 1
+    return Fraction(1 << max(exponent, 0), 1 << max(-exponent, 0))

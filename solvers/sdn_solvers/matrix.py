@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ Vector = tuple[Fraction, ...]
 _FLINT_RATIO = 6
 # Long products are cut into this many multiplications, between which the work can be stopped.
 _PRODUCTS_AT_ONCE, _PYTHON_PRODUCTS_AT_ONCE = 10**7, 10**4
+_LONG_BITS, _SUMMED = 1024, 4096
 
 
 def nearest_float(numerator: int, denominator: int) -> float:
@@ -29,6 +31,17 @@ def nearest_float(numerator: int, denominator: int) -> float:
         return numerator / denominator
     except OverflowError:
         return math.inf if (numerator > 0) == (denominator > 0) else -math.inf
+
+
+def common_divisor(denominator: int, numerators: Collection[int]) -> int:
+    """Return the greatest common divisor of them all.
+
+    It divides any sum of them. Starting with one saves a long gcd for each term that shares most of a long
+    denominator, as the weights behind a scaler do.
+    """
+    if denominator.bit_length() > _LONG_BITS:
+        denominator = math.gcd(denominator, sum(islice(numerators, _SUMMED)))
+    return math.gcd(denominator, *numerators)
 
 
 class Matrix:
@@ -103,7 +116,7 @@ class Matrix:
 
     def reduced(self) -> Matrix:
         """Return the same values over their least common denominator."""
-        divisor = math.gcd(self.denominator, *self.numerators.flat)
+        divisor = common_divisor(self.denominator, self.numerators.ravel().tolist())
         if divisor == 1:
             return self
         # Weights are floats, so it is mostly a power of two, by which long numbers shift far quicker than they divide.
