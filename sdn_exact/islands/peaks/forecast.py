@@ -11,7 +11,8 @@ from sdn_exact.runtime.tree_sampling import TreeSample
 
 _MOST_NODES = 600  # With more, even the first relaxation takes longer than a forecast should.
 _PROBES_A_DEPTH, _PROBE_NANOSECONDS = 6, 2e6
-_NANOSECONDS, _HOPELESS_VISITS = 1.5e9, 1e12
+_NANOSECONDS, _LAST_NANOSECONDS = 1.5e9, 2.5e9
+_HOPELESS_VISITS, _MOST_WAITING = 1e12, 3000
 
 
 def estimated_seconds(forms: Forms, thresholds: Thresholds) -> float | None:
@@ -25,23 +26,35 @@ def estimated_seconds(forms: Forms, thresholds: Thresholds) -> float | None:
         if margin is not None:
             if len(margin.bias) > _MOST_NODES:
                 return None
-            total += _nanoseconds(PreparedMargin(margin), _NANOSECONDS / classes)
+            nanoseconds = _nanoseconds(PreparedMargin(margin), _NANOSECONDS / classes)
+            if nanoseconds is None:
+                return None
+            total += nanoseconds
     return total / 1e9
 
 
-def _nanoseconds(prepared: PreparedMargin, allowed: float) -> float:
-    """Price a visit by one long task. Short ones count the visits, though each must solve its LP from nothing."""
+def _nanoseconds(prepared: PreparedMargin, allowed: float) -> float | None:
+    """Price a visit by one long task. Short ones count the visits, though each must solve its LP from nothing.
+
+    Once the time is up one probe goes on. It soon ends in a leaf however deep the other branches go, so a tree that is
+    wide by then gets no estimate.
+    """
     root = root_task(prepared.margin)
     first = perform(prepared, root._replace(nanoseconds=allowed / 3))
     if not first.branches:
         return first.nanoseconds
-    sample, visits = TreeSample(root, _PROBES_A_DEPTH), 0.0
+    if first.nanoseconds > _LAST_NANOSECONDS / 2:
+        return None
+    sample, visits, spent = TreeSample(root, _PROBES_A_DEPTH), 0.0, 0.0
     for task, weight in sample:
         result = perform(prepared, task._replace(nanoseconds=_PROBE_NANOSECONDS))
-        visits, allowed = visits + weight * result.visits, allowed - result.nanoseconds
-        if visits > _HOPELESS_VISITS:
-            break
+        visits, spent = visits + weight * result.visits, spent + result.nanoseconds
         for branch in result.branches:
             sample.add(branch, branch.depth, weight)
-        sample.kept = _PROBES_A_DEPTH if allowed > 0 else 1
+        if visits > _HOPELESS_VISITS:
+            break
+        if spent > allowed:
+            if spent > _LAST_NANOSECONDS or sample.waiting_weight > _MOST_WAITING:
+                return None
+            sample.kept = 1
     return first.nanoseconds * max(visits / first.visits, 1)

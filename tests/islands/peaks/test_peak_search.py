@@ -118,3 +118,10 @@ def test_the_forecast_tells_a_small_search_from_a_hopeless_one():
     small, large = (gaussian(widths, sx.Relu()) for widths in ((3, 16, 2), (14, 24, 24, 2)))
     seconds = [estimated_seconds(Forms(one, one.box()), Thresholds.read("4%", 0)) for one in (small, large)]
     assert seconds[0] < 0.1 < 100 < seconds[1]
+
+
+def test_a_tree_that_is_wide_when_the_time_is_up_has_no_forecast(monkeypatch):
+    monkeypatch.setattr("sdn_exact.islands.peaks.forecast._NANOSECONDS", 3e8)
+    network = gaussian((14, 24, 24, 2), sx.Relu())
+    monkeypatch.setattr("sdn_exact.islands.peaks.forecast._MOST_WAITING", 10)
+    assert estimated_seconds(Forms(network, network.box()), Thresholds.read("4%", 0)) is None
