@@ -7,6 +7,8 @@ import numpy as np
 from sdn_solvers.feasibility import FeasibilityProblem
 from sdn_solvers.matrix import Array, Matrix, Vector
 
+_FEW_CHAINS = 64
+
 
 def hit_and_run(
     problem: FeasibilityProblem, start: Vector, chains: int, steps: int, random: np.random.Generator
@@ -17,13 +19,17 @@ def hit_and_run(
     # Centred on the start exactly, so that floats lose nothing in a tiny piece.
     exact = problem.forms[[one.hyperplane for one in literals]]
     local = Matrix.join([exact[:, :-1], exact @ Matrix.of([[u] for u in (*start, 1)])], axis=1).numerators
-    rows = np.array([[one.sign * entry / max(map(abs, row)) for entry in row] for one, row in zip(literals, local)])
+    scales = [one.sign * max(map(abs, row)) for one, row in zip(literals, local)]
+    rows = np.array([[entry / scale for entry in row] for scale, row in zip(scales, local)])
     rows, origin = rows.reshape(-1, size + 1), Matrix.of(start).floats
     points, path = np.zeros((chains, size)), []
     for step in range(steps):
         directions = random.standard_normal((chains, size))
         if step > 2 * size and step % 4 and chains > 2 * size:  # Follow the piece's own shape, learnt from the chains.
-            directions = random.standard_normal((chains, chains)) @ (points - points.mean(0))
+            spread = points - points.mean(0)
+            if chains > _FEW_CHAINS:  # Its triangular factor gives directions with the same distribution.
+                spread = np.linalg.qr(spread, mode="r")
+            directions = random.standard_normal((chains, len(spread))) @ spread
         low, high = _chord(rows, width, origin, points, directions)
         moves = random.uniform(size=chains) * (high - low) + low
         points = points + np.where(np.isfinite(moves), moves, 0)[:, None] * directions

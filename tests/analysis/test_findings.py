@@ -136,3 +136,9 @@ def test_the_example_has_an_enclosed_island():
 def test_bad_settings_name_their_cause(settings, word):
     with pytest.raises(sx.InputError, match=word):
         sx.verify(diamond(), **settings)
+
+
+def test_many_samples_fill_a_finding():
+    [island] = sx.verify(diamond(), radius="0.2", ratio=0).findings
+    distances = abs(island.sample(400)).sum(1)
+    assert distances.max() < 0.125 and 0.15 < (distances < 0.0625).mean() < 0.35  # The inner diamond is a quarter.
