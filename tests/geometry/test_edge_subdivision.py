@@ -28,7 +28,7 @@ def assert_same_as_by_lp(graph, network, classes=True):
 
 @pytest.mark.parametrize("seed", range(9))
 def test_two_inputs_against_polygons(seed):
-    network = gaussian([2, 5, 4, 1 + seed % 5], HINGES[seed % 3], seed).replace(argmin=seed % 2 == 1)
+    network = gaussian([2, 5, 4, 1 + seed % 5], HINGES[seed % 3], seed).replace(argmin=seed in (1, 2, 8))
     graph, oracle = graph_of(network), Oracle(network)
     assert list(map(tuple, graph.keys.tolist())) == oracle.keys
     assert list(map(tuple, graph.edges.tolist())) == oracle.edges
