@@ -9,13 +9,12 @@ from typing import Any
 
 from sdn_exact.assessment.requirement import Requirement
 from sdn_exact.assessment.setting import called, network_of, setting_of
-from sdn_exact.assessment.toml_tables import Keys, TomlFile
+from sdn_exact.assessment.toml_tables import FLAGS, Keys, TomlFile
 from sdn_exact.errors import FileError, OptionError
 from sdn_exact.model.names import folded
 from sdn_exact.runtime.files import PathLike, readable
 
 _FILES = {"model", "data", "file", "rows", "query", "other", "in", "sat"}
-_FLAGS = {"argmin", "header", "total_row", "increasing", "decreasing", "logits", "real", "same_class", "by_position"}
 _LISTS = {"class_names", "values", "one_hot", "constraints"}
 _ONE_OR_LIST = {"lower", "upper", "integer", "columns", "free"}
 _TABLES = {"fix", "range", "networks"}
@@ -86,7 +85,7 @@ def _check_type(key: str, value: Any) -> None:
         fits, wanted = isinstance(value, dict), "a table, such as { age = 40 }"
     elif key in _FILES:
         fits, wanted = isinstance(value, str) and "\0" not in value, "a file's name in quotes"
-    elif key in _FLAGS:
+    elif key in FLAGS:
         fits, wanted = isinstance(value, bool), "true or false, without quotes"
     elif key in _LISTS | _ONE_OR_LIST:
         is_flat = is_list and all(type(one) in (int, Decimal, str, bool) for one in value)

@@ -35,7 +35,9 @@ class _Ready(NamedTuple):
     timeout: float | None
 
     def outcome(self, answer: Answer, seconds: float) -> Outcome:
-        statement, headline = self.question.statement + self.narrowing, answer.headline + self.narrowing
+        statement = self.question.statement + self.narrowing
+        is_said = self.name is None and answer.verdict != "holds"  # The statement then comes first, as the name.
+        headline = answer.headline + ("" if is_said else self.narrowing)
         return Outcome(str(self.name or statement), statement, answer.verdict, headline, answer.result, seconds)
 
 
@@ -140,7 +142,9 @@ def _ready(requirement: Requirement, setting: Setting) -> _Ready:
     keys = {key.rstrip("_"): value for key, value in requirement.settings.items()}
     own, seconds = setting.narrowed(keys.pop("fix", None), keys.pop("range", None)), keys.pop("timeout", None)
     timeout = Work(timeout=None if seconds is None else to_float(exact(seconds, "'timeout'"))).timeout
-    return _Ready(requirement.name, question_of(requirement.kind, keys, own), own.narrowing(setting), timeout)
+    narrowing = own.narrowing(setting)
+    narrowing += " No record is left out for that." if narrowing and "rows" in keys else ""
+    return _Ready(requirement.name, question_of(requirement.kind, keys, own), narrowing, timeout)
 
 
 def _outcomes(requirements: list[Requirement], setting: Setting, work: Work, blame: Blame) -> tuple[Outcome, ...]:

@@ -19,18 +19,23 @@ from sdn_exact.assessment.questions import (
 )
 from sdn_exact.assessment.setting import Setting, called, network_of, setting_of
 from sdn_exact.encoding.expressions import all_of
+from sdn_exact.encoding.properties import output_name
 from sdn_exact.encoding.sigmoid import as_meant
 from sdn_exact.errors import OptionError
-from sdn_exact.formats.records import Rows
+from sdn_exact.formats.records import Records, Rows
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.frames import Frame
+from sdn_exact.model.metric import Metric
 from sdn_exact.model.names import Selection, folded, index_of, suggestion
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import Number, counted, exact, length_or_share, shown
+from sdn_exact.model.numbers import Number, counted, exact, exact_text, length_or_share, shown
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.shares.question import Inputs, event_of, share
 from sdn_exact.specs import statements
 from sdn_exact.specs.comparing import compare, comparison_of
 from sdn_exact.specs.distance import Distances, distances
+from sdn_exact.specs.nearest.settings import read_metric
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.rows.result import RowVerdicts
 from sdn_exact.specs.statements import Specification
@@ -106,7 +111,10 @@ def _bounds(
     at_most: Number | None = None,
     output: Name | None = None,
     versus: Name | None = None,
-) -> Specification:
+    rows: Rows | None = None,
+    may_fail: Number = 0,
+    logits: bool = False,
+) -> Question:
     _require_a_limit(at_least, at_most)
     limits = [(side, exact(end, "The limit")) for side, end in ((-1, at_least), (1, at_most)) if end is not None]
     own, other = _output(setting, output), None if versus is None else _output(setting, versus)
@@ -115,7 +123,10 @@ def _bounds(
         value = y[own] if other is None else y[own] - y[other]
         return all_of([value <= end if side > 0 else value >= end for side, end in limits])
 
-    return statements.Always(is_within)
+    subject = " less ".join(output_name(setting.network, one) for one in (own, other) if one is not None)
+    ends = " and ".join(f"at {'most' if side > 0 else 'least'} {exact_text(end)}" for side, end in limits)
+    words = f"{subject} is {'always ' if rows is None else ''}{ends}"
+    return _proved(setting, statements.Always(is_within), words, rows=rows, may_fail=may_fail, logits=logits)
 
 
 def _require_a_limit(at_least: Number | None, at_most: Number | None) -> None:
@@ -130,7 +141,6 @@ _SPECIFICATIONS: dict[str, Callable[..., Specification]] = {
     "robust-or-abstain": _robust_or_abstain,
     "locally-robust": _locally_robust,
     "lipschitz": _lipschitz,
-    "bounds": _bounds,
     "vnnlib": _vnnlib,
     "nndh": _nndh,
 }
@@ -139,6 +149,7 @@ _SPECIFICATIONS: dict[str, Callable[..., Specification]] = {
 def _proved(
     setting: Setting,
     specification: Specification,
+    words: str | None = None,
     *,
     rows: Rows | None = None,
     may_fail: Number = 0,
@@ -148,14 +159,15 @@ def _proved(
         reason = f"Fair: the pipeline drops {specification.input} before its model, so there is nothing to prove."
         return Evident(f"Changing {specification.input} never changes the class.", reason)
     domain = None if isinstance(specification, statements.Hyperproperty) else setting.domain
-    words = str(as_meant(specification.on(setting.network, domain), logits))
+    claim = as_meant(specification.on(setting.network, domain), logits)
+    words = str(claim) if words is None else words + claim.outputs_meant
     ask = partial(prove, setting.network, specification, domain, logits=logits)
     if rows is None:
         if may_fail:
             raise OptionError("'may_fail' counts records. Name their table with the key rows.")
         return VerdictQuestion(_sentence(words), partial(ask, data=setting.data))
     records = setting.records(rows)
-    return _at_rows(words, partial(ask, rows=records), len(records), may_fail, _verdict_counts)
+    return _at_rows(words, partial(ask, rows=records), records, may_fail, _verdict_counts)
 
 
 def _sentence(words: str) -> str:
@@ -163,11 +175,17 @@ def _sentence(words: str) -> str:
 
 
 def _at_rows(
-    words: str, ask: Callable[..., Any], rows: int, may_fail: Number, count: Callable[[Any], tuple[int, int, str]]
+    words: str,
+    ask: Callable[..., Any],
+    records: Records,
+    may_fail: Number,
+    count: Callable[[Any], tuple[int, int, str]],
 ) -> Question:
-    allowed = allowed_failures(may_fail, rows)
+    allowed = allowed_failures(may_fail, len(records))
     which = f"all but at most {allowed:,}" if allowed else "each"
-    return RowsQuestion(f"At {which} of the {rows:,} records, {words}.", ask, rows, allowed, count)
+    source = "" if isinstance(records.table, Frame) else f" in {records.table.file.name}"
+    statement = f"At {which} of the {counted(len(records), 'record')}{source}, {words}."
+    return RowsQuestion(statement, ask, len(records), allowed, count)
 
 
 def _verdict_counts(verdicts: RowVerdicts) -> tuple[int, int, str]:
@@ -177,9 +195,8 @@ def _verdict_counts(verdicts: RowVerdicts) -> tuple[int, int, str]:
 def _verify(setting: Setting, *, radius: Number = "4%", ratio: Number = "0.2", rows: Rows | None = None) -> Question:
     thresholds, records = Thresholds.read(radius, ratio), None if rows is None else setting.records(rows)
     ask = partial(verify, setting.network, setting.box, radius, ratio, data=setting.data, rows=records, proof=True)
-    return FindingsQuestion(
-        f"The domain has no island{' or protrusion' if thresholds.ratio else ''} at {thresholds}.", ask
-    )
+    protrusion = " or protrusion (a thin part of a class)" if thresholds.ratio else ""
+    return FindingsQuestion(f"The domain has no island (a cut-off speck of a class){protrusion} at {thresholds}.", ask)
 
 
 def _distance(
@@ -194,24 +211,38 @@ def _distance(
     label: Name | None = None,
 ) -> Question:
     (least, relative), records = length_or_share(at_least, "'at_least'"), setting.records(rows)
+    if least <= 0:
+        raise OptionError(f"'at_least' is {at_least}, which every distance meets. Give a positive length.")
     if up_to is not None and length_or_share(up_to, "'up_to'")[0] < least:
         raise OptionError("'up_to' is below at_least, so the claim could not be decided. Raise it, or leave it out.")
     options: dict[str, Any] = {"relative": relative, "up_to": up_to or at_least, "category_cost": category_cost}
     ask = partial(distances, setting.network, records, setting.box, free=free, label=label, proof=True, **options)
-    inputs = () if free is None else setting.box.indices(free)
-    columns = [column for column in setting.box.columns if not {*inputs}.isdisjoint(column.inputs)]
-    among = f"of {', '.join(column.name for column in columns)}" if columns else "number"
-    length = f"{shown(100 * least)}% of its range" if relative else shown(least)
-    words = f"the class stays the same while each {among} changes by less than {length}"
-    if any(column.categories for column in columns):
-        words += f", where a change of category counts as {category_cost}"
-    return _at_rows(words, ask, len(records), may_fail, partial(_distance_counts, least))
+    metric = read_metric(setting.box, free, relative, category_cost)
+    words = f"the class stays the same while {_changes_text(setting.box, metric, least, relative, free is None)}"
+    return _at_rows(words, ask, records, may_fail, partial(_distance_counts, least))
+
+
+def _changes_text(box: Domain, metric: Metric, least: Fraction, relative: bool, are_all: bool) -> str:
+    """Say which changes are smaller than `least`. A free category may cost too much to be among them."""
+    free = [column for column in box.columns if any(metric.scales[i] for i in column.inputs)]
+    numbers, parts = [column.name for column in free if not column.categories], []
+    if numbers:
+        among = "each number" if are_all else f"each of {', '.join(numbers)}" if numbers[1:] else numbers[0]
+        length = f"{exact_text(100 * least)}% of its range" if relative else exact_text(least)
+        parts.append(f"{among} changes by less than {length}")
+    for column in (column for column in free if column.categories):
+        is_cheap = least * max(metric.scales[i] for i in column.inputs) > 1
+        parts.append(
+            f"{column.name} {'takes any category' if is_cheap else 'stays, as its change counts for too much'}"
+        )
+    return ", and ".join(parts) or "nothing changes"
 
 
 def _distance_counts(least: Fraction, found: Distances) -> tuple[int, int, str]:
     inside = [record for record in found if not record.outside]
     far, near = sum(record.lower >= least for record in inside), sum(record.upper < least for record in inside)
     unknown = f", and perhaps for {len(found) - far - near:,} more" if far + near < len(found) else ""
+    unknown += f" ({len(found) - len(inside):,} outside the domain)" if len(inside) < len(found) else ""
     lead = "Not robust" if near else "Undecided" if unknown else "Robust"
     records = f"{near:,} of {counted(len(found), 'record')}{unknown}"
     return far, near, f"{lead}: so small a change can alter the class for {records}."
@@ -263,11 +294,12 @@ def _compare(
     second = other if isinstance(other, Network) else network_of(model=other, argmin=first.argmin)
     asked: dict[str, Any] = {"epsilon": epsilon, "output": output, "same_class": same_class, "margin": margin}
     asked |= {"by_position": by_position, "logits": logits}
-    words = str(comparison_of(first, second, setting.domain, **asked))
+    words = f"{comparison_of(first, second, setting.domain, **asked)} (the second network is {second.name})"
     return VerdictQuestion(_sentence(words), partial(compare, first, second, setting.domain, **asked))
 
 
 _OTHERS: dict[str, Callable[..., Question]] = {
+    "bounds": _bounds,
     "verify": _verify,
     "distance": _distance,
     "share": _share,

@@ -45,7 +45,11 @@ class Outcome(Displayed):
         """Return this claim as the JSON of `test` lists it."""
         return vars(self) | {"result": None if self.result is None else self.result.to_json()}
 
+    @property
+    def restates(self) -> bool:
+        """Whether the headline has the whole statement in it."""
+        return self.statement[1:] in self.headline
+
     def __repr__(self) -> str:
-        is_repeated = self.name == self.statement and self.name[1:] in self.headline
-        name = "" if is_repeated else f"{self.name.rstrip('.')}. "
+        name = "" if self.name == self.statement and self.restates else f"{self.name.rstrip('.')}. "
         return printable(f"{self.verdict.upper():9} {name}{self.headline}")

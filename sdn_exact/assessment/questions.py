@@ -51,11 +51,15 @@ class _Asked(Question):
 
     ask: Callable[..., Any]
 
+    def _proved(self, headline: str) -> str:
+        """Return a headline's first words, such as "Fair", and then the claim as it was stated."""
+        return f"{headline.partition(': ')[0]}: {self.statement[0].lower()}{self.statement[1:]}"
+
 
 class VerdictQuestion(_Asked):
     def answer(self, running: Running) -> Answer:
         verdict = self.ask(**running)
-        return Answer(verdict.verdict, verdict.headline, verdict)
+        return Answer(verdict.verdict, self._proved(verdict.headline) if verdict else verdict.headline, verdict)
 
 
 class FindingsQuestion(_Asked):
@@ -77,7 +81,9 @@ class RowsQuestion(_Asked):
         result = self.ask(**running)
         holding, failing, headline = self.count(result)
         verdict = _within(failing, self.rows - holding, 0, self.allowed)
-        if self.allowed and failing:
+        if holding == self.rows and not self.allowed:
+            headline = self._proved(headline)
+        elif self.allowed and failing:
             leads = {"holds": "Within the", "violated": "Over the", "undecided": "Perhaps over the"}
             headline = f"{leads[verdict]} {self.allowed:,} allowed: {headline.partition(': ')[2]}"
         return Answer(verdict, headline, result)
@@ -98,7 +104,9 @@ class ShareQuestion(_Asked):
             if verdict != "undecided" or not share.complete:
                 break
         low, high = percent_text(share.lower, -1), percent_text(share.upper, 1)
-        return Answer(verdict, f"The share is {low}." if low == high else f"The share is from {low} to {high}.", share)
+        amount = low if low == high else f"from {low} to {high}"
+        doubt = ", which does not decide the claim" if verdict == "undecided" else ""
+        return Answer(verdict, f"The share is {amount}{doubt}.", share)
 
 
 def _within(lower: Fraction | int, upper: Fraction | int, least: Fraction | int, most: Fraction | int) -> VerdictName:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import tomllib
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -17,6 +18,9 @@ from sdn_exact.runtime.files import PathLike, readable
 
 MOST_BYTES = 2**18
 _LONGEST_VALUE = 200  # lines, for finding where a value ends
+FLAGS = {"argmin", "header", "total_row", "increasing", "decreasing", "logits", "real", "same_class", "by_position"}
+_OPTION = re.compile(r"(?<!\w)'[^']*'|`[^`]*`|(?<= )--(?P<option>[a-z][a-z-]+)")
+_IN_PYTHON = re.compile(r" \((in Python, [^()]*|\w+=(True)?)\)")
 
 Keys = tuple[str | int, ...]
 
@@ -50,7 +54,7 @@ class TomlFile:
             yield
         except InputError as error:
             line = self._line((*keys, *_quoted_entry(_at(self.content, keys), str(error))))
-            raise type(error)(f"{self.path}, line {line}: {error}") from None
+            raise type(error)(f"{self.path}, line {line}: {_with_keys(str(error))}") from None
 
     def _line(self, keys: Keys) -> int:
         """The parser keeps no positions, so find the shortest start of the file that has the value."""
@@ -64,6 +68,20 @@ class TomlFile:
         return max(1, bisect_left(range(len(self.lines)), True, key=has_value))
 
 
+def _with_keys(message: str) -> str:
+    """Write the options that a message names as the keys of a file. What it quotes is the user's text, and stays."""
+
+    def key(found: re.Match[str]) -> str:
+        if found["option"] is None:
+            return found[0]
+        name = {"domain": "file", "network": "networks"}.get(found["option"], found["option"]).replace("-", "_")
+        if name.startswith("no_"):
+            return f"`{name.removeprefix('no_')} = false`"
+        return f"`{name} = true`" if name in FLAGS else f"`{name}`"
+
+    return _OPTION.sub(key, _IN_PYTHON.sub("", message))
+
+
 def _at(value: Any, keys: Keys) -> Any:
     with suppress(LookupError):
         for key in keys:
@@ -72,18 +90,22 @@ def _at(value: Any, keys: Keys) -> Any:
 
 
 def _quoted_entry(table: Any, message: str) -> list[str]:
-    """Return the key of the entry that a message quotes first, by its key or by a part of its value."""
+    """Return the key of the entry that a message's first sentence names, by its key or by a part of its value.
+
+    A name in quotes counts before any other.
+    """
+    cause = message.partition(". ")[0]
     places = [
-        (message.find(text), key)
+        (not found[1], found.start(), key)
         for key, value in (table.items() if isinstance(table, dict) else ())
-        for text in _spellings({key: value})
-        if text in message
+        for text in ([repr(key), repr(value)] if key == "kind" else _spellings({key: value}))
+        for found in re.finditer(rf"(?<!\w)('?){re.escape(text)}(?!\w)", cause)
     ]
-    return [min(places)[1]] if places else []
+    return [min(places)[2]] if places else []
 
 
 def _spellings(value: Any) -> list[str]:
     if isinstance(value, dict | list):
         parts = [*value, *value.values()] if isinstance(value, dict) else value
         return [text for part in parts for text in _spellings(part)]
-    return [repr(value), f"{value} does not exist"] if isinstance(value, str) else []
+    return [str(value)]

@@ -65,10 +65,13 @@ class Property(Claim):
         return {"property": self.name} | {field.name: written(getattr(self, field.name)) for field in fields(self)[2:]}
 
     def output_name(self, output: int) -> str:
-        network = self.network
-        if network.outputs == 1 and network.class_names and network.class_name(1) != "1":
-            return f"the score of {network.class_text(1)}"
-        return f"output {network.class_text(output) if network.outputs > 1 else output}"
+        return output_name(self.network, output)
+
+
+def output_name(network: Network, output: int) -> str:
+    if network.outputs == 1 and network.class_names and network.class_name(1) != "1":
+        return f"the score of {network.class_text(1)}"
+    return f"output {network.class_text(output) if network.outputs > 1 else output}"
 
 
 @dataclass(frozen=True)

@@ -5,5 +5,8 @@ from sdn_exact.model.records import Records
 
 
 def row_name(records: Records, row: int) -> str:
-    """Return "line 7" for a row of a file, and otherwise "row 5", by its label."""
-    return f"row {records.lines[row]!s}" if isinstance(records.table, Frame) else records.where(row).rpartition(", ")[2]
+    """Return "row 5 at line 7" for a file. A DataFrame's index is given only where it differs from the row's place."""
+    line = str(records.lines[row])
+    if not isinstance(records.table, Frame):
+        return f"row {row} at line {line}"
+    return f"row {row}" if line == str(row) else f"row {row} at index {line}"

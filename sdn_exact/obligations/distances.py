@@ -9,12 +9,13 @@ from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, negated
 from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.runs import Run
+from sdn_exact.encoding.wording import record_text
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.metric import Metric
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, outward, shown
-from sdn_exact.model.wording import input_texts, point_text
+from sdn_exact.model.wording import input_texts, name_text
 from sdn_exact.obligations.grammar import ProofRecord, rationals
 from sdn_exact.obligations.questions import Argument, Conclusion, Hint, Obligations, Unsatisfiable
 from sdn_exact.obligations.rejection import need
@@ -88,7 +89,8 @@ def _argument(network: Network, box: Domain, metric: Metric, count: int) -> Argu
         rows.append(
             {"record": [*map(exact_text, center)], "class": label, "lower": _text(lower), "upper": _text(upper)}
         )
-        sentences.append(f"{point_text(center)} has class {network.class_text(label)}, {_bounds_text(lower, upper)}")
+        record = record_text(box, center, most=None)
+        sentences.append(f"({record}) has class {network.class_text(label)}, {_bounds_text(lower, upper)}")
     claim = {"kind": "distances", "scales": [*map(exact_text, metric.scales)], "records": count, "rows": rows}
     return Conclusion(";\n  ".join([_metric_text(box, metric), *sentences]), claim)
 
@@ -126,6 +128,12 @@ def _bounds_text(lower: Fraction | float, upper: Fraction | float) -> str:
 
 
 def _metric_text(box: Domain, metric: Metric) -> str:
-    names = input_texts(box.input_names)
-    terms = ", ".join(f"|Δ {names[i]}| / {exact_text(metric.scales[i])}" for i in metric.free)
-    return f"where a change stays in the domain, has the size max({terms or 0}), and leaves every other input as it is"
+    names, terms = input_texts(box.input_names), list[str]()
+    for column in box.columns:
+        scales = {i: metric.scales[i] for i in column.inputs}
+        if column.categories and 0 < min(scales.values()) == max(scales.values()):
+            terms.append(f"{exact_text(1 / scales[column.inputs[0]])} if {name_text(column.name)} changes")
+        else:
+            terms += [f"|Δ {names[i]}| / {exact_text(scale)}" for i, scale in scales.items() if scale]
+    size = f"max({', '.join(terms) or 0})"
+    return f"where a change stays in the domain, has the size {size}, and leaves every other input as it is"

@@ -103,7 +103,7 @@ def distances(
     >>> box = sx.Box(0, [100, 10], ["age", "pay"], integer=["age"])
     >>> net = sx.Network.chain([[[1, 10]]], [[-75]], [], domain=box, class_names=["no", "yes"])
     >>> sx.distances(net, [{"age": 30, "pay": 2}], free="age")[0]
-    row 0: class no, distance 26; class yes with age 30 -> 56
+    row 0: class no, distance 26; class yes after changing age from 30 to 56
     """
     work, box = Work(workers, timeout, scheduler, progress), _box(network, domain)
     if isinstance(rows, Domain):
@@ -158,9 +158,10 @@ class _Table:
             status = (
                 "exact" if known.lower == known.upper else "beyond" if known.is_settled(self._question) else "bounds"
             )
-        shown_label = None if outside or label < 0 else label
+        shown_label, line = None if outside or label < 0 else label, self._records.lines[row]
+        line = line.item() if isinstance(line, np.generic) else line
         return RecordDistance(
-            row, row_name(self._records, row), shown_label, status, outside, self._question, known, relative
+            row, line, row_name(self._records, row), shown_label, status, outside, self._question, known, relative
         )
 
 

@@ -54,7 +54,8 @@ def _badge(outcome: Outcome) -> str:
 
 def _summary_row(number: int, outcome: Outcome) -> str:
     link = f'<a href="#claim-{number}">{number}. {escape(printable(outcome.name))}</a>'
-    return f"<tr><td>{_badge(outcome)}</td><td>{link}<br>{escape(printable(outcome.headline))}</td></tr>"
+    result = "" if outcome.restates and outcome.name == outcome.statement else escape(printable(outcome.headline))
+    return f"<tr><td>{_badge(outcome)}</td><td>{link}<br>{result}</td></tr>"
 
 
 def _caveats(assessment: Assessment) -> Iterator[str]:
@@ -74,12 +75,17 @@ def _section(assessment: Assessment, number: int, outcome: Outcome) -> str:
     if assessment.box is not None:  # The page says these once.
         details = details.replace("<br>".join(map(escape, footer(assessment.network, assessment.box))), "")
     facts = [f"It took {outcome.seconds:.2f} s.", *([f"Proof: {proof[0]}, SHA-256 {proof[1]}"] if proof else [])]
+    claim = "" if outcome.name == outcome.statement else outcome.statement
+    answer = "Proved." if outcome.restates and outcome.verdict == "holds" else outcome.headline
     return (
         f'<section id="claim-{number}"><h2>{_badge(outcome)} {number}. {escape(printable(outcome.name))}</h2>'
-        f"<p><b>The claim.</b> {escape(printable(outcome.statement))}</p>"
-        f"<p><b>The result.</b> {escape(printable(outcome.headline))}</p>{paragraph(terms)}"
+        f"{_led('The claim.', claim)}{_led('The result.', answer)}{paragraph(terms)}"
         f'<div class="evidence">{details}</div>{paragraph(facts, faint=True)}</section>'
     )
+
+
+def _led(lead: str, text: str) -> str:
+    return f"<p><b>{lead}</b> {escape(printable(text))}</p>" if text else ""
 
 
 def _domain(box: Domain | None) -> str:

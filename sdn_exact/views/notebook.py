@@ -187,7 +187,7 @@ def _row_verdicts(verdicts: RowVerdicts) -> Iterator[str]:
     yield heading(f"{verdicts.verdict.upper()}. {verdicts.headline}")
     if verdicts.first is not None and verdicts.first.violation is not None:
         header, *rows = verdicts.listing()
-        yield table(header, rows)
+        yield table(header, rows, verdicts.counts.violated)
         yield paragraph([f"The first is row {verdicts.first.row}. {verdicts.first.headline}"])
         yield _runs(verdicts.first.violation.runs)
     yield paragraph(verdicts.remarks(), faint=True)
@@ -238,7 +238,7 @@ def _distances(found: Distances) -> Iterator[str]:
     picture: Any = plot(found, title="")
     yield heading(found.headline())
     yield paragraph([found.metric_text()])
-    yield table(("closest first", "class", "distance", "becomes", "with"), rows, len(found))
+    yield table(("closest first", "class", "distance", "becomes", "after changing"), rows, len(found))
     yield paragraph(found.remarks())
     yield image(picture._repr_png_(), f"The {found.measure} against the radius")
     yield paragraph(footer(found.network, found.domain), faint=True)

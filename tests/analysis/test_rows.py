@@ -75,7 +75,7 @@ def test_the_command_and_the_tables(tmp_path, capsys):
     words = ["verify", str(tmp_path / "net.safetensors"), "--rows", str(tmp_path / "rows.csv"), "--ratio", "0"]
     assert main(words) == 0
     text = capsys.readouterr().out
-    assert "holds 1 record (line 2)" in text and "1 of 2. Outside the domain" in text
+    assert "holds 1 record (row 0 at line 2)" in text and "1 of 2. Outside the domain" in text
     assert main([*words, "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert result["rows"] == {"count": 2, "outside": 1, "in_findings": [0]}

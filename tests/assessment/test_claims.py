@@ -103,7 +103,7 @@ def test_a_narrowed_claim_says_so(run):
         ('[[claim]]\nkind = "monotone"\ninput = "pay"', 2, "increasing = true"),
         ('[[claim]]\nkind = "fair"\ninput = "sex"\nrows = "none.csv"', 5, "does not exist"),
         ('[[claim]]\nkind = "fair"\ninput = "sex"\nmay_fail = 2', 5, "key rows"),
-        ('[[claim]]\nkind = "verify"\ntimeout = -1', 2, "positive number"),
+        ('[[claim]]\nkind = "verify"\ntimeout = -1', 4, "positive number"),
         ('[[claim]]\nkind = "verify"\nradius = 4%', 4, "is not TOML"),
         ('[claim]\nkind = "verify"', 2, "[[claim]]"),
         ('modle = "x"\n[[claim]]\nkind = "verify"', 2, "no key 'modle'"),
@@ -176,3 +176,20 @@ def test_a_column_that_the_pipeline_drops_is_fair():
     assert sx.assess(dropping, [sx.Fair("race")]).verdict == "holds"
     with pytest.raises(sx.OptionError, match="drops the column 'race'"):
         sx.prove(dropping, sx.Fair("race"))
+
+
+@pytest.mark.parametrize(
+    ("claim", "words"),
+    [
+        ('kind = "bounds"\nat_least = -5\nat_most = 6', "the score of yes is always at least -5 and at most 6."),
+        ('kind = "fair"\ninput = "sex"\nrows = "rows.csv"\nrange = { pay = [6, 9] }', "No record is left out"),
+        ('kind = "distance"\nrows = "rows.csv"\nat_least = 0.1\nfree = ["pay", "sex"]', "less than 0.1, and sex stays"),
+        ('kind = "distance"\nrows = "rows.csv"\nat_least = 2\nfix = { pay = 1 }', "while sex takes any category"),
+        ('kind = "distance"\nrows = "rows.csv"\nat_least = 0.1\nfix = { sex = "f" }', "(2 outside the domain)"),
+        ('kind = "compare"\nother = "other.safetensors"\nepsilon = 1\nmargin = 1', "Add `same_class = true`"),
+        ('kind = "fair"\ninput = "sex"\nvalues = [" --fix"]', "no category ' --fix'"),
+        ('kind = "fair"\ninput = "sex"\nrange = { pay = [3, 20] }', "line 5: "),
+    ],
+)
+def test_claims_and_mistakes_are_said_in_the_terms_of_the_file(run, claim, words):
+    assert words in run(f"{TOP}[[claim]]\n{claim}\n")[1]

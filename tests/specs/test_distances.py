@@ -57,7 +57,7 @@ def test_hand_worked_distances_and_their_proofs(settings, expected):
 def test_the_counterfactual_is_short_and_changes_nothing_in_vain():
     first, second = distances(LOAN, PEOPLE, free="age,job", category_cost=20)
     assert (first.changes, first.other_label) == ({"job": ("cook", "=clerk")}, 1)
-    assert repr(second) == "row 1: class yes, distance 15; class no with age 50 -> 34.99"
+    assert repr(second) == "row 1: class yes, distance 15; class no after changing age from 50 to 34.99"
 
 
 @pytest.mark.parametrize("seed", range(16))
@@ -135,7 +135,7 @@ def test_a_record_outside_the_domain_is_named_and_not_certified():
         ({"up_to": "5%"}, "relative"),
         ({"up_to": 0}, "positive"),
         ({"category_cost": 0}, "positive"),
-        ({"label": "job"}, "row 0 is 'cook', which is no class"),
+        ({"label": "job"}, "at row 0 of the data is 'cook', which is no class"),
         ({"label": ["no"]}, "1 labels for 2"),
     ],
 )
@@ -193,4 +193,21 @@ def test_the_command_its_files_and_the_displays(tmp_path, capsys, monkeypatch):
     found = distances(LOAN, PEOPLE, free="age")
     assert found.to_dataframe()["new_age"].tolist() == [55.01, 34.99]
     assert found.plot().axes[0].get_ylabel() == "certified share"
-    assert "age 30 -&gt; 55.01" in found._repr_mimebundle_()["text/html"]
+    assert "age from 30 to 55.01" in found._repr_mimebundle_()["text/html"]
+
+
+def test_a_dataframe_is_quoted_by_place_and_index_in_short_numbers():
+    frame = pytest.importorskip("pandas").DataFrame(PEOPLE, index=[1, 0]).assign(pay=[0.1, 1])
+    found = distances(LOAN, frame, free="pay")
+    assert repr(found[0]) == "row 0 at index 1: class no, distance 4.4; class yes after changing pay from ≈0.1 to 4.501"
+    assert found.table()["line"] == [1, 0]
+    with pytest.raises(sx.DomainError, match="In row 1 of the DataFrame, age = 200"):
+        distances(LOAN, frame.assign(age=200))
+
+
+def test_many_free_inputs_get_an_exact_distance_and_a_proof():
+    weights = list(range(1, 61))
+    network = sx.Network.chain([[weights], [[1]]], [[-100], [-1]], [sx.ReLU()], domain=sx.Box([0] * 60, 1))
+    found = distances(network, [[0] * 60], proof=True)
+    assert found[0].distance == Fraction(101, sum(weights))
+    assert found.proof(workers=1).check(workers=1).accepted

@@ -25,6 +25,8 @@ Steps = Callable[[], Iterable[ProofRecord]]
 Engine = Callable[[Sequence[Query]], "Vector | Steps"]
 """Returns an input that meets one of the queries; or else the steps that refute each, after its `case` record."""
 
+MOST_CUT_INPUTS = 32
+"""Each real input costs two cuts. With more of them, it is quicker to split neurons until an exact LP ends the tie."""
 _TINY_BOX = 2.0**-13  # its radius, as a share of the ball's width
 _NARROW = 2.0**-48  # An input whose bounds differ by no more than rounding is not cut.
 
@@ -32,7 +34,7 @@ _NARROW = 2.0**-48  # An input whose bounds differ by no more than rounding is n
 def decide(engine: Engine, query: Query, tie: Vector | None = None) -> Vector | Steps:
     """Return an input that meets a query, or the steps of the proof that none does. `tie` only just fails to."""
     circuit, cuts = query.circuit, None
-    if tie is not None and Branch.root(query).settle():
+    if tie is not None and circuit.steps.count(0) <= MOST_CUT_INPUTS and Branch.root(query).settle():
         bounds = query.within or ([0.0] * circuit.inputs, circuit.tops)
         cuts = parts_around(circuit, bounds, tie, [*map(float, query.inputs(tie))])
     answer = engine([query] if cuts is None else [replace(query, within=part) for part in (*cuts.parts, cuts.rest)])

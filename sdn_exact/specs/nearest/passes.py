@@ -100,7 +100,7 @@ def _short_turns(circuits: DomainCircuits, seconds: float, records: list[Known])
         shortcut = None if circuit is None else Shortcut(question, known, circuit)
         search = RecordSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)
         with suppress(_TurnIsOver):
-            search.run()
+            search.run(is_short=True)
         found.append(search.known)
     return found
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import cached_property, partial
 from typing import Any
 
-from sdn_exact.model.numbers import exact_text, json_number, outward, to_float
+from sdn_exact.model.numbers import exact_text, json_number, outward, shown, to_float
 from sdn_exact.model.wording import listed, printable
 from sdn_exact.specs.nearest.question import DistanceQuestion, Known, short
 from sdn_solvers.matrix import Vector
@@ -25,8 +25,10 @@ class RecordDistance:
     ----------
     row : int
         Counted from 0.
+    line : int or label
+        Its line in a file, or its label in a DataFrame.
     where : str
-        Its line in the file, or its label in the DataFrame.
+        Both of these, in words.
     label : int or None
         Its class. None if it lies outside the domain; or, rarely, if the run stopped before it came to it.
     status : {"exact", "beyond", "bounds", "outside"}
@@ -44,6 +46,7 @@ class RecordDistance:
     """
 
     row: int
+    line: Any
     where: str
     label: int | None
     status: str
@@ -91,14 +94,14 @@ class RecordDistance:
         return {name: (old[name], new) for name, new in self.nearest.items() if new != old[name]}
 
     def changes_text(self, most: int | None = MOST_NAMED) -> str:
-        """Write the changes, as in "age 27 -> 33.3, sex f -> m".
+        """Write the changes, as in "age from 27 to 33.3, sex from f to m".
 
         Parameters
         ----------
         most : int or None, default 8
             Cut the list after this many.
         """
-        texts = [f"{name} {_text(old)} -> {_text(new)}" for name, (old, new) in self.changes.items()]
+        texts = [f"{name} from {_shown(old)} to {_shown(new)}" for name, (old, new) in self.changes.items()]
         return printable(listed(texts, ", ", most))
 
     def bounds_text(self) -> str:
@@ -119,7 +122,8 @@ class RecordDistance:
         dict
             `lower` and `upper` are rounded outwards, and are "inf" if infinite. The exact ones are text.
         """
-        entry: dict[str, Any] = {"row": self.row, "class": self.label, "status": self.status, "outside": self.outside}
+        entry: dict[str, Any] = {"row": self.row, "line": self.line if isinstance(self.line, int) else str(self.line)}
+        entry |= {"class": self.label, "status": self.status, "outside": self.outside}
         for side, bound, towards in (("lower", self.lower, -math.inf), ("upper", self.upper, math.inf)):
             entry[side] = None if self.outside else json_number(outward(bound, towards))
             entry[f"exact_{side}"] = None if self.outside else _text(bound)
@@ -137,11 +141,15 @@ class RecordDistance:
         text = printable(f"{self.where}: class {name(self.label)}, distance {self.bounds_text()}")
         if self.other_label is None:
             return text
-        return f"{text}; class {printable(name(self.other_label))} with {self.changes_text()}"
+        return f"{text}; class {printable(name(self.other_label))} after changing {self.changes_text()}"
 
 
 def length_text(length: Fraction | float, relative: bool) -> str:
     return f"{100 * to_float(length):.4g}%" if relative else f"{to_float(length):.4g}"
+
+
+def _shown(value: Value) -> str:
+    return value if isinstance(value, str) else shown(value)
 
 
 def _text(value: Value | float) -> str:

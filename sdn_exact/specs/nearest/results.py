@@ -128,7 +128,8 @@ class Distances(Tabular, Drawable):
             names = self.network.class_names
             return [label if label is None or names is None else names[label] for label in labels]
 
-        columns: dict[str, list[Any]] = {"row": [*range(len(self))], "class": named([one.label for one in self])}
+        columns: dict[str, list[Any]] = {"row": [*range(len(self))], "line": [one.line for one in self]}
+        columns["class"] = named([one.label for one in self])
         if self.labels is not None:
             columns["label"] = named([*self.labels.classes])
         columns["status"] = [one.status for one in self]
@@ -234,7 +235,11 @@ class Distances(Tabular, Drawable):
             shares = (f"{_percent(self.certified(radius))} at {length_text(radius, self.relative)}" for radius in radii)
             basis = "of records" if self.labels is None else f"against {self.labels.column or 'the labels'}"
             lines.append(
-                f"{self.measure.capitalize()} {basis}: {_percent(self.certified(0))} at 0, {', '.join(shares)}."
+                f"{self.measure.capitalize()} {basis}: {_percent(self.certified(0))} at radius 0, {', '.join(shares)}."
+            )
+        if unchanging := sum(record.lower == math.inf for record in self):
+            lines.append(
+                f"The distance is infinite for {counted(unchanging, 'record')}: no such change alters the class."
             )
         if outside:
             lines.append(

@@ -13,7 +13,7 @@ from sdn_exact.encoding.query import Query
 from sdn_exact.errors import DomainError
 from sdn_exact.obligations.distances import closer_than, other_class
 from sdn_exact.specs.nearest.cells import Cells
-from sdn_exact.specs.nearest.deciding import Engine, Steps, decide, depth_first
+from sdn_exact.specs.nearest.deciding import MOST_CUT_INPUTS, Engine, Steps, decide, depth_first
 from sdn_exact.specs.nearest.question import Cleared, DistanceQuestion, Known, Reached, short
 from sdn_exact.specs.nearest.shortcut import Shortcut
 from sdn_exact.specs.nearest.witnesses import reached_by, readable
@@ -21,7 +21,7 @@ from sdn_solvers.matrix import Vector
 
 _Answer = Vector | Steps | bool
 _HASTY_GROWTH, _GENTLE_GROWTH = 4, Fraction(4, 3)
-_NEAR, _FIRST_SHARE = Fraction(9, 10), Fraction(1, 4096)
+_NEAR, _VERY_NEAR, _FIRST_SHARE = Fraction(9, 10), Fraction(99, 100), Fraction(1, 4096)
 _MISSES_BEFORE_HALVING = 4
 
 
@@ -32,14 +32,17 @@ class RecordSearch:
         self, question: DistanceQuestion, known: Known, engine: Engine, hasty: bool, shortcut: Shortcut | None = None
     ) -> None:
         self.question, self.known, self._engine, self._hasty = question, known, engine, hasty
-        self._shortcut, self._misses = shortcut, 0
+        self._shortcut, self._misses, self._is_wide = shortcut, 0, len(question.numeric) > MOST_CUT_INPUTS
         self._ball: tuple[Fraction, Query] | None = None
 
-    def run(self) -> None:
+    def run(self, is_short: bool = False) -> None:
+        """With many inputs an exact LP takes long, so a short run ends where only that is left to do."""
         while not self.known.is_settled(self.question):
             radius = self._next_radius()
             if radius is not None:
                 self._search_ball(radius)
+            elif is_short and self._is_wide:
+                return
             elif self.known.reached is not None:
                 self._search_closer(self.known.reached)
         if self.known.reached is not None and self.known.lower == self.known.upper:
@@ -56,7 +59,7 @@ class RecordSearch:
         middle = (lower + Fraction(upper)) / 2
         # Integers can make the upper bound creep. Then every other question halves the gap.
         is_creeping = self._misses >= _MISSES_BEFORE_HALVING and self._misses % 2 == 0
-        if not is_creeping and (self._hasty or lower >= _NEAR * upper):
+        if not is_creeping and (self._hasty or lower >= (_VERY_NEAR if self._is_wide else _NEAR) * upper):
             return None
         radius = middle if is_creeping else min(grown, middle)
         self._misses += 1 if is_creeping else 0
@@ -74,14 +77,16 @@ class RecordSearch:
 
     def _search_closer(self, reached: Reached) -> None:
         question, cells = self.question, Cells(self.question, self.known, reached)
-        reached = cells.optimum(reached)
+        if reached.limit == reached.inside:  # Otherwise an earlier turn has solved its cell.
+            reached = cells.optimum(reached)
         self.known = self.known._replace(reached=reached)
         if self.known.lower == reached.distance:  # The proof must now ask what is closer, so older steps do not fit.
             self.known = self.known._replace(cleared=Cleared(reached.distance) if reached.distance else None)
             return
         # Later upper bounds are smaller, so one ball's circuit serves them all.
         radius = self._ball[0] if self._ball else short(reached.distance * Fraction(103, 100))
-        answer: _Answer = self._shortcut is not None and self._shortcut.closer(reached, cells)
+        shortcut = None if self._is_wide else self._shortcut
+        answer: _Answer = shortcut is not None and shortcut.closer(reached, cells)
         if answer is False:
             self._ball = self._ball or (radius, _valid_ball_query(question, self.known, radius))
             query = closer_than(self._ball[1], question.metric, self.known.point, reached.distance)

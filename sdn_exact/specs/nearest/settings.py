@@ -88,7 +88,7 @@ def read_labels(network: Network, records: Records, label: str | int | Sequence[
     for row, text in enumerate(texts):
         if places[text] is None:
             raise OptionError(
-                f"The label in {records.where(row)} is {text!r:.60}, which is no class. {classes.remedy(text)} "
+                f"The label at {records.where(row)} is {text!r:.60}, which is no class. {classes.remedy(text)} "
                 "Or name the classes with --class-names."
             )
     return Labels([places[text] or 0 for text in texts], str(label) if isinstance(label, str | int) else None)
