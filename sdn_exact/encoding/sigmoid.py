@@ -52,10 +52,11 @@ def _with_endings(claim: Claim) -> list[Network]:
 
 def _another_function(claim: Claim) -> OptionError:
     network = min(_with_endings(claim), key=ends_in_sigmoid, default=claim.network)
+    other_way = " Without it, a formula may compare the output of a final Sigmoid with a number or with another."
     return OptionError(
         f"The network ends in {name_text(str(network.dropped))}, which the import dropped, so this question "
         "about output values would be answered for another function. If you mean the values before it, add --logits "
-        "(logits=True). Without it, a formula may compare the output of a final Sigmoid with a number or with another."
+        f"(logits=True).{other_way if ends_in_sigmoid(network) else ''}"
     )
 
 

@@ -25,6 +25,10 @@ from sdn_exact.model.network import Network
 from sdn_solvers.matrix import Array
 
 _SEARCHES = ("GridSearchCV", "RandomizedSearchCV", "HalvingGridSearchCV", "HalvingRandomSearchCV")
+_REGRESSOR = (
+    "The model is a regressor, so it has no classes of its own. A claim about classes, such as fairness, asks only "
+    "about the decision rule, and not how far a prediction moves."
+)
 _LINEAR_MODELS = """LinearRegression Ridge RidgeCV Lasso LassoCV ElasticNet ElasticNetCV SGDRegressor LinearSVR
     LogisticRegression LogisticRegressionCV RidgeClassifier RidgeClassifierCV SGDClassifier LinearSVC Perceptron"""
 _SELECTORS = "VarianceThreshold SelectKBest SelectPercentile SelectFromModel RFE RFECV SequentialFeatureSelector"
@@ -81,6 +85,8 @@ def from_sklearn(estimator: Any, *, data: Rows | None = None, integer: Selection
     )
     network = network if network.columns else network.replace(input_names=names)
     _require_agreement(estimator, network, table, names)
+    if hasattr(estimator, "predict") and not hasattr(estimator, "classes_"):
+        network = network.replace(caveats=(*network.caveats, _REGRESSOR))
     return network if data is None else network.replace(domain=data_range(data, network, integer=integer))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from sdn_exact.errors import DomainError, InputError
 from sdn_exact.model.columns import Column, is_missing
+from sdn_exact.model.frames import Frame
 from sdn_exact.model.names import folded, index_of, places, suggestion
 from sdn_exact.model.numbers import exact_text, to_float
 from sdn_solvers.matrix import Array, Vector
@@ -99,7 +100,9 @@ class Records:
         return bool(self._choices)
 
     def where(self, row: int) -> str:
-        """Name a row for a message, as in "applicants.csv, line 7"."""
+        """Name a row within a sentence, as in "applicants.csv, line 7"."""
+        if isinstance(self.table, Frame):
+            return f"row {self.lines[row]!s} of {self.table.title.replace('The', 'the')}"
         return self.table.where(row)
 
     def texts(self, column: int | str) -> list[str]:
