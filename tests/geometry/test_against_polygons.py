@@ -125,6 +125,7 @@ def test_deferred_balls_are_exact_when_read_and_not_before(monkeypatch):
     for deferred, copied, exact in zip(*((*one.components, *one.findings) for one in (report, copy, at_once))):
         assert deferred.ball.basis == "exact" and exact.ball == deferred.ball == copied.ball
         assert deferred.ball.at_hand.radius_bounds[0] <= exact.ball.radius <= deferred.ball.at_hand.radius_bounds[1]
+        assert deferred.ball.at_hand.radius == pytest.approx(float(exact.ball.radius), rel=1e-13)
 
 
 @pytest.mark.parametrize("argmin", [False, True])

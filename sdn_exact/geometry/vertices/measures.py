@@ -75,7 +75,9 @@ class Measures:
             centers = np.where(np.isfinite(drift)[:, None], integrals / volumes[:, None], (lower + upper) / 2)
         # The centre of gravity lies in the bounding box, however thin the set.
         drift = np.minimum(drift, (upper - lower).max(1) + abs(centers - (lower + upper) / 2).max(1))
-        return Balls(volumes, errors, centers, lower, upper, drift + box_errors)
+        points = self.polytopes.points[: self.polytopes.size]  # Unlike the widened boxes, these are not biased.
+        corners = hulls(sets[self.polytopes.owners[: len(points)]], count, points, points)
+        return Balls(volumes, errors, centers, *corners, drift + box_errors)
 
     def solid(self, cells: Array) -> Solid:
         return exact_solid(self.polytopes.take(cells))
