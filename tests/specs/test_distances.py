@@ -207,7 +207,7 @@ def test_a_dataframe_is_quoted_by_place_and_index_in_short_numbers():
 
 def test_many_free_inputs_get_an_exact_distance_and_a_proof():
     weights = list(range(1, 61))
-    network = sx.Network.chain([[weights], [[1]]], [[-100], [-1]], [sx.ReLU()], domain=sx.Box([0] * 60, 1))
+    network = sx.Network.chain([[weights], [[1]]], [[-100], [-1]], [sx.Relu()], domain=sx.Box([0] * 60, 1))
     found = distances(network, [[0] * 60], proof=True)
     assert found[0].distance == Fraction(101, sum(weights))
     assert found.proof(workers=1).check(workers=1).accepted
