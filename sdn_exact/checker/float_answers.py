@@ -12,7 +12,9 @@ The last axis of every array runs over the batch.
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +23,7 @@ from sdn_exact.checker.forests import Forest, Refutations
 from sdn_exact.checker.passes import FloatNetwork, Passes
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.network import Key
+from sdn_exact.model.sparse import Entries
 from sdn_exact.obligations.trees import POINT_BITS, REFUTED, WITNESS
 from sdn_solvers.arrays import ranges
 from sdn_solvers.literals import code_of
@@ -28,6 +31,7 @@ from sdn_solvers.matrix import Array, Matrix
 from sdn_solvers.rounding import BOUND_GROWTH, TINY
 
 _ENTRIES_AT_ONCE = 2**17
+_MOST_DENSE_MEMBERS = 2**18  # Clauses and codes both grow with the square of the classes.
 _LARGEST_WORD = 2**62
 _MOST_ASSUMPTIONS = 1000
 
@@ -56,22 +60,30 @@ class _Clauses:
         self._units = np.array([unit for unit, _ in phases_of], np.intp)
         self._applies = np.zeros((len(phases_of), 1 + max(map(len, forms.units))), bool)
         self._starts = 1 + self._applies.shape[1] * np.arange(len(phases_of))[:, None]
+        for clause, phases in enumerate(phases_of.values()):
+            self._applies[clause, np.add(phases, 1)] = True
+        shape, places = (len(phases_of), 2 * forms.hyperplane_count), [sorted(codes) for _, codes in phases_of]
+        clauses = np.arange(len(places)).repeat([*map(len, places)])
         # Sums of zeros and ones are exact in these floats.
-        self.members = np.zeros((len(phases_of), 2 * forms.hyperplane_count), np.float32)
-        for clause, ((_, codes), phases) in enumerate(phases_of.items()):
-            self._applies[clause, np.add(phases, 1)] = self.members[clause, list(codes)] = True
-        self.lengths = self.members.sum(1, keepdims=True)
+        members = Entries(shape, clauses, np.fromiter(chain(*places), np.intp), np.ones(len(clauses), np.float32))
+        self.members: Array | Entries = members.dense() if math.prod(shape) <= _MOST_DENSE_MEMBERS else members
+        self.lengths = self.count(np.ones((shape[1], 1)))
 
     def of(self, keys: Array, facing: Array | None) -> tuple[Array, Array]:
         """Return which clauses each key has, and how many literals are left in them, where a wall's code holds."""
         applies = self._applies.take(keys[self._units] + self._starts)
         if facing is None:
             return applies, np.broadcast_to(self.lengths, applies.shape)
-        return applies & (self.members.take(facing, 1) == 0), self.lengths - self.members.take(facing ^ 1, 1)
+        return applies & (self._having(facing) == 0), self.lengths - self._having(facing ^ 1)
 
     def count(self, codes: Array) -> Array:
         """Count the literals of each clause that are in each set of codes."""
         return self.members @ codes.astype(np.float32)
+
+    def _having(self, codes: Array) -> Array:
+        if isinstance(self.members, Entries):
+            return self.count(np.arange(self.members.shape[1])[:, None] == codes)
+        return self.members.take(codes, 1)
 
 
 class _Side(NamedTuple):

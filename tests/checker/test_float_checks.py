@@ -9,7 +9,7 @@ import pytest
 
 import sdn_exact as sx
 from proof_tables import spelled_out
-from sdn_exact.checker import cell_findings, passes, search_trees
+from sdn_exact.checker import cell_findings, float_answers, passes, search_trees
 from sdn_exact.checker.answers import checked_reply
 from sdn_exact.checker.check import check_lines
 from sdn_exact.checker.exact_cells import ExactCells
@@ -141,6 +141,17 @@ def test_floats_accept_no_damage_that_exact_arithmetic_finds(method, name):
 
         outcomes.add((bool(checked(proof, change=damage)), bool(checked(proof, change=damage, floats=False))))
     assert (True, False) not in outcomes and (False, False) in outcomes
+
+
+@pytest.mark.parametrize("activation", [sx.Door(2), sx.Relu()], ids=str)
+def test_the_clauses_of_many_classes_are_kept_sparse_and_show_the_same(activation, monkeypatch):
+    proof = sx.regions(gaussian([2, 4, 4, 5], activation), method="lp", **ONE_CORE).proof("edges")
+    shown, results = float_answers.FloatAnswers.shown, []
+    monkeypatch.setattr(float_answers.FloatAnswers, "shown", lambda *a: results.append(shown(*a)) or results[-1])
+    assert proof.check(1)
+    dense, results[:] = np.concatenate(results), []
+    monkeypatch.setattr(float_answers, "_MOST_DENSE_MEMBERS", 0)
+    assert proof.check(1) and dense.any() and np.array_equal(dense, np.concatenate(results))
 
 
 def test_corners_are_only_hints():
