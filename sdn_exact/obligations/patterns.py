@@ -37,6 +37,9 @@ class PatternSystems:
         self.inside = lru_cache(_CACHED_SYSTEMS)(self._inside)
         self.walls = lru_cache(size)(self._wall_codes)
 
+    def __reduce__(self) -> tuple[type, tuple[Forms]]:
+        return PatternSystems, (self.forms,)
+
     def key(self, entries: Sequence[int], length: int | None = None) -> Key:
         """Read a key, or a prefix of one, from a proof."""
         fits = len(entries) <= len(self.phase_counts) and length in (None, len(entries))
