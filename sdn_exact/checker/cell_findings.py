@@ -18,7 +18,7 @@ from sdn_exact.checker.polytope import box_rows, clipped, rational, simplices, t
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.obligations.questions import FindingsInCells
 from sdn_exact.obligations.rejection import need
-from sdn_solvers.arrays import members
+from sdn_solvers.arrays import distinct, members
 from sdn_solvers.matrix import Array
 
 _SETS_A_BATCH = 250
@@ -36,7 +36,7 @@ def check_findings(question: FindingsInCells, workers: int) -> None:
         every = np.arange(cells.components.max() + 1)
         compared = floats.are_narrow(cells.components) if floats else np.zeros(len(every))
         islands = _settled(compared, exact.is_narrow, cells.components, every, workers)
-        chosen = np.unique(cells.pieces[~np.isin(cells.components, list(islands))])
+        chosen = distinct(cells.pieces[~np.isin(cells.components, list(islands))])
         if not question.complete:
             chosen = chosen[np.isin(chosen, list(stated["protrusion"]))]
         if thresholds.ratio and len(chosen):

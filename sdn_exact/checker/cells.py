@@ -21,7 +21,7 @@ from sdn_exact.obligations.packing import Lists, columns, lists
 from sdn_exact.obligations.questions import RegionsByCells
 from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.systems import scaled
-from sdn_solvers.arrays import connected, distinct_pairs, scrambled
+from sdn_solvers.arrays import connected, distinct, distinct_pairs, scrambled
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.rounding import ROUNDING
 
@@ -42,7 +42,7 @@ class CheckedCells:
         need(self.forms.dimension <= MOST_INPUTS, f"cells are evidence for at most {MOST_INPUTS} free inputs")
         tables = [columns(table, int, list) for table in reader.values("cells")]
         self.owners = np.concatenate([np.empty(0, np.int64), *(owners for owners, _ in tables)])
-        need(np.array_equal(np.unique(self.owners), np.arange(len(self.listed))), "a listed region has no cell")
+        need(np.array_equal(distinct(self.owners), np.arange(len(self.listed))), "a listed region has no cell")
         codes, corners = Lists.join([codes for _, codes in tables]), Lists.join([*map(lists, reader.values("corners"))])
         reached = self.forms.first_hyperplanes[self.forms.stage_of_unit[question.key_length - 1] + 1]
         need(((codes.words >= 0) & (codes.words < 2 * reached)).all(), "a cell's code is not one of this network's")
@@ -167,7 +167,7 @@ class CheckedCells:
             return len(self.listed if name == "regions" else self.edges)
         if name == "region_components":
             pairs = np.column_stack([self.owners, len(self.listed) + self.components])
-            return len(np.unique(connected(int(pairs.max()) + 1, pairs)))
+            return len(distinct(connected(int(pairs.max()) + 1, pairs)))
         return int((self.pieces if name == "pieces" else self.components).max()) + 1
 
     def holding(self, witness: Vector) -> int:

@@ -11,7 +11,7 @@ from sdn_exact.checker.cells import CheckedCells
 from sdn_exact.checker.float_cells import FloatCells, cube_sides
 from sdn_exact.checker.float_polytopes import MOST_FACETS, Moments, meeting_points
 from sdn_exact.model.thresholds import Thresholds
-from sdn_solvers.arrays import hulls, overlapping
+from sdn_solvers.arrays import distinct, hulls, overlapping
 from sdn_solvers.literals import sign_of
 from sdn_solvers.matrix import Array, nearest_float
 from sdn_solvers.rounding import BOUND_GROWTH, GUARD, LONG_SUM_GROWTH, ROUNDING, TINY, sum_error
@@ -94,7 +94,7 @@ class FloatBalls:
             largest = (far[1] - far[0]).prod(1) * (1 + GUARD) + TINY
             wanted, own = self.ratio * largest + TINY, self._moments.summed(pieces, len(classes))
             found[(own.volumes - own.errors)[chosen] >= wanted] = -1
-            for label in np.unique(classes[chosen]).tolist():
+            for label in distinct(classes[chosen]).tolist():
                 rows = np.flatnonzero((classes[chosen] == label) & (found == 0) & (smallest > 0))
                 others = self._overlaps(np.flatnonzero(self.cells.classes != label), lower[rows], upper[rows])
                 found[rows[smallest[rows] - others >= wanted[rows]]] = -1

@@ -13,7 +13,7 @@ import numpy as np
 from sdn_exact.checker.float_polytopes import MOST_FACETS, SimplePolytopes, meeting_points
 from sdn_exact.checker.passes import FloatNetwork, Passes
 from sdn_exact.obligations.packing import Lists
-from sdn_solvers.arrays import ranges
+from sdn_solvers.arrays import distinct, ranges
 from sdn_solvers.literals import sign_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import BOUND_GROWTH, ROUNDING
@@ -73,8 +73,7 @@ def float_cells(network: FloatNetwork, is_zero: Array, keys: Array, codes: Lists
     is_named = np.bincount(named.ravel(), minlength=len(facets)) > 0
     is_plain[cells[signs[facets >> 1, cells] != sign_of(facets)]] = is_plain[cells[own[~is_named[own]]]] = False
     # Two facets of one hyperplane would each hide the other from the test of a vertex.
-    distinct = np.sort(cells * len(forms) + (facets >> 1))
-    is_plain[distinct[1:][np.diff(distinct) == 0] // len(forms)] = False
+    is_plain[_repeated(cells * len(forms) + (facets >> 1)) // len(forms)] = False
     signs[np.flatnonzero(is_zero)] = 0
     return FloatCells(is_plain, polytopes, signs[: len(values)], rows[:, own], row_errors[own]).without(~is_plain)
 
@@ -86,10 +85,15 @@ def _stated_vertices(corners: Lists, facet_counts: Array, size: int) -> tuple[Si
     facets = stated.clip(0, limits[owners] - 1).astype(np.int16)
     polytopes, is_closed = SimplePolytopes(starts, facets, facets, owners), np.diff(starts) > 0
     is_closed[owners[(np.diff(facets, axis=0) <= 0).any(0)]] = False
-    vertices, (edges, counts) = np.sort(polytopes.names()), np.unique(polytopes.edge_names(), return_counts=True)
-    is_closed[vertices[1:][np.diff(vertices) == 0] // MOST_FACETS**size] = False
+    is_closed[_repeated(polytopes.names()) // MOST_FACETS**size] = False
+    edges, counts = np.unique(polytopes.edge_names(), return_counts=True)
     is_closed[edges[counts != 2] // MOST_FACETS ** (size - 1)] = False
     return polytopes, is_closed
+
+
+def _repeated(numbers: Array) -> Array:
+    numbers = np.sort(numbers)
+    return numbers[1:][np.diff(numbers) == 0]
 
 
 def _signs(polytopes: SimplePolytopes, named: Array, forms: Array, errors: Array, norms: Array) -> Array:
@@ -97,7 +101,7 @@ def _signs(polytopes: SimplePolytopes, named: Array, forms: Array, errors: Array
     counts, signs = np.diff(polytopes.starts), np.full(errors.shape[::-1], UNKNOWN, np.int8)
     points = np.column_stack([polytopes.points.T, np.ones(len(polytopes.radii))])
     forms, errors, norms = (np.ascontiguousarray(array.T) for array in (forms, errors, norms))
-    for count in np.unique(counts[counts > 0]).tolist():
+    for count in distinct(counts[counts > 0]).tolist():
         cells = np.flatnonzero(counts == count)
         vertices = polytopes.starts[cells] + np.arange(count)[:, None]
         values = np.empty((count, len(cells), forms.shape[2]))

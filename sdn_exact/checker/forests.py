@@ -8,8 +8,9 @@ import numpy as np
 
 from sdn_exact.obligations.packing import Lists
 from sdn_exact.obligations.patterns import PatternSystems
-from sdn_exact.obligations.rejection import Rejected, need
+from sdn_exact.obligations.rejection import Rejected
 from sdn_exact.obligations.trees import BRANCH, DEFERRED, EXACT_WITNESS, REFUTED, SKIPPED, WITNESS
+from sdn_solvers.arrays import distinct
 from sdn_solvers.matrix import Array
 
 
@@ -51,7 +52,7 @@ def parse(systems: PatternSystems, trees: Lists, roots: Array, starts: Array | N
     kinds, owners = words[places].astype(np.int64), trees.starts.searchsorted(places, "right") - 1
     leaves, (depths, phases) = np.flatnonzero(kinds != BRANCH), np.divmod(nodes, base)
     prefixes = roots[owners[leaves]]
-    for depth in np.unique(depths[depths > lengths[owners]]).tolist():
+    for depth in distinct(depths[depths > lengths[owners]]).tolist():
         # In preorder, a node's ancestor at a depth is the latest node of that depth.
         below = np.flatnonzero((lengths[owners[leaves]] < depth) & (depth <= depths[leaves]))
         level = np.flatnonzero(depths == depth)
@@ -81,9 +82,11 @@ class _Parser:
                 at += sizes[word]
             elif word == REFUTED:
                 at = self._refutation(at + 1)
+            elif word != BRANCH:
+                raise Rejected("a word starts neither a witness nor a refutation")
+            elif node // self.base >= len(self.children):
+                raise Rejected("a tree branches below a whole pattern")
             else:
-                need(word == BRANCH, "a word starts neither a witness nor a refutation")
-                need(node // self.base < len(self.children), "a tree branches below a whole pattern")
                 stack += self.children[node // self.base]
                 at += 1
         return at

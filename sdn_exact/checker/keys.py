@@ -18,17 +18,15 @@ from sdn_solvers.matrix import Array
 def read_prefixes(systems: PatternSystems, stated: Lists, length: int) -> Array:
     counts, lengths = np.array(systems.phase_counts[:length], np.int64), stated.lengths
     most = counts.max(initial=1)
-    need((lengths <= length).all(), "a pattern is not one of this network's")
-    need(
-        stated.words.min(initial=0) >= 0 and stated.words.max(initial=0) < most,
-        "a pattern is not one of this network's",
-    )
+    failure = "a pattern is not one of this network's"
+    need((lengths <= length).all(), failure)
+    need(stated.words.min(initial=0) >= 0 and stated.words.max(initial=0) < most, failure)
     prefixes = np.full((len(lengths), length), -1, np.min_scalar_type(-most - 2))
     if (lengths == length).all():
         prefixes[:] = stated.words.reshape(prefixes.shape)
     else:
         prefixes[np.arange(length) < lengths[:, None]] = stated.words
-    need((prefixes.max(0, initial=0) < counts).all(), "a pattern is not one of this network's")
+    need((prefixes.max(0, initial=0) < counts).all(), failure)
     return prefixes
 
 
@@ -47,11 +45,11 @@ def nodes_by_depth(rows: Array) -> Iterator[Array]:
     """Yield for each column a number for each of some sorted rows, shared by those that agree before that column."""
     differs = np.column_stack([rows[1:] != rows[:-1], np.ones(len(rows) - 1, bool)])
     first_differences = np.concatenate([[rows.shape[1]], differs.argmax(1)])
-    present = set(np.unique(first_differences).tolist())
+    present = np.bincount(first_differences) > 0
     nodes = np.zeros(len(rows), np.int64)
     for column in range(rows.shape[1]):
         yield nodes
-        if column in present:
+        if present[column]:
             nodes = (first_differences <= column).cumsum()
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,10 @@ from sdn_exact.obligations.grammar import integers, literal_of
 from sdn_exact.obligations.packing import columns
 from sdn_exact.obligations.patterns import PatternSystems
 from sdn_exact.obligations.questions import RegionsByTrees
-from sdn_exact.obligations.rejection import need
+from sdn_exact.obligations.rejection import Rejected, need
 from sdn_exact.obligations.systems import ClauseSystem
 from sdn_exact.obligations.trees import DEFERRED, EXACT_WITNESS, FLIP, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.arrays import connected, distinct_pairs
+from sdn_solvers.arrays import connected, distinct, distinct_pairs
 from sdn_solvers.matrix import Array
 
 Sought = Callable[[Array, Array, Array], Array]
@@ -36,8 +37,8 @@ class CheckedTrees:
         answers = Answers(question.systems, reader.floats)
         links = _joined([*reader.tables("links", partial(_check_links, answers, keys))], 2)
         # A region with a common boundary is not empty, so the ends of links need no second witness.
-        found = witnessed_prefixes(answers, reader, "trees", question.key_length, keys.names[np.unique(links)])
-        is_listed = np.array_equal(np.unique(names(found)), keys.names)
+        found = witnessed_prefixes(answers, reader, "trees", question.key_length, keys.names[distinct(links.ravel())])
+        is_listed = np.array_equal(distinct(names(found)), keys.names)
         need(is_listed, "the list of regions is not the list of patterns with witnesses")
         if question.with_edges:
             self.edges = distinct_pairs(_Crossings(answers, keys, _is_later).contacts(reader, np.arange(len(keys))))
@@ -181,15 +182,14 @@ class _Crossings:
         crossed = np.sort(np.concatenate([[-1], *(numbers for numbers, _ in results)]))
         for unit, nodes in enumerate(nodes_by_depth(rows)):
             children = nodes * self.base + rows[:, unit]
-            for here in np.unique(rows[anchors, unit]).tolist():
+            for here in distinct(rows[anchors, unit]).tolist():
                 own = anchors[rows[anchors, unit] == here]
-                for phase, codes in enumerate(self.systems.walls(unit, here)):
-                    if codes:
-                        beyond = (children.searchsorted(children[own] - here + phase, end) for end in ("left", "right"))
-                        needed = own[self.sought(own, *beyond)]
-                        numbers = self._number(unit, np.array([*codes])[:, None], needed)
-                        for anchor in needed[(crossed[crossed.searchsorted(numbers, "right") - 1] != numbers).any(0)]:
-                            need(False, f"a wall of region {anchor} is not searched")
+                for phase, codes in filter(itemgetter(1), enumerate(self.systems.walls(unit, here))):
+                    beyond = (children.searchsorted(children[own] - here + phase, end) for end in ("left", "right"))
+                    needed = own[self.sought(own, *beyond)]
+                    numbers = self._number(unit, np.array([*codes])[:, None], needed)
+                    for anchor in needed[(crossed[crossed.searchsorted(numbers, "right") - 1] != numbers).any(0)]:
+                        raise Rejected(f"a wall of region {anchor} is not searched")
         return _joined([contacts for _, contacts in results], 2)
 
     def _number(self, units: Array | int, codes: Array, anchors: Array) -> Array:

@@ -16,7 +16,7 @@ from sdn_exact.checker.float_cells import UNKNOWN, FloatCells
 from sdn_exact.checker.keys import names, nodes_by_depth
 from sdn_exact.obligations.packing import Lists
 from sdn_exact.obligations.patterns import PatternSystems
-from sdn_solvers.arrays import members, overlapping, ranges, scrambled
+from sdn_solvers.arrays import distinct, members, overlapping, ranges, scrambled
 from sdn_solvers.literals import Literal, code_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import BOUND_GROWTH, GUARD
@@ -140,9 +140,8 @@ class Tiling:
     def _facing(self, facets: Array, boxes: tuple[Array, Array]) -> Array:
         """Two cells can touch only on a wall of the first test in which they differ, and where their boxes meet."""
         cells, codes, tests, nodes, _ = (column[facets] for column in self._walls)
-        groups = np.unique(
-            (tests * len(boxes[0]) + nodes) * self.forms.hyperplane_count + (codes >> 1), return_inverse=True
-        )[1]
+        planes = (tests * len(boxes[0]) + nodes) * self.forms.hyperplane_count + (codes >> 1)
+        groups = distinct(planes).searchsorted(planes)
         lower, upper = (np.column_stack([groups + 1, corner[cells]]) for corner in boxes)
         near, far = np.flatnonzero(codes & 1), np.flatnonzero(~codes & 1)
         found = overlapping((lower[near], upper[near]), (lower[far], upper[far]))
