@@ -218,8 +218,9 @@ def _distance(
     options: dict[str, Any] = {"relative": relative, "up_to": up_to or at_least, "category_cost": category_cost}
     ask = partial(distances, setting.network, records, setting.box, free=free, label=label, proof=True, **options)
     metric = read_metric(setting.box, free, relative, category_cost)
-    words = f"the class stays the same while {_changes_text(setting.box, metric, least, relative, free is None)}"
-    return _at_rows(words, ask, records, may_fail, partial(_distance_counts, least))
+    changes = _changes_text(setting.box, metric, least, relative, free is None)
+    count = partial(_distance_counts, least, changes)
+    return _at_rows(f"the class stays the same while {changes}", ask, records, may_fail, count)
 
 
 def _changes_text(box: Domain, metric: Metric, least: Fraction, relative: bool, are_all: bool) -> str:
@@ -238,14 +239,14 @@ def _changes_text(box: Domain, metric: Metric, least: Fraction, relative: bool, 
     return ", and ".join(parts) or "nothing changes"
 
 
-def _distance_counts(least: Fraction, found: Distances) -> tuple[int, int, str]:
+def _distance_counts(least: Fraction, changes: str, found: Distances) -> tuple[int, int, str]:
     inside = [record for record in found if not record.outside]
     far, near = sum(record.lower >= least for record in inside), sum(record.upper < least for record in inside)
     unknown = f", and perhaps for {len(found) - far - near:,} more" if far + near < len(found) else ""
     unknown += f" ({len(found) - len(inside):,} outside the domain)" if len(inside) < len(found) else ""
     lead = "Not robust" if near else "Undecided" if unknown else "Robust"
     records = f"{near:,} of {counted(len(found), 'record')}{unknown}"
-    return far, near, f"{lead}: so small a change can alter the class for {records}."
+    return far, near, f"{lead}: while {changes}, the class can change for {records}."
 
 
 def _share(

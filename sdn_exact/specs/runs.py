@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sdn_exact.encoding.comparisons import Comparison
+from sdn_exact.encoding.properties import output_name
 from sdn_exact.encoding.query import Witness
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.network import Network
@@ -133,9 +134,12 @@ class Runs:
     def _output_rows(self) -> list[list[str]]:
         widest = max(map(len, self.outputs), default=0)
         labels = self.network.class_names if self.network.class_names and widest > 1 else range(widest)
+        names = [f"output {label}" for label in labels]
+        if widest == 1:
+            names = [output_name(self.network, 0).removeprefix("the ")]
         # Beside two outputs, a lone one is the score of class 1.
         columns = [[""] * (widest - len(outputs)) + [*map(shown, outputs)] for outputs in self.outputs]
-        return [[f"output {label}", *row] for label, *row in zip(labels, *columns)]
+        return [[*row] for row in zip(names, *columns)]
 
     def to_json(self) -> dict[str, Any]:
         """Return the `input_names`, the exact `outputs` as strings and the `classes`; the first input as a `record` of

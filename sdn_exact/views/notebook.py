@@ -188,7 +188,7 @@ def _row_verdicts(verdicts: RowVerdicts) -> Iterator[str]:
     if verdicts.first is not None and verdicts.first.violation is not None:
         header, *rows = verdicts.listing()
         yield table(header, rows, verdicts.counts.violated)
-        yield paragraph([f"The first is row {verdicts.first.row}. {verdicts.first.headline}"])
+        yield paragraph([f"The first is {verdicts.first.where}. {verdicts.first.headline}"])
         yield _runs(verdicts.first.violation.runs)
     yield paragraph(verdicts.remarks(), faint=True)
 

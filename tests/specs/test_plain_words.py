@@ -13,12 +13,12 @@ def test_an_unfair_record():
     verdict = sx.prove(NET, sx.Fair("sex"))
     assert str(verdict).splitlines()[:7] == [
         "VIOLATED. Unfair: changing sex from Female to Male changes the decision for this record.",
-        "            record  changed",
-        "  sex *     Female  Male",
-        "  class     no      yes",
-        "  output 0  0       1",
-        "  age       2       2",
-        "  job       Sales   Sales",
+        "                record  changed",
+        "  sex *         Female  Male",
+        "  class         no      yes",
+        "  score of yes  0       1",
+        "  age           2       2",
+        "  job           Sales   Sales",
     ]
     assert verdict.fields[0] == ("sex", ("Female", "Male"))
     assert verdict.to_dataframe("fields").iloc[1].to_dict() == ANN | {"sex": "Male"}

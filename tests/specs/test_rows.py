@@ -110,7 +110,7 @@ def test_fairness_among_some_categories_leaves_one_category():
 @pytest.mark.parametrize(
     ("specification", "rows", "message"),
     [
-        (sx.Fair("c"), [[0, 0, 1, 0, 0], [0.5, 0, 1, 0, 0]], "row 1 has a = 0.5"),
+        (sx.Fair("c"), [[0, 0, 1, 0, 0], [0.5, 0, 1, 0, 0]], "row 1 of the data has a = 0.5"),
         (sx.Fair("c"), [[0, 0, 1, 1, 0]], "no one category of c"),
         (sx.Monotone("c"), [[0, 0, 1, 0, 0]], "prove fair --input c"),
         (sx.Fair("c", ["p", "s"]), None, "no category 's'"),

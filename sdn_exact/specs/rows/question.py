@@ -14,6 +14,7 @@ from sdn_exact.encoding.query import Claim
 from sdn_exact.encoding.table import ExactTable
 from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.model.records import Records
+from sdn_exact.model.row_names import is_file
 from sdn_exact.obligations.specification_rows import HOLDS, UNDECIDED, VIOLATED, is_about_records
 from sdn_exact.runtime.work import STOPS, Work, stop_reason
 from sdn_exact.specs.rows.evidence import Evidence, Violation
@@ -78,7 +79,7 @@ def at_rows(claim: Claim, records: Records, logits: bool, work: Work) -> RowVerd
     verdicts[evidence.holding] = HOLDS
     why = reason if (verdicts == UNDECIDED).any() else None
     lines = records.lines.tolist() if hasattr(records.lines, "tolist") else [*records.lines]
-    return RowVerdicts(claim, why, logits, table, lines, "".join(verdicts), outside, labels, evidence)
+    return RowVerdicts(claim, why, logits, table, lines, is_file(records), "".join(verdicts), outside, labels, evidence)
 
 
 def _decide(

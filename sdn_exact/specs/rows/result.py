@@ -16,6 +16,7 @@ from sdn_exact.encoding.query import Claim, Witness
 from sdn_exact.encoding.table import ExactTable
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import footer, provenance
+from sdn_exact.model.row_names import row_text
 from sdn_exact.obligations.specification_rows import HOLDS, UNDECIDED, VIOLATED, Counts, rows_text, stated_rows
 from sdn_exact.runtime.csv_files import write_csv
 from sdn_exact.runtime.display import Tabular
@@ -64,6 +65,11 @@ class RowVerdict:
 
     def __bool__(self) -> bool:
         return self.verdict == "holds"
+
+    @property
+    def where(self) -> str:
+        """Its row and its line, in words."""
+        return row_text(self.row, self.line, self._all._is_file)
 
     @property
     def record(self) -> dict[str, Fraction | str]:
@@ -164,6 +170,7 @@ class RowVerdicts(Tabular):
     _logits: bool
     _table: ExactTable
     _lines: Sequence[Any]
+    _is_file: bool
     _verdicts: str
     _outside: Array
     _labels: Array
@@ -294,21 +301,16 @@ class RowVerdicts(Tabular):
     def listing(self) -> list[list[str]]:
         """Return a heading and the first violated rows, as text."""
         name, rows = self.claim.network.class_name, [self[row] for row in self.violated[:_LISTED_ROWS]]
-        cells = [
-            [str(one.row), str(one.line), " → ".join(map(name, dict.fromkeys(one.labels))), one.change] for one in rows
-        ]
-        return [["row", "line", "class", "change"], *cells] if rows else []
+        cells = [[one.where, " → ".join(map(name, dict.fromkeys(one.labels))), one.change] for one in rows]
+        return [["record", "class", "change"], *cells] if rows else []
 
     def remarks(self) -> list[str]:
         """Return the lines that follow the violated rows in a summary."""
         counts, lines = self.counts, []
-        if counts.violated > _LISTED_ROWS:
-            lines.append(
-                f"… and {counts.violated - _LISTED_ROWS:,} more. -o TABLE, or to_dataframe(), gives every row."
-            )
         if counts.outside:
+            first = self[int(self._outside.argmax())]
             lines.append(
-                f"Outside the domain: {counted(counts.outside, 'record')}, from row {int(self._outside.argmax())} on. "
+                f"Outside the domain: {counted(counts.outside, 'record')}, such as {first.where}. "
                 "Each is judged as it stands, with the domain widened just enough to hold it."
             )
         if self.reason:
@@ -318,8 +320,10 @@ class RowVerdicts(Tabular):
     def __str__(self) -> str:
         lines = [f"{self.verdict.upper()}. {self.headline}"]
         if self.first is not None and (violation := self.first.violation) is not None:
-            lines += [f"The first is row {self.first.row}. {violation.headline}", str(violation.runs)]
+            lines += [f"The first is {self.first.where}. {violation.headline}", str(violation.runs)]
             lines += ["The records at which it fails:", aligned(self.listing())]
+        if (more := self.counts.violated - _LISTED_ROWS) > 0:
+            lines.append(f"… and {more:,} more. -o TABLE, or to_dataframe(), gives every row.")
         return "\n".join([*lines, *self.remarks()])
 
     __repr__ = __str__
