@@ -166,7 +166,7 @@ class Names:
                 f"{item} is a column of categories, and this needs one number. "
                 f"Choose another input, or one category's, such as {self.names[members[-1]]!r:.80}."
             )
-        column_of = {i: name for name, members in self._columns.items() for i in members}
+        column_of = {i: name for name, members in self._columns.items() if members[1:] for i in members}
         short = [*dict.fromkeys(column_of.get(i, name) for i, name in enumerate(self.names))]
         known = f", or one of {', '.join(short[:12])}{', …' if len(short) > 12 else ''}" if short else ""
         is_word = isinstance(item, str) and not item.strip().isdecimal()
