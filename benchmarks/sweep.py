@@ -23,6 +23,7 @@ import tempfile
 import time
 import traceback
 from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ Times = dict[str, float]
 """CPU seconds of a job, under "", and of each method of its result. They are infinite where the cap stopped it."""
 
 _FAMILIES = (sx.Door(2), sx.Relu())
-_CAP, _LARGE_CAP = 5, 60
+_CAP, _LARGE_CAP, _MOST_WORKERS = 4, 60, 4
 _SHOWN = 0.05  # A method that never takes this many seconds gets no line.
 _NOTICED, _MOST_GROWTH, _MOST_OF_JOB = 0.5, 30, 5
 _DRAWINGS = ("plot", "_repr_mimebundle_")  # At each size, only the first job to give a type of result draws it.
@@ -50,23 +51,31 @@ class _Capped(BaseException):
 
 def run(bench: Bench, chosen: str = "", profiles: bool = False) -> None:
     _require_everything()
-    sweep, failed = _Sweep(bench, profiles), []
     print(f"  {'CPU seconds; ! marks what is out of proportion':<62}{'door':>7}{'larger':>8}{'×':>6}", end="")
-    print(f"{'ReLU':>10}{'larger':>8}{'×':>6}")
-    for (title, *sizes), jobs in JOBS.items():
-        jobs = [job for job in jobs if re.search(chosen, f"{title}: {job}")]
-        if jobs:
-            print(f"  ten times the {title}", flush=True)
-        for job in jobs:
-            try:
-                _print(job, [sweep.times(job, size, family) for family in _FAMILIES for size in sizes])
-            except Exception:  # The other jobs' times are still wanted.
-                print(f"    {job} FAILED\n{traceback.format_exc(-3)}", flush=True)
-                failed.append(job)
+    print(f"{'ReLU':>10}{'larger':>8}{'×':>6}", flush=True)
+    seen, failed = set[type](), []
+    with ProcessPoolExecutor(min(os.cpu_count() or 1, _MOST_WORKERS)) as pool:
+        for sweep in pool.map(partial(_swept, bench, chosen, profiles), JOBS):
+            print(*sweep.lines, sep="", end="", flush=True)
+            seen, failed = seen | sweep.seen, failed + sweep.failed
     if failed:
         raise SystemExit(f"These jobs failed: {'; '.join(failed)}")
-    if not chosen and (missed := _with_costly_methods() - sweep.seen):
+    if not chosen and (missed := _with_costly_methods() - seen):
         raise SystemExit(f"No job of the sweep gave a {', '.join(sorted(one.__name__ for one in missed))}.")
+
+
+def _swept(bench: Bench, chosen: str, profiles: bool, group: tuple[str, Size, Size]) -> _Sweep:
+    (title, *sizes), sweep = group, _Sweep(bench, profiles)
+    jobs = [job for job in JOBS[group] if re.search(chosen, f"{title}: {job}")]
+    if jobs:
+        sweep.lines.append(f"  ten times the {title}\n")
+    for job in jobs:
+        try:
+            sweep.lines += _lines(job, [sweep.times(job, size, family) for family in _FAMILIES for size in sizes])
+        except Exception:  # The other jobs' times are still wanted.
+            sweep.lines.append(f"    {job} FAILED\n{traceback.format_exc(-3)}")
+            sweep.failed.append(job)
+    return sweep
 
 
 def _public() -> dict[str, Any]:
@@ -82,8 +91,8 @@ def _require_everything() -> None:
 
 
 def _with_costly_methods() -> set[type]:
-    """Whether a verdict is violated or undecided, or has a finding, depends on the seed."""
-    classes = {value for value in _public().values() if inspect.isclass(value)} - {sx.Undecided, sx.Finding}
+    """No job is meant to end undecided."""
+    classes = {value for value in _public().values() if inspect.isclass(value)} - {sx.Undecided}
     return {one for one in classes if any(hasattr(one, name) for name in ("proof", "plot", "to_dataframe", "check"))}
 
 
@@ -92,7 +101,7 @@ class _Sweep:
         self.bench, self.profiles, self.seen = bench, profiles, set[type]()
         self.drawn: dict[tuple[type, Size], str] = {}
         self.cap = _LARGE_CAP if bench.large else _CAP
-        self.names = {name: _on_one_core(value) for name, value in _public().items()} | {"pickle": pickle}
+        self.lines, self.failed = list[str](), list[str]()
 
     def times(self, job: str, size: Size, family: sx.Activation) -> Times:
         """Each job gets inputs of its own, so that none gains by what another has cached."""
@@ -120,7 +129,8 @@ class _Sweep:
 
     def _call(self, job: str, inputs: Inputs) -> Iterator[tuple[str, float]]:
         named = {word: getattr(inputs, word) for word in re.findall(r"\w+", job) if hasattr(Inputs, word)}
-        scope = self.names | vars(inputs) | named | {"out": inputs.out, "job": job}
+        public = {name: _on_one_core(value) for name, value in _public().items()}
+        scope = public | vars(inputs) | named | {"out": inputs.out, "job": job, "pickle": pickle}
         seconds, result = self._timed(job, scope)
         yield "", seconds
         yield from self._afterwards(result, scope, "")
@@ -155,7 +165,7 @@ class _Sweep:
             signal.setitimer(signal.ITIMER_REAL, 0)
         if self.profiles and seconds > _NOTICED:
             print(f"{code}: {seconds:.2f} s at {scope['size']}, {scope['activation']}")
-            pstats.Stats(profile).strip_dirs().sort_stats("cumulative").print_stats(24)
+            pstats.Stats(profile).strip_dirs().sort_stats("cumulative").print_stats(30)
         return seconds, result
 
 
@@ -171,18 +181,19 @@ def _on_one_core(value: Callable[..., Any]) -> Callable[..., Any]:
     return partial(value, **{name: setting for name, setting in ALONE.items() if name in taken or "running" in taken})
 
 
-def _print(job: str, columns: list[Times]) -> None:
+def _lines(job: str, columns: list[Times]) -> Iterator[str]:
     for name in dict.fromkeys(name for times in columns for name in times):
         if name and all(times.get(name, 0) < _SHOWN for times in columns):
             continue
         title = f"  .{name}" if name else re.sub("[{}]", "", job)
-        print(f"    {title:<60.60}{_pair(name, *columns[:2])}  {_pair(name, *columns[2:])}", flush=True)
+        yield f"    {title:<60.60}{_pair(name, *columns[:2])}  {_pair(name, *columns[2:])}\n"
 
 
 def _pair(name: str, small: Times, large: Times) -> str:
     first, second = small.get(name, math.nan), large.get(name, math.nan)
     growth = second / max(first, 1e-4)
-    is_odd = second > _NOTICED and (math.isinf(second) or growth > _MOST_GROWTH or second > _MOST_OF_JOB * large[""])
+    outlasts_job = second > _MOST_OF_JOB * large[""] and name not in _DRAWINGS
+    is_odd = second > _NOTICED and (math.isinf(second) or growth > _MOST_GROWTH or outlasts_job)
     text = f"{first:7.3f}{second:8.3f}{growth:6.1f}".replace("nan", "  -").replace("inf", "cap")
     return text + ("!" if is_odd else " ")
 

@@ -23,7 +23,7 @@ ALONE: dict[str, Any] = {"workers": 1, "progress": False}
 _CLAIMS = """
 model = "model.safetensors"
 claim = [
-  { kind = "monotone", input = 0, increasing = true },
+  { kind = "monotone", input = 0, output = 0, increasing = true },
   { kind = "locally-robust", radius = 0.02, rows = "table.csv" },
   { kind = "distance", at_least = 0.02, rows = "table.csv" },
   { kind = "share", class = 0, at_most = "90%" },
