@@ -53,8 +53,11 @@ class SliceVerification:
         self._listed, self._newest = 0, region_complex.keys[:0]
         self._outlines: dict[int, object] = {}  # of the ledger's islands, when their findings were made
 
-    def verify(self, turns: Turns | None = None, estimates: bool = True) -> None:
-        """Do all that the run asks for. By default, `turns` climbs in this box."""
+    def verify(self, turns: Turns | None = None, estimates: bool = True, is_clear: bool = False) -> None:
+        """Do all that the run asks for. By default, `turns` climbs in this box.
+
+        `is_clear` says that a search has already ruled out islands.
+        """
         run, report, lists = self.run, self.report, self.run.lists
         listing = Listing(self._collector, estimates)
         is_small = looks_small(self.region_complex.forms) if lists is None else lists
@@ -64,7 +67,9 @@ class SliceVerification:
             is_listed = is_small and self._list(listing, turns, may_give_up=lists is None)
             if not is_listed and not self.region_complex.measurable:  # First, since the search may never end.
                 self._sample_pieces(turns)
-            if run.searches and not report.all_islands:
+            if is_clear:
+                report.by_search, report.all_islands, report.all_protrusions = True, True, not run.thresholds.ratio
+            elif run.searches and not report.all_islands:
                 self._search(turns)
             if not is_listed:
                 self._seek_protrusions(listing)

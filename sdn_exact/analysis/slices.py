@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
 from itertools import chain, count, filterfalse, islice
 
 import numpy as np
 
+from sdn_exact.analysis.clearing import cleared_ahead
 from sdn_exact.analysis.one_slice import SliceVerification
 from sdn_exact.analysis.progress import Cleared
 from sdn_exact.analysis.report import Report
@@ -57,11 +59,11 @@ class SlicesVerification:
         has_protrusions = run.thresholds.ratio and len(choices.free) <= MEASURED_INPUTS
         if run.lists is None and choices.count > MOST_COUNTED_SLICES and not has_protrusions:
             run.lists = False  # There will be no counts, so regions would serve no end.
-        with run.work.bar("categories", "slices", choices.count) as advance:
-            for choice in chain(self._starts, filterfalse(self._starts.__contains__, choices)):
+        with run.work.bar("categories", "slices", choices.count) as advance, closing(self._in_order()) as order:
+            for choice, is_clear in order:
                 self._current = choice
                 one = self._kept[choice] = self._slice(choice)
-                one.verify(turns, estimates=not self._finished)
+                one.verify(turns, estimates=not self._finished, is_clear=is_clear)
                 self._finish(one)
                 if self._finished < choices.count:
                     self._between_slices(advance, turns)
@@ -84,6 +86,14 @@ class SlicesVerification:
             _add_up(report)
         if total == len(report.slices) == 1:
             report.atlas = report.slices[self._current].atlas
+
+    def _in_order(self) -> Generator[tuple[Choice, bool], None, None]:
+        """Yield each choice, with whether it is known to hold no island. Counted slices keep their own searches."""
+        choices, run = self.choices, self.run
+        order = chain(self._starts, filterfalse(self._starts.__contains__, choices))
+        if run.searches and run.lists is False and choices.count > MOST_COUNTED_SLICES:
+            return cleared_ahead(self.report.atlas.network, choices, order, run.thresholds, run.work)
+        return ((choice, False) for choice in order)
 
     def _slice(self, choice: Choice) -> SliceVerification:
         if choice in self._kept:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from itertools import chain, islice
 from typing import Any, TypeVar
@@ -16,7 +16,9 @@ _LEAST_BATCHES = 3
 _SECONDS_ALONE = 0.1
 
 
-def spread(function: Callable[[Any], Result], batches: Iterable[list[Any]], workers: int) -> Iterator[Result]:
+def spread(
+    function: Callable[[Any], Result], batches: Iterable[list[Any]], workers: int
+) -> Generator[Result, None, None]:
     """Yield the function's result for every item of every batch, in order. Its errors are raised here."""
     batches = iter(batches)
     first = [*islice(batches, _LEAST_BATCHES)]
