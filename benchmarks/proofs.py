@@ -14,7 +14,6 @@ from benchmarks.harness import Bench
 from benchmarks.imports import ACAS, SLICE
 from sdn_exact.model.network import Network
 
-
 # Widths, activation, and the command with its options.
 FRESH = [
     ([2, 24, 24, 3], sx.Door(2), "verify"),
@@ -60,7 +59,9 @@ def write_and_check(bench: Bench, file: Path, command: str, *options: str, exact
     plain = bench.command(command, file, *options)
     written = bench.command(command, file, *options, "--proof", proof)
     note = f"adds {written.wall / plain.wall - 1:.0%} to {plain.wall:.2f} s; {proof.stat().st_size / 2**20:.2f} MB"
-    bench.report(" ".join([command, file.stem, *(word for word in options if "=" not in word), "--proof"]), written, note)
+    bench.report(
+        " ".join([command, file.stem, *(word for word in options if "=" not in word), "--proof"]), written, note
+    )
     for switch in ([], ["--no-floats"]) if exact or bench.large else ([],):
         checked = bench.command("check", file, proof, *switch)
         bench.report(" ".join(["  check", *switch]), checked, f"{checked.wall / plain.wall:.2f} of the search's time")

@@ -182,7 +182,8 @@ class FloatAnswers:
         firsts, stops = (places.searchsorted(np.append(forest.places, len(forest.words))[leaves + n]) for n in (0, 1))
         branches, systems = ranges(firsts, stops - firsts), np.arange(len(leaves)).repeat(stops - firsts)
         for is_sum in (True, False):
-            chosen = np.flatnonzero((forest.words[places[branches]] > 0) == is_sum)
+            counts = forest.words[places[branches]]
+            chosen = np.flatnonzero(counts > 0 if is_sum else counts == 0)
             for first in range(0, len(chosen), self.batch):
                 some, own = (column[chosen[first : first + self.batch]] for column in (branches, systems))
                 assumed = _assumed(forest.refutations, some, np.stack([one.take(own, 1) for one in rows]))
@@ -254,14 +255,13 @@ class FloatAnswers:
 
 def _assumed(refutations: Refutations, branches: Array, rows: Array) -> Array:
     """Add each branch's splits to its rows (sides, codes, branches). Leaving one out is sound."""
-    each, latest, flat = np.arange(len(branches)), refutations.latest[branches], rows.reshape(-1, len(branches))
+    each, steps, flat = np.arange(len(branches)), branches, rows.reshape(-1, len(branches))
     for _ in range(_MOST_ASSUMPTIONS):
-        each, latest = each[latest >= 0], latest[latest >= 0]
+        codes, steps = refutations.codes[steps], refutations.parents[steps]
+        each, codes, steps = (column[steps >= 0] for column in (each, codes, steps))
         if not len(each):
             break
-        codes = refutations.codes[latest]
         flat[codes[codes < len(flat)], each[codes < len(flat)]] = True
-        latest = refutations.earlier[latest]
     return flat.reshape(rows.shape)
 
 

@@ -15,12 +15,11 @@ from sdn_solvers.matrix import Array
 
 
 class Refutations(NamedTuple):
-    """The branches of some refutations. An *assumption* is a code, and the assumption that it follows, or -1."""
+    """The steps of some refutations, in preorder. A step is a split, or it closes a branch."""
 
-    places: Array  # of the word that closes each branch, in increasing order
-    latest: Array  # each branch's last assumption, or -1
-    codes: Array
-    earlier: Array
+    places: Array  # of each step's first word
+    parents: Array  # the split above it, or -1
+    codes: Array  # what it assumes on its side of that split
 
 
 class Forest(NamedTuple):
@@ -57,8 +56,20 @@ def parse(systems: PatternSystems, trees: Lists, roots: Array, starts: Array | N
         below = np.flatnonzero((lengths[owners[leaves]] < depth) & (depth <= depths[leaves]))
         level = np.flatnonzero(depths == depth)
         prefixes[below, depth - 1] = phases[level[level.searchsorted(leaves[below], "right") - 1]]
-    refutations = Refutations(*(np.array(column, np.int64) for column in parser.refutations))
+    refutations = _refutations(words, np.array(parser.steps, np.int64))
     return Forest(words, places[leaves], kinds[leaves], owners[leaves], prefixes, refutations)
+
+
+def _refutations(words: Array, places: Array) -> Refutations:
+    """A split's first half follows it. Its second is the next step at which as many branches are open as before it."""
+    stated = words[places].astype(np.int64)
+    changes = np.where(stated < 0, 1, -1)
+    order = (changes.cumsum() - changes).argsort(kind="stable")
+    splits, parents, codes = np.flatnonzero(stated < 0), np.full(len(places), -1), np.zeros(len(places), np.int64)
+    ranks = np.flatnonzero(stated[order] < 0)
+    parents[splits + 1], codes[splits + 1] = splits, -1 - stated[splits]
+    parents[order[ranks + 1]], codes[order[ranks + 1]] = order[ranks], (-1 - stated[order[ranks]]) ^ 1
+    return Refutations(places, parents, codes)
 
 
 class _Parser:
@@ -69,7 +80,7 @@ class _Parser:
         self.sizes = {DEFERRED: 1, SKIPPED: 1, WITNESS: 1 + dimension, EXACT_WITNESS: 2 + dimension}
         self.places: list[int] = []
         self.nodes: list[int] = []
-        self.refutations: tuple[list[int], ...] = [], [], [], []
+        self.steps: list[int] = []
 
     def tree(self, at: int, root: int) -> int:
         """Read the tree that starts at a place, and return the place after it."""
@@ -92,16 +103,11 @@ class _Parser:
         return at
 
     def _refutation(self, at: int) -> int:
-        words, (places, latest, codes, earlier), stack = self.words, self.refutations, [-1]
-        while stack:
-            assumption, word = stack.pop(), words[at]
-            if word < 0:
-                stack += len(codes) + 1, len(codes)
-                codes += -1 - word, (-1 - word) ^ 1
-                earlier += assumption, assumption
-                at += 1
+        words, note, branches = self.words, self.steps.append, 1
+        while branches:
+            note(at)
+            if (word := words[at]) < 0:
+                at, branches = at + 1, branches + 1
             else:
-                places.append(at)
-                latest.append(assumption)
-                at += 1 + 2 * word
+                at, branches = at + 1 + 2 * word, branches - 1
         return at

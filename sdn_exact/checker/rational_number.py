@@ -12,7 +12,6 @@ from flint import arb, ctx, fmpq, fmpq_mat
 
 from sdn_solvers.matrix import Array
 
-
 _BITS, _FUNCTION_BITS, _LEAST_EXPONENT = 64, 256, -1000
 
 
