@@ -63,9 +63,9 @@ class _Clauses:
         for clause, phases in enumerate(phases_of.values()):
             self._applies[clause, np.add(phases, 1)] = True
         shape, places = (len(phases_of), 2 * forms.hyperplane_count), [sorted(codes) for _, codes in phases_of]
-        clauses = np.arange(len(places)).repeat([*map(len, places)])
+        owners = np.arange(len(places)).repeat([*map(len, places)])
         # Sums of zeros and ones are exact in these floats.
-        members = Entries(shape, clauses, np.fromiter(chain(*places), np.intp), np.ones(len(clauses), np.float32))
+        members = Entries(shape, owners, np.fromiter(chain(*places), np.intp), np.ones(len(owners), np.float32))
         self.members: Array | Entries = members.dense() if math.prod(shape) <= _MOST_DENSE_MEMBERS else members
         self.lengths = self.count(np.ones((shape[1], 1)))
 
