@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from sdn_exact.analysis.verify import verify
@@ -24,18 +25,18 @@ from sdn_exact.encoding.sigmoid import as_meant
 from sdn_exact.errors import OptionError
 from sdn_exact.formats.records import Records, Rows
 from sdn_exact.model.domain import Domain
-from sdn_exact.model.frames import Frame
 from sdn_exact.model.metric import Metric
 from sdn_exact.model.names import Selection, folded, index_of, suggestion
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import Number, counted, exact, exact_text, length_or_share, shown
+from sdn_exact.model.row_names import is_file
 from sdn_exact.model.thresholds import Thresholds
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.shares.question import Inputs, event_of, share
 from sdn_exact.specs import statements
 from sdn_exact.specs.comparing import compare, comparison_of
 from sdn_exact.specs.distance import Distances, distances
-from sdn_exact.specs.nearest.settings import read_metric
+from sdn_exact.specs.nearest.settings import none_inside, read_labels, read_metric, read_up_to
 from sdn_exact.specs.proving import prove
 from sdn_exact.specs.rows.result import RowVerdicts
 from sdn_exact.specs.statements import Specification
@@ -183,7 +184,7 @@ def _at_rows(
 ) -> Question:
     allowed = allowed_failures(may_fail, len(records))
     which = f"all but at most {allowed:,}" if allowed else "each"
-    source = "" if isinstance(records.table, Frame) else f" in {records.table.file.name}"
+    source = f" in {Path(records.table.title).name}" if is_file(records) else ""
     statement = f"At {which} of the {counted(len(records), 'record')}{source}, {words}."
     return RowsQuestion(statement, ask, len(records), allowed, count)
 
@@ -218,6 +219,10 @@ def _distance(
     options: dict[str, Any] = {"relative": relative, "up_to": up_to or at_least, "category_cost": category_cost}
     ask = partial(distances, setting.network, records, setting.box, free=free, label=label, proof=True, **options)
     metric = read_metric(setting.box, free, relative, category_cost)
+    read_labels(setting.network, records, label)  # These two refuse now what `distances` would.
+    read_up_to(up_to, relative)
+    if not any(map(setting.box.admits, map(records.point, range(len(records))))):
+        raise none_inside(setting.box, records)
     changes = _changes_text(setting.box, metric, least, relative, free is None)
     count = partial(_distance_counts, least, changes)
     return _at_rows(f"the class stays the same while {changes}", ask, records, may_fail, count)

@@ -30,7 +30,7 @@ from sdn_exact.specs.nearest.question import DistanceQuestion, Known, Reached
 from sdn_exact.specs.nearest.record_distance import RecordDistance
 from sdn_exact.specs.nearest.results import Distances
 from sdn_exact.specs.nearest.search import ball_query
-from sdn_exact.specs.nearest.settings import read_labels, read_metric, read_up_to, why_outside
+from sdn_exact.specs.nearest.settings import none_inside, read_labels, read_metric, read_up_to, why_outside
 from sdn_exact.specs.nearest.witnesses import approaching
 from sdn_solvers.matrix import Vector
 from sdn_solvers.stopping import polling
@@ -144,10 +144,7 @@ class _Table:
             else:
                 self.known[row] = Known(point, network.classify_exact(point) if label < 0 else label)
         if not self.known:
-            raise DomainError(
-                f"No record lies in the domain. In {records.where(0)}, {self.outside[0]}. Widen the domain, or take "
-                "it from the records with --data."
-            )
+            raise none_inside(box, records)
 
     def result(self, row: int, relative: bool) -> RecordDistance:
         known, outside, label = self.known.get(row), self.outside.get(row), int(self._classes[row])

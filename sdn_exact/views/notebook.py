@@ -125,20 +125,20 @@ def _finding(finding: Finding) -> Iterator[str]:
 
 @_pieces.register
 def _report(report: Report) -> Iterator[str]:
+    most = _MOST_RUN_ROWS if report.atlas.domain.names else 4
     rows = [
         (
             number,
             wording.finding_kind(finding),
             finding.network.class_name(finding.label),
-            point_in_words(finding.domain, finding.witness, 4),
             wording.finding_radius(finding),
             wording.finding_share(finding),
-            ", ".join(wording.finding_remarks(finding)),
+            "; ".join([point_in_words(finding.domain, finding.witness, most), *wording.finding_remarks(finding)]),
         )
         for number, finding in enumerate(report.findings[:MOST_ROWS], 1)
     ]
     yield heading(wording.headline(report))
-    yield table(("", "kind", "class", "witness", "radius", "share", ""), rows, len(report.findings))
+    yield table(("", "kind", "class", "radius", "share", "witness"), rows, len(report.findings))
     yield paragraph([*report.about_rows, *report.progress, *report.notes])
     yield _map(report)
     counts = ", ".join(counted(count, name[:-1]) for name, count in wording.stage_counts(report))

@@ -54,11 +54,13 @@ def finding_radius(finding: Finding) -> str:
 
 
 def finding_share(finding: Finding) -> str:
-    """An estimated share is given as its confidence interval."""
+    """A share is given as its proved bounds, unless they look the same; an estimate as its confidence interval."""
     if finding.share_bounds is None:
         return ""
     low, high = map(to_float, finding.share_bounds)
-    return f"{(low + high) / 2:.2g}" if finding.evidence == "proved" else f"≈ {round(low, 6):.2g} to {high:.2g}"
+    if finding.evidence != "proved":
+        return f"≈ {round(low, 6):.2g} to {high:.2g}"
+    return " to ".join(dict.fromkeys([f"{low:.2g}", f"{high:.2g}"]))
 
 
 def finding_size(finding: Finding) -> str:

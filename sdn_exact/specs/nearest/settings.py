@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from sdn_exact.errors import OptionError
+from sdn_exact.errors import DomainError, OptionError
 from sdn_exact.model.columns import Column, cell_text
 from sdn_exact.model.domain import Domain
 from sdn_exact.model.metric import Metric
@@ -65,6 +65,13 @@ def why_outside(box: Domain, point: Vector) -> str:
             return f"{column.name} = {shown(point[first])}, which is not whole"
     broken = next(row for row in box.constraints if not row.holds(point))
     return f"the constraint {broken.text(box.input_names)} fails"
+
+
+def none_inside(box: Domain, records: Records) -> DomainError:
+    return DomainError(
+        f"No record lies in the domain. In {records.where(0)}, {why_outside(box, records.point(0))}. Widen the domain, "
+        "or take it from the records with --data."
+    )
 
 
 class Labels(NamedTuple):
