@@ -1,6 +1,8 @@
 """`sdn-exact check`"""
 
 import argparse
+from collections.abc import Mapping
+from typing import Any
 
 from sdn_exact.checker.check import Check, check
 from sdn_exact.cli.invocation import Invocation
@@ -16,6 +18,9 @@ from sdn_exact.cli.options import ANSWERED, REJECTED, add_gate, add_json, add_wo
 from sdn_exact.cli.other_network import add_other_options, read_other
 from sdn_exact.cli.vnnlib_options import add_query_options, read_query
 from sdn_exact.errors import OptionError
+from sdn_exact.model.domain import Domain
+from sdn_exact.model.numbers import exact_text
+from sdn_exact.model.records import Records
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,14 +53,22 @@ def run(args: argparse.Namespace, invocation: Invocation) -> int:
     result = check(
         network, args.proof, domain, args.workers, other=other, query=query, logits=args.logits, floats=args.floats
     )
-    if result.claim is not None and (rows := read_asked_rows(args, network, invocation, result.domain)) is not None:
-        from sdn_exact.specs.rows.question import exact_table
-
-        if result.claim["kind"] != "rows":
-            raise OptionError("--rows ties a proof from `prove --rows` to its table, and this is none. Leave it out.")
-        if result.claim["records"] != exact_table(rows).hash:
-            result = Check(False, "the proof is about other records", network, domain)
+    rows = None if result.claim is None else read_asked_rows(args, network, invocation, result.domain)
+    if result.claim and rows is not None and not _is_about(rows, result.claim, network.box(result.domain)):
+        result = Check(False, "the proof is about other records", network, domain)
     invocation.show(result)
     if not result:
         return REJECTED
     return verdict_status(result.verdict, args) if args.fail_on_violation and result.verdict else ANSWERED
+
+
+def _is_about(rows: Records, claim: Mapping[str, Any], box: Domain) -> bool:
+    """A proof of distances has only the records that lie in its domain."""
+    from sdn_exact.specs.rows.question import exact_table
+
+    if claim["kind"] == "distances":
+        inside = filter(box.admits, map(rows.point, range(len(rows))))
+        return [row["record"] for row in claim["rows"]] == [[*map(exact_text, point)] for point in inside]
+    if claim["kind"] != "rows":
+        raise OptionError("--rows ties a proof about records to their table, and this is none. Leave it out.")
+    return bool(claim["records"] == exact_table(rows).hash)

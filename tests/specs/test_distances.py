@@ -190,6 +190,8 @@ def test_the_command_its_files_and_the_displays(tmp_path, capsys, monkeypatch):
         assert [row["class"] for row in csv.DictReader(file)] == ["no", "'=yes"]
     assert main(["check", "net.safetensors", "out.proof"]) == 0 and (tmp_path / "out.png").exists()
     assert main([*words, "-o", "rows.csv"]) == 2
+    (tmp_path / "other.csv").write_text("job;pay;age\ncook;2;30\n=clerk;1;51\n")
+    assert [main(["check", "net.safetensors", "out.proof", "--rows", f"{n}.csv"]) for n in ("rows", "other")] == [0, 1]
     found = distances(LOAN, PEOPLE, free="age")
     assert found.to_dataframe()["new_age"].tolist() == [55.01, 34.99]
     assert found.plot().axes[0].get_ylabel() == "certified share"
