@@ -93,6 +93,16 @@ def test_without_a_second_process_a_long_call_compiles_for_itself(job, obstacle)
     assert job(LONG, f"first_calls._PATIENCE_SECONDS = 0.1; {obstacle}") == "compiled"
 
 
+def test_a_damaged_cache_is_written_again(job, tmp_path):
+    waiting = "import os; os.environ[first_calls.WAIT] = '1'"
+    assert job(10, waiting) == "compiled"
+    for ending, length in (("nbc", 40), ("nbi", 0)):
+        [path] = tmp_path.glob(f"cache/*/*.{ending}")
+        os.truncate(path, length)
+        assert job(10, waiting) == "compiled"
+    assert job(10) == "loaded"
+
+
 def _answers():
     atlas = sx.regions(random_network(2, inputs=3), method="lp", edges=True, proof=True, **QUIET)
     peaks = sx.verify(diamond(2.0**-6), ratio=0, method="islands", **QUIET)
