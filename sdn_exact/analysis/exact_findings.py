@@ -24,6 +24,7 @@ from sdn_solvers.rounding import GUARD, TINY
 _SMALL_ATLAS, _SMALL_SET = 1000, 32
 _QUICK_PRODUCTS = 2000  # If all the cells together take about this many exact products, no ball is deferred.
 _REPORTED_ERROR = 1e-3
+_DEFERRED_ERROR = 1e-5  # An enclosure that stands in for exact numbers must be well within the digits that are shown.
 _RATIO_MARGIN = 1e-9  # Covers the rounding of the ratio to a float. Shares within it get a closer look.
 
 
@@ -43,11 +44,15 @@ def _ball(region_set: RegionSet, balls: Balls, index: int, thresholds: Threshold
     measures, box = region_set.region_complex.measures, region_set.region_complex.forms.box
     ball = LimitingBall.enclosed(balls, index, box, thresholds.scales(box))
     low, high = ball.size_bounds
-    sharp = balls.volume_errors[index] < _REPORTED_ERROR * balls.volumes[index] and high - low < _REPORTED_ERROR * low
+    is_large = len(measures.labels) > _SMALL_ATLAS and len(np.asarray(region_set.cells)) > _SMALL_SET
+    error = _REPORTED_ERROR if is_large else _DEFERRED_ERROR
+    # In the inputs' own units, a radius can be beyond floats where its size is not.
+    are_close = all(most - least < error * least for least, most in (ball.size_bounds, ball.radius_bounds))
+    is_sharp = are_close and balls.volume_errors[index] < error * balls.volumes[index]
     measure = partial(_exact_ball, region_set, thresholds.scales(box))
-    if not sharp or low < thresholds.radius <= high:
+    if not is_sharp or low < thresholds.radius <= high:
         return measure()
-    if len(measures.labels) > _SMALL_ATLAS and len(np.asarray(region_set.cells)) > _SMALL_SET:
+    if is_large:
         return ball
     return measure() if measures.exact_products <= _QUICK_PRODUCTS else DeferredBall(ball, measure)
 

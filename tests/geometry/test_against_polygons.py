@@ -10,7 +10,7 @@ import sdn_exact as sx
 from polygon_oracle import Oracle
 from sdn_exact.analysis import exact_findings as measured
 from sdn_exact.geometry.vertices.measures import Measures
-from small_networks import QUIET, gaussian, lifted, random_network
+from small_networks import QUIET, chain, gaussian, lifted, random_network
 
 RADIUS, RATIO = Fraction(1, 2), Fraction(2, 5)
 
@@ -126,6 +126,17 @@ def test_deferred_balls_are_exact_when_read_and_not_before(monkeypatch):
         assert deferred.ball.basis == "exact" and exact.ball == deferred.ball == copied.ball
         assert deferred.ball.at_hand.radius_bounds[0] <= exact.ball.radius <= deferred.ball.at_hand.radius_bounds[1]
         assert deferred.ball.at_hand.radius == pytest.approx(float(exact.ball.radius), rel=1e-13)
+
+
+@pytest.mark.parametrize(
+    "half_width", [Fraction(1, 10**100), Fraction(1, 10**89), Fraction(10**200)], ids=["tiny", "small", "huge"]
+)
+def test_reported_balls_are_right_in_any_units(half_width, monkeypatch):
+    monkeypatch.setattr(measured, "_QUICK_PRODUCTS", 0)
+    network = chain([[[1 / half_width, Fraction(-1, 3)]]], [], sx.Box(-half_width, half_width))
+    reported = sx.verify(network, radius="1%", ratio=0, **QUIET).to_json()["components"]
+    for one, share in zip(reported, (Fraction(2, 3), Fraction(1, 3)), strict=True):
+        assert one["radius"] == pytest.approx(float(share * half_width), rel=1e-12, abs=0)
 
 
 @pytest.mark.parametrize("argmin", [False, True])
