@@ -15,6 +15,7 @@ from sdn_exact.checker.rationals import rounded_up
 from sdn_exact.encoding.circuit import TRUE, Circuit, Condition, Every, Sign
 from sdn_exact.encoding.query import Query
 from sdn_solvers.matrix import Array
+from sdn_solvers.stopping import polling
 
 _STEEPNESS = 4.0
 _PAIRS_AT_ONCE = 512
@@ -77,7 +78,7 @@ class BoxRule:
         proved = np.zeros((len(boxes.lower), self._codes), bool, order="F")
         proved[:, TRUE] = True
         enclosure = Enclosure(self.floats, *boxes, proved, _lean)
-        for number, stage in enumerate(self.floats.stages):
+        for number, stage in enumerate(polling(self.floats.stages)):
             has_values = stage.slopes.any()  # No form reads a node that was made only for its sign.
             if number and (has_values or self._is_read[stage.nodes].any() or wanted[:, stage.nodes].any()):
                 self._junctions[number].derive(proved)
@@ -108,7 +109,7 @@ class BoxRule:
         is_loose = (most_rising != -negated_rising) | (least_falling != -negated_falling)
         is_open = is_loose | ((low < 0) & (high > 0) & (self._has_kink[nodes] | self._is_read[nodes]))
         all_boxes, all_targets = np.nonzero(is_open | wanted[:, nodes])
-        for first in range(0, len(all_boxes), _PAIRS_AT_ONCE):
+        for first in polling(range(0, len(all_boxes), _PAIRS_AT_ONCE)):
             pairs = all_boxes[first : first + _PAIRS_AT_ONCE], all_targets[first : first + _PAIRS_AT_ONCE]
             totals, pulls = enclosure.substituted(number, *pairs)
             totals = rounded_up(totals)

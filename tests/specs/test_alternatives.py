@@ -3,11 +3,14 @@
 import pickle
 from dataclasses import replace
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pytest
 
 import sdn_exact as sx
+from sdn_exact.checker.box_bounds import Boxes, BoxRule
+from sdn_solvers.stopping import watching
 from small_networks import chain, gaussian, random_network
 
 ALONE = {"progress": False, "workers": 1}
@@ -72,6 +75,15 @@ def test_no_levels_prove_a_false_claim(texts):
     false = replace(false, claim=false.claim | {"verdict": "holds"})
     damaged = with_records(false, [{"alternatives": text} for text in texts])
     assert not damaged.check(1) and not damaged.check(1, floats=False)
+
+
+def test_bounding_a_batch_of_boxes_can_be_stopped():
+    claim = bands(20).on(gaussian([1, 40, 40, 1], sx.Relu()), None)
+    rule, polls = BoxRule(next(claim.queries("composition"))), []
+    for count in (1, 500):
+        with watching(partial(polls.append, count)):
+            rule.tighten(Boxes(*(bounds.repeat(count, axis=0) for bounds in rule.root())))
+    assert polls.count(500) > polls.count(1) > 0
 
 
 def test_only_a_formula_has_alternatives():
