@@ -21,6 +21,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from sdn_exact.checker.rationals import like, product, rationals, shortened
 from sdn_exact.encoding.circuit import Circuit, Node
@@ -28,6 +29,7 @@ from sdn_exact.encoding.float_forms import rounded, rounded_forms
 from sdn_exact.encoding.form import ONE
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import LEAST_SIZE, sum_error
+from sdn_solvers.stopping import polling
 
 Lean = Callable[[Array], Array]
 """From the share of z's range that is positive, how far a line outside a kink leans to its rising arm: 0 to 1."""
@@ -102,6 +104,18 @@ class Enclosure:
         least, most = self._bounds(circuit.stages[0])
         self.values, self.sizes = {0: (least, most)}, dict[int, Array]()
         self.lines = {0: _Lines(np.arange(least.shape[1]), (0 * most, 0 * most), (most, -least), {})}
+
+    @staticmethod
+    def of_branches(circuit: FloatCircuit, lower: ArrayLike, upper: ArrayLike, known: ArrayLike) -> Enclosure:
+        """Take a row for each `Branch`. The lines are those of the exact rule for a proof's bounds."""
+        truths = np.asarray(known)
+        proved = np.stack([truths > 0, truths < 0], axis=2).reshape(len(truths), -1)
+        return Enclosure(circuit, np.asarray(lower), np.asarray(upper), proved, lambda share: share > 0.5)
+
+    def enclose_before(self, stop: int) -> None:
+        for number in polling(range(1, stop)):
+            self.interval(number)
+            self.enclose(number)
 
     def _bounds(self, stage: Stage) -> tuple[Array, Array]:
         return like(stage.bias, self.lower[:, stage.nodes]), like(stage.bias, self.upper[:, stage.nodes])

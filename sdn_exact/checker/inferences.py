@@ -139,13 +139,11 @@ class InferenceChecker:
         reads[refutations] = len(self.circuit.nodes)
         is_kept = ~self._is_served_by_next(states, reads)
         branches = np.cumsum(is_kept) - is_kept  # for each row, the number of the first kept one from there on
-        lower, upper, known = (state[is_kept] for state in states)
-        proved = np.stack([known > 0, known < 0], axis=2).reshape(len(known), -1)
-        enclosure = Enclosure(self._floats, lower, upper, proved, lambda share: share > 0.5)
+        enclosure = Enclosure.of_branches(self._floats, *(state[is_kept] for state in states))
         entries, is_weight = entries._replace(rows=branches[entries.rows]), entries.kinds == _WEIGHT
         is_unproved = _unproved_bounds(enclosure, entries)
         if len(refutations):
-            weights, (rows, _, nodes, values) = np.zeros(lower.shape), entries.where(is_weight)
+            weights, (rows, _, nodes, values) = np.zeros(enclosure.lower.shape), entries.where(is_weight)
             weights[rows, nodes] = values
             refutations = refutations[~enclosure.are_refuted(weights)[branches[refutations]]]
         return is_unproved, refutations

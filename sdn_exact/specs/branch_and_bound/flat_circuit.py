@@ -14,6 +14,7 @@ from sdn_exact.encoding.form import ONE
 from sdn_exact.encoding.query import Query
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import circuit_error
+from sdn_solvers.stopping import polling
 
 FEW_INPUTS, _FEW_INPUTS_WITH_DIFFERENCES = 8, 6
 _URGENCY_A_LAYER = 0.4  # An open door loosens all later layers, which the gap in its own relaxation does not show.
@@ -76,12 +77,9 @@ def flatten(query: Query) -> FlatCircuit:
     switches = [side[name] for side in (rising, falling) for name in ("if_first", "if_second")]
     read = np.concatenate([all_parts, *switches, [query.given, circuit.domain, query.goal]])
     signed = np.array([condition.node if isinstance(condition, Sign) else -1 for condition in circuit.conditions])
-    (weights, bias, starts, stops), has_jumps = rounded_forms(nodes), _has_jumps(circuit)
+    has_jumps = _has_jumps(circuit)
     return FlatCircuit(
-        weights,
-        bias,
-        starts,
-        stops,
+        *rounded_forms(nodes),
         blocks=np.array([*(block.start for block in circuit.blocks()), len(nodes)]),
         steps=np.array(circuit.steps, np.float64),
         rising=rising,
@@ -91,7 +89,7 @@ def flatten(query: Query) -> FlatCircuit:
         owner=np.array([node.owner for node in nodes], np.int64),
         positive=np.array([node.positive >> 1 for node in nodes], np.int64),
         ready=np.array([node.ready for node in nodes], np.int64),
-        urgency=_URGENCY_A_LAYER ** _depths(starts, stops) if has_jumps else np.ones(len(nodes)),
+        urgency=_URGENCY_A_LAYER ** depths_of(circuit) if has_jumps else np.ones(len(nodes)),
         node=signed,
         first_node=_first_nodes(circuit),
         is_read=np.bincount(read >> 1, minlength=len(parts)) > 0,
@@ -138,12 +136,12 @@ def _has_jumps(circuit: Circuit) -> bool:
     return any(node.rising.if_first not in neurons for node in switched)
 
 
-def _depths(starts: Array, stops: Array) -> Array:
-    """Return each node's layer, given the range of the nodes that it reads."""
-    depths = np.zeros(len(starts))
-    for k in np.flatnonzero(stops):
-        depths[k] = 1 + depths[starts[k] : stops[k]].max()
-    return depths
+def depths_of(circuit: Circuit) -> Array:
+    """Return each node's layer: one more than that of the deepest node that it reads."""
+    depths = {ONE: -1}
+    for index, node in enumerate(polling(circuit.nodes)):
+        depths[index] = 1 + max(map(depths.__getitem__, node.form.terms), default=-1)
+    return np.array([*depths.values()][1:])
 
 
 def _first_nodes(circuit: Circuit) -> Array:

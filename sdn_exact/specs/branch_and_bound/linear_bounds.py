@@ -32,7 +32,7 @@ _FEWEST_NODES, _FEWEST_HINGES_TO_SPLIT = 33, 400
 _GOAL_STEPS, _ROOT_STEPS, _STEPS = 40, 20, 8
 _PROBLEMS_AT_ONCE, _MOST_COMPARISONS, _MOST_WEIGHTS = 128, 256, 2**26
 _LEAST_GAIN, _ROOM, _SLACK = 0.02, 1e-3, 1e-9  # shares of a node's range, and the last of its size
-_DEPTH_DECAY = 0.08  # An early neuron loosens all that comes after it.
+_DEPTH_DECAY, _EARLY_FAVOUR = 0.08, 10
 _DIGITS, _MOST_LEFT = 6, 16
 LEFT: Record = {}
 
@@ -41,6 +41,15 @@ def can_bound(query: Query) -> bool:
     circuit = query.circuit
     is_plain = circuit.inputs > 0 and not circuit.links and all(node.is_hinge for node in circuit.nodes)
     return is_plain and circuit.inputs + _FEWEST_NODES <= len(circuit.nodes) <= MAX_NODES
+
+
+class _Gap(NamedTuple):
+    """A bound that leaves the goal open: each node's part in its looseness, and its z where the bound is reached."""
+
+    value: float
+    nodes: Array
+    costs: Array
+    z: Array
 
 
 class _Refutation(NamedTuple):
@@ -104,18 +113,43 @@ class LinearBounds:
         circuit = self._circuit
         hinges = sum(node.rising != node.falling for node in circuit.nodes)
         pays = circuit.inputs > FEW_INPUTS and hinges >= _FEWEST_HINGES_TO_SPLIT and not any(circuit.steps)
-        steps = _ROOT_STEPS
+        decay = 0.0
         while pays and self._is_flat and self._open and self._kept < _MOST_WEIGHTS and len(self._left) < _MOST_LEFT:
-            branch, signs = self._open[-1]
-            with np.errstate(all="ignore"):
-                self._bound_neurons(branch, signs, steps)
-                choice = self._bound_goals(branch, signs)
-            steps = _STEPS
-            if branch.contradicted or choice is None:
+            if (gap := self._tighten(_STEPS if decay else _ROOT_STEPS)) is None:
                 self._end()
             else:
-                self._split(*choice[:2])
-                yield choice[2]
+                yield gap.z[: circuit.inputs]
+                decay = decay or self._best_decay(gap)
+                self._split(*self._choice(gap, decay))
+
+    def _tighten(self, steps: int) -> _Gap | None:
+        """Bound the latest branch. Return its gap, if it is still open and has a neuron to split."""
+        branch, signs = self._open[-1]
+        with np.errstate(all="ignore"):
+            self._bound_neurons(branch, signs, steps)
+            return self._bound_goals(branch, signs)
+
+    def _choice(self, gap: _Gap, decay: float) -> tuple[int, int]:
+        """Return a neuron to split and its likelier side. Each stage counts `decay` times the one before it."""
+        depths = np.searchsorted([stage.nodes.start for stage in self._floats.stages], gap.nodes, side="right")
+        best = np.where(gap.costs > 0, gap.costs * decay**depths, -1).argmax()
+        return int(gap.nodes[best]), 1 if gap.z[best] > 0 else -1
+
+    def _best_decay(self, gap: _Gap) -> float:
+        """An early neuron loosens all that it reaches, which one split understates. But it may reach little, as in a
+        convolution. So try the first split both ways, and favour early neurons unless they gain far less.
+        """
+        early, anywhere = self._choice(gap, _DEPTH_DECAY), self._choice(gap, 1.0)
+        if early == anywhere or (needed := _EARLY_FAVOUR * self._gain(gap, early)) >= gap.value / _EARLY_FAVOUR:
+            return _DEPTH_DECAY
+        return 1.0 if self._gain(gap, anywhere) > needed else _DEPTH_DECAY
+
+    def _gain(self, gap: _Gap, choice: tuple[int, int]) -> float:
+        """Split a copy, and return how much lower the bound is on the likelier side."""
+        trial = copy.copy(self)
+        trial._steps, trial._open = [], self._open[-1:]
+        trial._split(*choice)
+        return gap.value if (left := trial._tighten(_STEPS)) is None else gap.value - left.value
 
     def _end(self) -> None:
         branch, _ = self._open.pop()
@@ -133,11 +167,8 @@ class LinearBounds:
 
     def _enclosure(self, branch: Branch, stages: int) -> Enclosure:
         """Enclose the first stages as the checker does."""
-        proved = np.zeros((1, 2 * len(branch.known)), bool)  # No slope of a hinge depends on a condition.
-        enclosure = Enclosure(self._floats, np.array([branch.lower]), np.array([branch.upper]), proved, _leans)
-        for number in range(1, stages):
-            enclosure.interval(number)
-            enclosure.enclose(number)
+        enclosure = Enclosure.of_branches(self._floats, [branch.lower], [branch.upper], [branch.known])
+        enclosure.enclose_before(stages)
         return enclosure
 
     def _substitute(self, branch: Branch) -> None:
@@ -188,8 +219,8 @@ class LinearBounds:
                 places[stage.nodes] = np.minimum(places[stage.nodes], read.min(axis=1))
         return places
 
-    def _bound_goals(self, branch: Branch, signs: Array) -> tuple[int, int, Array] | None:
-        """Bound the comparisons that may still hold. Return a neuron to split, its likelier side, and the inputs."""
+    def _bound_goals(self, branch: Branch, signs: Array) -> _Gap | None:
+        """Bound the comparisons that may still hold. Return the gap of the one that matters most."""
         goals = [goal for condition, goal in self._goals.items() if branch.truth(condition) >= 0]
         if branch.contradicted or not 0 < len(goals) <= _MOST_COMPARISONS:
             return None
@@ -198,11 +229,10 @@ class LinearBounds:
         slopes, bound = self._optimise(branch, enclosure, signs, nodes, sides, _GOAL_STEPS)
         shares = bound.values / slopes.widths[np.searchsorted(slopes.kept, nodes)]
         row = shares.argmax() if self._is_any else shares.argmin()
-        depths = np.searchsorted([stage.nodes.start for stage in self._floats.stages], slopes.kept, side="right")
-        scores, z = (bound.pulls * bound.offsets)[row] * _DEPTH_DECAY**depths, slopes.point(bound)[row]
-        if not scores[best := scores.argmax()] > 0:
+        costs = (bound.pulls * bound.offsets)[row]
+        if branch.contradicted or not costs.max() > 0:
             return None
-        return int(slopes.kept[best]), 1 if z[best] > 0 else -1, z[: slopes.inputs]
+        return _Gap(bound.values[row], slopes.kept, costs, slopes.point(bound)[row])
 
     def _optimise(
         self, branch: Branch, enclosure: Enclosure, signs: Array, nodes: Array, sides: Array, steps: int
@@ -242,10 +272,6 @@ class LinearBounds:
             self._kept += len(kept)
             branch.narrow(node, side, edge)
             branch.settle_changes()
-
-
-def _leans(share: Array) -> Array:
-    return share > 0.5
 
 
 def _parts(nodes: Array, size: int) -> Iterator[Array]:

@@ -50,10 +50,12 @@ def test_the_attack_keeps_to_the_constraints_of_the_domain():
     assert domain.admits(attacked(network, lambda x, y: y[0] > 12, domain))
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(4))
 def test_linear_bounds_and_the_branches_that_they_leave_make_one_proof(seed, monkeypatch):
     monkeypatch.setattr(linear_bounds, "_FEWEST_HINGES_TO_SPLIT", 0)
     monkeypatch.setattr(linear_bounds, "_FEWEST_NODES", 0)
+    if seed == 3:  # Both ways to split are tried, and the second is taken.
+        monkeypatch.setattr(linear_bounds, "_EARLY_FAVOUR", 1e-9)
     network = gaussian([9, 5, 5, 4, 2], [sx.Relu(), sx.LeakyRelu("0.1"), sx.Abs()][seed % 3], seed)
     top = sx.bounds(network, output=0, **ALONE)[0]
     gap, junction = (top.upper - top.lower) / 200, [sx.all_of, sx.any_of][seed % 2]
