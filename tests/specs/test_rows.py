@@ -159,3 +159,10 @@ def test_the_result_as_data(tmp_path):
     assert "1 of 2 records" in result._repr_mimebundle_()["text/html"]
     result.write_csv(tmp_path / "rows.csv")
     assert [row["input_job"] for row in csv.DictReader((tmp_path / "rows.csv").open())] == ["clerk", "'=cmd()"]
+
+
+def test_a_regressor_says_that_it_has_no_classes():
+    from sklearn.linear_model import LinearRegression
+
+    network = sx.from_sklearn(LinearRegression().fit([[0], [1]], [5, 90]), data=[[0], [1]])
+    assert "regressor, so it has no classes" in str(sx.prove(network, sx.Fair(0, [0, 1]), rows=[[0]]))

@@ -51,7 +51,7 @@ def test_results_show_their_facts_and_a_picture(coast):
     region = coast.atlas.at([0.1, 0.1])
     facts = [
         (coast.atlas.network, "layer 1 12 sliding door"),
-        (coast, "3 island land (0.7252, 0.753) 3.5%"),
+        (coast, "3 island land 3.5% (0.7252, 0.753)"),
         (coast.atlas, "89 regions"),
         (region, "Explicit rules"),
         (coast.findings[3], "Protrusion of class land: radius 17%, share 0.12"),
