@@ -58,12 +58,8 @@ def halved(branch: Branch, inputs: int) -> ExactStep | None:
 
 def _bounds(floats: FloatCircuit, branch: Branch, number: int) -> tuple[list[float], list[float]]:
     """Return lower and upper bounds on the pre-activations of one stage."""
-    known = np.array([branch.known])
-    proved = np.stack([known > 0, known < 0], axis=2).reshape(1, -1)
-    enclosure = Enclosure(floats, np.array([branch.lower]), np.array([branch.upper]), proved, lambda share: share > 0.5)
-    for earlier in range(1, number):
-        enclosure.interval(earlier)
-        enclosure.enclose(earlier)
+    enclosure = Enclosure.of_branches(floats, [branch.lower], [branch.upper], [branch.known])
+    enclosure.enclose_before(number)
     [least], [most] = enclosure.interval(number)
     nodes = np.arange(len(most))
     (upper, negated_lower), _ = enclosure.substituted(number, np.zeros_like(nodes), nodes)

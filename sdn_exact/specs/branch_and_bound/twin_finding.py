@@ -8,11 +8,12 @@ import numpy as np
 
 from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.twins import Twin, can_be_tied
-from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
+from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit, depths_of
 from sdn_exact.specs.branch_and_bound.sampling import Margins
 from sdn_exact.specs.branch_and_bound.tasks import flat_of
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
+from sdn_solvers.stopping import polling
 
 _FEWEST_HINGES, _MOST_NODES, _SAMPLES = 8, 6000, 8
 _MOST_MISMATCH = 0.25  # of the squared length of a neuron's weights
@@ -27,9 +28,9 @@ def find_twins(query: Query) -> list[Twin]:
     if circuit.links or not circuit.inputs or len(hinges) < _FEWEST_HINGES or len(circuit.nodes) > _MOST_NODES:
         return []
     flat, twins = flat_of(query), list[Twin]()
-    depths, spreads = _depths(flat)[hinges], _spreads(flat)
+    depths, spreads = depths_of(circuit)[hinges], _spreads(flat)
     allowed = (1 - _LEAST_PAIRED_SHARE) * len(hinges)
-    for depth in np.unique(depths):
+    for depth in polling(np.unique(depths)):
         layer = hinges[depths == depth]
         found = _pairs(query, layer, _folded(flat.weights[layer], twins) * spreads, flat.bias[layer])
         twins, allowed = twins + found, allowed - (len(layer) - 2 * len(found))
@@ -37,13 +38,6 @@ def find_twins(query: Query) -> list[Twin]:
             return []
     before, after = (np.linalg.norm(rows * spreads, axis=1) for rows in (flat.weights, _folded(flat.weights, twins)))
     return twins if (after < _MOST_LEFT_BY_CANCELLING * before).any() else []
-
-
-def _depths(flat: FlatCircuit) -> Array:
-    depths = np.zeros(len(flat.bias), np.intp)
-    for start, stop in zip(flat.blocks, flat.blocks[1:]):
-        depths[start:stop] = 1 + ((flat.weights[start:stop, :start] != 0) * depths[:start]).max(axis=1)
-    return depths
 
 
 def _spreads(flat: FlatCircuit) -> Array:
