@@ -86,7 +86,7 @@ def from_sklearn(estimator: Any, *, data: Rows | None = None, integer: Selection
     network = network if network.columns else network.replace(input_names=names)
     _require_agreement(estimator, network, table, names)
     if hasattr(estimator, "predict") and not hasattr(estimator, "classes_"):
-        network = network.replace(caveats=(*network.caveats, _REGRESSOR))
+        network = network.replace(caveats=(_REGRESSOR, *network.caveats))
     return network if data is None else network.replace(domain=data_range(data, network, integer=integer))
 
 
