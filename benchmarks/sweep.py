@@ -51,6 +51,8 @@ class _Capped(BaseException):
 
 def run(bench: Bench, chosen: str = "", profiles: bool = False) -> None:
     _require_everything()
+    if not chosen:  # No job should be charged for compiling.
+        bench.process([sys.executable, "-m", "sdn_exact", "warm"])
     print(f"  {'CPU seconds; ! marks what is out of proportion':<62}{'door':>7}{'larger':>8}{'×':>6}", end="")
     print(f"{'ReLU':>10}{'larger':>8}{'×':>6}", flush=True)
     seen, failed = set[type](), []
@@ -71,7 +73,7 @@ def _swept(bench: Bench, chosen: str, profiles: bool, group: tuple[str, Size, Si
         sweep.lines.append(f"  ten times the {title}\n")
     for job in jobs:
         try:
-            sweep.lines += _lines(job, [sweep.times(job, size, family) for family in _FAMILIES for size in sizes])
+            sweep.lines += _lines(job, sweep.columns(job, sizes))
         except Exception:  # The other jobs' times are still wanted.
             sweep.lines.append(f"    {job} FAILED\n{traceback.format_exc(-3)}")
             sweep.failed.append(job)
@@ -102,6 +104,11 @@ class _Sweep:
         self.drawn: dict[tuple[type, Size], str] = {}
         self.cap = _LARGE_CAP if bench.large else _CAP
         self.lines, self.failed = list[str](), list[str]()
+
+    def columns(self, job: str, sizes: list[Size]) -> list[Times]:
+        if not any(hasattr(Inputs, word) for word in re.findall(r"\w+", job)):  # It takes no network.
+            return [self.times(job, sizes[0], _FAMILIES[0]), {}, {}, {}]
+        return [self.times(job, size, family) for family in _FAMILIES for size in sizes]
 
     def times(self, job: str, size: Size, family: sx.Activation) -> Times:
         """Each job gets inputs of its own, so that none gains by what another has cached."""
@@ -192,7 +199,7 @@ def _lines(job: str, columns: list[Times]) -> Iterator[str]:
 def _pair(name: str, small: Times, large: Times) -> str:
     first, second = small.get(name, math.nan), large.get(name, math.nan)
     growth = second / max(first, 1e-4)
-    outlasts_job = second > _MOST_OF_JOB * large[""] and name not in _DRAWINGS
+    outlasts_job = second > _MOST_OF_JOB * large.get("", math.inf) and name not in _DRAWINGS
     is_odd = second > _NOTICED and (math.isinf(second) or growth > _MOST_GROWTH or outlasts_job)
     text = f"{first:7.3f}{second:8.3f}{growth:6.1f}".replace("nan", "  -").replace("inf", "cap")
     return text + ("!" if is_odd else " ")
