@@ -32,9 +32,7 @@ def fixed(text: str) -> Range:
 def narrowed(text: str) -> Range:
     inputs, _, ends = text.rpartition("=")
     if not inputs or ends.count(":") != 1:
-        raise OptionError(
-            f"--range {text} is not NAME=A:B. Write it like --range age=30:50, or --fix job=cook,clerk."
-        )
+        raise OptionError(f"--range {text} is not NAME=A:B. Write it like --range age=30:50, or --fix job=cook,clerk.")
     low, high = (numbers(end) if end.strip() else None for end in ends.split(":"))
     return inputs, low, high
 
