@@ -8,7 +8,7 @@ from sdn_exact.specs.branch_and_bound.flat_circuit import FlatCircuit
 from sdn_exact.specs.branch_and_bound.propagation import assume, direction, enclose, is_hinge, settle, signed
 from sdn_exact.specs.branch_and_bound.simplex import INFEASIBLE, duplicate, solve
 from sdn_exact.specs.branch_and_bound.workspace import BranchStack, NodeBounds, RelaxationStack, Scratch
-from sdn_solvers.compiled import inlined, inlined_before_typing, subroutine
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import clear
 
@@ -137,7 +137,7 @@ def dominant_input(flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lowe
     return chosen if best > _DOMINANT_SHARE * total else NONE
 
 
-@inlined_before_typing
+@subroutine
 def reliability_branching(
     flat: FlatCircuit, stack: BranchStack, bounds: NodeBounds, scratch: Scratch, lp: RelaxationStack, level: int
 ) -> int:
@@ -174,7 +174,7 @@ def reliability_branching(
     return chosen
 
 
-@inlined_before_typing
+@subroutine
 def _probe(
     flat: FlatCircuit,
     stack: BranchStack,

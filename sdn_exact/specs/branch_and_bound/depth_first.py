@@ -39,7 +39,7 @@ from sdn_exact.specs.branch_and_bound.workspace import (
     RelaxationStack,
     Scratch,
 )
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.rounding import TINY
 
@@ -69,7 +69,7 @@ def search_depth_first(
     return PAUSED, level + 1
 
 
-@inlined_before_typing
+@subroutine
 def _visit(
     flat: FlatCircuit,
     stack: BranchStack,
@@ -123,7 +123,7 @@ def _count_nonlinear(flat: FlatCircuit, bounds: NodeBounds) -> tuple[int, int]:
     return unstable, variables
 
 
-@inlined_before_typing
+@subroutine
 def _divide(
     flat: FlatCircuit,
     stack: BranchStack,
@@ -172,7 +172,7 @@ def _divide(
     return DIVIDED
 
 
-@inlined_before_typing
+@subroutine
 def _relax(
     flat: FlatCircuit,
     bounds: NodeBounds,
@@ -197,7 +197,7 @@ def _relax(
     return OPTIMAL if status == OPTIMAL else STALLED
 
 
-@inlined_before_typing
+@subroutine
 def _substitute(
     flat: FlatCircuit, bounds: NodeBounds, scratch: Scratch, lower: Array, upper: Array, known: Array
 ) -> int:

@@ -18,7 +18,7 @@ from sdn_exact.specs.branch_and_bound.workspace import (
     RelaxationStack,
     Scratch,
 )
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import add_multiple, clear, copy
 
@@ -126,7 +126,7 @@ def _aim_at(flat: FlatCircuit, lp: RelaxationStack, lower: Array, upper: Array, 
         costs[j] = abs(costs[j]) + _NEGLIGIBLE_COST * (1 + (j * 0.6180339887) % 1)
 
 
-@inlined_before_typing
+@subroutine
 def _cut_off(
     flat: FlatCircuit, stack: BranchStack, bounds: NodeBounds, scratch: Scratch, lp: RelaxationStack, k: int, side: int
 ) -> bool:
