@@ -94,9 +94,6 @@ def inlined(function: Function) -> Function:
     return _compiled(function, **_ALWAYS_INLINED, **_CALLED_BY_KERNELS)
 
 
-inlined_before_typing = subroutine
-
-
 def _compiled(function: Function, **options: Any) -> Function:
     dispatcher = njit(**_OPTIONS, **_PIPELINE, **options)(function)
     with suppress(AttributeError):

@@ -29,14 +29,14 @@ print(json.dumps(answers))
 
 SMALL_KERNEL = """
 import numpy as np
-from sdn_solvers.compiled import call, inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import call, inlined, kernel, subroutine
 from sdn_solvers.vectors import add_multiple, dot, set_multiple
 
 @inlined
 def scale(target, source, factor):
     set_multiple(target, source, float(factor))
 
-@inlined_before_typing
+@subroutine
 def subtract(target, source):
     add_multiple(target, source, -1.0)
 

@@ -18,7 +18,7 @@ from sdn_exact.geometry.lp.enumeration import (
 from sdn_exact.geometry.lp.targets import has_grown_enough, is_sought, with_phase
 from sdn_exact.geometry.lp.workspace import TREE, UNSETTLED, EnumerationState, add_event, is_spent, log
 from sdn_exact.obligations.trees import BRANCH, FLIP, REFUTED, SKIPPED
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.filtered_search import EMPTY, FOUND
 from sdn_solvers.filtered_state import has_room, write
 from sdn_solvers.matrix import Array
@@ -51,7 +51,7 @@ def find_neighbours(
     return len(sources)
 
 
-@inlined_before_typing
+@subroutine
 def _cross_walls(network: FlatNetwork, state: EnumerationState, key: Array, targets: Array, forest: Array) -> bool:
     """Search beyond each wall of the source. Return False if its set grew enough before the last."""
     task, counts, composed, convex = state.task, state.solver.counts, False, True
@@ -129,7 +129,7 @@ def _has_other_half(
     return low < high
 
 
-@inlined_before_typing
+@subroutine
 def _cross(
     network: FlatNetwork, state: EnumerationState, key: Array, targets: Array, forest: Array, unit: int, beyond: int
 ) -> bool:

@@ -21,7 +21,7 @@ from sdn_exact.geometry.lp.workspace import (
     log,
 )
 from sdn_exact.obligations.trees import BRANCH, DEFERRED, REFUTED, SKIPPED, WITNESS
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.filtered_checks import POINT_SCALE
 from sdn_solvers.filtered_search import EMPTY, FOUND, INCONCLUSIVE, search
 from sdn_solvers.filtered_state import has_room, pop_rows, write
@@ -50,13 +50,13 @@ def add_prefix(network: FlatNetwork, state: EnumerationState, key: Array, length
     return outcome
 
 
-@inlined_before_typing
+@subroutine
 def compose_through(network: FlatNetwork, state: EnumerationState, side: int, key: Array, unit: int) -> None:
     for stage in range(network.units[unit].stage + 1):
         compose(network, state.composition, state.solver.lp, side, stage, key)
 
 
-@inlined_before_typing
+@subroutine
 def decide(state: EnumerationState, level: int, solved: int, hint: Array, outcome: int) -> int:
     """Search, given what adding the rules did. Only EMPTY writes to the tree."""
     solver, counts = state.solver, state.solver.counts

@@ -8,7 +8,7 @@ from sdn_exact.islands.cells.guards import new_guard, reuse_guard
 from sdn_exact.islands.cells.sums import new_sum, reuse_sum
 from sdn_exact.islands.cells.workspace import EVERY_BIT, LEAF, OPEN, ROOT, UNSETTLED, Cover
 from sdn_exact.obligations.guard_trees import CONFLICT, POSTPONED
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.filtered_search import backtrack, enter
 from sdn_solvers.filtered_state import ClauseSolver, pop_rows, write
 from sdn_solvers.matrix import Array
@@ -57,7 +57,7 @@ def cover_region(solver: ClauseSolver, cover: Cover) -> None:
     pop_rows(solver, given)
 
 
-@inlined_before_typing
+@subroutine
 def _visit(solver: ClauseSolver, cover: Cover, depth: int) -> tuple[int, int]:
     """Close the current part or choose its split, trying what needs no LP first."""
     counts, is_long = cover.counts, 4 * solver.counts.trace_words > 3 * len(solver.trace)

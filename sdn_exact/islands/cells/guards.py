@@ -23,7 +23,7 @@ from sdn_exact.islands.cells.workspace import (
     numbers_below,
 )
 from sdn_exact.obligations.guard_trees import FIRST_GUARD
-from sdn_solvers.compiled import inlined, inlined_before_typing, subroutine
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.filtered_state import ClauseSolver, write
 from sdn_solvers.simplex import FEASIBLE, MARGIN, copy_state, hyperplane_of, set_margin, sign_of, solve, value_at
 
@@ -52,7 +52,7 @@ def reuse_guard(solver: ClauseSolver, cover: Cover) -> tuple[int, int]:
     return OPEN, 0
 
 
-@inlined_before_typing
+@subroutine
 def new_guard(solver: ClauseSolver, cover: Cover) -> tuple[int, int]:
     """Close the part with a new guard, or split on a literal that stands in the way of one."""
     probe, rows = cover.probe, cover.counts.explicit

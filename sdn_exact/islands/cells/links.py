@@ -6,7 +6,7 @@ import numpy as np
 
 from sdn_exact.islands.cells.guards import COARSE_GRID, FINE_GRID, place_guard
 from sdn_exact.islands.cells.workspace import LONGEST_WALK, TRIAL, Cover, bit_of, blocks_for, first_in, has
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.filtered_state import ClauseSolver
 from sdn_solvers.rounding import TINY
 from sdn_solvers.simplex import FEASIBLE, hyperplane_of, row_code, solve, start, value_at
@@ -66,7 +66,7 @@ def _mark_wide(cover: Cover, number: int) -> None:
     cover.wide[number >> 6] |= bit_of(number)
 
 
-@inlined_before_typing
+@subroutine
 def _walk(solver: ClauseSolver, cover: Cover, origin: int, longest: int) -> int:
     """Go from a guard to an extreme point of a cell that holds it, and so on. Keep the steps if they end up wide.
 

@@ -14,7 +14,7 @@ from sdn_exact.islands.cells.workspace import (
     numbers_below,
 )
 from sdn_exact.obligations.guard_trees import FIRST_SUM
-from sdn_solvers.compiled import inlined, inlined_before_typing
+from sdn_solvers.compiled import inlined, subroutine
 from sdn_solvers.filtered_checks import write_farkas
 from sdn_solvers.filtered_state import ClauseSolver, write
 from sdn_solvers.simplex import INFEASIBLE, Simplex, copy_state, hyperplane_of, row_code, solve
@@ -45,7 +45,7 @@ def reuse_sum(solver: ClauseSolver, cover: Cover) -> tuple[int, int]:
     return OPEN, 0
 
 
-@inlined_before_typing
+@subroutine
 def new_sum(solver: ClauseSolver, cover: Cover, level: int) -> tuple[int, int]:
     """Close the part with the refutation of the solver's state, once it needs as few assumptions as it can."""
     number = cover.counts.sums

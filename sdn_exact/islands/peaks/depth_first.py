@@ -25,7 +25,7 @@ from sdn_exact.islands.peaks.relaxation import (
 from sdn_exact.islands.peaks.rising import find_direction
 from sdn_exact.islands.peaks.workspace import LAYOUTS, NO_NODE, FlatMargin, Relaxations, Scratch, Stack
 from sdn_exact.obligations.peak_steps import INSIDE, REFUTED
-from sdn_solvers.compiled import inlined, inlined_before_typing, kernel, subroutine
+from sdn_solvers.compiled import inlined, kernel, subroutine
 from sdn_solvers.matrix import Array
 from sdn_solvers.vectors import copy
 
@@ -57,7 +57,7 @@ def search_depth_first(
     return PAUSED, level + 1
 
 
-@inlined_before_typing
+@subroutine
 def _visit(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int) -> int:
     """Close the highest branch by the cheapest means that will do, or divide it."""
     lower, upper, progress = stack.lower[level], stack.upper[level], stack.progress
@@ -88,7 +88,7 @@ def _visit(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, le
     return _relax(flat, stack, scratch, lp, level, variables)
 
 
-@inlined_before_typing
+@subroutine
 def _relax(flat: FlatMargin, stack: Stack, scratch: Scratch, lp: Relaxations, level: int, variables: int) -> int:
     """Refute a branch by its relaxation; or divide it where that is loose, or else on an open sign."""
     layout, place = lp.layout[level], lp.place[level]
