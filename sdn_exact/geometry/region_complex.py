@@ -32,6 +32,7 @@ METHODS = ("auto", "lp", "vertices")
 MEASURED_INPUTS = 4
 MOST_VERTEX_INPUTS = 12
 _SMALL_JOB_VERTICES = 150_000  # About what the vertex geometry does while numba loads.
+_CLIPPING_COST = 8  # Across a jump, contacts take this many times as long for each vertex, from four inputs on.
 _MOST_SMALL_JOB_INPUTS = 8
 _MOST_GRAPH_INPUTS = 6
 # Edge subdivision shows nothing until it ends. So where LPs are the other choice, it gets a second or so at most.
@@ -163,7 +164,8 @@ class RegionComplex:
             return self.limits.vertices
         if size > _MOST_SMALL_JOB_INPUTS:
             return 0
-        return min(self.limits.vertices, _SMALL_JOB_VERTICES // 2 ** max(0, size - 4))
+        cost = 2 ** max(0, size - 4) * (1 if network.continuous or size < 4 else _CLIPPING_COST)
+        return min(self.limits.vertices, _SMALL_JOB_VERTICES // cost)
 
     def edges(self, work: Work | None = None) -> Array:
         """Return every pair of regions with a common boundary, sorted."""

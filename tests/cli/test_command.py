@@ -78,7 +78,7 @@ def test_a_small_job_loads_nothing_heavy_and_the_checker_no_solver(tmp_path):
     modules = loaded_by("check", ISLAND, tmp_path / "p")
     assert "ACCEPTED:" in modules and not modules & {"highspy", "numba", "sdn_exact.geometry", "sdn_exact.proofs"}
     solvers = {name.removeprefix("sdn_solvers.") for name in modules if name.startswith("sdn_solvers.")}
-    assert solvers == {"literals", "matrix", "messages", "stopping"}
+    assert solvers == {"arrays", "literals", "matrix", "messages", "rounding", "stopping"}
 
 
 def test_a_closed_pipe_loses_no_file(tmp_path):

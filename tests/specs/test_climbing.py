@@ -62,7 +62,7 @@ def test_a_rare_violation_is_found_at_the_users_own_record():
     people = [{"age": age, "pay": 123.25} | dict.fromkeys(GROUPS, "abc"[age % 3]) for age in range(20, 23)]
     verdict = sx.prove(needle(sx.Relu()), sx.Monotone("pay"), data=people[::-1], workers=1)
     assert verdict.to_json()["record"] == {name: str(value) for name, value in people[0].items()}
-    assert verdict.origin.endswith("row 2.") and verdict.origin in str(verdict)
+    assert verdict.origin.endswith("row 2 of the data.") and verdict.origin in str(verdict)
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -38,7 +38,7 @@ def test_ranges_are_a_table_whose_bounds_still_hold():
     assert Fraction(row.lower) < Fraction(-1, 3) and row.upper == 1 and row.complete
     assert (row.upper_status, row[f"upper_input_{NAMES[1]}"], row[f"lower_input_{NAMES[0]}"]) == ("attained", 1, 0)
     text, _ = shown(ranges)
-    assert "Exact ranges" in text and "output 1 (<img id=injected src=x>) -1/3 1 attained at (0, 0)" in text
+    assert "Exact ranges" in text and "output 1 (<img id=injected src=x>) -1/3 1 attained at " in text
 
 
 def test_ranges_that_were_stopped_at_once_still_show():

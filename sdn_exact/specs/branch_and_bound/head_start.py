@@ -1,23 +1,31 @@
-"""Halving a query's box in numpy, while the compiled search is still with the compiler.
-
-It counts only if it closes every box. Any point is left for the branch and bound to find, so that a first run gives
-the same counterexample as the later ones.
-"""
+"""Halving a query's box in numpy, while the compiled search is still with the compiler."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 from sdn_exact.encoding.query import Query
 from sdn_exact.runtime.work import Work
+from sdn_exact.specs.branch_and_bound.exact import confirm
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving
 from sdn_exact.specs.branch_and_bound.search import is_small
 from sdn_exact.specs.branch_and_bound.tasks import PreparedQuery, is_search_loaded, sample_point, while_search_compiles
+from sdn_solvers.matrix import Vector
+
+_SAMPLE_EVERY = 16
 
 
-def head_start(query: Query, work: Work) -> Halving | None:
-    """Return a finished halving that leaves nothing open, or None. The query must be one that `can_halve`."""
+def points_while_halving(halving: Halving) -> Iterator[Vector | None]:
+    """Search to the end. After each task yield a point of the query, or None if none was found."""
+    for turn, (centre, margin) in enumerate(halving.candidates()):
+        point = confirm(halving.query, centre) if margin > 0 else None
+        yield sample_point(halving.query, turn) if point is None and turn % _SAMPLE_EVERY == 0 else point
+
+
+def head_start(query: Query, work: Work) -> Halving | Vector | None:
+    """Return a point, a finished halving that leaves nothing open, or None. The query must be one that `can_halve`."""
     if is_search_loaded() or work.scheduler is not None or query.circuit.inputs > FEW_INPUTS:
         return None
     if is_small(query.circuit) or sample_point(query, 0) is not None:  # Neither may need numba at all.
@@ -27,6 +35,7 @@ def head_start(query: Query, work: Work) -> Halving | None:
         return None
     halving = Halving(query, Work(1, progress=work.progress))  # The other core is the compiler's.
     halving.trial_boxes = math.inf
-    if any(margin > 0 or not should_go_on() for _, margin in halving.candidates()):
-        return None
+    for point in points_while_halving(halving):
+        if point is not None or not should_go_on():
+            return point
     return None if halving.open_boxes() else halving

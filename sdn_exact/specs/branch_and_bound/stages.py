@@ -22,21 +22,20 @@ from sdn_exact.model.numbers import exact_text
 from sdn_exact.runtime.solvers import HIGHS
 from sdn_exact.runtime.work import Work
 from sdn_exact.specs.branch_and_bound.attack import Attack, can_attack
-from sdn_exact.specs.branch_and_bound.exact import Record, confirm
+from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.flat_circuit import FEW_INPUTS
 from sdn_exact.specs.branch_and_bound.halving import Halving, can_halve
-from sdn_exact.specs.branch_and_bound.head_start import head_start
+from sdn_exact.specs.branch_and_bound.head_start import head_start, points_while_halving
 from sdn_exact.specs.branch_and_bound.linear_bounds import LEFT, LinearBounds, can_bound
 from sdn_exact.specs.branch_and_bound.logic import refutation_by_logic
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound, ProofSteps
 from sdn_exact.specs.branch_and_bound.sifting import Sifting, pays_to_sift
 from sdn_exact.specs.branch_and_bound.switches import SwitchProof, decide_by_switches
-from sdn_exact.specs.branch_and_bound.tasks import sample_point
 from sdn_exact.specs.branch_and_bound.twin_finding import find_twins
 from sdn_solvers.matrix import Vector
 
 _CHARACTERS_A_RECORD = 100_000
-_SAMPLE_EVERY, _LEVELS_AN_ATTACK, _SPLITS_AN_ATTACK, _TASKS_AN_ATTACK = 16, 3, 4, 4
+_LEVELS_AN_ATTACK, _SPLITS_AN_ATTACK, _TASKS_AN_ATTACK = 3, 4, 4
 _MANY_NEURONS = 1000
 
 
@@ -182,6 +181,8 @@ class StagedSearch:
         halving = self._halved(query) if has_two_networks or is_plain else head_start(query, self._work)
         if halving is None:
             return records, [query]
+        if not isinstance(halving, Halving):
+            raise _Found(query, halving)
         text, size = halving.text, _CHARACTERS_A_RECORD
         records += [{"halves": text[first : first + size]} for first in range(0, len(text), size)]
         return records, halving.open_queries()
@@ -194,12 +195,6 @@ class StagedSearch:
                     self._attack_once(query.vectors([*map(Fraction, inputs.tolist())])[0])
                 advance(1)
 
-    def _halved(self, query: Query) -> Halving:
+    def _halved(self, query: Query) -> Halving | Vector:
         halving = Halving(query, self._work)
-        for turn, (centre, margin) in enumerate(halving.candidates()):
-            point = confirm(query, centre) if margin > 0 else None
-            if point is None and turn % _SAMPLE_EVERY == 0:
-                point = sample_point(query, turn)
-            if point is not None:
-                raise _Found(query, point)
-        return halving
+        return next((point for point in points_while_halving(halving) if point is not None), halving)

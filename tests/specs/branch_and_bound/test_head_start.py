@@ -1,4 +1,4 @@
-"""While the search compiles, halving may prove a claim, but never chooses its counterexample."""
+"""While the search compiles, halving may decide a claim."""
 
 from itertools import count
 
@@ -39,8 +39,9 @@ def test_the_compiled_search_takes_over_when_it_is_ready(top, monkeypatch):
     assert verdict and verdict.proof().check(workers=1) and not any("halves" in step for step in verdict.steps())
 
 
-def test_the_counterexample_is_that_of_a_later_run(top, monkeypatch):
-    monkeypatch.setattr(tasks, "best_sample", lambda *_: None)
-    later = below(top - 0.01)
+def test_a_counterexample_is_found_without_the_compiled_search(top, monkeypatch):
     compile_for(10**6, monkeypatch)
-    assert later.verdict == "violated" and below(top - 0.01).to_json() == later.to_json()
+    monkeypatch.setattr(tasks, "best_sample", lambda *_: None)
+    monkeypatch.setattr(tasks, "_compiled", None)
+    verdict = below(top - 0.01)
+    assert verdict.verdict == "violated" and verdict.proof().check(workers=1)
