@@ -40,8 +40,9 @@ def run(bench: Bench) -> None:
         ([16, 18, 18, 4], sx.Door(3)),
     ):
         network = bench.network(widths, activation)
-        report(bench, f"verify {network.name}", bench.command("verify", bench.saved(network)))
-        bench.report("  through the API", bench.call(partial(sx.verify, network, progress=False)))
+        method = "auto" if network.continuous or network.inputs <= 4 else "regions"  # Its cells take many minutes.
+        report(bench, f"verify {network.name}", bench.command("verify", bench.saved(network), "--method", method))
+        bench.report("  through the API", bench.call(partial(sx.verify, network, method=method, progress=False)))
     for network in (bench.network([2, 64, 64, 3], sx.Relu()), bench.network([16, 24, 24, 10], sx.Door(3))):
         point = np.random.default_rng(bench.seed).uniform(-1, 1, network.inputs)
         region = bench.call(partial(sx.region_at, network, point))

@@ -7,10 +7,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from sdn_exact.errors import OptionError
-from sdn_exact.model.numbers import Number, length_or_share
+from sdn_exact.formats.records import Records
+from sdn_exact.model.numbers import Number, counted, length_or_share
+from sdn_exact.model.row_names import is_file
 from sdn_exact.runtime.work import Running, Work
 from sdn_exact.shares.result import percent_text
 
@@ -116,7 +119,21 @@ def _within(lower: Fraction | int, upper: Fraction | int, least: Fraction | int,
     return "violated" if upper < least or most < lower else "undecided"
 
 
-def allowed_failures(may_fail: Number, rows: int) -> int:
+def at_rows(
+    words: str,
+    ask: Callable[..., Any],
+    records: Records,
+    may_fail: Number,
+    count: Callable[[Any], tuple[int, int, str]],
+) -> Question:
+    allowed = _allowed_failures(may_fail, len(records))
+    which = f"all but at most {allowed:,}" if allowed else "each"
+    source = f" in {Path(records.table.title).name}" if is_file(records) else ""
+    statement = f"At {which} of the {counted(len(records), 'record')}{source}, {words}."
+    return RowsQuestion(statement, ask, len(records), allowed, count)
+
+
+def _allowed_failures(may_fail: Number, rows: int) -> int:
     amount, is_share = length_or_share(may_fail, "'may_fail'")
     if amount < 0 or not (is_share or amount.denominator == 1):
         raise OptionError(f"'may_fail' is {may_fail}. Give a whole number of records, or a percentage such as \"5%\".")
