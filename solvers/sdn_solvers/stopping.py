@@ -7,6 +7,7 @@ cannot poll, so a long call to it runs `in_thread` or `in_process` while the cal
 from __future__ import annotations
 
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -47,6 +48,29 @@ def watching(check: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         _check.reset(token)
+
+
+class TurnIsOver(Exception):
+    """One of several searches that take turns has had its time."""
+
+
+def turn_of(seconds: float) -> Callable[[], None]:
+    """Return a check that raises `TurnIsOver` after some time, and passes on any other stop."""
+    end, outer = time.monotonic() + seconds, current_check()
+
+    def check() -> None:
+        outer()
+        if time.monotonic() > end:
+            raise TurnIsOver
+
+    return check
+
+
+@contextmanager
+def for_a_turn(seconds: float) -> Iterator[None]:
+    """Leave the block, at one of its polls, once it has had some time."""
+    with suppress(TurnIsOver), watching(turn_of(seconds)):
+        yield
 
 
 def in_thread(function: Callable[..., Result], *arguments: Any) -> Result:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import time
+import math
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from functools import partial
@@ -17,7 +17,7 @@ from sdn_exact.specs.nearest.screening import Screen
 from sdn_exact.specs.nearest.search import RecordSearch
 from sdn_exact.specs.nearest.shortcut import Shortcut
 from sdn_exact.specs.nearest.witnesses import with_first_witnesses
-from sdn_solvers.stopping import current_check, poll, watching
+from sdn_solvers.stopping import TurnIsOver, for_a_turn, poll, turn_of
 
 _Pass = Callable[[list[Known]], list[Known]]
 _Batch = tuple[int, list[Known]]
@@ -27,10 +27,6 @@ _SHORT_TURNS = ((0.25, 8), (2.0, 1))  # the seconds for each record, and the rec
 _LONG_TURN_SECONDS, _TURN_GROWTH = 2.0, 4
 _FEW_INPUTS = 16
 _MOST_AT_ONCE, _WEIGHTS_AT_ONCE = 256, 10**8
-
-
-class _TurnIsOver(Exception):
-    pass
 
 
 def settle(question: DistanceQuestion, records: dict[int, Known], work: Work) -> None:
@@ -46,7 +42,7 @@ def settle(question: DistanceQuestion, records: dict[int, Known], work: Work) ->
     for turn in count():
         if not (rows := _open_rows(question, records)):
             return
-        turn_seconds = _LONG_TURN_SECONDS * _TURN_GROWTH**turn if work.timeout and len(rows) > 1 else None
+        turn_seconds = _LONG_TURN_SECONDS * _TURN_GROWTH**turn if work.timeout and len(rows) > 1 else math.inf
         for row in rows:
             _long_turn(question, records, row, turn_seconds, work)
 
@@ -95,35 +91,21 @@ def _short_turns(circuits: DomainCircuits, seconds: float, records: list[Known])
     """Give each record a moment, which settles most. A turn ends only between tasks, so that none is cut short."""
     question, found = circuits.question, []
     for known in records:
-        engine = partial(depth_first, between_tasks=_turn_of(seconds))
+        engine = partial(depth_first, between_tasks=turn_of(seconds))
         circuit = None if question.keeps_steps else circuits[known.label]
         shortcut = None if circuit is None else Shortcut(question, known, circuit)
         search = RecordSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)
-        with suppress(_TurnIsOver):
+        with suppress(TurnIsOver):
             search.run(is_short=True)
         found.append(search.known)
     return found
 
 
-def _long_turn(
-    question: DistanceQuestion, records: dict[int, Known], row: int, seconds: float | None, work: Work
-) -> None:
+def _long_turn(question: DistanceQuestion, records: dict[int, Known], row: int, seconds: float, work: Work) -> None:
     hasty = work.timeout is None and len(question.numeric) <= _FEW_INPUTS
     search = RecordSearch(question, records[row], partial(side_by_side, work), hasty)
     try:
-        with suppress(_TurnIsOver), watching(current_check() if seconds is None else _turn_of(seconds)):
+        with for_a_turn(seconds):
             search.run()
     finally:
         records[row] = search.known
-
-
-def _turn_of(seconds: float) -> Callable[[], None]:
-    """Return a check that ends a turn, and passes on any other stop."""
-    end, outer = time.monotonic() + seconds, current_check()
-
-    def check() -> None:
-        outer()
-        if time.monotonic() > end:
-            raise _TurnIsOver
-
-    return check

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +18,7 @@ from sdn_exact.specs.rows.evidence import Evidence, Steps, Violation
 from sdn_exact.specs.rows.halving import Batch, RowHalving
 from sdn_exact.specs.verdicts import Holds
 from sdn_solvers.matrix import Array
-from sdn_solvers.stopping import current_check, watching
+from sdn_solvers.stopping import for_a_turn
 
 _BOXES_A_BATCH, _ENTRIES_A_BATCH = 8192, 2**16
 _MOST_OPEN = (0, 8, 256)  # boxes of one row, in each round
@@ -36,10 +34,6 @@ class _Turn(NamedTuple):
     seconds: float
 
 
-class _OutOfTurn(Exception):
-    """A search has had its time."""
-
-
 def decide_pairs(claim: PairClaim, evaluator: RowEvaluator, outside: Array, evidence: Evidence, work: Work) -> None:
     """Add evidence for every row. It stays true wherever this is stopped."""
     with work.bar("rows", "rows", len(outside)) as advance:
@@ -47,7 +41,7 @@ def decide_pairs(claim: PairClaim, evaluator: RowEvaluator, outside: Array, evid
         while left:  # Every row has a turn before any has a second, which is longer.
             inside = [row for row in left if not outside[row]]
             if may_hold and len(inside) > _TURNS_FOR_THE_DOMAIN:  # One search of the whole domain may do for them all.
-                with _for(_TURNS_FOR_THE_DOMAIN * seconds):
+                with for_a_turn(_TURNS_FOR_THE_DOMAIN * seconds):
                     verdict, may_hold = decide(claim, work, claim.routes), False
                     if isinstance(verdict, Holds):
                         evidence.everywhere, evidence.covered = verdict.proof().records, inside
@@ -78,25 +72,11 @@ def _halve(halving: RowHalving, evidence: Evidence, work: Work, advance: _Advanc
     return rows
 
 
-@contextmanager
-def _for(seconds: float) -> Iterator[None]:
-    """Leave the block, at one of its polls, once it has had some time."""
-    outer, deadline = current_check(), time.monotonic() + seconds
-
-    def check() -> None:
-        outer()
-        if time.monotonic() > deadline:
-            raise _OutOfTurn
-
-    with suppress(_OutOfTurn), watching(check):
-        yield
-
-
 def _decide(shared: tuple[PairClaim, ExactTable], turn: _Turn) -> Violation | Steps | None:
     """Return a row's violation or its proof; or None if its turn ends first."""
     claim, table = shared
     own, verdict = AtRecord(claim.network, claim.box, claim, table.point(turn.row)), None
-    with _for(turn.seconds):
+    with for_a_turn(turn.seconds):
         verdict = decide(own, Work(1, progress=False), own.routes)
     if verdict is None or isinstance(verdict, Holds):
         return None if verdict is None else verdict.steps
