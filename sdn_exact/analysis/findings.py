@@ -18,6 +18,7 @@ from sdn_exact.geometry.hit_and_run import hit_and_run
 from sdn_exact.geometry.keys import key_at
 from sdn_exact.geometry.region_sets import RegionSet
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.fields import record_json
 from sdn_exact.model.network import Key, Network, Pattern
 from sdn_exact.model.numbers import Numbers, exact_text, json_number, to_float
 from sdn_exact.model.thresholds import Thresholds
@@ -344,7 +345,7 @@ class Finding(Component):
             "categories": [*self.categories],
             "patterns": self.patterns,
             "witness": [*map(exact_text, self.witness)],
-            "record": {name: x if isinstance(x, str) else exact_text(x) for name, x in self.record.items()},
+            "record": record_json(self.domain, self.witness),
             "records": self.records and self.records.to_json(),
             "depth": json_number(self.depth),
             "touches_domain_edge": self.touches_domain_edge,

@@ -13,6 +13,7 @@ from sdn_exact.encoding.query import Query
 from sdn_exact.encoding.wording import record_text
 from sdn_exact.errors import OptionError
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.fields import cell_json
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, json_number, outward, short_text, shown
 from sdn_exact.model.provenance import footer, provenance
@@ -24,7 +25,6 @@ from sdn_exact.specs.branch_and_bound.exact import Record
 from sdn_exact.specs.branch_and_bound.search import BranchAndBound
 from sdn_exact.specs.constant_bounds import outward_text
 from sdn_exact.specs.maximize import Extended
-from sdn_exact.specs.runs import cell_json
 from sdn_solvers.matrix import Vector
 
 if TYPE_CHECKING:

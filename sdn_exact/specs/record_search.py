@@ -17,11 +17,11 @@ from sdn_exact.encoding.at_record import AtRecord, changed
 from sdn_exact.encoding.properties import FairClaim, PairClaim, Property
 from sdn_exact.encoding.query import Claim, Witness
 from sdn_exact.model.categories import Choices
+from sdn_exact.model.fields import fields_of
 from sdn_exact.model.numbers import to_float
 from sdn_exact.model.wording import listed
 from sdn_exact.specs.climbing import Climb, Proposal
 from sdn_exact.specs.counterexamples import tidied
-from sdn_exact.specs.runs import fields_of
 from sdn_exact.specs.verdicts import Violated
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.stopping import current_check, poll, watching

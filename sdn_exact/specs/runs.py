@@ -6,54 +6,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 from sdn_exact.encoding.comparisons import Comparison
 from sdn_exact.encoding.properties import output_name
 from sdn_exact.encoding.query import Witness
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.fields import Field, cell_json, fields_of, record_json
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import exact_text, shown
 from sdn_exact.model.wording import printable
 from sdn_solvers.matrix import Vector
 
 _SHORT_RECORD, _LONG_RECORD, _SHOWN_OF_LONG = 16, 100, 24
-
-
-class Field(NamedTuple):
-    """A raw column, with its number or category in each run."""
-
-    name: str
-    values: tuple[Fraction | str, ...]
-
-    @property
-    def differs(self) -> bool:
-        return len(set(self.values)) > 1
-
-    @property
-    def texts(self) -> list[str]:
-        return [value if isinstance(value, str) else shown(value) for value in self.values]
-
-
-def fields_of(box: Domain, points: Witness) -> list[Field]:
-    """Return the columns of some points, first those that differ. A group that is not one-hot goes input by input."""
-    fields = []
-    for column in box.columns if points else ():
-        values = [value for point in points if (value := column.value(point)) is not None]
-        if len(values) == len(points):
-            fields.append(Field(column.name, tuple(values)))
-        else:
-            fields += [Field(box.input_names[i], tuple(point[i] for point in points)) for i in column.inputs]
-    return sorted(fields, key=lambda one: not one.differs)
-
-
-def cell_json(value: Fraction | str) -> str:
-    return value if isinstance(value, str) else exact_text(value)
-
-
-def record_json(box: Domain, point: Vector) -> dict[str, str]:
-    """Write a point by raw column: a category, or an exact number as text."""
-    return {name: cell_json(value) for name, value in box.record(point).items()}
 
 
 def texts(vectors: Iterable[Sequence[Fraction]]) -> list[list[str]]:

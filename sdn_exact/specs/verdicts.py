@@ -15,12 +15,13 @@ from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.properties import MonotoneClaim, Property
 from sdn_exact.encoding.query import COMPOSITION, Claim, Witness
 from sdn_exact.encoding.sigmoid import SigmoidClaim
+from sdn_exact.model.fields import Field
 from sdn_exact.model.numbers import json_number, shown
 from sdn_exact.model.provenance import footer, provenance, second_network_json, second_network_lines
 from sdn_exact.model.wording import printable
 from sdn_exact.runtime.display import Drawable, Tabular
 from sdn_exact.specs.counterexamples import fails_in_floats, in_floats
-from sdn_exact.specs.runs import ComparedRuns, Field, Runs, texts
+from sdn_exact.specs.runs import ComparedRuns, Runs, texts
 
 if TYPE_CHECKING:
     from sdn_exact.proofs.proof import Proof

@@ -10,6 +10,7 @@ from typing import Any
 from sdn_exact.analysis.findings import Finding
 from sdn_exact.atlas.region import pattern_text
 from sdn_exact.model.domain import Domain
+from sdn_exact.model.fields import fields_of
 from sdn_exact.model.numbers import exact_text
 from sdn_exact.views import wording
 from sdn_exact.views.images import ImageLayout, png
@@ -48,9 +49,7 @@ def finding_details(finding: Finding, mark: Mark, domain: Domain, layout: ImageL
 
 def _table(title: str, points: Sequence[Vector], domain: Domain, heads: Sequence[str] = ()) -> dict[str, Any]:
     """The fields that differ come first."""
-    records = [*map(domain.record, points)]
-    names = sorted(records[0], key=lambda name: records[0][name] == records[-1][name])
-    rows = [[name, *_texts([record[name] for record in records])] for name in names]
+    rows = [[field.name, *_texts(field.values)] for field in fields_of(domain, points)]
     exact = "\n".join(",".join(map(exact_text, point)) for point in points)
     return {"title": title, "heads": heads, "rows": rows, "exact": exact}
 

@@ -14,6 +14,7 @@ from sdn_exact.encoding.program import ProgramClaim
 from sdn_exact.encoding.properties import FairClaim, PairClaim
 from sdn_exact.encoding.query import Claim, Witness
 from sdn_exact.encoding.table import ExactTable
+from sdn_exact.model.fields import Field, cell_json, fields_of
 from sdn_exact.model.numbers import counted
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.model.row_names import row_text
@@ -22,7 +23,7 @@ from sdn_exact.runtime.csv_files import write_csv
 from sdn_exact.runtime.display import Tabular
 from sdn_exact.runtime.files import PathLike
 from sdn_exact.specs.rows.evidence import Evidence, proof_records
-from sdn_exact.specs.runs import Field, aligned, cell_json, fields_of
+from sdn_exact.specs.runs import aligned
 from sdn_exact.specs.verdicts import Violated, is_after_sigmoid
 from sdn_solvers.matrix import Array
 
