@@ -104,9 +104,13 @@ def _unnamed_columns(table: Cells, schema: Schema) -> list[int] | None:
 
 def some_rows(data: Rows, network: Network, columns: ColumnChoice | None = None, **layout: Any) -> Array:
     """Return the rows as floats, or an even spread of very many, for a search to start from."""
-    records = records_of(data, network, columns=columns, **layout)
+    return thinned(records_of(data, network, columns=columns, **layout)).floats
+
+
+def thinned(records: Records) -> Records:
+    """Return the records, or an even spread of very many."""
     step = 1 + (len(records) - 1) // _MOST_ROWS
-    return (records if step == 1 else records.take(slice(None, None, step))).floats
+    return records.take(slice(None, None, step)) if step > 1 else records
 
 
 def open_table(data: Any, schema: Schema | None = None, **layout: Any) -> Cells:

@@ -67,6 +67,11 @@ def exact_text(value: Fraction) -> str:
     return f"{Decimal(numerator)}/{Decimal(denominator)}"
 
 
+def bound_text(value: Fraction | float) -> str:
+    """Write a bound exactly. It is a float only if it is infinite, and then positive."""
+    return exact_text(value) if isinstance(value, Fraction) else "inf"
+
+
 def shown(value: Fraction) -> str:
     """Write a number exactly if that is short, and otherwise rounded and marked as such."""
     text = exact_text(value)

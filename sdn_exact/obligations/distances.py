@@ -14,7 +14,7 @@ from sdn_exact.model.domain import Domain
 from sdn_exact.model.forms import Forms
 from sdn_exact.model.metric import Metric
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, outward, shown
+from sdn_exact.model.numbers import bound_text, exact_text, outward, shown
 from sdn_exact.model.wording import input_texts, name_text
 from sdn_exact.obligations.grammar import ProofRecord, rationals
 from sdn_exact.obligations.questions import Argument, Conclusion, Hint, Obligations, Unsatisfiable
@@ -87,7 +87,12 @@ def _argument(network: Network, box: Domain, metric: Metric, count: int) -> Argu
                 query, lower = closer_than(query, metric, center, Fraction(upper)), upper
             yield Unsatisfiable(query, case)
         rows.append(
-            {"record": [*map(exact_text, center)], "class": label, "lower": _text(lower), "upper": _text(upper)}
+            {
+                "record": [*map(exact_text, center)],
+                "class": label,
+                "lower": bound_text(lower),
+                "upper": bound_text(upper),
+            }
         )
         record = record_text(box, center, most=None)
         sentences.append(f"({record}) has class {network.class_text(label)}, {_bounds_text(lower, upper)}")
@@ -113,13 +118,11 @@ def _require_approach(network: Network, box: Domain, label: int, limit: Vector, 
             need(any(stays), "a witness's region does not reach the input that it should approach")
 
 
-def _text(value: Fraction | float) -> str:
-    return exact_text(value) if isinstance(value, Fraction) else "inf"
-
-
 def _bounds_text(lower: Fraction | float, upper: Fraction | float) -> str:
     low, high = (
-        f"{_text(end)} ({shown(end)})" if isinstance(end, Fraction) and shown(end) != _text(end) else _text(end)
+        f"{bound_text(end)} ({shown(end)})"
+        if isinstance(end, Fraction) and shown(end) != bound_text(end)
+        else bound_text(end)
         for end in (lower, upper)
     )
     if lower == upper:

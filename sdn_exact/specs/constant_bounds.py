@@ -14,7 +14,7 @@ from sdn_exact.encoding.properties import LipschitzClaim, RobustClaim, distance
 from sdn_exact.encoding.query import COMPOSITION, Witness
 from sdn_exact.errors import OptionError
 from sdn_exact.model.network import Network
-from sdn_exact.model.numbers import exact_text, json_number, outward, shown, to_float
+from sdn_exact.model.numbers import bound_text, exact_text, json_number, outward, shown, to_float
 from sdn_exact.model.provenance import footer, provenance
 from sdn_exact.runtime.display import Displayed
 from sdn_exact.runtime.work import Work, stop_reason
@@ -150,7 +150,7 @@ class Constant(Displayed):
             | {"norm": self.norm, "complete": self.complete, "reason": self.reason}
             | {"constant": json_number(self.lower) if self.complete else None}
             | {name: json_number(bound) for name, bound in bounds.items()}
-            | {"exact_lower": _text(self.lower), "exact_upper": _text(self.upper), "attained": self.attained}
+            | {"exact_lower": bound_text(self.lower), "exact_upper": bound_text(self.upper), "attained": self.attained}
             | {"inputs": self.inputs and [[*map(exact_text, point)] for point in self.inputs]}
             | (self.runs.to_json() if self.runs else {})
         )
@@ -179,10 +179,6 @@ def outward_text(bound: Extended, side: int) -> str:
         return text
     context = Context(_SHOWN_DIGITS, ROUND_CEILING if side > 0 else ROUND_FLOOR)
     return f"{context.divide(bound.numerator, bound.denominator):g}"
-
-
-def _text(value: Extended) -> str:
-    return exact_text(value) if isinstance(value, Fraction) else "inf"
 
 
 def constant_of(claim: RobustClaim | LipschitzClaim, norm: str, maximum: Maximum, work: Work) -> Constant:

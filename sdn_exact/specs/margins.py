@@ -26,7 +26,7 @@ def outputs_at(network: Network, points: Array) -> Array:
 def pair_margins(claim: PairClaim, steps: Array, before: Array, after: Array) -> Array:
     """Return a number that is positive where outputs, whose inputs differ by `steps`, seem to break the claim."""
     if isinstance(claim, RobustOrAbstainClaim):
-        return _class_margins(_scores(claim.network, before), _scores(claim.network, after), claim.abstain)
+        return _class_margins(class_scores(claim.network, before), class_scores(claim.network, after), claim.abstain)
     return excesses(claim, steps, after - before) - _NOISE * abs(before).max(axis=1)
 
 
@@ -36,7 +36,7 @@ def fair_margins(claim: FairClaim, points: Array) -> Array:
     for setting in claim.settings:
         copies = points.copy()
         copies[:, [*setting]] = [*map(to_float, setting.values())]
-        scores.append(_scores(claim.network, outputs_at(claim.network, copies)))
+        scores.append(class_scores(claim.network, outputs_at(claim.network, copies)))
     sides = np.array([(_class_margins(scores[0], one), _class_margins(one, scores[0])) for one in scores[1:]])
     return np.where(sides.min(axis=1) > 0, sides.min(axis=1), sides.max(axis=1)).max(axis=0)
 
@@ -45,7 +45,7 @@ def comparison_margins(claim: CloseClaim | SameClassClaim, points: Array) -> Arr
     old, new = (outputs_at(network, points) for network in claim.networks)
     if isinstance(claim, CloseClaim):
         return abs(new - old)[:, claim.outputs].max(axis=1) - to_float(claim.epsilon)
-    old, new = _scores(claim.network, old), _scores(claim.other, new)
+    old, new = class_scores(claim.network, old), class_scores(claim.other, new)
     margins = _class_margins(old, new)
     return np.minimum(margins, -_class_margins(old, old) - to_float(claim.margin)) if claim.margin else margins
 
@@ -108,7 +108,8 @@ def _pulled(activation: Activation, z: Array, pulls: Array) -> Array:
     return pulls * activation.apply(z) / np.where(z == 0, 1, z)
 
 
-def _scores(network: Network, outputs: Array) -> Array:
+def class_scores(network: Network, outputs: Array) -> Array:
+    """Return a number for each class, of which the greatest wins."""
     if network.outputs == 1:
         return np.hstack([np.zeros_like(outputs), outputs])
     return -outputs if network.argmin else outputs

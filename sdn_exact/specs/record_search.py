@@ -29,7 +29,6 @@ from sdn_solvers.stopping import current_check, poll, watching
 if TYPE_CHECKING:
     from sdn_exact.formats.records import Rows
 
-_MOST_STARTS = 50_000
 _MOST_FIRST_STEPS = 64
 # Of the main search's time, climbing takes a large share until it has had a moment, and a small one ever after.
 _EARLY_SHARE, _EARLY_SECONDS, _LATER_SHARE = 0.15, 0.15, 0.02
@@ -52,11 +51,9 @@ class RecordSearch:
     def __init__(self, claim: Claim, data: Rows | None = None) -> None:
         self._claim, self._records, self._mistakes = claim, None, 0
         if data is not None and claim.witness_box is claim.box and not isinstance(claim, AtRecord):
-            from sdn_exact.formats.records import records_of
+            from sdn_exact.formats.records import records_of, thinned
 
-            records = records_of(data, claim.network, claim.box)
-            step = 1 + len(records) // _MOST_STARTS
-            self._records = records.take(slice(None, None, step)) if step > 1 else records
+            self._records = thinned(records_of(data, claim.network, claim.box))
 
     @contextmanager
     def alongside(self) -> Iterator[None]:

@@ -152,6 +152,13 @@ def cell(query: Query, inputs: Sequence[Fraction], valuation: Valuation, *also: 
     return branch
 
 
+def take_bounds(branch: Branch, record: Record) -> None:
+    """Narrow a branch by the bounds that a step states, if it states any."""
+    for name, side in (("lower", -1), ("upper", 1)):
+        for node, bound in record.get(name, ()):
+            branch.narrow(node, side, bound)
+
+
 def confirm(query: Query, proposed: Sequence[float]) -> Vector | None:
     """Return an exact point that meets the query: the proposed one, or else one with the same slopes everywhere."""
     inputs = tuple(map(Fraction, proposed))

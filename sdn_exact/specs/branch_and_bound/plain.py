@@ -9,7 +9,7 @@ import numpy as np
 
 from sdn_exact.checker.float_bounds import Enclosure, FloatCircuit
 from sdn_exact.encoding.branch import Branch
-from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record
+from sdn_exact.specs.branch_and_bound.exact import ExactStep, Record, take_bounds
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
 
@@ -36,9 +36,7 @@ def tighten(floats: FloatCircuit, branch: Branch, excess: int = -1) -> list[Reco
                 record["lower"].append([node, low])
             if high < old_high and (old_high - high > enough or high <= 0 <= old_high):
                 record["upper"].append([node, high])
-        for name, side in (("lower", -1), ("upper", 1)):
-            for node, bound in record[name]:
-                branch.narrow(node, side, bound)
+        take_bounds(branch, record)
         if record["lower"] or record["upper"]:
             records.append(record)
     return records

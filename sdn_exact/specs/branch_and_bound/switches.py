@@ -17,7 +17,7 @@ import numpy as np
 from sdn_exact.encoding.branch import Branch
 from sdn_exact.encoding.form import Form
 from sdn_exact.encoding.query import Query
-from sdn_exact.specs.branch_and_bound.exact import Record, confirm
+from sdn_exact.specs.branch_and_bound.exact import Record, confirm, take_bounds
 from sdn_exact.specs.branch_and_bound.forcing import MARGIN, Forcing, Limit, Range, interval, is_shallow
 from sdn_solvers.matrix import Array, Vector
 from sdn_solvers.pseudo_boolean import Broken, Refutation, solve
@@ -151,8 +151,7 @@ def _refuted(weights: dict[int, Fraction]) -> Plan:
 def _left_open(branch: Branch, record: Record) -> list[Branch]:
     """Follow a step, since a branch that contradicts itself must be closed as such."""
     if "cut" in record:
-        return [*branch.cut(record["cut"], record["at"])][:: 1 if record["first"] == "below" else -1]
-    for name, side in (("lower", -1), ("upper", 1)):
-        for node, bound in record.get(name, ()):
-            branch.narrow(node, side, bound)
+        below, above = branch.cut(record["cut"], record["at"])
+        return [below, above] if record["first"] == "below" else [above, below]
+    take_bounds(branch, record)
     return [branch]

@@ -6,6 +6,7 @@ import numpy as np
 
 from sdn_exact.model.network import Network
 from sdn_exact.model.numbers import to_float
+from sdn_exact.specs.margins import class_scores
 from sdn_exact.specs.nearest.question import DistanceQuestion, float_rows
 from sdn_solvers.matrix import Array
 from sdn_solvers.stopping import polling
@@ -67,9 +68,7 @@ def pulled_in(
 def _leads(network: Network, points: Array, labels: Array) -> Array:
     """Return (records, points, classes): how far each record's class is ahead of each class, and inf for itself."""
     outputs = network.evaluate(points.reshape(-1, network.inputs))
-    if network.outputs == 1:
-        outputs = np.hstack([np.zeros_like(outputs), outputs])
-    scores = (-outputs if network.argmin else outputs).reshape(*points.shape[:2], -1)
+    scores = class_scores(network, outputs).reshape(*points.shape[:2], -1)
     is_own = (np.arange(network.classes) == labels[:, None])[:, None]
     return np.where(is_own, np.inf, np.take_along_axis(scores, labels[:, None, None], 2) - scores)
 
