@@ -8,7 +8,7 @@ from typing import Any
 
 from sdn_exact.assessment.questions import (
     Question,
-    at_rows,
+    rows_question,
 )
 from sdn_exact.assessment.setting import Setting
 from sdn_exact.assessment.specification_kinds import Name
@@ -47,7 +47,7 @@ def distance_question(
         raise none_inside(setting.box, records)
     changes = _changes_text(setting.box, metric, least, relative, free is None)
     count = partial(_distance_counts, least, changes)
-    return at_rows(f"the class stays the same while {changes}", ask, records, may_fail, count)
+    return rows_question(f"the class stays the same while {changes}", ask, records, may_fail, count)
 
 
 def _changes_text(box: Domain, metric: Metric, least: Fraction, relative: bool, are_all: bool) -> str:

@@ -15,7 +15,7 @@ from sdn_exact.assessment.questions import (
     Question,
     ShareQuestion,
     VerdictQuestion,
-    at_rows,
+    rows_question,
 )
 from sdn_exact.assessment.setting import Setting, called, network_of
 from sdn_exact.assessment.specification_kinds import SPECIFICATIONS, Model, Name, output_index
@@ -89,7 +89,7 @@ def _proved(
             raise OptionError("'may_fail' counts records. Name their table with the key rows.")
         return VerdictQuestion(_sentence(words), partial(ask, data=setting.data))
     records = setting.records(rows)
-    return at_rows(words, partial(ask, rows=records), records, may_fail, _verdict_counts)
+    return rows_question(words, partial(ask, rows=records), records, may_fail, _verdict_counts)
 
 
 def _sentence(words: str) -> str:

@@ -119,7 +119,7 @@ def _within(lower: Fraction | int, upper: Fraction | int, least: Fraction | int,
     return "violated" if upper < least or most < lower else "undecided"
 
 
-def at_rows(
+def rows_question(
     words: str,
     ask: Callable[..., Any],
     records: Records,

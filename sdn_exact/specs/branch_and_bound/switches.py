@@ -54,6 +54,7 @@ def decide_by_switches(query: Query) -> Vector | SwitchProof | None:
     if isinstance(outcome, Refutation):
         return SwitchProof(query, forcings, switches, limits, outcome)
     sides = {switch.input: side for switch, side in zip(switches, outcome.sides)}
+    # A switch goes to the end of its range on its side, and any other input to the middle.
     return confirm(query, [top * sides.get(i, 0.5) for i, top in enumerate(query.circuit.tops)])
 
 

@@ -14,7 +14,7 @@ from sdn_exact.specs.nearest.deciding import depth_first, side_by_side
 from sdn_exact.specs.nearest.domain_circuit import DomainCircuits
 from sdn_exact.specs.nearest.question import DistanceQuestion, Known
 from sdn_exact.specs.nearest.screening import Screen
-from sdn_exact.specs.nearest.search import RecordSearch
+from sdn_exact.specs.nearest.search import DistanceSearch
 from sdn_exact.specs.nearest.shortcut import Shortcut
 from sdn_exact.specs.nearest.witnesses import with_first_witnesses
 from sdn_solvers.stopping import TurnIsOver, for_a_turn, poll, turn_of
@@ -94,7 +94,7 @@ def _short_turns(circuits: DomainCircuits, seconds: float, records: list[Known])
         engine = partial(depth_first, between_tasks=turn_of(seconds))
         circuit = None if question.keeps_steps else circuits[known.label]
         shortcut = None if circuit is None else Shortcut(question, known, circuit)
-        search = RecordSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)
+        search = DistanceSearch(question, known, engine, len(question.numeric) <= _FEW_INPUTS, shortcut)
         with suppress(TurnIsOver):
             search.run(is_short=True)
         found.append(search.known)
@@ -103,7 +103,7 @@ def _short_turns(circuits: DomainCircuits, seconds: float, records: list[Known])
 
 def _long_turn(question: DistanceQuestion, records: dict[int, Known], row: int, seconds: float, work: Work) -> None:
     hasty = work.timeout is None and len(question.numeric) <= _FEW_INPUTS
-    search = RecordSearch(question, records[row], partial(side_by_side, work), hasty)
+    search = DistanceSearch(question, records[row], partial(side_by_side, work), hasty)
     try:
         with for_a_turn(seconds):
             search.run()

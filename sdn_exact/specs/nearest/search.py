@@ -25,7 +25,7 @@ _NEAR, _VERY_NEAR, _FIRST_SHARE = Fraction(9, 10), Fraction(99, 100), Fraction(1
 _MISSES_BEFORE_HALVING = 4
 
 
-class RecordSearch:
+class DistanceSearch:
     """`known` is true at every moment. A search that is not `hasty` tries small balls first, which cost far less."""
 
     def __init__(
